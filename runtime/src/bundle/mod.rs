@@ -1,0 +1,91 @@
+//! A compiled program, in memory and as a folder.
+
+mod folder;
+mod validate;
+mod weights;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use crate::{Error, ErrorKind, Manifest, Tensor};
+
+const MANIFEST_FILE: &str = "manifest.json";
+const WEIGHTS_FILE: &str = "weights.safetensors";
+
+/// A compiled program: its manifest, code and weights, which are known to agree with each other.
+#[derive(Clone, PartialEq)]
+pub struct Bundle {
+    manifest: Manifest,
+    code: BTreeMap<String, Vec<u8>>,
+    weights: Vec<Tensor>,
+}
+
+impl Bundle {
+    /// Checks and joins the parts. `code` is keyed by file name, and `weights` are in the order of
+    /// [`Manifest::weights`].
+    pub fn new(
+        manifest: Manifest,
+        code: BTreeMap<String, Vec<u8>>,
+        weights: Vec<Tensor>,
+    ) -> Result<Self, Error> {
+        let bundle = Self { manifest, code, weights };
+        validate::bundle(&bundle)?;
+        Ok(bundle)
+    }
+
+    /// Reads and checks the bundle in the folder `dir`.
+    pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
+        let dir = dir.as_ref();
+        folder::load(dir).map_err(|error| match error.kind() {
+            ErrorKind::Bundle => error.context(format!("invalid bundle {}", dir.display())),
+            _ => error,
+        })
+    }
+
+    /// Writes the bundle as the folder `dir`, whole or not at all.
+    ///
+    /// An earlier bundle there is replaced. A folder that holds anything else is refused.
+    pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
+        folder::save(self, dir.as_ref())
+    }
+
+    /// The signature, kernels and host program.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// The code, by file name.
+    pub fn code(&self) -> &BTreeMap<String, Vec<u8>> {
+        &self.code
+    }
+
+    /// The weights, in the order of [`Manifest::weights`].
+    pub fn weights(&self) -> &[Tensor] {
+        &self.weights
+    }
+}
+
+impl fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Bundle")
+            .field("manifest", &self.manifest)
+            .field("code", &self.code.keys())
+            .field("weights", &self.weights)
+            .finish()
+    }
+}
+
+fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Bundle, message)
+}
+
+/// Returns an [`ErrorKind::Bundle`] error with the formatted message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        if !$condition {
+            return Err($crate::bundle::invalid(format!($($message)+)));
+        }
+    };
+}
+use require;

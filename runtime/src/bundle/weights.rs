@@ -1,0 +1,84 @@
+//! `weights.safetensors`.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use safetensors::tensor::{Metadata, TensorView};
+use safetensors::{Dtype, SafeTensorError};
+
+use super::{WEIGHTS_FILE, invalid, require};
+use crate::tensor::reserve;
+use crate::{ElementType, Error, Tensor};
+
+const DTYPES: [(ElementType, Dtype); 11] = [
+    (ElementType::I1, Dtype::BOOL),
+    (ElementType::I8, Dtype::I8),
+    (ElementType::I16, Dtype::I16),
+    (ElementType::I32, Dtype::I32),
+    (ElementType::I64, Dtype::I64),
+    (ElementType::Ui8, Dtype::U8),
+    (ElementType::Ui16, Dtype::U16),
+    (ElementType::F16, Dtype::F16),
+    (ElementType::Bf16, Dtype::BF16),
+    (ElementType::F32, Dtype::F32),
+    (ElementType::F64, Dtype::F64),
+];
+
+/// The file starts with the length of its JSON header, as a `u64`.
+const LENGTH_BYTES: u64 = 8;
+
+pub(super) fn write(path: &Path, names: &[String], weights: &[Tensor]) -> io::Result<()> {
+    let views =
+        weights.iter().map(view).collect::<Result<Vec<_>, _>>().map_err(io::Error::other)?;
+    safetensors::serialize_to_file(names.iter().zip(views), None, path).map_err(|error| match error
+    {
+        SafeTensorError::IoError(error) => error,
+        other => io::Error::other(other),
+    })
+}
+
+fn view(weight: &Tensor) -> Result<TensorView<'_>, SafeTensorError> {
+    let known = DTYPES.iter().find(|(element, _)| *element == weight.element());
+    let (_, dtype) = known.expect("DTYPES lists every element type");
+    let shape = weight.shape().iter().map(|&size| size as usize).collect();
+    TensorView::new(*dtype, shape, weight.bytes())
+}
+
+/// Reads a tensor at a time, so that a large model is never in memory twice.
+pub(super) fn read(path: &Path, names: &[String]) -> Result<Vec<Tensor>, Error> {
+    let failed = |error| Error::io("read", path, error);
+    let mut file = File::open(path).map_err(failed)?;
+    let file_bytes = file.metadata().map_err(failed)?.len();
+    let mut read_at = |start: u64, bytes: u64| {
+        let inside = start <= file_bytes && bytes <= file_bytes - start;
+        require!(inside, "{WEIGHTS_FILE} is cut short");
+        let mut data = reserve(bytes)?;
+        file.seek(SeekFrom::Start(start)).map_err(failed)?;
+        (&mut file).take(bytes).read_to_end(&mut data).map_err(failed)?;
+        Ok(data)
+    };
+
+    let length = read_at(0, LENGTH_BYTES)?;
+    let header_bytes = length.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte));
+    let header: Metadata = serde_json::from_slice(&read_at(LENGTH_BYTES, header_bytes)?)
+        .map_err(|error| invalid(format!("{WEIGHTS_FILE}: {error}")))?;
+    let data_start = LENGTH_BYTES + header_bytes;
+    let (listed, held) = (header.data_len() as u64, file_bytes - data_start);
+    require!(listed == held, "{WEIGHTS_FILE} holds {held} bytes of data, not {listed}");
+
+    let read_one = |name: &String| {
+        let Some(info) = header.info(name) else {
+            return Err(invalid(format!("{WEIGHTS_FILE} has no tensor {name:?}")));
+        };
+        let Some(&(element, _)) = DTYPES.iter().find(|(_, dtype)| *dtype == info.dtype) else {
+            return Err(invalid(format!("weight {name:?} has the unknown type {}", info.dtype)));
+        };
+        let (start, end) = info.data_offsets;
+        let data = read_at(data_start + start as u64, (end - start) as u64)?;
+        let shape = info.shape.iter().map(|&size| size as u64).collect();
+        Tensor::new(element, shape, data)
+            .map_err(|error| invalid(format!("weight {name:?}: {error}")))
+    };
+    names.iter().map(read_one).collect()
+}

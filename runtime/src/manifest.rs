@@ -1,0 +1,222 @@
+//! `manifest.json`: a bundle's signature, kernels and host program, as plain data.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The format that this version writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Every buffer and every workspace offset is a multiple of this many bytes.
+pub const BUFFER_ALIGNMENT: u64 = 256;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format_version: u32,
+    /// The language of the code, such as `ptx`.
+    pub target: String,
+    /// The architecture that it was compiled for, such as `sm_80`.
+    pub arch: String,
+    /// The name of the compiled function in the source program.
+    pub entry: String,
+    pub inputs: Vec<TensorType>,
+    pub outputs: Vec<TensorType>,
+    /// Names of the tensors in `weights.safetensors`, in the order [`Buffer::Weight`] counts them.
+    pub weights: Vec<String>,
+    /// Scratch memory, without inputs, outputs and weights.
+    pub workspace_bytes: Size,
+    pub kernels: Vec<Kernel>,
+    pub program: Vec<Step>,
+}
+
+/// An element type. Tensors are dense, row-major and little-endian; an `i1` is a byte, 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ElementType {
+    I1,
+    I8,
+    I16,
+    I32,
+    I64,
+    Ui8,
+    Ui16,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorType {
+    pub element: ElementType,
+    pub shape: Vec<Size>,
+}
+
+/// A count of elements, bytes or workgroups. In JSON a fixed size is a bare number, which leaves
+/// objects free for expressions of dynamic dimensions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum Size {
+    Fixed(u64),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    /// The entry point's name in the code.
+    pub name: String,
+    /// The bundle's file that holds it.
+    pub file: String,
+    pub workgroup_size: [u32; 3],
+    /// Shared memory that the launch must provide (CUDA's dynamic shared memory).
+    pub shared_bytes: u32,
+    /// The kernel's pointer arguments, in order.
+    pub bindings: Vec<Binding>,
+    /// The generator and its schedule, for people: `contract 128x128x32, 3 stages, mma`.
+    pub schedule: String,
+    /// The source operations in it, such as `tosa.matmul 12:10`.
+    pub sources: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub element: ElementType,
+    /// How far past its operand's offset the kernel may reach.
+    pub bytes: Size,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Access {
+    Read,
+    Write,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Buffer {
+    Input(usize),
+    Output(usize),
+    Weight(usize),
+    Workspace,
+}
+
+/// A place in device memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operand {
+    pub buffer: Buffer,
+    /// In bytes.
+    pub offset: Size,
+}
+
+/// One statement of the host program. Steps take effect in order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    /// Runs `kernels[kernel]`, with one operand for each of its bindings.
+    Launch { kernel: usize, grid: [Size; 3], operands: Vec<Operand> },
+    /// The two ranges do not overlap.
+    Copy { from: Operand, to: Operand, bytes: Size },
+    /// Runs `before`, reads the `i1` at `condition`, and if it is true runs `body` and repeats.
+    While { before: Vec<Step>, condition: Operand, body: Vec<Step> },
+    /// Reads the `i1` at `condition` and runs one of the branches.
+    If { condition: Operand, then: Vec<Step>, otherwise: Vec<Step> },
+}
+
+impl Manifest {
+    /// The launch and copy sites in the host program. A site in a loop counts once.
+    pub fn launch_count(&self) -> usize {
+        fn count(steps: &[Step]) -> usize {
+            let sites = |step: &Step| match step {
+                Step::Launch { .. } | Step::Copy { .. } => 1,
+                Step::While { before, body, .. } => count(before) + count(body),
+                Step::If { then, otherwise, .. } => count(then) + count(otherwise),
+            };
+            steps.iter().map(sites).sum()
+        }
+        count(&self.program)
+    }
+}
+
+impl ElementType {
+    /// The size of one element in memory.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::I1 | Self::I8 | Self::Ui8 => 1,
+            Self::I16 | Self::Ui16 | Self::F16 | Self::Bf16 => 2,
+            Self::I32 | Self::F32 => 4,
+            Self::I64 | Self::F64 => 8,
+        }
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::I1 => "i1",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::Ui8 => "ui8",
+            Self::Ui16 => "ui16",
+            Self::F16 => "f16",
+            Self::Bf16 => "bf16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        })
+    }
+}
+
+impl TensorType {
+    /// A type whose sizes are all fixed.
+    pub fn fixed(element: ElementType, shape: &[u64]) -> Self {
+        Self { element, shape: shape.iter().copied().map(Size::Fixed).collect() }
+    }
+
+    /// The size of each dimension.
+    pub fn dimensions(&self) -> Vec<u64> {
+        self.shape.iter().map(Size::value).collect()
+    }
+
+    /// The size of such a tensor in memory, unless that overflows.
+    pub fn bytes(&self) -> Option<u64> {
+        let element = self.element.bytes() as u64;
+        self.shape.iter().try_fold(element, |bytes, size| bytes.checked_mul(size.value()))
+    }
+}
+
+/// As MLIR writes it: `tensor<2x3xf32>`.
+impl fmt::Display for TensorType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("tensor<")?;
+        self.shape.iter().try_for_each(|size| write!(f, "{size}x"))?;
+        write!(f, "{}>", self.element)
+    }
+}
+
+impl Size {
+    pub(crate) fn value(&self) -> u64 {
+        match *self {
+            Self::Fixed(value) => value,
+        }
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value().fmt(f)
+    }
+}
+
+impl fmt::Display for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(index) => write!(f, "input {index}"),
+            Self::Output(index) => write!(f, "output {index}"),
+            Self::Weight(index) => write!(f, "weight {index}"),
+            Self::Workspace => f.write_str("the workspace"),
+        }
+    }
+}
