@@ -1,11 +1,31 @@
 //! Loads and runs tosac bundles. Needs neither MLIR nor LLVM.
+//!
+//! ```no_run
+//! use tosac_runtime::{Bundle, Device, Tensor};
+//!
+//! let bundle = Bundle::load("model.bundle")?;
+//! let device = Device::cuda(0).unwrap_or_else(|_| Device::sim());
+//! let mut program = device.load(&bundle)?;
+//! let outputs = program.run(&[Tensor::from_slice(&[1, 4], &[1f32, 2., 3., 4.])?])?;
+//! println!("{:?}", outputs[0].to_vec::<f32>()?);
+//! # Ok::<(), tosac_runtime::Error>(())
+//! ```
+
+#![deny(unsafe_code)]
 
 mod bundle;
+mod device;
 mod error;
 pub mod manifest;
+mod profile;
+mod program;
 mod tensor;
 
 pub use bundle::Bundle;
+pub use device::Device;
 pub use error::{Error, ErrorKind};
 pub use manifest::{ElementType, Manifest};
+pub use profile::{KernelProfile, Profile};
+pub use program::Program;
 pub use tensor::{Element, Tensor};
+pub use tosac_sim::{Counters, LineProfile};

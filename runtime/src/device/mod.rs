@@ -1,0 +1,129 @@
+//! Devices, and what the executor needs of each.
+
+mod cuda;
+mod sim;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Bundle, Error, ErrorKind, Profile, Program};
+
+/// Somewhere to run bundles. Clones are the same device.
+#[derive(Clone)]
+pub struct Device(Arc<dyn Backend>);
+
+impl Device {
+    /// The CPU, through a strict interpreter of the PTX. It is always there.
+    pub fn sim() -> Self {
+        Self(Arc::new(sim::Sim))
+    }
+
+    /// The NVIDIA GPU with this index, counted from 0. The driver is loaded now, if there is one.
+    pub fn cuda(index: u32) -> Result<Self, Error> {
+        Ok(Self(Arc::new(cuda::Cuda::open(index)?)))
+    }
+
+    /// `sim`, or the GPU's product name.
+    pub fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    /// The hardware's own architecture, such as `sm_90`. A simulated device has none.
+    pub fn arch(&self) -> Option<&str> {
+        self.0.arch()
+    }
+
+    /// Whether the code is interpreted, so that its times say nothing about a GPU.
+    pub fn is_simulated(&self) -> bool {
+        self.arch().is_none()
+    }
+
+    /// Whether it runs code in the language `target` that was compiled for `arch`.
+    pub fn runs(&self, target: &str, arch: &str) -> bool {
+        self.0.runs(target, arch)
+    }
+
+    /// Loads the code, uploads the weights and allocates all the device memory that calls need.
+    pub fn load(&self, bundle: &Bundle) -> Result<Program, Error> {
+        let (target, arch) = (&bundle.manifest().target, &bundle.manifest().arch);
+        if !self.runs(target, arch) {
+            let message = format!("{self} cannot run a bundle of {target} code for {arch}");
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        }
+        Program::new(bundle, self.0.load(bundle)?)
+    }
+}
+
+/// `sim`, or the like of `NVIDIA H100 (sm_90)`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())?;
+        self.arch().map_or(Ok(()), |arch| write!(f, " ({arch})"))
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}
+
+/// One kind of device.
+trait Backend: Send + Sync {
+    fn name(&self) -> &str;
+    fn arch(&self) -> Option<&str>;
+    fn runs(&self, target: &str, arch: &str) -> bool;
+    /// Makes the bundle's kernels ready to launch.
+    fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error>;
+}
+
+/// Bytes of one allocation. The bundle's checks keep them inside it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    /// What [`Queue::alloc`] returned: an address, or a handle where buffers have no address.
+    pub buffer: u64,
+    pub offset: u64,
+    pub bytes: u64,
+}
+
+/// Puts one call's work on a queue.
+pub(crate) type Call<'a> = &'a dyn Fn(&mut dyn Queue) -> Result<(), Error>;
+
+/// One loaded bundle's kernels and memory, which go when it is dropped.
+///
+/// Work takes effect in the order of the calls. `launch` and `copy` may return before it is done,
+/// and then a later call reports its failure.
+pub(crate) trait Queue: Send {
+    /// The buffer is aligned to `BUFFER_ALIGNMENT`, and may be empty.
+    fn alloc(&mut self, bytes: u64) -> Result<u64, Error>;
+    /// `data` is as long as the span.
+    fn write(&mut self, to: Span, data: &[u8]) -> Result<(), Error>;
+    /// `data` is as long as the span.
+    fn read(&mut self, from: Span, data: &mut [u8]) -> Result<(), Error>;
+    fn copy(&mut self, from: Span, to: Span) -> Result<(), Error>;
+    /// `kernel` is an index into the manifest's kernels. The grid is not empty.
+    fn launch(&mut self, kernel: usize, grid: [u32; 3], operands: &[Span]) -> Result<(), Error>;
+    /// Waits for all the work so far.
+    fn finish(&mut self) -> Result<(), Error>;
+    /// The device's time for each of `runs` calls, queued back to back.
+    fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error>;
+
+    /// Says that the contents are stale, for a device that can catch their use.
+    fn forget(&mut self, _span: Span) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Counts one call's memory traffic.
+    fn profile(&mut self, _call: Call) -> Result<Profile, Error> {
+        Err(Error::new(ErrorKind::Unavailable, "only the sim device can count memory traffic"))
+    }
+}
+
+/// The compute capability that a name such as `sm_86` or `sm_90a` stands for, and its suffix.
+fn parse_sm(arch: &str) -> Option<(u32, &str)> {
+    let rest = arch.strip_prefix("sm_")?;
+    let (digits, suffix) =
+        rest.split_at(rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len()));
+    Some((digits.parse().ok()?, suffix))
+}

@@ -1,0 +1,127 @@
+//! The `sim` device: the PTX interpreter.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tosac_sim::{Arg, Launch, Memory, Module};
+
+use super::{Backend, Call, Queue, Span, parse_sm};
+use crate::manifest::{Access, Binding, Kernel};
+use crate::{Bundle, Error, ErrorKind, Profile};
+
+pub(super) struct Sim;
+
+impl Backend for Sim {
+    fn name(&self) -> &str {
+        "sim"
+    }
+
+    fn arch(&self) -> Option<&str> {
+        None
+    }
+
+    fn runs(&self, target: &str, arch: &str) -> bool {
+        target == "ptx" && parse_sm(arch).is_some()
+    }
+
+    fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error> {
+        let kernels = bundle.manifest().kernels.clone();
+        let mut modules = BTreeMap::new();
+        for Kernel { file, .. } in &kernels {
+            if !modules.contains_key(file) {
+                let module = Module::parse(&String::from_utf8_lossy(&bundle.code()[file]));
+                modules.insert(file.clone(), module.map_err(|error| fault(error).context(file))?);
+            }
+        }
+        Ok(Box::new(SimQueue { memory: Memory::new(), modules, kernels, profile: None }))
+    }
+}
+
+struct SimQueue {
+    memory: Memory,
+    /// By file name.
+    modules: BTreeMap<String, Module>,
+    kernels: Vec<Kernel>,
+    /// Present while traffic is counted.
+    profile: Option<Profile>,
+}
+
+impl Queue for SimQueue {
+    fn alloc(&mut self, bytes: u64) -> Result<u64, Error> {
+        self.memory
+            .alloc(bytes)
+            .map_err(|error| Error::new(ErrorKind::OutOfMemory, error.to_string()))
+    }
+
+    fn write(&mut self, to: Span, data: &[u8]) -> Result<(), Error> {
+        self.memory.write(address(to), data).map_err(fault)
+    }
+
+    fn read(&mut self, from: Span, data: &mut [u8]) -> Result<(), Error> {
+        self.memory.read(address(from), data).map_err(fault)
+    }
+
+    fn copy(&mut self, from: Span, to: Span) -> Result<(), Error> {
+        self.memory.copy(address(from), address(to), from.bytes).map_err(fault)?;
+        if let Some(profile) = &mut self.profile {
+            profile.add_copy(from.bytes);
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self, index: usize, grid: [u32; 3], operands: &[Span]) -> Result<(), Error> {
+        let kernel = &self.kernels[index];
+        let bounded = |(&span, binding): (&Span, &Binding)| Arg::Buffer {
+            address: address(span),
+            bytes: span.bytes,
+            writable: binding.access == Access::Write,
+        };
+        let args: Vec<Arg> = operands.iter().zip(&kernel.bindings).map(bounded).collect();
+        let launch = Launch {
+            kernel: &kernel.name,
+            grid,
+            block: kernel.workgroup_size,
+            dynamic_shared_bytes: kernel.shared_bytes,
+            args: &args,
+            profile: self.profile.is_some(),
+        };
+        let counted = self.modules[&kernel.file]
+            .launch(&mut self.memory, &launch)
+            .map_err(|error| fault(error).context(&kernel.file))?;
+        if let Some(profile) = &mut self.profile {
+            profile.add_launch(index, counted);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error> {
+        let timed = |_| {
+            let start = Instant::now();
+            call(self).map(|()| start.elapsed())
+        };
+        (0..runs).map(timed).collect()
+    }
+
+    fn forget(&mut self, span: Span) -> Result<(), Error> {
+        self.memory.forget(address(span), span.bytes).map_err(fault)
+    }
+
+    fn profile(&mut self, call: Call) -> Result<Profile, Error> {
+        self.profile = Some(Profile::new(&self.kernels));
+        let done = call(self);
+        let profile = self.profile.take().unwrap_or_default();
+        done.map(|()| profile)
+    }
+}
+
+fn address(span: Span) -> u64 {
+    span.buffer + span.offset
+}
+
+fn fault(error: tosac_sim::Error) -> Error {
+    Error::new(ErrorKind::Fault, error.to_string())
+}
