@@ -1,0 +1,193 @@
+//! The commands and their flags. The doc comments here are the text of `--help`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use tosac::{Options, Stage, Target};
+
+const EXAMPLES: &str = "\
+Examples:
+  tosac model.mlir                     print the PTX
+  tosac model.mlir -o bundle           write a bundle
+  tosac run bundle --input x.npy --output-dir results
+  tosac bench model.mlir --device cuda";
+
+/// A tensor compiler from TOSA to fused, tiled GPU kernels
+#[derive(Parser)]
+#[command(name = "tosac", version, after_help = EXAMPLES)]
+#[command(
+    override_usage = "tosac [compile] [OPTIONS] <FILE>\n       tosac <COMMAND> [OPTIONS] ..."
+)]
+pub enum Command {
+    /// Compile a program, and print its code or write a bundle (the default command)
+    Compile(CompileArgs),
+    /// Run a program or a bundle
+    Run(RunArgs),
+    /// Time a program or a bundle
+    Bench(BenchArgs),
+    /// Show a bundle's signature, kernels and host program
+    Inspect(InspectArgs),
+    /// Run an MLIR pass pipeline on a program, and print the result
+    Opt(OptArgs),
+}
+
+/// Exits on `--help`, `--version` and wrong usage.
+pub fn parse() -> Command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let is_command = |word: &str| {
+        Command::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word)
+    };
+    if words.get(1).is_some_and(|word| !word.to_str().is_some_and(is_command)) {
+        words.insert(1, "compile".into());
+    }
+    Command::parse_from(words)
+}
+
+#[derive(Args)]
+pub struct CompileArgs {
+    /// A TOSA program in MLIR's text form, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub flags: CompileFlags,
+}
+
+#[derive(Args)]
+pub struct CompileFlags {
+    #[command(flatten)]
+    pub options: OptionFlags,
+    /// Print the program after this stage, as MLIR
+    #[arg(long, value_name = "STAGE", value_parser = stages(), conflicts_with = "bundle")]
+    pub emit: Option<Stage>,
+    /// Write a bundle to this folder
+    #[arg(short = 'o', value_name = "DIR")]
+    pub bundle: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct OptionFlags {
+    /// The language to generate [default: ptx]
+    #[arg(long, value_parser = targets())]
+    pub target: Option<Target>,
+    /// The architecture, such as sm_90 [default: the GPU's when running on one, else sm_80]
+    #[arg(long)]
+    pub arch: Option<String>,
+    /// The function to compile [default: main, or the only public function]
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+    /// Compute in f64 even where it reaches no argument or result
+    #[arg(long)]
+    pub keep_f64: bool,
+}
+
+impl OptionFlags {
+    pub fn to_options(&self) -> Options {
+        let mut options = Options::default();
+        options.target = self.target.unwrap_or(options.target);
+        options.arch = self.arch.clone();
+        options.entry = self.entry.clone();
+        options.keep_f64 = self.keep_f64;
+        options
+    }
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// A TOSA program, - for standard input, or a bundle
+    #[arg(value_name = "FILE|DIR")]
+    pub program: PathBuf,
+    /// Where to run
+    #[arg(long, value_enum, default_value_t = DeviceChoice::Auto)]
+    pub device: DeviceChoice,
+    /// One for each argument, in order [default: seeded random values]
+    #[arg(long, value_name = "X.npy")]
+    pub input: Vec<PathBuf>,
+    /// The seed of the random inputs
+    #[arg(long, default_value_t = 0, conflicts_with = "input")]
+    pub seed: u64,
+    /// Write the results here, as output0.npy, output1.npy...
+    #[arg(long, value_name = "DIR")]
+    pub output_dir: Option<PathBuf>,
+    /// One for each result, in order; exit with 1 if a result differs
+    #[arg(long, value_name = "Y.npy")]
+    pub expect: Vec<PathBuf>,
+    /// A float passes --expect if |got - want| <= T * (|want| + mean|want|)
+    #[arg(long, value_name = "T", default_value = "1e-4", value_parser = tolerance)]
+    pub tolerance: f64,
+    /// Write each kernel's memory traffic, as sim counts it
+    #[arg(long, value_name = "FILE.json")]
+    pub profile: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Compiling")]
+    pub compile: CompileFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DeviceChoice {
+    /// A GPU if there is one that can run the code, else sim
+    Auto,
+    /// The first NVIDIA GPU
+    Cuda,
+    #[value(hide = true)]
+    Hip,
+    #[value(hide = true)]
+    Metal,
+    #[value(hide = true)]
+    Vulkan,
+    /// An interpreter of the generated code, on the CPU
+    Sim,
+}
+
+#[derive(Args)]
+pub struct BenchArgs {
+    /// Timed calls [default: 100 on a GPU, 3 on sim]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    pub runs: Option<u32>,
+    /// Untimed calls before them [default: 10 on a GPU, 1 on sim]
+    #[arg(long, value_name = "N")]
+    pub warmup: Option<u32>,
+    /// Print the times as JSON
+    #[arg(long, conflicts_with = "emit")]
+    pub json: bool,
+    #[command(flatten)]
+    pub run: RunArgs,
+}
+
+#[derive(Args)]
+pub struct InspectArgs {
+    /// A bundle, as written by tosac FILE -o DIR
+    pub dir: PathBuf,
+    /// Print JSON instead of tables
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub struct OptArgs {
+    /// An MLIR program, or - for standard input
+    #[arg(required_unless_present = "list")]
+    pub file: Option<PathBuf>,
+    /// The passes to run, written as for mlir-opt
+    #[arg(long, value_name = "PIPELINE", required_unless_present = "list")]
+    pub pass_pipeline: Option<String>,
+    /// List tosac's own passes and pipelines
+    #[arg(long, conflicts_with_all = ["file", "pass_pipeline"])]
+    pub list: bool,
+    #[command(flatten)]
+    pub options: OptionFlags,
+}
+
+fn targets() -> impl TypedValueParser<Value = Target> {
+    PossibleValuesParser::new(Target::ALL.iter().map(|target| target.name()))
+        .try_map(|name| name.parse::<Target>().map_err(|error| error.to_string()))
+}
+
+fn stages() -> impl TypedValueParser<Value = Stage> {
+    PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
+        .try_map(|name| name.parse::<Stage>().map_err(|error| error.to_string()))
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or("expected a finite number, 0 or more")
+}

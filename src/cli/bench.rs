@@ -1,0 +1,52 @@
+//! `tosac bench`.
+
+use serde_json::json;
+
+use super::args::BenchArgs;
+use super::run::{Job, Results, blame};
+use super::{Failure, print};
+
+pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
+    let run = &args.run;
+    let mut job = Job::prepare(run)?;
+    let wants_results = !run.expect.is_empty() || run.output_dir.is_some() || run.profile.is_some();
+    let results = if wants_results { job.call()? } else { Results::default() };
+    job.check(&results)?;
+
+    let simulated = job.device.is_simulated();
+    let warmup = args.warmup.unwrap_or(if simulated { 1 } else { 10 });
+    let runs = args.runs.unwrap_or(if simulated { 3 } else { 100 });
+    let times = job
+        .program
+        .bench(&job.inputs, warmup as usize, runs as usize)
+        .map_err(|error| blame(run, error))?;
+
+    let mut sorted: Vec<f64> = times.iter().map(|time| time.as_secs_f64() * 1e3).collect();
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len() - 1;
+    let (min, max) = (sorted[0], sorted[last]);
+    let median = sorted[last / 2].midpoint(sorted[last.div_ceil(2)]);
+
+    let (device, manifest) = (&job.device, job.program.manifest());
+    if simulated {
+        print::note("sim interprets the code on the CPU: this is interpreter time, not GPU time");
+    }
+    print::lines(&if args.json {
+        let report = json!({
+            "device": device.name(),
+            "simulated": simulated,
+            "arch": manifest.arch,
+            "launch_count": manifest.launch_count(),
+            "warmup": warmup,
+            "runs": runs,
+            "median_ms": median,
+            "min_ms": min,
+            "max_ms": max,
+        });
+        format!("{report:#}")
+    } else {
+        let place = if simulated { "sim (interpreter time)".into() } else { device.to_string() };
+        format!("{place}: median {median:.4} ms, min {min:.4} ms, max {max:.4} ms over {runs} runs")
+    })?;
+    job.save(&results)
+}

@@ -1,0 +1,54 @@
+//! `tosac compile` and `tosac opt`.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use tosac::{Output, Source};
+
+use super::args::{CompileArgs, OptArgs};
+use super::{Failure, print};
+
+pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
+    let source = read_source(&args.file)?;
+    let options = args.flags.options.to_options();
+    if let Some(stage) = args.flags.emit {
+        return print::lines(&print_notes(tosac::emit(&source, &options, stage)?));
+    }
+    let bundle = print_notes(tosac::compile(&source, &options)?);
+    if let Some(dir) = &args.flags.bundle {
+        return Ok(bundle.save(dir)?);
+    }
+    if bundle.manifest().kernels.is_empty() {
+        print::note("the program needs no kernel");
+    }
+    bundle.code().values().try_for_each(|code| print::bytes(code))
+}
+
+pub fn opt(args: &OptArgs) -> Result<(), Failure> {
+    let (Some(file), Some(pipeline)) = (&args.file, &args.pass_pipeline) else {
+        let rows: Vec<[String; 2]> = tosac::passes().into_iter().map(Into::into).collect();
+        return print::lines(&print::table(&rows));
+    };
+    let output = tosac::run_passes(&read_source(file)?, &args.options.to_options(), pipeline)?;
+    print::lines(&print_notes(output))
+}
+
+pub fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+pub fn read_source(path: &Path) -> Result<Source, Failure> {
+    if !is_standard_input(path) {
+        return Ok(Source::open(path)?);
+    }
+    let mut text = Vec::new();
+    io::stdin()
+        .read_to_end(&mut text)
+        .map_err(|error| Failure::refused(format_args!("cannot read standard input: {error}")))?;
+    Ok(Source::from_text("<stdin>", text))
+}
+
+pub fn print_notes<T>(output: Output<T>) -> T {
+    output.notes.iter().for_each(print::diagnostic);
+    output.value
+}

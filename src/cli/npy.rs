@@ -1,0 +1,128 @@
+//! NumPy's `.npy` files. NumPy has no bf16, so that type is stored as float32.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use half::bf16;
+use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
+use tosac::runtime::{ElementType, Tensor};
+
+use super::Failure;
+
+/// Each element type with its code in a header, less the byte order, and its name in NumPy.
+const DTYPES: [(ElementType, &str, &str); 10] = [
+    (ElementType::I1, "b1", "bool"),
+    (ElementType::I8, "i1", "int8"),
+    (ElementType::I16, "i2", "int16"),
+    (ElementType::I32, "i4", "int32"),
+    (ElementType::I64, "i8", "int64"),
+    (ElementType::Ui8, "u1", "uint8"),
+    (ElementType::Ui16, "u2", "uint16"),
+    (ElementType::F16, "f2", "float16"),
+    (ElementType::F32, "f4", "float32"),
+    (ElementType::F64, "f8", "float64"),
+];
+
+fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
+    let stored = if element == ElementType::Bf16 { ElementType::F32 } else { element };
+    let known = DTYPES.into_iter().find(|&(element, ..)| element == stored);
+    known.map(|(_, code, name)| (code, name)).expect("DTYPES lists every stored type")
+}
+
+/// NumPy's name for the type that `element` is stored as.
+pub fn numpy_name(element: ElementType) -> &'static str {
+    dtype_of(element).1
+}
+
+/// A tensor as a file holds it.
+pub fn stored(tensor: &Tensor) -> Tensor {
+    let Ok(values) = tensor.to_vec::<bf16>() else { return tensor.clone() };
+    let wide: Vec<f32> = values.into_iter().map(f32::from).collect();
+    Tensor::from_slice(tensor.shape(), &wide).expect("the shape is unchanged")
+}
+
+/// The reverse of [`stored`], for an array that stands for a tensor of `element`.
+pub fn restored(array: &Tensor, element: ElementType) -> Tensor {
+    if element == ElementType::Bf16
+        && let Ok(values) = array.to_vec::<f32>()
+    {
+        let narrow: Vec<bf16> = values.into_iter().map(bf16::from_f32).collect();
+        return Tensor::from_slice(array.shape(), &narrow).expect("the shape is unchanged");
+    }
+    array.clone()
+}
+
+pub fn write(mut file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
+    let order = if tensor.element().bytes() == 1 { '|' } else { '<' };
+    let code = format!("{order}{}", dtype_of(tensor.element()).0);
+    let dtype = DType::Plain(code.parse().map_err(io::Error::other)?);
+    let options = WriteOptions::new_header_only().dtype(dtype).shape(tensor.shape());
+    options.writer(&mut file).write_header_only()?;
+    file.write_all(stored(tensor).bytes())
+}
+
+pub fn read(path: &Path) -> Result<Tensor, Failure> {
+    let contents = std::fs::read(path).map_err(|error| Failure::file("read", path, error))?;
+    parse(contents).map_err(|why| Failure::file("read", path, why))
+}
+
+fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {
+    let header = NpyHeader::from_reader(data.drain(..header_length(&data)?).as_slice())
+        .map_err(|_| "its .npy header is damaged")?;
+    let unsupported = || format!("unsupported: NumPy's element type {}", header.dtype().descr());
+    let DType::Plain(dtype) = header.dtype() else { return Err(unsupported()) };
+    let code = format!("{}{}", dtype.type_char().to_str(), dtype.size_field());
+    let (element, ..) =
+        DTYPES.into_iter().find(|&(_, known, _)| known == code).ok_or_else(unsupported)?;
+
+    if dtype.endianness() == Endianness::Big {
+        data.chunks_mut(element.bytes()).for_each(<[u8]>::reverse);
+    }
+    if element == ElementType::I1 {
+        data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+    }
+    let tensor = |data| {
+        Tensor::new(element, header.shape().to_vec(), data)
+            .map_err(|error| format!("its data does not fit its header: {error}"))
+    };
+    let as_stored = tensor(data)?;
+    match header.order() {
+        Order::C => Ok(as_stored),
+        Order::Fortran => tensor(to_row_major(&as_stored, header.strides())),
+    }
+}
+
+/// The length of all that comes before the data.
+///
+/// npyz allocates whatever length a file claims, and parses nested brackets in exponential time.
+/// So only what could be the header of a plain array gets that far.
+fn header_length(file: &[u8]) -> Result<usize, &'static str> {
+    const NUMPY_LIMIT: usize = 10_000;
+    let (start, length) = match file.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ..]) => (10, u16::from_le_bytes([a, b]).into()),
+        Some(&[_, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
+        None if file.starts_with(b"PK") => return Err("it is a zip archive, not a .npy file"),
+        _ => return Err("it is not a .npy file"),
+    };
+    let text = file[start..].get(..length).filter(|_| length <= NUMPY_LIMIT);
+    let text = text.ok_or("its .npy header is damaged")?;
+    if text.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
+        return Err("unsupported: a structured array");
+    }
+    Ok(start + length)
+}
+
+/// The elements of a tensor whose bytes are laid out by `strides`.
+fn to_row_major(tensor: &Tensor, strides: &[u64]) -> Vec<u8> {
+    let size = tensor.element().bytes();
+    let mut data = Vec::with_capacity(tensor.bytes().len());
+    for index in 0..(tensor.bytes().len() / size) as u64 {
+        let (mut rest, mut source) = (index, 0);
+        for (extent, stride) in tensor.shape().iter().zip(strides).rev() {
+            source += rest % extent * stride;
+            rest /= extent;
+        }
+        data.extend(&tensor.bytes()[source as usize * size..][..size]);
+    }
+    data
+}

@@ -1,0 +1,50 @@
+//! Standard output and standard error. Unlike `println!`, these do not panic on a closed pipe.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use super::Failure;
+
+/// A reader that has seen enough is no failure, and the command still does the rest of its work.
+pub fn bytes(data: &[u8]) -> Result<(), Failure> {
+    let mut out = io::stdout().lock();
+    match out.write_all(data).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::refused(format_args!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints text to standard output, ending in one newline.
+pub fn lines(text: &str) -> Result<(), Failure> {
+    bytes(text.trim_end_matches('\n').as_bytes())?;
+    bytes(b"\n")
+}
+
+/// Prints text to standard error, ending in one newline.
+pub fn diagnostic(text: impl Display) {
+    // There is nowhere left to report that this failed.
+    let _ = writeln!(io::stderr(), "{}", text.to_string().trim_end());
+}
+
+pub fn note(message: impl Display) {
+    diagnostic(format_args!("note: {message}"));
+}
+
+/// Rows as lines, with the columns aligned.
+pub fn table<const N: usize>(rows: &[[String; N]]) -> String {
+    let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: [usize; N] = std::array::from_fn(|column| widest(column).unwrap_or(0));
+    let mut text = String::new();
+    for row in rows {
+        let mut line = String::new();
+        for (cell, width) in row.iter().zip(widths) {
+            line += cell;
+            line += &" ".repeat(width - cell.chars().count() + 2);
+        }
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
+}

@@ -1,0 +1,40 @@
+//! Seeded inputs for a run that is given none.
+
+use fastrand::Rng;
+use half::{bf16, f16};
+use tosac::runtime::manifest::TensorType;
+use tosac::runtime::{ElementType, Tensor};
+
+use super::Failure;
+
+pub fn tensors(types: &[TensorType], seed: u64) -> Result<Vec<Tensor>, Failure> {
+    let mut rng = Rng::with_seed(seed);
+    types.iter().map(|ty| tensor(ty, &mut rng)).collect()
+}
+
+fn tensor(ty: &TensorType, rng: &mut Rng) -> Result<Tensor, Failure> {
+    let mut data = Vec::new();
+    let bytes = ty.bytes().and_then(|bytes| usize::try_from(bytes).ok());
+    let Some(bytes) = bytes.filter(|&bytes| data.try_reserve_exact(bytes).is_ok()) else {
+        return Err(Failure::refused(format_args!("no host memory for an input of {ty}")));
+    };
+    while data.len() < bytes {
+        data.extend(&bits(ty.element, rng).to_le_bytes()[..ty.element.bytes()]);
+    }
+    Ok(Tensor::new(ty.element, ty.dimensions(), data)?)
+}
+
+fn bits(element: ElementType, rng: &mut Rng) -> u64 {
+    let mut float = || rng.f32() * 2.0 - 1.0;
+    match element {
+        ElementType::F16 => f16::from_f32(float()).to_bits().into(),
+        ElementType::Bf16 => bf16::from_f32(float()).to_bits().into(),
+        ElementType::F32 => float().to_bits().into(),
+        ElementType::F64 => f64::from(float()).to_bits(),
+        ElementType::I1 => rng.bool().into(),
+        // Quantized data uses its whole range.
+        ElementType::I8 | ElementType::Ui8 | ElementType::I16 | ElementType::Ui16 => rng.u64(..),
+        // These are mostly indices and loop counts, which must be small to make sense.
+        ElementType::I32 | ElementType::I64 => rng.u64(0..8),
+    }
+}

@@ -1,0 +1,205 @@
+//! `tosac run`, and the set-up that `tosac bench` shares with it.
+
+use std::path::{Path, PathBuf};
+
+use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
+
+use super::args::{CompileFlags, RunArgs};
+use super::compile::{is_standard_input, print_notes, read_source};
+use super::device::Candidate;
+use super::staged::StagedFiles;
+use super::{Failure, compare, npy, print, random, values};
+
+pub fn run(args: &RunArgs) -> Result<(), Failure> {
+    let mut job = Job::prepare(args)?;
+    let results = job.call()?;
+    for (index, output) in results.outputs.iter().enumerate() {
+        print::lines(&format!("output{index}: {} = {}", output.ty(), values::preview(output)))?;
+    }
+    job.check(&results)?;
+    job.save(&results)
+}
+
+/// A program on its device, with its inputs.
+pub struct Job<'a> {
+    args: &'a RunArgs,
+    pub device: Device,
+    pub program: Program,
+    pub inputs: Vec<Tensor>,
+    expected: Vec<Tensor>,
+    /// Kept only for `-o`, since it holds a copy of the weights.
+    bundle: Option<Bundle>,
+}
+
+#[derive(Default)]
+pub struct Results {
+    outputs: Vec<Tensor>,
+    profile: Option<Profile>,
+}
+
+impl<'a> Job<'a> {
+    pub fn prepare(args: &'a RunArgs) -> Result<Self, Failure> {
+        // A misspelt path is reported before a long compile, not after it.
+        let read_all = |paths: &[PathBuf]| -> Result<Vec<_>, _> {
+            paths.iter().map(|path| npy::read(path)).collect()
+        };
+        let (given, expected) = (read_all(&args.input)?, read_all(&args.expect)?);
+        let candidate = Candidate::open(args.device, args.profile.is_some())?;
+        let bundle = if is_bundle(&args.program) {
+            load_bundle(&args.program, &args.compile)?
+        } else {
+            compile(&args.program, &args.compile, &candidate)?
+        };
+
+        let manifest = bundle.manifest();
+        check_count("--input", given.len(), manifest, "takes", manifest.inputs.len())?;
+        check_count("--expect", expected.len(), manifest, "returns", manifest.outputs.len())?;
+        let mut inputs = Vec::new();
+        for (index, (array, path)) in given.into_iter().zip(&args.input).enumerate() {
+            inputs.push(as_input(array, path, index, manifest)?);
+        }
+
+        let device = candidate.settle(manifest);
+        let program = device.load(&bundle).map_err(|error| blame(args, error))?;
+        if inputs.is_empty() && !manifest.inputs.is_empty() {
+            print::note(format_args!("no --input, so the inputs are random (seed {})", args.seed));
+            inputs = random::tensors(&manifest.inputs, args.seed)?;
+        }
+        let bundle = args.compile.bundle.is_some().then_some(bundle);
+        Ok(Self { args, device, program, inputs, expected, bundle })
+    }
+
+    pub fn call(&mut self) -> Result<Results, Failure> {
+        let called = if self.args.profile.is_some() {
+            self.program.profile(&self.inputs).map(|(outputs, profile)| (outputs, Some(profile)))
+        } else {
+            self.program.run(&self.inputs).map(|outputs| (outputs, None))
+        };
+        let (outputs, profile) = called.map_err(|error| blame(self.args, error))?;
+        Ok(Results { outputs, profile })
+    }
+
+    /// Compares with `--expect`, and reports every result that differs.
+    pub fn check(&self, results: &Results) -> Result<(), Failure> {
+        let mut differences = Vec::new();
+        let pairs = results.outputs.iter().zip(&self.expected).zip(&self.args.expect);
+        for (index, ((got, want), path)) in pairs.enumerate() {
+            if let Some(how) = compare::difference(&npy::stored(got), want, self.args.tolerance) {
+                differences.push(format!("output{index} differs from {}: {how}", path.display()));
+            }
+        }
+        if !differences.is_empty() {
+            return Err(Failure::refused(differences.join("\nerror: ")));
+        }
+        if !self.expected.is_empty() {
+            print::note("the results match --expect");
+        }
+        Ok(())
+    }
+
+    /// Writes what the flags ask for. It comes last, so that a failure leaves earlier files alone.
+    pub fn save(&self, results: &Results) -> Result<(), Failure> {
+        let mut files = StagedFiles::default();
+        if let Some(dir) = &self.args.output_dir {
+            for (index, output) in results.outputs.iter().enumerate() {
+                files.add(&dir.join(format!("output{index}.npy")), |file| {
+                    npy::write(file, output)
+                })?;
+            }
+        }
+        if let (Some(path), Some(profile)) = (&self.args.profile, &results.profile) {
+            files.add(path, |file| {
+                serde_json::to_writer_pretty(&mut *file, profile)?;
+                writeln!(file)
+            })?;
+        }
+        if let (Some(dir), Some(bundle)) = (&self.args.compile.bundle, &self.bundle) {
+            bundle.save(dir)?;
+        }
+        files.commit()
+    }
+}
+
+/// Code that we have just compiled must not fault. A bundle's code may have been altered.
+pub fn blame(args: &RunArgs, error: runtime::Error) -> Failure {
+    match error.kind() {
+        runtime::ErrorKind::Fault if !is_bundle(&args.program) => Failure::internal(error),
+        _ => error.into(),
+    }
+}
+
+fn is_bundle(path: &Path) -> bool {
+    !is_standard_input(path) && path.is_dir()
+}
+
+fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bundle, Failure> {
+    let source = read_source(path)?;
+    let mut options = flags.options.to_options();
+    options.arch = options.arch.or_else(|| device.best_arch(options.target.name()));
+    if let Some(stage) = flags.emit {
+        // The compile below gives the same notes.
+        print::lines(&tosac::emit(&source, &options, stage)?.value)?;
+    }
+    Ok(print_notes(tosac::compile(&source, &options)?))
+}
+
+/// Compile's flags cannot change a bundle, so they are accepted only where they agree with it.
+fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
+    let (options, shown) = (&flags.options, dir.display());
+    for (flag, given) in [("--emit", flags.emit.is_some()), ("--keep-f64", options.keep_f64)] {
+        if given {
+            return Err(Failure::usage(format!(
+                "{flag} needs a source file, and {shown} is a bundle"
+            )));
+        }
+    }
+    let bundle = Bundle::load(dir)?;
+    let manifest = bundle.manifest();
+    for (flag, given, built) in [
+        ("--target", options.target.map(|target| target.name()), &manifest.target),
+        ("--arch", options.arch.as_deref(), &manifest.arch),
+        ("--entry", options.entry.as_deref(), &manifest.entry),
+    ] {
+        if let Some(given) = given.filter(|given| given != built) {
+            return Err(Failure::usage(format!(
+                "{shown} was compiled with {flag} {built}, not {given}"
+            )));
+        }
+    }
+    Ok(bundle)
+}
+
+/// A flag that names tensors is given for all of them, or for none.
+fn check_count(
+    flag: &str,
+    given: usize,
+    manifest: &Manifest,
+    verb: &str,
+    wanted: usize,
+) -> Result<(), Failure> {
+    if given == 0 || given == wanted {
+        return Ok(());
+    }
+    let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+    let (entry, tensors, files) = (&manifest.entry, count(wanted, "tensor"), count(given, "file"));
+    Err(Failure::refused(format!("@{entry} {verb} {tensors}, but {flag} names {files}")))
+}
+
+fn as_input(
+    array: Tensor,
+    path: &Path,
+    index: usize,
+    manifest: &Manifest,
+) -> Result<Tensor, Failure> {
+    let wanted = &manifest.inputs[index];
+    let input = npy::restored(&array, wanted.element);
+    if input.ty() == *wanted {
+        return Ok(input);
+    }
+    let (path, found, entry) = (path.display(), array.ty(), &manifest.entry);
+    let mut message = format!("{path} holds {found}, but input {index} of @{entry} is {wanted}");
+    if input.element() != wanted.element {
+        message += &format!("; save it as {}", npy::numpy_name(wanted.element));
+    }
+    Err(Failure::refused(message))
+}

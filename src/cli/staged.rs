@@ -1,0 +1,87 @@
+//! Several files, written all together or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::Failure;
+
+/// Files that are complete but not yet in place. Dropping this discards them.
+#[derive(Default)]
+pub struct StagedFiles {
+    files: Vec<Staged>,
+}
+
+struct Staged {
+    place: PathBuf,
+    /// Beside `place`. Holds the file as `new`, and as `old` the one that it has replaced.
+    scratch: TempDir,
+}
+
+impl StagedFiles {
+    pub fn add(
+        &mut self,
+        path: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let staged = stage(path, write).map_err(|error| Failure::file("write", path, error))?;
+        self.files.extend(staged);
+        Ok(())
+    }
+
+    pub fn commit(self) -> Result<(), Failure> {
+        for (index, file) in self.files.iter().enumerate() {
+            if let Err(error) = file.put_in_place() {
+                self.files[..index].iter().rev().for_each(Staged::undo);
+                return Err(Failure::file("write", &file.place, error));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn stage(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<Option<Staged>> {
+    let write_to = |path: &Path| {
+        let mut file = BufWriter::new(File::create(path)?);
+        write(&mut file).and_then(|()| file.flush())
+    };
+    let earlier = fs::metadata(path).ok();
+    // A pipe or a device is written to and never replaced. A folder gives its error here.
+    if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+        return write_to(path).map(|()| None);
+    }
+    // A link stays a link.
+    let place = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let parent = place.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    fs::create_dir_all(parent)?;
+    let scratch = tempfile::Builder::new().prefix(".tosac-").tempdir_in(parent)?;
+    let new = scratch.path().join("new");
+    write_to(&new)?;
+    if let Some(earlier) = earlier {
+        fs::set_permissions(&new, earlier.permissions())?;
+    }
+    Ok(Some(Staged { place, scratch }))
+}
+
+impl Staged {
+    fn put_in_place(&self) -> io::Result<()> {
+        if self.place.is_file() {
+            // Not a rename, so that the name always leads to a whole file.
+            let old = self.scratch.path().join("old");
+            fs::hard_link(&self.place, &old).or_else(|_| fs::copy(&self.place, &old).map(drop))?;
+        }
+        fs::rename(self.scratch.path().join("new"), &self.place)
+    }
+
+    fn undo(&self) {
+        let old = self.scratch.path().join("old");
+        // The error that led here is the one to report.
+        let _ =
+            if old.exists() { fs::rename(old, &self.place) } else { fs::remove_file(&self.place) };
+    }
+}
