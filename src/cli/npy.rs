@@ -94,8 +94,8 @@ fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {
 
 /// The length of all that comes before the data.
 ///
-/// npyz allocates whatever length a file claims, and parses nested brackets in exponential time.
-/// So only what could be the header of a plain array gets that far.
+/// npyz allocates whatever length a file claims, recurses into nested brackets and multiplies sizes
+/// unchecked. So only what could be the header of a plain array gets that far.
 fn header_length(file: &[u8]) -> Result<usize, &'static str> {
     const NUMPY_LIMIT: usize = 10_000;
     let (start, length) = match file.strip_prefix(b"\x93NUMPY") {
@@ -109,6 +109,11 @@ fn header_length(file: &[u8]) -> Result<usize, &'static str> {
     if text.iter().filter(|byte| b"{[(".contains(byte)).count() > 2 {
         return Err("unsupported: a structured array");
     }
+    // The only numbers in it are the element's size and the dimensions.
+    let text = String::from_utf8_lossy(text);
+    let mut sizes = text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse::<u64>().ok());
+    let bytes = sizes.try_fold(1u64, |bytes, size| bytes.checked_mul(size.max(1)));
+    bytes.ok_or("the size in its header overflows")?;
     Ok(start + length)
 }
 

@@ -1,0 +1,130 @@
+//! The CUDA device against `mock_cuda.c`, which needs a C compiler and no GPU.
+
+use std::env;
+use std::process::Command;
+use std::time::Duration;
+
+use tosac_runtime::{Device, ErrorKind};
+
+use crate::assert_error;
+use crate::execution::check_device;
+use crate::samples::*;
+
+/// A process loads one driver for good, so each test runs again in a child that finds the mock.
+macro_rules! test_with_mock {
+    ($name:ident, $defines:expr, $body:block) => {
+        #[test]
+        fn $name() {
+            if env::var_os(IN_CHILD).is_some() $body else {
+                rerun_with_mock(concat!("cuda::", stringify!($name)), &$defines);
+            }
+        }
+    };
+}
+
+const IN_CHILD: &str = "TOSAC_TEST_MOCK_CUDA";
+
+fn rerun_with_mock(test: &str, defines: &[&str]) {
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runtime/mock_cuda.c");
+    let built = Command::new("cc")
+        .args(["-shared", "-fPIC", source, "-o"])
+        .arg(dir.path().join("libcuda.so"))
+        .args(defines.iter().map(|define| format!("-D{define}")))
+        .status();
+    assert!(built.unwrap().success());
+
+    let child = Command::new(env::current_exe().unwrap())
+        .args(["--exact", test, "--nocapture"])
+        .env(IN_CHILD, "1")
+        .env("LD_LIBRARY_PATH", dir.path())
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&[child.stdout, child.stderr].concat()).into_owned();
+    assert!(child.status.success() && said.contains("1 passed"), "{}\n{said}", child.status);
+}
+
+fn gpu() -> Device {
+    Device::cuda(0).unwrap()
+}
+
+test_with_mock!(host_programs_run, [], {
+    assert_eq!(gpu().to_string(), "Mock GPU (sm_86)");
+    assert!(!gpu().is_simulated());
+    check_device(&gpu());
+});
+
+test_with_mock!(only_device_work_is_timed, [], {
+    let mut program = gpu().load(&add_two().bundle()).unwrap();
+    for runs in [4, 2] {
+        let times = program.bench(&[counting_from(0.)], 3, runs).unwrap();
+        assert_eq!(times, vec![Duration::from_millis(2); runs]);
+    }
+    assert_error(program.profile(&[counting_from(0.)]), ErrorKind::Unavailable, "only the sim");
+});
+
+test_with_mock!(shared_memory_goes_up_to_the_limit_of_the_gpu, [], {
+    let load = |shared_bytes| {
+        let mut parts = add_two();
+        parts.manifest.kernels[0].shared_bytes = shared_bytes;
+        gpu().load(&parts.bundle())
+    };
+    assert_eq!(load(99 << 10).unwrap().run(&[counting_from(0.)]).unwrap(), [counting_from(2.)]);
+    assert_error(
+        load(100 << 10),
+        ErrorKind::Unavailable,
+        "add needs 102400 bytes of shared memory",
+    );
+});
+
+test_with_mock!(a_bundle_for_a_newer_gpu_is_refused, ["CAPABILITY=75"], {
+    let words = "Mock GPU (sm_75) cannot run a bundle of ptx code for sm_80";
+    assert_error(gpu().load(&add_two().bundle()), ErrorKind::Unavailable, words);
+});
+
+test_with_mock!(specific_architectures_are_not_carried_forward, ["CAPABILITY=100"], {
+    let runs = |arch| gpu().runs("ptx", arch);
+    assert_eq!(["sm_75", "sm_90", "sm_100", "sm_100a"].map(runs), [true; 4]);
+    assert_eq!(["sm_90a", "sm_120", "sm_", "gfx942"].map(runs), [false; 4]);
+});
+
+test_with_mock!(code_that_does_not_fit_its_manifest_is_reported, [], {
+    let mut broken = add_two();
+    broken.code.insert("kernels.ptx".into(), "junk".into());
+    let words = "kernels.ptx: failed (ERROR_218)\nptxas line 1: cannot parse 'junk'";
+    assert_error(gpu().load(&broken.bundle()), ErrorKind::Fault, words);
+
+    let mut misnamed = add_two();
+    misnamed.manifest.kernels[1].name = "absent".into();
+    assert_error(gpu().load(&misnamed.bundle()), ErrorKind::Fault, "kernel absent");
+
+    let mut swapped = add_two();
+    swapped.manifest.kernels[0].name = "below_ten".into();
+    let result = gpu().load(&swapped.bundle()).unwrap().run(&[counting_from(0.)]);
+    assert_error(result, ErrorKind::Fault, "launching below_ten");
+});
+
+test_with_mock!(a_fault_is_reported_even_with_no_results, ["KERNEL_RESULT=700"], {
+    let mut parts = with_program(vec![add_one(input(), slot(0))]);
+    parts.manifest.outputs.clear();
+    let result = gpu().load(&parts.bundle()).unwrap().run(&[counting_from(0.)]);
+    assert_error(result, ErrorKind::Fault, "ERROR_700");
+});
+
+test_with_mock!(a_missing_gpu_is_an_error, ["INIT_RESULT=100"], {
+    let words = "no CUDA GPU is available: failed (ERROR_100)";
+    assert_error(Device::cuda(0), ErrorKind::Unavailable, words);
+});
+
+test_with_mock!(a_missing_second_gpu_is_an_error, [], {
+    assert_error(Device::cuda(1), ErrorKind::Unavailable, "there is no GPU 1");
+});
+
+test_with_mock!(a_driver_that_lacks_a_function_is_an_error, ["OLD_DRIVER"], {
+    assert_error(Device::cuda(0), ErrorKind::Unavailable, "too old: it has no cuEventDestroy_v2");
+});
+
+test_with_mock!(a_driver_too_old_for_the_ptx_says_so, ["LOAD_RESULT=222"], {
+    let result = gpu().load(&add_two().bundle());
+    assert_error(result, ErrorKind::Unavailable, "update the NVIDIA driver");
+});
