@@ -1,4 +1,8 @@
-//! The description of a launch.
+//! The description of a launch, and its limits.
+
+use crate::error::{Result, error};
+use crate::program::Kernel;
+use crate::target::{MAX_BLOCK, MAX_GRID, MAX_THREADS, Target};
 
 /// One launch of one kernel.
 #[derive(Clone, Copy, Debug)]
@@ -21,4 +25,76 @@ pub enum Arg {
     Buffer { address: u64, bytes: u64, writable: bool },
     /// A scalar or a structure, little-endian, of exactly the parameter's size.
     Bytes(Vec<u8>),
+}
+
+pub(crate) fn volume(extents: [u32; 3]) -> u64 {
+    extents.into_iter().fold(1, |product, extent| product.saturating_mul(extent.into()))
+}
+
+/// The coordinates of an index, with x varying fastest.
+pub(crate) fn coordinates(index: u64, extents: [u32; 3]) -> [u32; 3] {
+    let [x, y, _] = extents.map(u64::from);
+    [index % x, index / x % y, index / x / y].map(|coordinate| coordinate as u32)
+}
+
+impl Launch<'_> {
+    pub(crate) fn check(&self, kernel: &Kernel, target: Target) -> Result<()> {
+        let Launch { grid, block, .. } = *self;
+        for (what, extents, limits) in [("grid", grid, MAX_GRID), ("block", block, MAX_BLOCK)] {
+            if extents.contains(&0) {
+                return Err(error!(Invalid, "the {what} {extents:?} is empty"));
+            }
+            if extents.into_iter().zip(limits).any(|(extent, limit)| extent > limit) {
+                return Err(error!(OverLimit, "the {what} {extents:?} exceeds {limits:?}"));
+            }
+        }
+        let threads = volume(block);
+        if threads > MAX_THREADS.into() {
+            return Err(error!(OverLimit, "a block of {threads} threads exceeds {MAX_THREADS}"));
+        }
+        if let Some(most) = kernel.max_threads.map(volume).filter(|&most| threads > most) {
+            return Err(error!(
+                OverLimit,
+                "a block of {threads} threads exceeds the {most} of .maxntid"
+            ));
+        }
+        if let Some(required) = kernel.required_threads.filter(|&required| required != block) {
+            return Err(error!(
+                OverLimit,
+                "the block {block:?} is not the {required:?} of .reqntid"
+            ));
+        }
+        let Target { sm, max_shared_bytes: most, .. } = target;
+        let shared = kernel.shared.bytes + u64::from(self.dynamic_shared_bytes);
+        if shared > most {
+            return Err(error!(
+                OverLimit,
+                "{shared} bytes of shared memory exceed the {most} of sm_{sm}"
+            ));
+        }
+        let (given, wanted) = (self.args.len(), kernel.parameters.slots.len());
+        if given != wanted {
+            return Err(error!(Invalid, "{given} arguments were given for {wanted} parameters"));
+        }
+        for (index, (arg, slot)) in self.args.iter().zip(&kernel.parameters.slots).enumerate() {
+            let (given, wanted, name) = (arg.value().len() as u64, slot.bytes, &slot.name);
+            if given != wanted {
+                return Err(error!(
+                    Invalid,
+                    "argument {index} has {given} bytes, and {name} takes {wanted}"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Arg {
+    /// What the kernel finds in the parameter.
+    pub(crate) fn value(&self) -> Vec<u8> {
+        match self {
+            Arg::Buffer { address, .. } => address.to_le_bytes().to_vec(),
+            Arg::Bytes(bytes) => bytes.clone(),
+        }
+    }
 }

@@ -1,0 +1,137 @@
+//! Runs a grid.
+//!
+//! Blocks share nothing that changes: each reads global memory as it was at the launch, and keeps
+//! its writes in a log. The logs are checked against each other and applied at the end. So no
+//! result, and no error, depends on which core ran a block, or when.
+
+mod access;
+mod barrier;
+mod block;
+mod collective;
+mod copies;
+mod counting;
+mod global;
+mod matrix;
+mod ordering;
+mod paths;
+mod regions;
+mod shared;
+mod warp;
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread;
+
+use crate::error::{Error, Result};
+use crate::launch::{Arg, volume};
+use crate::program::Kernel;
+use crate::{Launch, Memory, Module, Profile};
+use block::Worker;
+use counting::Tally;
+use global::Sector;
+use regions::Regions;
+
+/// What one lane loads or stores. Bytes past the size of the access mean nothing.
+type Item = [u8; 16];
+
+/// An error, and the lane that caused it.
+type Fault = (usize, Error);
+
+/// What all blocks of a launch see.
+struct Grid<'a> {
+    kernel: &'a Kernel,
+    launch: &'a Launch<'a>,
+    sm: u32,
+    global: Regions<'a>,
+    constants: Regions<'a>,
+    parameters: Regions<'a>,
+    next_block: AtomicU64,
+    /// Blocks from here on need not run: they do not exist, or an earlier one has failed.
+    end_block: AtomicU64,
+}
+
+/// What one core's blocks did, or the first of them that failed.
+type Outcome = Result<(Vec<Sector>, Tally), (u64, Error)>;
+
+pub(crate) fn run(
+    module: &Module,
+    kernel: &Kernel,
+    memory: &mut Memory,
+    launch: &Launch,
+) -> Result<Profile> {
+    let values: Vec<Vec<u8>> = launch.args.iter().map(Arg::value).collect();
+    let blocks = volume(launch.grid);
+    let grid = Grid {
+        kernel,
+        launch,
+        sm: module.target.sm,
+        global: Regions::global(memory, launch.args, &module.tables)?,
+        constants: Regions::constants(&module.tables),
+        parameters: Regions::parameters(&kernel.parameters, &values),
+        next_block: AtomicU64::new(0),
+        end_block: AtomicU64::new(blocks),
+    };
+    let cores = thread::available_parallelism().map_or(1, NonZero::get) as u64;
+    let outcomes =
+        thread::scope(|scope| {
+            // A thread that cannot be started only makes the launch slower.
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, || grid.work()).ok();
+            let others: Vec<_> = (1..cores.min(blocks)).filter_map(spawn).collect();
+            let mut outcomes = vec![grid.work()];
+            outcomes.extend(others.into_iter().map(|other| {
+                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }));
+            outcomes
+        });
+    if let Some((_, error)) =
+        outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).min_by_key(|failure| failure.0)
+    {
+        return Err(error.clone());
+    }
+    let (logs, tallies): (Vec<_>, Vec<_>) = outcomes.into_iter().flatten().unzip();
+    global::commit(&logs, memory, launch)?;
+    Ok(counting::profile(kernel, &tallies))
+}
+
+impl Grid<'_> {
+    fn work(&self) -> Outcome {
+        let mut worker = Worker::new(self);
+        loop {
+            let block = self.next_block.fetch_add(1, Relaxed);
+            if block >= self.end_block.load(Relaxed) {
+                return Ok((worker.block.global.log, worker.block.tally));
+            }
+            if let Err(error) = worker.run(block) {
+                self.end_block.fetch_min(block, Relaxed);
+                return Err((block, error));
+            }
+        }
+    }
+}
+
+/// The item at an offset.
+#[inline(always)]
+fn fetch(data: &[u8], at: usize) -> Item {
+    let rest = &data[at..];
+    rest.first_chunk().copied().unwrap_or_else(|| {
+        let mut item = Item::default();
+        item[..rest.len()].copy_from_slice(rest);
+        item
+    })
+}
+
+/// Stores the first `bytes` bytes of an item. A copy of a known size needs no call.
+#[inline(always)]
+fn put(data: &mut [u8], at: usize, item: &Item, bytes: usize) {
+    match bytes {
+        16 => data[at..at + 16].copy_from_slice(item),
+        4 => data[at..at + 4].copy_from_slice(&item[..4]),
+        _ => data[at..at + bytes].copy_from_slice(&item[..bytes]),
+    }
+}
+
+/// A bit for each byte of an aligned access, within its aligned unit of `UNIT` bytes.
+#[inline(always)]
+fn byte_mask<const UNIT: usize>(address: u64, bytes: usize) -> u32 {
+    ((1 << bytes) - 1) << (address as usize % UNIT)
+}
