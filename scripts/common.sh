@@ -1,0 +1,64 @@
+# What the shell scripts share. Sourced, not run.
+
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export TOSAC_CACHE=${TOSAC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tosac}
+export PYTHONPATH=$root/scripts${PYTHONPATH:+:$PYTHONPATH}
+# rustup's folder, which a shell opened before Rust was installed does not search yet.
+rustup_bin=${CARGO_HOME:-$HOME/.cargo}/bin
+PATH=$PATH:$rustup_bin
+
+step() { printf '\n==> %s\n' "$*" >&2; }
+have() { command -v "$1" >/dev/null; }
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+as_root() {
+  if [ "$(id -u)" = 0 ]; then
+    "$@"
+  elif have sudo; then
+    sudo "$@"
+  else
+    echo "There is no sudo here. Run this as root, then try again: $*" >&2
+    return 1
+  fi
+}
+
+# Installs those of the Debian packages that are missing.
+apt_install() {
+  local package missing=()
+  for package; do
+    [ "$(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  step "Installing ${missing[*]}"
+  # One unreachable source fails the update, though the packages may come from another.
+  as_root apt-get update -qq || true
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes a Python virtual environment in the folder $1.
+make_venv() {
+  local usable='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'
+  if ! python3 -c "$usable" 2>/dev/null && have apt-get; then
+    apt_install python3 python3-venv
+  fi
+  python3 -c "$usable" 2>/dev/null || fail "Install Python 3.11 or later, with its venv module."
+  python3 -m venv "$1"
+}
+
+# Brings .venv up to date with requirements-test.txt.
+install_python_tools() {
+  local venv=$root/.venv wanted=$root/requirements-test.txt
+  cmp -s "$wanted" "$venv/installed.txt" && return
+  step "Installing the Python test tools into .venv"
+  [ -x "$venv/bin/pip" ] || make_venv "$venv"
+  "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted"
+  cp "$wanted" "$venv/installed.txt"
+}
