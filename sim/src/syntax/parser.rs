@@ -35,7 +35,7 @@ fn source<'a>(tokens: &mut Tokens<'a>) -> Result<Source<'a>> {
             ".shared" => {
                 source.variables.push(variable_statement(tokens, Space::Shared, external)?)
             }
-            ".func" => return Err(function(tokens)),
+            ".func" => skip_function(tokens, external)?,
             _ => return Err(unknown_directive(tokens)),
         }
     }
@@ -86,16 +86,26 @@ fn unknown_directive(tokens: &mut Tokens) -> Error {
     }
 }
 
-fn function(tokens: &mut Tokens) -> Error {
+/// Compilers leave inlined functions behind. None can run, since calls are refused.
+fn skip_function(tokens: &mut Tokens, external: bool) -> Result<()> {
     tokens.take();
     if tokens.eat("(") {
         while !matches!(tokens.take(), ")" | "") {}
     }
-    error!(
-        Unsupported,
-        "the module needs the function {:.80}, and calls are unsupported",
-        tokens.take()
-    )
+    let name = tokens.name()?;
+    if external {
+        return Err(error!(Unsupported, "the function {name} is defined in another module"));
+    }
+    let mut depth = 0usize;
+    loop {
+        match (tokens.take(), depth) {
+            (";", 0) | ("}", 1) => return Ok(()),
+            ("", _) | ("}", 0) => return Err(error!(Invalid, "the function {name} does not end")),
+            ("{", _) => depth += 1,
+            ("}", _) => depth -= 1,
+            _ => {}
+        }
+    }
 }
 
 fn entry<'a>(tokens: &mut Tokens<'a>, name: &'a str) -> Result<Entry<'a>> {
@@ -166,6 +176,10 @@ fn body_item<'a>(tokens: &mut Tokens<'a>, entry: &mut Entry<'a>, scope: usize) -
             let variable = variable_statement(tokens, space, false)?;
             declare(variable.name, variable.line, Meaning::Variable(variable));
             return Ok(());
+        }
+        directive if directive == ".param" || directive.split('.').next() == Some("call") => {
+            tokens.take();
+            return Err(error!(Unsupported, "calls are unsupported: inline the function"));
         }
         directive if directive.starts_with('.') => return Err(unknown_directive(tokens)),
         _ => {}

@@ -1,0 +1,13 @@
+//! Kernels written by hand. The pytest files one folder up run other compilers' PTX.
+
+mod control_flow;
+mod copies;
+mod floats;
+mod global_memory;
+mod harness;
+mod integers;
+mod limits;
+mod parsing;
+mod profile;
+mod shared_memory;
+mod warp_instructions;
