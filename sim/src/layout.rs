@@ -31,7 +31,7 @@ impl Layout {
     pub fn place(&mut self, variable: &Variable) -> Result<u64> {
         let (space, limit, align) = (variable.space.name(), self.limit, variable.align);
         let bytes = variable.bytes.unwrap_or(0);
-        self.bytes = self.bytes.next_multiple_of(align).saturating_add(bytes);
+        self.bytes = self.bytes.next_multiple_of(align).saturating_add(bytes.max(1));
         if self.bytes > limit || self.slots.len() == MAX_VARIABLES {
             let (count, total) = (self.slots.len() + 1, self.bytes);
             let error = error!(

@@ -2,6 +2,7 @@
 
 use super::block::Block;
 use super::global::Site;
+use super::history::Batch;
 use super::shared::Access;
 use super::warp::{Warp, first_lane};
 use super::{Fault, Item, fetch, put};
@@ -20,8 +21,13 @@ pub(super) fn addresses(
     lanes: Mask,
 ) -> Result<Addresses, Fault> {
     let &Address { base, offset, bytes, .. } = address;
-    let bases = registers.get_extended(base);
-    let addresses = per_lane(|lane| base.ty.extend(bases[lane].wrapping_add(offset)));
+    let addresses = if base.wide {
+        let bases = registers.get::<u64>(base);
+        per_lane(|lane| bases[lane].wrapping_add(offset))
+    } else {
+        let bases = registers.row(base.row);
+        per_lane(|lane| bases[lane].wrapping_add(offset as u32).into())
+    };
     let excess = bytes as u64 - 1;
     if addresses.iter().fold(0, |bits, address| bits | address) & excess != 0
         && let Some(lane) = members(lanes).find(|&lane| addresses[lane] & excess != 0)
@@ -49,7 +55,7 @@ impl Request {
     fn shared(&self, warp: &Warp, lane: usize) -> Access {
         Access {
             address: self.addresses[lane],
-            bytes: self.bytes,
+            bytes: self.bytes as u8,
             by: warp.threads(1 << lane),
             line: self.line,
         }
@@ -79,7 +85,6 @@ impl Block<'_> {
         lanes: Mask,
     ) -> Result<(), Fault> {
         self.tally.executed(pc);
-        self.shared.tidy();
         // Generic addresses may take several rounds, one for each space.
         let mut left = lanes;
         match op {
@@ -121,24 +126,18 @@ impl Block<'_> {
         warp: &Warp,
         address: &Address,
         pc: usize,
-        mut lanes: Mask,
+        lanes: Mask,
     ) -> Result<Request, Fault> {
-        let mut addresses = addresses(&warp.registers, address, lanes)?;
-        let space = address.space.unwrap_or_else(|| {
-            let space = Space::of_generic(addresses[first_lane(lanes)]);
-            let same = members(lanes).filter(|&lane| Space::of_generic(addresses[lane]) == space);
-            lanes = same.fold(0, |lanes, lane| lanes | 1 << lane);
-            addresses = addresses.map(|address| address.wrapping_sub(space.window()));
-            space
-        });
-        Ok(Request {
-            space,
-            addresses,
-            lanes,
-            bytes: address.bytes,
-            pc,
-            line: self.grid.kernel.code[pc].line,
-        })
+        let addresses = addresses(&warp.registers, address, lanes)?;
+        let (bytes, line) = (address.bytes, self.grid.kernel.code[pc].line);
+        if let Some(space) = address.space {
+            return Ok(Request { space, addresses, lanes, bytes, pc, line });
+        }
+        let space = Space::of_generic(addresses[first_lane(lanes)]);
+        let same = members(lanes).filter(|&lane| Space::of_generic(addresses[lane]) == space);
+        let lanes = same.fold(0, |lanes, lane| lanes | 1 << lane);
+        let addresses = per_lane(|lane| addresses[lane].wrapping_sub(space.window()));
+        Ok(Request { space, addresses, lanes, bytes, pc, line })
     }
 
     #[inline(always)]
@@ -154,21 +153,15 @@ impl Block<'_> {
             Space::Global => {
                 self.tally.global_read(pc, addresses, lanes, |_| bytes);
                 request.each_lane(|lane| {
-                    items[lane] = self.global.read(
-                        addresses[lane],
-                        bytes,
-                        cached,
-                        request.site(warp, lane),
-                    )?;
-                    Ok(())
+                    let site = request.site(warp, lane);
+                    self.global.read(addresses[lane], bytes, cached, site, &mut items[lane])
                 })
             }
             Space::Shared => {
                 self.tally.shared(pc, addresses, lanes, bytes);
-                request.each_lane(|lane| {
-                    items[lane] = self.shared.read(request.shared(warp, lane))?;
-                    Ok(())
-                })
+                let by = warp.threads(lanes);
+                let batch = Batch { by, collective: false, bytes: bytes as u8, line: request.line };
+                self.shared.read(addresses, batch, items)
             }
             Space::Local => request.each_lane(|lane| {
                 items[lane] = fetch(&warp.local, self.local_offset(request, lane)?);
@@ -213,21 +206,15 @@ impl Block<'_> {
             Space::Global => {
                 self.tally.global_write(pc, addresses, lanes, bytes);
                 request.each_lane(|lane| {
-                    self.global.write(
-                        addresses[lane],
-                        bytes,
-                        &items[lane],
-                        request.site(warp, lane),
-                    )
+                    self.global.write(addresses[lane], bytes, items[lane], request.site(warp, lane))
                 })
             }
             Space::Shared => {
                 self.tally.shared(pc, addresses, lanes, bytes);
-                request
-                    .each_lane(|lane| self.shared.write(request.shared(warp, lane), &items[lane]))
+                request.each_lane(|lane| self.shared.write(request.shared(warp, lane), items[lane]))
             }
             Space::Local => request.each_lane(|lane| {
-                put(&mut warp.local, self.local_offset(request, lane)?, &items[lane], bytes);
+                put(&mut warp.local, self.local_offset(request, lane)?, items[lane], bytes);
                 Ok(())
             }),
             Space::Const | Space::Param => {
@@ -272,27 +259,22 @@ impl Block<'_> {
         let sources = addresses(&warp.registers, from, readers)?;
         let request = self.request(warp, to, pc, lanes)?;
         request.each_lane(|lane| {
-            let item = match sizes[lane] as usize {
-                0 => Item::default(),
-                size if size > bytes => {
-                    return Err(error!(
-                        Invalid,
-                        "a copy of {bytes} bytes has a source size of {size}"
-                    ));
-                }
-                size => {
-                    let item =
-                        self.global.read(sources[lane], size, false, request.site(warp, lane))?;
-                    if size == bytes {
-                        item
-                    } else {
-                        (u128::from_le_bytes(item) % (1 << (8 * size))).to_le_bytes()
-                    }
-                }
-            };
+            let (size, mut item) = (sizes[lane] as usize, 0);
+            if size > bytes {
+                return Err(error!(Invalid, "a copy of {bytes} bytes has a source size of {size}"));
+            } else if size > 0 {
+                self.global.read(
+                    sources[lane],
+                    size,
+                    false,
+                    request.site(warp, lane),
+                    &mut item,
+                )?;
+                item &= Item::MAX >> (Item::BITS as usize - 8 * size);
+            }
             let access = request.shared(warp, lane);
             warp.copies.start(access, lane);
-            self.shared.start_copy(access, &item)
+            self.shared.start_copy(access, item)
         })?;
         self.tally.global_read(pc, &sources, readers, |lane| sizes[lane] as usize);
         self.tally.shared(pc, &request.addresses, lanes, bytes);
@@ -302,7 +284,7 @@ impl Block<'_> {
 
 #[inline(always)]
 fn unpack(items: &[Item; LANES], values: &[Reg], registers: &mut Registers, lanes: Mask) {
-    let words: [[u32; 4]; LANES] = bytemuck::cast(*items);
+    let words: &[[u32; 4]; LANES] = bytemuck::cast_ref(items);
     let word = |index: usize| per_lane(|lane| words[lane][index % 4]);
     for (index, &reg) in values.iter().enumerate() {
         let start = index * reg.ty.bytes();

@@ -102,12 +102,12 @@ impl Block<'_> {
         self.barriers.pcs[usize::from(warp.index)] = pc;
         state.arrived |= own;
         state.waiting |= if barrier.waits { own } else { 0 };
-        self.shared.ordering.release(warp.index, &mut state.clock);
+        self.shared.history.ordering.release(warp.index, &mut state.clock);
         if state.arrived.count_ones() == expected {
             members(state.waiting)
-                .for_each(|waiter| self.shared.ordering.acquire(waiter, &state.clock));
+                .for_each(|waiter| self.shared.history.ordering.acquire(waiter, &state.clock));
             if state.waiting == all {
-                self.shared.settle();
+                self.shared.history.clear();
             }
             (state.arrived, state.waiting) = (0, 0);
         }

@@ -107,7 +107,7 @@ impl Block<'_> {
                 let mut left = lanes;
                 while left != 0 {
                     let group = masks[first_lane(left)];
-                    self.shared.ordering.meet(warp.threads(group));
+                    self.shared.history.ordering.meet(warp.threads(group));
                     left &= !group;
                 }
             }
@@ -154,28 +154,33 @@ fn shuffle(registers: &mut Registers, op: &Shuffle, lanes: Mask) -> Result<(), F
     let masks = member_masks(registers, op.members, lanes)?;
     let [values, operands, bounds] =
         [op.value, op.lane, op.bounds].map(|reg| registers.row(reg.row));
-    let (mut results, mut in_range) = ([0; LANES], [0; LANES]);
-    for lane in members(lanes) {
-        let (own, operand) = (lane as i32, operands[lane] as i32 & 31);
-        let (clamp, segment) = (bounds[lane] as i32 & 31, bounds[lane] as i32 >> 8 & 31);
-        let bound = own & segment | clamp & !segment;
-        let source = match op.mode {
-            ShuffleMode::Up => own - operand,
-            ShuffleMode::Down => own + operand,
-            ShuffleMode::Butterfly => own ^ operand,
-            ShuffleMode::Index => own & segment | operand & !segment,
-        };
-        let valid =
-            if matches!(op.mode, ShuffleMode::Up) { source >= bound } else { source <= bound };
-        let source = if valid { source as usize } else { lane };
-        if (masks[lane] & lanes) >> source & 1 == 0 {
-            return Err((
-                lane,
-                error!(MissingLanes, "shfl reads lane {source}, which takes no part in it"),
-            ));
-        }
-        (results[lane], in_range[lane]) = (values[source], valid.into());
+    let operand = |lane: usize| operands[lane] as i32 & 31;
+    let segment = |lane: usize| bounds[lane] as i32 >> 8 & 31;
+    let start = |lane: usize| lane as i32 & segment(lane);
+    let bound = |lane: usize| start(lane) | bounds[lane] as i32 & 31 & !segment(lane);
+    let wanted = match op.mode {
+        ShuffleMode::Up => per_lane(|lane| lane as i32 - operand(lane)),
+        ShuffleMode::Down => per_lane(|lane| lane as i32 + operand(lane)),
+        ShuffleMode::Butterfly => per_lane(|lane| lane as i32 ^ operand(lane)),
+        ShuffleMode::Index => per_lane(|lane| start(lane) | operand(lane) & !segment(lane)),
+    };
+    let in_range = match op.mode {
+        ShuffleMode::Up => per_lane(|lane| u32::from(wanted[lane] >= bound(lane))),
+        _ => per_lane(|lane| u32::from(wanted[lane] <= bound(lane))),
+    };
+    let sources =
+        per_lane(|lane| if in_range[lane] == 1 { wanted[lane] as u32 } else { lane as u32 });
+    if masks.iter().fold(lanes, |common, mask| common & mask) != ALL_LANES
+        && let Some(lane) =
+            members(lanes).find(|&lane| (masks[lane] & lanes) >> sources[lane] & 1 == 0)
+    {
+        let source = sources[lane];
+        return Err((
+            lane,
+            error!(MissingLanes, "shfl reads lane {source}, which takes no part in it"),
+        ));
     }
+    let results = per_lane(|lane| values[sources[lane] as usize % LANES]);
     registers.set_row(op.result.row, results, lanes);
     if let Some(predicate) = op.in_range {
         registers.set_row(predicate.row, in_range, lanes);

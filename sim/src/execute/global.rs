@@ -75,27 +75,34 @@ impl<'a> Global<'a> {
 
     /// The access must lie in one sector.
     #[inline(always)]
-    pub fn read(&mut self, address: u64, bytes: usize, cached: bool, site: Site) -> Result<Item> {
+    pub fn read(
+        &mut self,
+        address: u64,
+        bytes: usize,
+        cached: bool,
+        site: Site,
+        item: &mut Item,
+    ) -> Result<()> {
         let region = match self.last_region {
             Some(region) if region.holds(address, bytes) => region,
             _ => *self.last_region.insert(self.regions.readable(address, bytes)?),
         };
-        let item = fetch(region.data, (address - region.start) as usize);
+        *item = fetch(region.data, (address - region.start) as usize);
         if region.changes || region.partly_written.is_some() {
             return self.read_with_checks(region, item, address, bytes, cached, site);
         }
-        Ok(item)
+        Ok(())
     }
 
     fn read_with_checks(
         &mut self,
         region: &Region,
-        mut item: Item,
+        item: &mut Item,
         address: u64,
         bytes: usize,
         cached: bool,
         site: Site,
-    ) -> Result<Item> {
+    ) -> Result<()> {
         let mut wanted = byte_mask::<SECTOR>(address, bytes);
         if region.changes {
             let sector = self.sector(address);
@@ -109,7 +116,8 @@ impl<'a> Global<'a> {
                 ));
             }
             for byte in members(own) {
-                item[byte - address as usize % SECTOR] = sector.data[byte];
+                let shift = 8 * (byte - address as usize % SECTOR);
+                *item = *item & !(0xff << shift) | Item::from(sector.data[byte]) << shift;
             }
             wanted &= !own;
         }
@@ -122,11 +130,11 @@ impl<'a> Global<'a> {
                 region.describe(address, bytes)
             ));
         }
-        Ok(item)
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn write(&mut self, address: u64, bytes: usize, item: &Item, site: Site) -> Result<()> {
+    pub fn write(&mut self, address: u64, bytes: usize, item: Item, site: Site) -> Result<()> {
         if !self.last_region.is_some_and(|region| region.writable && region.holds(address, bytes)) {
             self.last_region = Some(self.regions.writable(address, bytes)?);
         }

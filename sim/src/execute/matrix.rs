@@ -9,7 +9,7 @@ use half::slice::HalfFloatSliceExt;
 use super::Fault;
 use super::access::addresses;
 use super::block::Block;
-use super::shared::Access;
+use super::history::Batch;
 use super::warp::Warp;
 use crate::floats::Format;
 use crate::lanes::{ALL_LANES, LANES, Reg, Registers, members, per_lane};
@@ -44,22 +44,20 @@ impl Block<'_> {
         let window = if address.space.is_none() { Space::Shared.window() } else { 0 };
         let addresses = addresses(&warp.registers, address, givers)?
             .map(|address| address.wrapping_sub(window));
-        let (by, line) = (warp.threads(ALL_LANES), self.grid.kernel.code[pc].line);
-        let row_of = |lane: usize| Access { address: addresses[lane], bytes: 16, by, line };
+        let line = self.grid.kernel.code[pc].line;
+        let batch = Batch { by: warp.threads(givers), collective: true, bytes: 16, line };
         if self.grid.sm < 80 {
             // There the unused addresses must be valid too.
             for lane in members(!givers) {
-                self.shared.check_bounds(row_of(lane), "read").map_err(|error| (lane, error))?;
+                let access = batch.access(lane, addresses[lane]);
+                self.shared.check_bounds(access, "read").map_err(|error| (lane, error))?;
             }
         }
-        self.shared.tidy();
-        for (index, result) in results.iter().enumerate() {
-            let mut tile: Tile<u16> = Tile::default();
-            for (lane, row) in (8 * index..).zip(&mut tile) {
-                *row =
-                    bytemuck::cast(self.shared.read(row_of(lane)).map_err(|error| (lane, error))?);
-            }
-            let tile = if transpose { transposed(&tile) } else { tile };
+        let mut rows = [0; LANES];
+        self.shared.read(&addresses, batch, &mut rows)?;
+        let tiles: &[Tile<u16>; 4] = bytemuck::cast_ref(&rows);
+        for (result, tile) in results.iter().zip(tiles) {
+            let tile = if transpose { transposed(tile) } else { *tile };
             warp.registers.set_row(result.row, bytemuck::cast(tile), ALL_LANES);
         }
         self.tally.executed(pc);

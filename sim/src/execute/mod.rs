@@ -11,6 +11,7 @@ mod collective;
 mod copies;
 mod counting;
 mod global;
+mod history;
 mod matrix;
 mod ordering;
 mod paths;
@@ -19,6 +20,7 @@ mod shared;
 mod warp;
 
 use std::num::NonZero;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::thread;
 
@@ -31,8 +33,12 @@ use counting::Tally;
 use global::Sector;
 use regions::Regions;
 
-/// What one lane loads or stores. Bytes past the size of the access mean nothing.
-type Item = [u8; 16];
+/// Asking takes longer than a small launch.
+static CORES: LazyLock<u64> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get) as u64);
+
+/// What one lane loads or stores, little-endian. Bytes past the size of the access mean nothing.
+type Item = u128;
 
 /// An error, and the lane that caused it.
 type Fault = (usize, Error);
@@ -71,12 +77,11 @@ pub(crate) fn run(
         next_block: AtomicU64::new(0),
         end_block: AtomicU64::new(blocks),
     };
-    let cores = thread::available_parallelism().map_or(1, NonZero::get) as u64;
     let outcomes =
         thread::scope(|scope| {
             // A thread that cannot be started only makes the launch slower.
             let spawn = |_| thread::Builder::new().spawn_scoped(scope, || grid.work()).ok();
-            let others: Vec<_> = (1..cores.min(blocks)).filter_map(spawn).collect();
+            let others: Vec<_> = (1..blocks.min(*CORES)).filter_map(spawn).collect();
             let mut outcomes = vec![grid.work()];
             outcomes.extend(others.into_iter().map(|other| {
                 other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -113,16 +118,16 @@ impl Grid<'_> {
 #[inline(always)]
 fn fetch(data: &[u8], at: usize) -> Item {
     let rest = &data[at..];
-    rest.first_chunk().copied().unwrap_or_else(|| {
-        let mut item = Item::default();
-        item[..rest.len()].copy_from_slice(rest);
-        item
-    })
+    match rest.first_chunk() {
+        Some(bytes) => Item::from_le_bytes(*bytes),
+        None => rest.iter().rev().fold(0, |item, &byte| item << 8 | Item::from(byte)),
+    }
 }
 
 /// Stores the first `bytes` bytes of an item. A copy of a known size needs no call.
 #[inline(always)]
-fn put(data: &mut [u8], at: usize, item: &Item, bytes: usize) {
+fn put(data: &mut [u8], at: usize, item: Item, bytes: usize) {
+    let item = &item.to_le_bytes();
     match bytes {
         16 => data[at..at + 16].copy_from_slice(item),
         4 => data[at..at + 4].copy_from_slice(&item[..4]),

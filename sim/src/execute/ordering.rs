@@ -8,7 +8,7 @@ pub(super) const MAX_WARPS: usize = 32;
 pub(super) type Clock = [u32; MAX_WARPS];
 
 /// Some lanes of a warp.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Threads {
     pub warp: u8,
     pub lanes: Mask,

@@ -1,24 +1,19 @@
-//! A block's shared memory, with a record of who has touched each byte since the last barrier.
+//! A block's shared memory, and which of its bytes may be read or written.
 
-use rustc_hash::FxHashSet;
-
-use super::ordering::{Ordering, Threads};
-use super::{Grid, Item, byte_mask, fetch, put};
+use super::access::Addresses;
+use super::history::{Batch, History, Kind, Race};
+use super::ordering::Threads;
+use super::{Fault, Grid, Item, byte_mask, fetch, put};
 use crate::error::{Error, Result, error};
-use crate::lanes::members;
+use crate::lanes::{LANES, members, per_lane};
 use crate::launch::coordinates;
 
 /// No aligned access crosses a chunk.
 const CHUNK: usize = 16;
-/// Without barriers the touches would pile up, so repeated ones are dropped beyond this many.
-const COMPACT_FROM: usize = 1 << 18;
-/// Ends a list. Touch 0 is never used.
-const NONE: u32 = 0;
-const READS: usize = 0;
-const WRITES: usize = 1;
 
 /// Each field has a bit for each byte.
 #[derive(Clone, Copy, Default)]
+#[repr(align(8))]
 struct Chunk {
     valid: u16,
     /// Written, and not the destination of a copy in flight.
@@ -26,30 +21,20 @@ struct Chunk {
     in_flight: u16,
 }
 
-/// An access to one chunk.
-#[derive(Clone, Copy)]
-struct Touch {
-    by: Threads,
-    bytes: u16,
-    time: u32,
-    line: u32,
-    /// The next older touch of the same chunk and kind.
-    next: u32,
-}
-
-/// One access by one lane, or by all lanes for `ldmatrix`.
+/// One access by one lane, or by all lanes for a row of `ldmatrix`.
 #[derive(Clone, Copy)]
 pub(super) struct Access {
     pub address: u64,
-    pub bytes: usize,
+    pub bytes: u8,
     pub by: Threads,
     pub line: u32,
 }
 
 impl Access {
+    /// Its chunk, and its bytes in that.
     #[inline(always)]
-    fn place(&self) -> (usize, u16) {
-        (self.address as usize / CHUNK, byte_mask::<CHUNK>(self.address, self.bytes) as u16)
+    pub fn place(&self) -> (usize, u16) {
+        (self.address as usize / CHUNK, byte_mask::<CHUNK>(self.address, self.bytes.into()) as u16)
     }
 }
 
@@ -57,11 +42,7 @@ pub(super) struct Shared<'a> {
     grid: &'a Grid<'a>,
     data: Vec<u8>,
     chunks: Vec<Chunk>,
-    /// For each chunk, its newest read and its newest write.
-    newest: Vec<[u32; 2]>,
-    touches: Vec<Touch>,
-    compact_at: usize,
-    pub ordering: Ordering,
+    pub history: History,
 }
 
 impl<'a> Shared<'a> {
@@ -78,17 +59,8 @@ impl<'a> Shared<'a> {
         Shared {
             grid,
             data: vec![0; (chunks.len() + 1) * CHUNK],
-            newest: vec![[NONE; 2]; chunks.len()],
+            history: History::new(chunks.len()),
             chunks,
-            touches: vec![Touch {
-                by: Threads { warp: 0, lanes: 0 },
-                bytes: 0,
-                time: 0,
-                line: 0,
-                next: NONE,
-            }],
-            compact_at: COMPACT_FROM,
-            ordering: Ordering::new(0),
         }
     }
 
@@ -96,17 +68,7 @@ impl<'a> Shared<'a> {
         self.chunks
             .iter_mut()
             .for_each(|chunk| *chunk = Chunk { valid: chunk.valid, ..Chunk::default() });
-        self.ordering = Ordering::new(warps);
-        self.settle();
-    }
-
-    /// Forgets all touches, because every thread has passed a barrier.
-    pub fn settle(&mut self) {
-        if self.touches.len() > 1 {
-            self.touches.truncate(1);
-            self.newest.fill([NONE; 2]);
-        }
-        self.compact_at = COMPACT_FROM;
+        self.history.start_block(warps);
     }
 
     pub fn check_bounds(&self, access: Access, verb: &str) -> Result<()> {
@@ -117,21 +79,40 @@ impl<'a> Shared<'a> {
         Err(error!(OutOfBounds, "out-of-bounds shared {verb} of {}", self.describe(access)))
     }
 
-    #[inline(always)]
-    pub fn read(&mut self, access: Access) -> Result<Item> {
-        let (index, bytes) = access.place();
-        if self.chunks.get(index).is_none_or(|chunk| bytes & !chunk.readable != 0) {
-            return Err(self.unreadable(access));
+    /// The hottest code of a matmul, so it serves a whole warp and leaves what it can for later.
+    /// Out of line, its loop keeps everything in registers.
+    #[inline(never)]
+    pub fn read(
+        &mut self,
+        addresses: &Addresses,
+        batch: Batch,
+        items: &mut [Item; LANES],
+    ) -> Result<(), Fault> {
+        let (chunks, data) = (&self.chunks[..], &self.data[..]);
+        let mut after_write = false;
+        for lane in members(batch.by.lanes) {
+            let access = batch.access(lane, addresses[lane]);
+            let (index, bytes) = access.place();
+            if chunks.get(index).is_none_or(|chunk| bytes & !chunk.readable != 0) {
+                return Err((lane, self.unreadable(access)));
+            }
+            after_write |= self.history.mark_read(index);
+            items[lane] = fetch(data, access.address as usize);
         }
-        if self.newest[index][WRITES] != NONE {
-            self.check_order(access, READS, WRITES)?;
+        if after_write {
+            for lane in members(batch.by.lanes) {
+                let access = batch.access(lane, addresses[lane]);
+                self.history
+                    .check_read(access)
+                    .map_err(|race| (lane, self.race(access, "read", race)))?;
+            }
         }
-        self.record(access, READS);
-        Ok(fetch(&self.data, access.address as usize))
+        self.history.record_reads(batch, per_lane(|lane| addresses[lane] as u32));
+        Ok(())
     }
 
     #[inline(always)]
-    pub fn write(&mut self, access: Access, item: &Item) -> Result<()> {
+    pub fn write(&mut self, access: Access, item: Item) -> Result<()> {
         self.overwrite(access, item)?;
         self.publish(access);
         Ok(())
@@ -139,7 +120,7 @@ impl<'a> Shared<'a> {
 
     /// The bytes change now, but nobody may touch them before [`Self::finish_copy`].
     #[inline(always)]
-    pub fn start_copy(&mut self, access: Access, item: &Item) -> Result<()> {
+    pub fn start_copy(&mut self, access: Access, item: Item) -> Result<()> {
         self.overwrite(access, item)?;
         let (index, bytes) = access.place();
         self.chunks[index].readable &= !bytes;
@@ -156,19 +137,15 @@ impl<'a> Shared<'a> {
     }
 
     #[inline(always)]
-    fn overwrite(&mut self, access: Access, item: &Item) -> Result<()> {
+    fn overwrite(&mut self, access: Access, item: Item) -> Result<()> {
         let (index, bytes) = access.place();
         if self.chunks.get(index).is_none_or(|chunk| bytes & (!chunk.valid | chunk.in_flight) != 0)
         {
             self.check_bounds(access, "write")?;
             return Err(self.in_flight(access, "write"));
         }
-        for kind in [WRITES, READS] {
-            if self.newest[index][kind] != NONE {
-                self.check_order(access, WRITES, kind)?;
-            }
-        }
-        put(&mut self.data, access.address as usize, item, access.bytes);
+        self.history.check_write(access).map_err(|race| self.race(access, "write", race))?;
+        put(&mut self.data, access.address as usize, item, access.bytes.into());
         Ok(())
     }
 
@@ -176,73 +153,7 @@ impl<'a> Shared<'a> {
     fn publish(&mut self, access: Access) {
         let (index, bytes) = access.place();
         self.chunks[index].readable |= bytes;
-        self.record(access, WRITES);
-    }
-
-    #[inline(always)]
-    fn record(&mut self, access: Access, kind: usize) {
-        let (index, bytes) = access.place();
-        let next = std::mem::replace(&mut self.newest[index][kind], self.touches.len() as u32);
-        self.touches.push(Touch {
-            by: access.by,
-            bytes,
-            time: self.ordering.now,
-            line: access.line,
-            next,
-        });
-    }
-
-    /// Checks an access of one kind against the earlier touches of another.
-    fn check_order(&mut self, access: Access, kind: usize, earlier_kind: usize) -> Result<()> {
-        let (index, bytes) = access.place();
-        let mut newer = NONE;
-        let mut at = self.newest[index][earlier_kind];
-        while at != NONE {
-            let touch = self.touches[at as usize];
-            if touch.bytes & bytes != 0 && !self.ordering.is_before(touch.by, touch.time, access.by)
-            {
-                return Err(self.race(access, kind, touch, earlier_kind));
-            }
-            // Whatever would race with a touch that this write covers races with the write.
-            if kind == READS || touch.bytes & !bytes != 0 {
-                newer = at;
-            } else if newer == NONE {
-                self.newest[index][earlier_kind] = touch.next;
-            } else {
-                self.touches[newer as usize].next = touch.next;
-            }
-            at = touch.next;
-        }
-        Ok(())
-    }
-
-    /// Bounds the record. Of equal touches, the newest is the last to be ordered, so it stays.
-    #[inline(always)]
-    pub fn tidy(&mut self) {
-        if self.touches.len() >= self.compact_at {
-            self.compact();
-        }
-    }
-
-    #[cold]
-    fn compact(&mut self) {
-        let mut kept = vec![self.touches[0]];
-        let mut seen = FxHashSet::default();
-        for newest in self.newest.iter_mut().flatten().filter(|newest| **newest != NONE) {
-            seen.clear();
-            let mut at = std::mem::replace(newest, kept.len() as u32);
-            while at != NONE {
-                let touch = self.touches[at as usize];
-                if seen.insert((touch.by, touch.bytes)) {
-                    kept.push(Touch { next: kept.len() as u32 + 1, ..touch });
-                }
-                at = touch.next;
-            }
-            let oldest = kept.len() - 1;
-            kept[oldest].next = NONE;
-        }
-        self.compact_at = COMPACT_FROM.max(4 * kept.len());
-        self.touches = kept;
+        self.history.record_write(access);
     }
 
     #[cold]
@@ -269,18 +180,17 @@ impl<'a> Shared<'a> {
     }
 
     #[cold]
-    fn race(&self, access: Access, kind: usize, earlier: Touch, earlier_kind: usize) -> Error {
-        let lane = members(earlier.by.lanes & !access.by.lanes)
-            .chain(members(earlier.by.lanes))
-            .next()
-            .unwrap_or(0);
+    fn race(&self, access: Access, verb: &str, Race { kind, by, line }: Race) -> Error {
+        let lane =
+            members(by.lanes & !access.by.lanes).chain(members(by.lanes)).next().unwrap_or(0);
         let thread =
-            coordinates(u64::from(earlier.by.warp) * 32 + lane as u64, self.grid.launch.block);
-        let (verb, earlier_verb) = (["read", "write"][kind], ["read", "write"][earlier_kind]);
-        let (access, line) = (self.describe(access), earlier.line);
+            coordinates((usize::from(by.warp) * LANES + lane) as u64, self.grid.launch.block);
+        let (access, earlier) =
+            (self.describe(access), if kind == Kind::Read { "read" } else { "write" });
         error!(
             Race,
-            "shared {verb} of {access} races with the {earlier_verb} by thread {thread:?} at line {line}: no barrier is between them"
+            "shared {verb} of {access} races with the {earlier} by thread {thread:?} at line {line}: \
+            no barrier is between them"
         )
     }
 
