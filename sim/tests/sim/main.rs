@@ -1,4 +1,4 @@
-//! Kernels written by hand. The pytest files one folder up run other compilers' PTX.
+//! Kernels written directly in PTX. The pytest files one folder up run other compilers' PTX.
 
 mod control_flow;
 mod copies;

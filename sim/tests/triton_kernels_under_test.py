@@ -1,0 +1,51 @@
+"""Kernels for Triton to compile. It picks every layout and instruction itself."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def matmul(a, b, c, m, n, k, a_transposed: tl.constexpr, b_transposed: tl.constexpr):
+    rows = tl.program_id(0) * 64 + tl.arange(0, 64)[:, None]
+    columns = tl.program_id(1) * 64 + tl.arange(0, 64)[None, :]
+    sums = tl.zeros((64, 64), tl.float32)
+    for start in range(0, k, 32):
+        across = start + tl.arange(0, 32)[None, :]
+        down = start + tl.arange(0, 32)[:, None]
+        at_a = across * m + rows if a_transposed else rows * k + across
+        at_b = columns * k + down if b_transposed else down * n + columns
+        left = tl.load(a + at_a, (rows < m) & (across < k), 0.0)
+        right = tl.load(b + at_b, (down < k) & (columns < n), 0.0)
+        sums = tl.dot(left, right, sums, input_precision="ieee")
+    tl.store(c + rows * n + columns, sums, (rows < m) & (columns < n))
+
+
+@triton.jit
+def softmax(x, y, columns):
+    column = tl.arange(0, 1024)
+    at = tl.program_id(0) * columns + column
+    values = tl.load(x + at, column < columns, -float("inf"))
+    powers = tl.exp(values - tl.max(values))
+    tl.store(y + at, powers / tl.sum(powers), column < columns)
+
+
+@triton.jit
+def prefix_sums(x, y):
+    at = tl.arange(0, 1024)
+    tl.store(y + at, tl.cumsum(tl.load(x + at)))
+
+
+@triton.jit
+def convert(x, y):
+    at = tl.arange(0, 1024)
+    tl.store(y + at, tl.load(x + at).to(y.dtype.element_ty))
+
+
+@triton.jit
+def arithmetic(x, y, out):
+    at = tl.arange(0, 1024)
+    a, b = tl.load(x + at), tl.load(y + at)
+    tl.store(out + at, a + b)
+    tl.store(out + 1024 + at, a * b)
+    tl.store(out + 2048 + at, tl.maximum(a, b))
+    tl.store(out + 3072 + at, tl.where(a < b, tl.abs(a), b - a))
