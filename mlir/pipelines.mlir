@@ -1,0 +1,52 @@
+// The whole way of a program, in order. The compiler runs these lists, and `tosac opt` knows each
+// as `tosac-NAME-pipeline`. Passes that start with `tosac-` are ours; `tosac opt --list` says what
+// they do. {arch} and {isa} stand for the chosen architecture and its instruction set's version.
+//
+// Nothing here may fold TOSA operations (`canonicalize`, the inliner's default pipeline, upstream's
+// TOSA conversions): MLIR 22's folders give wrong values.
+module attributes {
+  // Text to one TOSA function: --emit tosa
+  tosac.import = [
+    "tosac-select-entry",
+    "symbol-dce",
+    "tosac-lift-weights",
+    "inline{default-pipeline=}",
+    "symbol-dce",
+    "tosac-check-operations",
+    "func.func(tosa-infer-shapes)"
+  ],
+
+  // TOSA to linalg and scf on tensors: --emit linalg
+  tosac.lower = [
+    "tosac-tosa-to-linalg"
+  ],
+
+  // A function for each kernel: --emit fused
+  tosac.fuse = [
+    "tosac-narrow-f64",
+    "tosac-fold-constants",
+    "tosac-simplify",
+    "tosac-reshape-reductions",
+    "tosac-inline-producers",
+    "tosac-group-kernels"
+  ],
+
+  // A gpu.func for each kernel, and the host function: --emit gpu
+  tosac.generate = [
+    "tosac-generate-kernels",
+    "tosac-plan-memory"
+  ],
+
+  // The GPU dialect to PTX text, in a gpu.binary
+  tosac.ptx = [
+    "tosac-place-shared-memory",
+    "tosac-link-math",
+    "nvvm-attach-target{chip={arch} features=+ptx{isa} O=2}",
+    // Math goes first: convert-gpu-to-nvvm would turn it into calls to CUDA's libdevice.
+    "gpu.module(convert-math-to-llvm, convert-scf-to-cf, convert-nvgpu-to-nvvm)",
+    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv index-bitwidth=32})",
+    "gpu.module(reconcile-unrealized-casts)",
+    "gpu-module-to-binary{format=isa}"
+  ]
+} {
+}

@@ -1,0 +1,41 @@
+//! The fuse stage: constants are folded, and the rest is gathered into kernels.
+
+mod evaluate;
+mod fold;
+mod group;
+mod inline;
+mod outline;
+mod precision;
+mod reductions;
+mod simplify;
+
+pub use fold::fold_constants;
+pub use inline::inline_producers;
+pub use outline::{GENERATOR, group_kernels};
+pub use precision::narrow_f64;
+pub use reductions::reshape_reductions;
+pub use simplify::simplify;
+
+/// Which generator writes a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Generator {
+    Map,
+    Reduce,
+    Contract,
+}
+
+impl Generator {
+    pub fn name(self) -> &'static str {
+        match self {
+            Generator::Map => "map",
+            Generator::Reduce => "reduce",
+            Generator::Contract => "contract",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Generator> {
+        [Generator::Map, Generator::Reduce, Generator::Contract]
+            .into_iter()
+            .find(|each| each.name() == name)
+    }
+}

@@ -1,0 +1,220 @@
+//! Turns each group of nests into a function of its own, in the form that generators expect:
+//! every nest runs over the kernel's domain (or its rows), and reads the others at its own point.
+//! A result that is stored in another order than the domain's is a view of a nest, at the end.
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+
+use super::Generator;
+use super::group::{Group, Kernel, Member, group};
+use crate::error::Result;
+use crate::graph::index::{Index, compose};
+use crate::graph::nest::{Nest, Reduction};
+use crate::graph::write::write_function;
+use crate::graph::{
+    Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
+};
+use crate::mlir::{Builder, Op};
+use crate::session::Session;
+
+/// The attribute that makes a function a kernel, and names its generator.
+pub const GENERATOR: &str = "tosac.generator";
+
+pub fn group_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    session.rewrite(module, |graph| {
+        let mut readers: HashMap<TensorId, Vec<TensorId>> = HashMap::new();
+        for id in graph.body.nests() {
+            graph
+                .tensors
+                .nest(id)
+                .loads()
+                .for_each(|(tensor, _)| readers.entry(tensor).or_default().push(id));
+        }
+        let mut outliner = Outliner {
+            b: Builder::at_end(session.context, module.blocks()[0]),
+            max_tensors: session.machine.max_tensors,
+            pinned: graph.body.pinned(),
+            tensors: &mut graph.tensors,
+            readers,
+            stored: HashMap::new(),
+            names: HashMap::new(),
+            taken: module.children().into_iter().map(Op::symbol).collect(),
+        };
+        outliner.block(&mut graph.body);
+        Ok(())
+    })
+}
+
+/// All that makes two kernels the same.
+type Identity = (Generator, Vec<TensorType>, Vec<Rc<Nest>>, Vec<TensorId>);
+
+struct Outliner<'a, 'c> {
+    b: Builder<'c>,
+    max_tensors: usize,
+    tensors: &'a mut Tensors,
+    pinned: HashSet<TensorId>,
+    readers: HashMap<TensorId, Vec<TensorId>>,
+    /// Tensors that are stored in their kernel's order: as what, and where each element is.
+    stored: HashMap<TensorId, (TensorId, Vec<Index>)>,
+    names: HashMap<Identity, String>,
+    taken: HashSet<String>,
+}
+
+impl Outliner<'_, '_> {
+    fn block(&mut self, block: &mut Block) {
+        let groups = group(self.tensors, block, &|id| self.pinned.contains(&id), self.max_tensors);
+        let steps = std::mem::take(&mut block.steps);
+        for group in groups {
+            block.steps.push(match group {
+                Group::Kernel(kernel) => self.kernel(&kernel),
+                Group::Step(position) => {
+                    let mut step = steps[position].clone();
+                    step.blocks.iter_mut().for_each(|inner| self.block(inner));
+                    step
+                }
+            });
+        }
+    }
+
+    fn kernel(&mut self, kernel: &Kernel) -> Step {
+        let mut function = Graph::default();
+        let (mut operands, mut members) = (Vec::new(), HashMap::new());
+        for member in &kernel.members {
+            let nest = self.moved(kernel, member, &members, &mut function, &mut operands);
+            let id = function.tensors.add_nest(nest, self.tensors[member.id].origins.clone());
+            function.body.steps.push(Step::nest(id));
+            members.insert(member.id, id);
+        }
+
+        let mut origins: Vec<Origin> = kernel
+            .members
+            .iter()
+            .flat_map(|member| self.tensors[member.id].origins.clone())
+            .collect();
+        origins.sort();
+        origins.dedup();
+        let mut results = Vec::new();
+        for member in &kernel.members {
+            let is_pinned = self.pinned.contains(&member.id);
+            let mut readers = self.readers.get(&member.id).into_iter().flatten();
+            if !is_pinned && readers.all(|reader| members.contains_key(reader)) {
+                continue;
+            }
+            let (mut inner, mut outer) = (members[&member.id], member.id);
+            // Rows and columns are not an order in memory: the columns may be the outer axis.
+            if is_pinned || (kernel.generator == Generator::Reduce && member.shape == kernel.domain)
+            {
+                let view = function.tensors.view(
+                    inner,
+                    member.to_domain.clone(),
+                    self.tensors.shape(outer),
+                );
+                if view.shape != member.shape || member.to_domain != Index::loops(&member.shape) {
+                    inner = function.tensors.add_nest(view, Vec::new());
+                    function.body.steps.push(Step::nest(inner));
+                }
+            } else {
+                outer = self.tensors.add(
+                    function.tensors[inner].ty.clone(),
+                    Definition::Given,
+                    Vec::new(),
+                );
+                self.stored.insert(member.id, (outer, member.to_domain.clone()));
+            }
+            self.tensors[outer].definition = Definition::Given;
+            self.tensors[outer].origins = origins.clone();
+            function.body.results.push(inner);
+            results.push(outer);
+        }
+        let name = self.declare(kernel.generator, &function, &origins);
+        Step { kind: StepKind::Call(name), operands, results, blocks: Vec::new() }
+    }
+
+    /// A member's nest over the kernel's domain. What it loads from outside becomes an argument.
+    fn moved(
+        &self,
+        kernel: &Kernel,
+        member: &Member,
+        members: &HashMap<TensorId, TensorId>,
+        function: &mut Graph,
+        operands: &mut Vec<TensorId>,
+    ) -> Nest {
+        let nest = self.tensors.nest(member.id);
+        let reduction = nest.reduction.clone().map(|reduction| match kernel.generator {
+            Generator::Reduce => Reduction { extents: vec![kernel.domain[1]], ..reduction },
+            _ => reduction,
+        });
+        build(&member.shape, reduction, |body, loops| {
+            let reduced = match &loops[member.shape.len()..] {
+                [column] => column.unflatten(nest.reduced()),
+                several => several.to_vec(),
+            };
+            body.copy(
+                &nest,
+                &[&member.from_domain[..], &reduced].concat(),
+                &mut |body, tensor, at, element| {
+                    if let Some(&inner) = members.get(&tensor) {
+                        return body.load(
+                            inner,
+                            loops[..function.tensors.shape(inner).len()].to_vec(),
+                            element,
+                        );
+                    }
+                    let (tensor, at) = match self.stored.get(&tensor) {
+                        Some((stored, map)) => (*stored, compose(map, &at)),
+                        None => (tensor, at),
+                    };
+                    let position =
+                        operands.iter().position(|&known| known == tensor).unwrap_or_else(|| {
+                            let ty = self.tensors[tensor].ty.clone();
+                            function.body.args.push(function.tensors.add(
+                                ty,
+                                Definition::Given,
+                                Vec::new(),
+                            ));
+                            operands.push(tensor);
+                            operands.len() - 1
+                        });
+                    body.load(function.body.args[position], at, element)
+                },
+            )
+        })
+    }
+
+    /// Writes the function unless there is an equal one, and returns its name.
+    fn declare(&mut self, generator: Generator, function: &Graph, origins: &[Origin]) -> String {
+        let Graph { tensors, body } = function;
+        let types = body.args.iter().map(|&id| tensors[id].ty.clone()).collect();
+        let nests = body.nests().into_iter().map(|id| tensors.nest(id)).collect();
+        let identity = (generator, types, nests, body.results.clone());
+        if let Some(name) = self.names.get(&identity) {
+            return name.clone();
+        }
+        let stem = stem(generator, origins);
+        let mut names = (self.names.len()..).map(|number| format!("{stem}_{number}"));
+        let name = names.find(|name| !self.taken.contains(name)).expect("names are endless");
+        let b = self.b.locate(origins);
+        let op = write_function(b, &name, function, &HashSet::new());
+        op.set_attr("sym_visibility", b.string("private"));
+        op.set_attr(GENERATOR, b.string(generator.name()));
+        self.names.insert(identity, name.clone());
+        name
+    }
+}
+
+/// A name from the first few source operations that do more than move data.
+fn stem(generator: Generator, origins: &[Origin]) -> String {
+    const MOVES: [&str; 6] = ["reshape", "identity", "slice", "cast", "tile", "transpose"];
+    let names = origins.iter().filter_map(|origin| origin.operation.strip_prefix("tosa."));
+    let mut words: Vec<&str> = Vec::new();
+    for name in names.filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')) {
+        if !words.contains(&name) {
+            words.push(name);
+        }
+    }
+    if words.iter().any(|word| !MOVES.contains(word)) {
+        words.retain(|word| !MOVES.contains(word));
+    }
+    words.truncate(4);
+    if words.is_empty() { generator.name().to_owned() } else { words.join("_") }
+}

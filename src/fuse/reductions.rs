@@ -1,0 +1,116 @@
+//! Gives reductions shapes that suit a GPU.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use crate::error::Result;
+use crate::graph::body::Body;
+use crate::graph::contraction::Contraction;
+use crate::graph::index::{Index, div_ceil};
+use crate::graph::nest::{Nest, Reduction, Term, TermId};
+use crate::graph::{Graph, Step, TensorId, Tensors, build};
+use crate::mlir::Op;
+use crate::session::Session;
+
+/// Shorter rows are done sooner than a second kernel could start.
+const LONG_ROW: i64 = 1 << 16;
+const SHORTEST_PART: i64 = 8192;
+
+pub fn reshape_reductions<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    session.rewrite(module, |graph| {
+        merge_axes(graph);
+        let Graph { tensors, body } = graph;
+        body.rewrite(&mut |block| {
+            for step in std::mem::take(&mut block.steps) {
+                let parts =
+                    step.as_nest().and_then(|id| split(tensors, id, session.machine.processors));
+                block.steps.extend(parts.map(Step::nest));
+                block.steps.push(step);
+            }
+        });
+        Ok(())
+    })
+}
+
+fn copy(body: &mut Body, nest: &Nest, point: &[Index]) -> TermId {
+    body.copy(nest, point, &mut |body, tensor, at, element| body.load(tensor, at, element))
+}
+
+/// TOSA reduces one axis at a time. A sum of sums becomes one sum over both.
+fn merge_axes(graph: &mut Graph) {
+    let (nests, tensors) = (graph.body.nests(), &mut graph.tensors);
+    let mut uses: HashMap<TensorId, usize> =
+        graph.body.pinned().into_iter().map(|id| (id, 1)).collect();
+    for &id in &nests {
+        tensors.nest(id).loads().for_each(|(tensor, _)| *uses.entry(tensor).or_default() += 1);
+    }
+    for id in nests {
+        let outer = tensors.nest(id);
+        let (Some(reduction), [(Term::Load { tensor, at }, _)]) =
+            (&outer.reduction, &outer.terms[..])
+        else {
+            continue;
+        };
+        let Some(inner) = tensors.try_nest(*tensor) else { continue };
+        let same_kind =
+            inner.reduction.as_ref().is_some_and(|inner| inner.combiner == reduction.combiner);
+        let reads_once = outer.extents().iter().product::<i64>() <= tensors[*tensor].ty.count();
+        if !same_kind || !reads_once || uses[tensor] != 1 || Contraction::of(&inner).is_some() {
+            continue;
+        }
+        let extents = [outer.reduced(), inner.reduced()].concat();
+        let merged =
+            build(&outer.shape, Some(Reduction { extents, ..*reduction }), |body, loops| {
+                copy(body, &inner, &[at, &loops[outer.extents().len()..]].concat())
+            });
+        tensors.absorb_origins(id, *tensor);
+        tensors.set_nest(id, in_memory_order(tensors, &merged));
+    }
+}
+
+/// Orders the reduced loops so that the last one walks along memory.
+fn in_memory_order(tensors: &Tensors, nest: &Nest) -> Nest {
+    let (Some((tensor, at)), Some(reduction)) = (nest.loads().next(), &nest.reduction) else {
+        return nest.clone();
+    };
+    let (position, rank) = (tensors.position(tensor, at), nest.shape.len());
+    let mut order: Vec<usize> = (0..reduction.extents.len()).collect();
+    order.sort_by_key(|&axis| Reverse(position.stride(rank + axis)));
+    let extents = order.iter().map(|&axis| reduction.extents[axis]).collect();
+    build(&nest.shape, Some(Reduction { extents, ..*reduction }), |body, loops| {
+        let mut point = loops.to_vec();
+        for (new, old) in order.iter().enumerate() {
+            point[rank + old] = loops[rank + new].clone();
+        }
+        copy(body, nest, &point)
+    })
+}
+
+/// A few long rows would leave most of the GPU idle. Makes `id` combine partial results, and
+/// returns the tensor of those.
+fn split(tensors: &mut Tensors, id: TensorId, processors: i64) -> Option<TensorId> {
+    let nest = tensors.nest(id);
+    let combiner = nest.reduction.as_ref()?.combiner;
+    let (rows, length) = (tensors[id].ty.count(), nest.reduced().iter().product::<i64>());
+    if length < LONG_ROW || 2 * rows > processors || Contraction::of(&nest).is_some() {
+        return None;
+    }
+    let part = (div_ceil(length, div_ceil(8 * processors, rows) * 1024) * 1024).max(SHORTEST_PART);
+    let (parts, identity) = (div_ceil(length, part), combiner.identity(nest.element())?);
+    let over = |extent: i64| Some(Reduction { extents: vec![extent], combiner });
+    let rank = nest.shape.len();
+
+    let partial = build(&[&[parts], &nest.shape[..]].concat(), over(part), |body, loops| {
+        let column = &loops[0] * part + &loops[rank + 1];
+        let value =
+            copy(body, &nest, &[&loops[1..=rank], &column.unflatten(nest.reduced())].concat());
+        let nothing = body.constant(identity);
+        body.choose(vec![Index::from(length - 1) - column], value, nothing)
+    });
+    let partial = tensors.add_nest(partial, tensors[id].origins.clone());
+    let whole = build(&nest.shape, over(parts), |body, loops| {
+        body.load(partial, [&loops[rank..], &loops[..rank]].concat(), nest.element())
+    });
+    tensors.set_nest(id, whole);
+    Some(partial)
+}

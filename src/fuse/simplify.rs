@@ -1,0 +1,55 @@
+//! Dissolves what costs nothing to recompute into every user, and computes equal nests once.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use crate::error::Result;
+use crate::graph::index::Index;
+use crate::graph::nest::{Nest, Term};
+use crate::graph::{Block, TensorId, Tensors};
+use crate::mlir::Op;
+use crate::session::Session;
+
+/// Reshapes between transposes may not simplify, and their indices then double with each.
+const FREE_SIZE_LIMIT: usize = 24;
+
+pub fn simplify<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    session.rewrite(module, |graph| {
+        simplify_block(&mut graph.tensors, &graph.body);
+        Ok(())
+    })
+}
+
+/// Layout changes, padding and widening casts.
+fn is_free(nest: &Nest) -> bool {
+    let free = |(term, _): &(Term, _)| !matches!(term, Term::Apply { op, .. } if !op.widens());
+    nest.reduction.is_none()
+        && nest.loads().count() <= 1
+        && nest.terms.iter().all(free)
+        && nest.size() <= FREE_SIZE_LIMIT
+}
+
+fn simplify_block(tensors: &mut Tensors, block: &Block) {
+    let mut computed: HashMap<Rc<Nest>, TensorId> = HashMap::new();
+    for step in &block.steps {
+        step.blocks.iter().for_each(|inner| simplify_block(tensors, inner));
+        let Some(id) = step.as_nest() else { continue };
+        let mut absorbed = Vec::new();
+        let nest = tensors.nest(id).with_loads(|body, tensor, at, _| {
+            let Some(producer) = tensors.try_nest(tensor).filter(|nest| is_free(nest)) else {
+                return tensors.load(body, tensor, at);
+            };
+            absorbed.push(tensor);
+            body.copy(&producer, &at, &mut |body, tensor, at, _| tensors.load(body, tensor, at))
+        });
+        absorbed.into_iter().for_each(|other| tensors.absorb_origins(id, other));
+        tensors.set_nest(id, nest);
+        let nest = tensors.nest(id);
+        if !is_free(&nest) {
+            let first = *computed.entry(nest.clone()).or_insert(id);
+            if first != id {
+                tensors.set_nest(id, tensors.view(first, Index::loops(&nest.shape), &nest.shape));
+            }
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! The kernel layer: threads, indices and control flow inside one `gpu.func`.
+//!
+//! Generators work with symbolic [`Index`]es and scalar values, and never touch a builder.
+//! Whatever is asked for twice in one scope is built once.
+
+use std::collections::HashMap;
+
+use super::memory::Binding;
+use crate::graph::index::{Atom, Index, Var};
+use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
+use crate::graph::{TensorId, Tensors};
+use crate::mlir::{Builder, Op, Ty, Value};
+use crate::target::Machine;
+
+/// Indices that must all be at least zero. Empty means always.
+pub type Condition = Vec<Index>;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Key<'c> {
+    Index(Index),
+    Test(Condition),
+    Scalar(Scalar),
+    Apply(ScalarOp, Vec<Value<'c>>, Element),
+    AsIndex(Value<'c>),
+    Clamp(Index, i64),
+    /// The tensor, position, width and mask.
+    Load(TensorId, Index, i64, Condition),
+}
+
+pub struct Kernel<'a, 'c> {
+    pub machine: &'a Machine,
+    pub tensors: &'a Tensors,
+    pub(super) b: Builder<'c>,
+    pub(super) function: Op<'c>,
+    pub(super) bindings: Vec<Binding<'c>>,
+    /// Threads in a workgroup, and workgroups.
+    pub(super) launch: (i64, i64),
+    /// Whether some index may not fit 32 bits.
+    pub(super) overflows: bool,
+    registers: Vec<Value<'c>>,
+    register_of: HashMap<Value<'c>, usize>,
+    scopes: Vec<HashMap<Key<'c>, Vec<Value<'c>>>>,
+}
+
+impl<'a, 'c> Kernel<'a, 'c> {
+    pub(super) fn new(
+        b: Builder<'c>,
+        name: &str,
+        machine: &'a Machine,
+        tensors: &'a Tensors,
+    ) -> Self {
+        let function = b
+            .op("gpu.func")
+            .attr("sym_name", b.string(name))
+            .attr("gpu.kernel", b.unit())
+            .block(&[])
+            .finish();
+        Kernel {
+            machine,
+            tensors,
+            b: b.inside(function, 0),
+            function,
+            bindings: Vec::new(),
+            launch: (1, 1),
+            overflows: false,
+            registers: Vec::new(),
+            register_of: HashMap::new(),
+            scopes: vec![HashMap::new()],
+        }
+    }
+
+    /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
+    pub fn launch(&mut self, groups: i64, threads: i64) -> (Index, Index) {
+        self.launch = (threads, groups);
+        let mut id = |name: &str, extent: i64| {
+            let value =
+                self.b.op(name).attr("dimension", self.b.keyword("#gpu<dim x>")).value(Ty::Index);
+            self.register(value, extent)
+        };
+        (id("gpu.block_id", groups), id("gpu.thread_id", threads))
+    }
+
+    pub(super) fn cached(
+        &mut self,
+        key: Key<'c>,
+        make: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if let Some(values) = self.scopes.iter().rev().find_map(|scope| scope.get(&key)) {
+            return values.clone();
+        }
+        let values = make(self);
+        self.scopes.last_mut().expect("the function is a scope").insert(key, values.clone());
+        values
+    }
+
+    fn cached_one(&mut self, key: Key<'c>, make: impl FnOnce(&mut Self) -> Value<'c>) -> Value<'c> {
+        self.cached(key, |k| vec![make(k)])[0]
+    }
+
+    fn register(&mut self, value: Value<'c>, extent: i64) -> Index {
+        let number = *self.register_of.entry(value).or_insert_with(|| {
+            self.registers.push(value);
+            self.registers.len() - 1
+        });
+        Index::var(Var::Register(number), extent)
+    }
+
+    /// An i32 that is in `0..extent`, as an index.
+    pub fn as_index(&mut self, value: Value<'c>, extent: i64) -> Index {
+        let cast = self.cached_one(Key::AsIndex(value), |k| {
+            k.b.op("arith.index_cast").operands(&[value]).value(Ty::Index)
+        });
+        self.register(cast, extent)
+    }
+
+    pub fn as_i32(&mut self, index: &Index) -> Value<'c> {
+        let value = self.index(index);
+        self.b.op("arith.index_cast").operands(&[value]).value(Element::I32)
+    }
+
+    /// `index`, which is not negative, held below `extent`; and the condition that it was.
+    pub fn clamp(&mut self, index: Index, extent: i64) -> (Index, Condition) {
+        if index.bounds().1 < extent {
+            return (index, Vec::new());
+        }
+        let inside = vec![Index::from(extent - 1) - &index];
+        let value = self.cached_one(Key::Clamp(index.clone(), extent), |k| {
+            let operands = [k.index(&index), k.index(&Index::from(extent - 1))];
+            k.b.apply(ScalarOp::MinUI, &operands, Ty::Index)
+        });
+        (self.register(value, extent), inside)
+    }
+
+    pub(super) fn index(&mut self, index: &Index) -> Value<'c> {
+        self.cached_one(Key::Index(index.clone()), |k| {
+            let (low, high) = index.bounds();
+            k.overflows |= low < i32::MIN.into() || high > i32::MAX.into();
+            if let Some(constant) = index.as_constant() {
+                return k.b.index(constant);
+            }
+            if let Some(atom) = index.as_atom() {
+                return k.atom(atom);
+            }
+            // The constant is added last, so that it can become part of an address.
+            let (atom, scale) = index.terms().last().expect("it is not a constant");
+            let last = Index::from(atom.clone()) * *scale;
+            let (name, left, right) = match index.terms().len() {
+                _ if index.offset() != 0 => {
+                    ("arith.addi", index - index.offset(), index.offset().into())
+                }
+                1 => ("arith.muli", Index::from(atom.clone()), Index::from(*scale)),
+                _ => ("arith.addi", index - &last, last),
+            };
+            let operands = [k.index(&left), k.index(&right)];
+            k.b.op(name)
+                .operands(&operands)
+                .attr("overflowFlags", k.b.no_signed_wrap())
+                .value(Ty::Index)
+        })
+    }
+
+    fn atom(&mut self, atom: &Atom) -> Value<'c> {
+        let (name, of, by) = match atom {
+            Atom::Var(Var::Register(number), _) => return self.registers[*number],
+            Atom::Var(..) => {
+                unreachable!("a nest's variables are substituted before they get here")
+            }
+            Atom::Quotient(of, by) => ("arith.divui", of, *by),
+            Atom::Remainder(of, by) => ("arith.remui", of, *by),
+        };
+        // Unsigned division is the cheaper, and rounds down once the dividend is not negative.
+        let lift = -of.bounds().0.div_euclid(by).min(0);
+        let operands = [self.index(&(&**of + lift * by)), self.index(&by.into())];
+        let value = self.b.op(name).operands(&operands).value(Ty::Index);
+        if lift == 0 || matches!(atom, Atom::Remainder(..)) {
+            return value;
+        }
+        let lift = self.index(&lift.into());
+        self.b.apply(ScalarOp::SubI, &[value, lift], Ty::Index)
+    }
+
+    /// The condition as an i1, or `None` if it always holds.
+    pub fn test(&mut self, condition: &[Index]) -> Option<Value<'c>> {
+        let open: Condition =
+            condition.iter().filter(|index| index.bounds().0 < 0).cloned().collect();
+        let (last, others) = open.split_last()?;
+        Some(self.cached_one(Key::Test(open.clone()), |k| match k.test(others) {
+            Some(earlier) => {
+                let this = k.test(std::slice::from_ref(last)).expect("it is open");
+                k.apply(ScalarOp::And, &[earlier, this], Element::I1)
+            }
+            None => {
+                let (variable, bound) = (last - last.offset(), Index::from(last.offset()));
+                let falls = variable.terms().iter().all(|(_, scale)| *scale < 0);
+                let sides = if falls { [bound, variable * -1] } else { [variable, bound * -1] };
+                let sides = sides.map(|side| k.index(&side));
+                k.b.apply(ScalarOp::GeI, &sides, Element::I1)
+            }
+        }))
+    }
+
+    pub fn scalar(&mut self, value: Scalar) -> Value<'c> {
+        self.cached_one(Key::Scalar(value), |k| k.b.scalar(value))
+    }
+
+    pub fn zeros(&mut self, element: Element, count: usize) -> Vec<Value<'c>> {
+        vec![self.scalar(Scalar::number(element, 0)); count]
+    }
+
+    pub fn apply(&mut self, op: ScalarOp, args: &[Value<'c>], result: Element) -> Value<'c> {
+        self.cached_one(Key::Apply(op, args.to_vec(), result), |k| k.b.apply(op, args, result))
+    }
+
+    /// `sum + left * right`, fused for floats.
+    pub fn multiply_add(
+        &mut self,
+        left: Value<'c>,
+        right: Value<'c>,
+        sum: Value<'c>,
+        element: Element,
+    ) -> Value<'c> {
+        if element.is_float() {
+            return self.b.apply(ScalarOp::Fma, &[left, right, sum], element);
+        }
+        let product = self.b.apply(ScalarOp::MulI, &[left, right], element);
+        self.b.apply(ScalarOp::AddI, &[sum, product], element)
+    }
+
+    /// Builds a block of `op` as a scope of its own.
+    fn block(&mut self, op: Op<'c>, block: usize, body: impl FnOnce(&mut Self) -> Vec<Value<'c>>) {
+        let outer = self.b;
+        self.b = outer.inside(op, block);
+        self.scopes.push(HashMap::new());
+        let values = body(self);
+        self.b.yield_values(&values);
+        self.scopes.pop();
+        self.b = outer;
+    }
+
+    pub fn when(&mut self, condition: &[Index], body: impl FnOnce(&mut Self)) {
+        let body = |k: &mut Self| {
+            body(k);
+            Vec::new()
+        };
+        self.choose(condition, &[], body, |_| Vec::new());
+    }
+
+    /// Values of these types, from `then` where the condition holds and from `otherwise` elsewhere.
+    pub fn choose(
+        &mut self,
+        condition: &[Index],
+        elements: &[Element],
+        then: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+        otherwise: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if condition.iter().any(|index| index.bounds().1 < 0) {
+            return otherwise(self);
+        }
+        let Some(test) = self.test(condition) else { return then(self) };
+        let types: Vec<_> = elements.iter().map(|&element| self.b.ty(element)).collect();
+        let op = self.b.if_op(test, &types);
+        self.block(op, 0, then);
+        self.block(op, 1, otherwise);
+        op.results()
+    }
+
+    /// `count` values from `then` where the condition holds, and zeros elsewhere.
+    pub fn or_zeros(
+        &mut self,
+        condition: &[Index],
+        element: Element,
+        count: usize,
+        then: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        self.choose(condition, &vec![element; count], then, |k| k.zeros(element, count))
+    }
+
+    /// A loop over `0..count` that carries values from round to round.
+    pub fn fold(
+        &mut self,
+        count: i64,
+        start: Vec<Value<'c>>,
+        body: impl FnOnce(&mut Self, Index, Vec<Value<'c>>) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if count == 1 {
+            return body(self, Index::from(0), start);
+        }
+        let bounds = [0, count, 1].map(|bound| self.index(&bound.into()));
+        let types: Vec<_> = start.iter().map(|value| value.ty()).collect();
+        let args = [&[self.b.ty(Ty::Index)], &types[..]].concat();
+        let op = self
+            .b
+            .op("scf.for")
+            .operands(&bounds)
+            .operands(&start)
+            .results(&types)
+            .block(&args)
+            .finish();
+        self.block(op, 0, |k| {
+            let args = k.b.block().args();
+            let round = k.register(args[0], count);
+            body(k, round, args[1..].to_vec())
+        });
+        op.results()
+    }
+
+    pub fn repeat(&mut self, count: i64, body: impl FnOnce(&mut Self, Index)) {
+        self.fold(count, Vec::new(), |k, round, _| {
+            body(k, round);
+            Vec::new()
+        });
+    }
+
+    pub fn barrier(&mut self) {
+        self.b.op("gpu.barrier").finish();
+    }
+
+    /// The value of the thread whose number in the subgroup differs by the bits of `mask`.
+    pub fn shuffle(&mut self, value: Value<'c>, element: Element, mask: i64) -> Value<'c> {
+        use {Element::*, ScalarOp::*};
+        let bitcast =
+            |k: &mut Self, value, to: Element| k.b.op("arith.bitcast").operands(&[value]).value(to);
+        match element {
+            I32 | F32 => {
+                let [mask, width] =
+                    [mask, self.machine.subgroup_size].map(|n| self.scalar(Scalar::int(I32, n)));
+                let shuffle = self.b.op("gpu.shuffle").operands(&[value, mask, width]);
+                let mode = self.b.keyword("#gpu<shuffle_mode xor>");
+                shuffle
+                    .attr("mode", mode)
+                    .results(&[self.b.ty(element), self.b.ty(I1)])
+                    .finish()
+                    .result()
+            }
+            F64 | F16 | Bf16 => {
+                let int = if element == F64 { I64 } else { I16 };
+                let bits = bitcast(self, value, int);
+                let moved = self.shuffle(bits, int, mask);
+                bitcast(self, moved, element)
+            }
+            I64 => {
+                let half = self.scalar(Scalar::int(I64, 32));
+                let [low, high] = [value, self.apply(ShrUI, &[value, half], I64)].map(|part| {
+                    let part = self.apply(TruncI, &[part], I32);
+                    let moved = self.shuffle(part, I32, mask);
+                    self.apply(ExtUI, &[moved], I64)
+                });
+                let high = self.apply(Shl, &[high, half], I64);
+                self.apply(Or, &[low, high], I64)
+            }
+            I1 | I8 | I16 | Ui8 | Ui16 => {
+                let wide = self.apply(ExtUI, &[value], I32);
+                let moved = self.shuffle(wide, I32, mask);
+                self.apply(TruncI, &[moved], element)
+            }
+        }
+    }
+}

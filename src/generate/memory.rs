@@ -1,0 +1,236 @@
+//! The kernel layer: global and shared memory.
+//!
+//! Memory is typed and never viewed, as SPIR-V demands: a tensor has one binding for each width
+//! that it is accessed in, and a wide access goes through a memref of vectors. Only what NVIDIA's
+//! asynchronous copies and matrix loads touch is a memref of scalars with aligned vector accesses.
+
+use super::kernel::{Condition, Kernel, Key};
+use crate::graph::TensorId;
+use crate::graph::index::{Index, div_ceil};
+use crate::graph::scalar::{Element, ScalarOp};
+use crate::mlir::{Memref, Ty, Value};
+
+pub struct Binding<'c> {
+    pub tensor: TensorId,
+    pub writes: bool,
+    pub buffer: Buffer<'c>,
+}
+
+/// Positions count elements, whatever the memref's width.
+#[derive(Clone, Copy)]
+pub struct Buffer<'c> {
+    pub ty: Memref,
+    pub(super) value: Value<'c>,
+    /// Differs from the memref's for booleans, which are stored as bytes.
+    element: Element,
+}
+
+fn stored(element: Element) -> Element {
+    if element == Element::I1 { Element::I8 } else { element }
+}
+
+impl<'c> Kernel<'_, 'c> {
+    /// How many elements the widest access moves.
+    pub fn vector_width(&self, element: Element) -> i64 {
+        self.machine.vector_bytes / element.bytes() as i64
+    }
+
+    fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {
+        let same = |known: &&Binding| {
+            (known.tensor, known.writes, known.buffer.ty.width) == (tensor, writes, width)
+        };
+        if let Some(known) = self.bindings.iter().find(same) {
+            return known.buffer;
+        }
+        let (element, count) = (self.tensors[tensor].ty.element, self.tensors[tensor].ty.count());
+        let ty = Memref { element: stored(element), width, length: count / width, shared: false };
+        let buffer =
+            Buffer { ty, value: self.function.blocks()[0].add_arg(self.b.ty(ty)), element };
+        self.bindings.push(Binding { tensor, writes, buffer });
+        buffer
+    }
+
+    /// Splits lanes into runs that are side by side in memory and aligned: `(first lane, width)`.
+    fn runs(&self, tensor: TensorId, positions: &[Index]) -> Vec<(usize, i64)> {
+        let ty = &self.tensors[tensor].ty;
+        let (mut runs, mut lane) = (Vec::new(), 0);
+        while let Some(first) = positions.get(lane) {
+            let mut width = self.vector_width(ty.element);
+            let is_run = |width: i64| {
+                let follows =
+                    |step: i64| positions.get(lane + step as usize) == Some(&(first + step));
+                width <= ty.count() && first.is_multiple_of(width) && (1..width).all(follows)
+            };
+            while !is_run(width) {
+                width /= 2;
+            }
+            runs.push((lane, width));
+            lane += width as usize;
+        }
+        runs
+    }
+
+    /// Loads elements of a tensor in the widest accesses possible. Off the mask they are zeros.
+    pub fn load(
+        &mut self,
+        tensor: TensorId,
+        positions: &[Index],
+        mask: &Condition,
+    ) -> Vec<Value<'c>> {
+        let mut values = Vec::new();
+        for (lane, width) in self.runs(tensor, positions) {
+            let position = &positions[lane];
+            values.extend(self.cached(
+                Key::Load(tensor, position.clone(), width, mask.clone()),
+                |k| {
+                    let buffer = k.binding(tensor, width, false);
+                    k.or_zeros(mask, buffer.element, width as usize, |k| {
+                        k.read(buffer, position, width)
+                    })
+                },
+            ));
+        }
+        values
+    }
+
+    pub fn store(&mut self, tensor: TensorId, positions: &[Index], values: &[Value<'c>]) {
+        for (lane, width) in self.runs(tensor, positions) {
+            let buffer = self.binding(tensor, width, true);
+            self.write(buffer, &positions[lane], &values[lane..][..width as usize]);
+        }
+    }
+
+    /// Shared memory for `count` elements, accessed `width` at a time.
+    pub fn shared(&mut self, element: Element, count: i64, width: i64) -> Buffer<'c> {
+        let ty = Memref {
+            element: stored(element),
+            width,
+            length: div_ceil(count, width),
+            shared: true,
+        };
+        Buffer {
+            ty,
+            value: self.b.op("memref.alloc").operand_groups(&[&[], &[]]).value(ty),
+            element,
+        }
+    }
+
+    /// Lets later buffers take its place. A barrier must lie between their accesses and its own.
+    pub fn release(&mut self, buffer: Buffer<'c>) {
+        self.b.op("memref.dealloc").operands(&[buffer.value]).finish();
+    }
+
+    /// How many of `count` elements one access to the buffer moves.
+    fn access_width(&self, buffer: Buffer, count: i64) -> i64 {
+        if buffer.ty.width > 1 {
+            buffer.ty.width
+        } else {
+            count.min(self.vector_width(buffer.element))
+        }
+    }
+
+    /// Reads `count` elements from a position that is a multiple of `count`.
+    pub fn read(&mut self, buffer: Buffer<'c>, position: &Index, count: i64) -> Vec<Value<'c>> {
+        let (width, element) = (self.access_width(buffer, count), buffer.ty.element);
+        let mut values = Vec::new();
+        for start in (0..count).step_by(width as usize) {
+            let operands =
+                [buffer.value, self.index(&(position + start).quotient(buffer.ty.width))];
+            let item = self
+                .access("load", buffer, width)
+                .operands(&operands)
+                .value(Ty::lanes(element, width));
+            values.extend(
+                (0..width).map(|lane| {
+                    if width == 1 { item } else { self.extract(item, &[lane], element) }
+                }),
+            );
+        }
+        if buffer.element == Element::I1 {
+            let zero = self.zeros(element, 1)[0];
+            values
+                .iter_mut()
+                .for_each(|byte| *byte = self.apply(ScalarOp::NeI, &[*byte, zero], Element::I1));
+        }
+        values
+    }
+
+    /// Writes at a position that is a multiple of the number of values.
+    pub fn write(&mut self, buffer: Buffer<'c>, position: &Index, values: &[Value<'c>]) {
+        let (width, element) = (self.access_width(buffer, values.len() as i64), buffer.ty.element);
+        let mut values = values.to_vec();
+        if buffer.element == Element::I1 {
+            values.iter_mut().for_each(|bit| *bit = self.apply(ScalarOp::ExtUI, &[*bit], element));
+        }
+        for (start, lanes) in (0..).step_by(width as usize).zip(values.chunks(width as usize)) {
+            let item = match lanes {
+                [value] => *value,
+                _ => self
+                    .b
+                    .op("vector.from_elements")
+                    .operands(lanes)
+                    .value(Ty::lanes(element, width)),
+            };
+            let at = self.index(&(position + start).quotient(buffer.ty.width));
+            self.access("store", buffer, width).operands(&[item, buffer.value, at]).finish();
+        }
+    }
+
+    fn access(&self, kind: &str, buffer: Buffer, width: i64) -> crate::mlir::Draft<'c> {
+        if width == buffer.ty.width {
+            return self.b.op(&format!("memref.{kind}"));
+        }
+        // Without the alignment LLVM splits the access into scalars.
+        let alignment = self.b.int(Element::I64, width * buffer.element.bytes() as i64);
+        self.b.op(&format!("vector.{kind}")).attr("alignment", alignment)
+    }
+
+    pub(super) fn extract(&self, vector: Value<'c>, at: &[i64], part: impl Into<Ty>) -> Value<'c> {
+        self.b
+            .op("vector.extract")
+            .operands(&[vector])
+            .attr("static_position", self.b.i64_array(at))
+            .value(part)
+    }
+
+    /// Starts copying `count` aligned elements of a tensor to shared memory: zeros, unless `valid`.
+    pub fn start_copy(
+        &mut self,
+        tensor: TensorId,
+        from: &Index,
+        valid: &[Index],
+        to: Buffer<'c>,
+        at: &Index,
+        count: i64,
+    ) {
+        let source = self.binding(tensor, 1, false).value;
+        let (mut from, at, mut present) = (self.index(from), self.index(at), Vec::new());
+        if let Some(test) = self.test(valid) {
+            let [none, all] = [0, count].map(|number| self.index(&number.into()));
+            from = self.b.apply(ScalarOp::Select, &[test, from, none], Ty::Index);
+            present.push(self.b.apply(ScalarOp::Select, &[test, all, none], Ty::Index));
+        }
+        let groups: [&[Value]; 5] = [&[to.value], &[at], &[source], &[from], &present];
+        let mut copy = self
+            .b
+            .op("nvgpu.device_async_copy")
+            .operand_groups(&groups)
+            .attr("dstElements", self.b.index_attr(count));
+        if count == self.vector_width(to.element) {
+            copy = copy.attr("bypassL1", self.b.unit());
+        }
+        copy.value(Ty::AsyncToken);
+    }
+
+    /// Closes the group of the copies that this thread started since the last one.
+    pub fn commit_copies(&mut self) -> Value<'c> {
+        self.b.op("nvgpu.device_async_create_group").value(Ty::AsyncToken)
+    }
+
+    /// Waits until no more than the last `pending` groups are under way. Groups finish in order,
+    /// so it does not matter which one `token` stands for.
+    pub fn await_copies(&mut self, token: Value<'c>, pending: i64) {
+        let pending = self.b.int(Element::I32, pending);
+        self.b.op("nvgpu.device_async_wait").operands(&[token]).attr("numGroups", pending).finish();
+    }
+}

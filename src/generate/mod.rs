@@ -1,0 +1,125 @@
+//! The generate stage: a `gpu.func` for each kernel, and a host function that launches them.
+
+mod contract;
+mod function;
+mod host;
+mod kernel;
+mod map;
+mod matrix;
+mod memory;
+mod reduce;
+mod site;
+mod workspace;
+
+use std::collections::HashMap;
+
+use crate::error::{Error, Result};
+use crate::fuse::{GENERATOR, Generator};
+use crate::graph::contraction::Contraction;
+use crate::graph::read::{entry, read_function};
+use crate::mlir::{Attr, Builder, Memref, Op};
+use crate::session::Session;
+use function::Function;
+use kernel::Kernel;
+
+pub use host::WEIGHT_TYPE;
+pub use workspace::{Arena, plan_memory};
+
+/// The `gpu.module` that holds the kernels.
+const KERNELS: &str = "kernels";
+
+/// A kernel's attribute that describes its schedule.
+pub const SCHEDULE: &str = "tosac.schedule";
+
+/// An argument's attribute that says that the kernel does not write it.
+pub const READ_ONLY: &str = "llvm.readonly";
+
+/// What the host needs to launch a kernel.
+struct Launch {
+    groups: i64,
+    threads: i64,
+    /// For each argument, its type and its position among the call's operands and then results.
+    arguments: Vec<(Memref, usize)>,
+}
+
+pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let (main, old) = (entry(module)?, module.children());
+    let b = Builder::at_end(session.context, module.blocks()[0]);
+    let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };
+    let container = b.op("gpu.module").attr("sym_name", b.string(name)).block(&[]).finish();
+    let mut launches = HashMap::new();
+    for source in module.children_named("func.func") {
+        if let Some(generator) =
+            source.attr(GENERATOR).and_then(Attr::string).and_then(|name| Generator::named(&name))
+        {
+            let launch = generate_kernel(
+                session,
+                b.inside(container, 0).located_as(source),
+                source,
+                generator,
+            );
+            launches.insert(source.symbol(), launch.map_err(|error| error.or_at(source.place()))?);
+        }
+    }
+    host::write(session, b, main, name, &launches)?;
+    module.set_attr("gpu.container_module", b.unit());
+    old.into_iter().for_each(Op::erase);
+    Ok(())
+}
+
+fn generate_kernel<'c>(
+    session: &Session<'c>,
+    b: Builder<'c>,
+    source: Op<'c>,
+    generator: Generator,
+) -> Result<Launch> {
+    let mut graph = read_function(source)?;
+    graph.prune();
+    let f = Function::of(&graph)?;
+    let mut k = Kernel::new(b, &source.symbol(), &session.machine, &graph.tensors);
+    let reduced =
+        f.members.iter().find(|(_, nest)| nest.reduction.is_some()).map(|(_, nest)| nest.extents());
+    let schedule = match (generator, reduced.as_deref(), Contraction::of(&f.members[0].1)) {
+        (Generator::Map, None, _) => map::generate(&mut k, &f),
+        (Generator::Reduce, Some(&[rows, columns]), _) => {
+            reduce::generate(&mut k, &f, rows, columns)
+        }
+        (Generator::Contract, _, Some(contraction)) => contract::generate(&mut k, &f, &contraction),
+        _ => {
+            return Err(Error::invalid(format!(
+                "this function is no work for the {} generator",
+                generator.name()
+            )));
+        }
+    };
+    k.b.op("gpu.return").finish();
+
+    // Tensors never overlap while both are live, and a kernel never reads what it writes.
+    let promises = |binding: &memory::Binding| {
+        let promises = [("llvm.noalias", b.unit()), (READ_ONLY, b.unit())];
+        b.dictionary(&promises[..if binding.writes { 1 } else { 2 }])
+    };
+    let types: Vec<_> = k.bindings.iter().map(|binding| b.ty(binding.buffer.ty)).collect();
+    let (threads, groups) = k.launch;
+    k.function.set_attr("function_type", b.function_type(&types, &[]));
+    k.function.set_attr("arg_attrs", b.list(&k.bindings.iter().map(promises).collect::<Vec<_>>()));
+    k.function.set_attr("known_block_size", b.i32_array(&[threads as i32, 1, 1]));
+    k.function.set_attr(SCHEDULE, b.string(&schedule));
+    if k.overflows {
+        return Err(Error::over_limit("an index of this operation does not fit 32 bits"));
+    }
+    let tensors = [&graph.body.args[..], &graph.body.results].concat();
+    let argument = |binding: &memory::Binding| {
+        let position = tensors.iter().position(|&id| id == binding.tensor);
+        Ok((
+            binding.buffer.ty,
+            position
+                .ok_or_else(|| Error::invalid("a kernel function may load only its arguments"))?,
+        ))
+    };
+    Ok(Launch {
+        groups,
+        threads,
+        arguments: k.bindings.iter().map(argument).collect::<Result<_>>()?,
+    })
+}

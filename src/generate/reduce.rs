@@ -1,0 +1,261 @@
+//! The reduce generator: reductions of rows, with what comes before and after them. Softmax, the
+//! norms, pools and depthwise convolutions are all this.
+
+use std::fmt;
+
+use super::function::Function;
+use super::kernel::{Condition, Kernel};
+use super::memory::Buffer;
+use super::site::Site;
+use crate::graph::index::{Index, div_ceil, gcd};
+use crate::graph::nest::{Nest, Term};
+use crate::graph::scalar::{Element, ScalarOp};
+use crate::mlir::Value;
+
+const THREADS: i64 = 128;
+const MOST_THREADS: i64 = 512;
+
+#[derive(Clone, Copy)]
+struct Schedule {
+    /// Whether neighbours in memory are in different rows, as when an outer axis is reduced.
+    /// Lanes and neighbouring threads go the way that memory does.
+    across_rows: bool,
+    width: i64,
+    /// Threads that share a row.
+    parts: i64,
+    /// Such teams in a workgroup.
+    teams: i64,
+    /// How many times a thread advances along its row.
+    steps: i64,
+    /// Whether a thread keeps its share in registers, and so reads it once.
+    resident: bool,
+}
+
+fn power_of_two(at_least: i64) -> i64 {
+    (at_least as u64).next_power_of_two() as i64
+}
+
+impl Schedule {
+    fn choose(k: &Kernel, f: &Function, rows: i64, columns: i64) -> Schedule {
+        let mut wide = f.members.clone();
+        wide.retain(|(_, nest)| nest.extents().len() == 2);
+        let weight = |axis: usize| -> i64 {
+            let along = f
+                .loads(&wide)
+                .filter(|(tensor, at)| k.tensors.position(*tensor, at).stride(axis).abs() == 1);
+            along.map(|(tensor, _)| k.tensors[tensor].ty.count()).sum()
+        };
+        let (across_rows, width) = (weight(0) > weight(1), f.width(k, &wide));
+        let (subgroup, most) = (k.machine.subgroup_size, MOST_THREADS.min(k.machine.max_threads));
+        if across_rows {
+            let width = gcd(rows, width.min(8));
+            let units = rows / width;
+            let wanted = div_ceil(k.machine.processors * 512, units).min(columns / 16);
+            let parts = power_of_two(wanted).min(most / power_of_two(units).min(8));
+            let teams =
+                (THREADS / parts).max(8).min(power_of_two(units)).max(div_ceil(subgroup, parts));
+            let steps = div_ceil(columns, parts);
+            return Schedule {
+                across_rows,
+                width,
+                parts,
+                teams,
+                steps,
+                resident: steps <= 32 && steps * width <= 80,
+            };
+        }
+        let width = gcd(columns, width);
+        let units = columns / width;
+        // With many rows each thread can take more, and a subgroup needs no shared memory.
+        let share = if rows >= 8 * k.machine.processors { (32 / width).min(8) } else { 2 };
+        let parts = power_of_two(div_ceil(units, share)).max(power_of_two(units).min(8)).min(most);
+        let teams = (THREADS / parts).min(power_of_two(rows)).max(div_ceil(subgroup, parts));
+        let steps = div_ceil(units, parts);
+        Schedule { across_rows, width, parts, teams, steps, resident: steps * width <= 32 }
+    }
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let direction = if self.across_rows { "across" } else { "along" };
+        let kept = if self.resident { "in registers" } else { "streamed" };
+        write!(
+            f,
+            "reduce, {} threads a row, {} wide {direction} rows, {kept}",
+            self.parts, self.width
+        )
+    }
+}
+
+/// Returns the schedule, for people.
+pub fn generate(k: &mut Kernel, f: &Function, rows: i64, columns: i64) -> String {
+    let schedule = Schedule::choose(k, f, rows, columns);
+    let Schedule { across_rows, width, parts, teams, .. } = schedule;
+    let row_lanes = if across_rows { width } else { 1 };
+    let (group, thread) = k.launch(div_ceil(rows / row_lanes, teams), teams * parts);
+    let (team, part) = match across_rows {
+        true => (thread.remainder(teams), thread.quotient(teams)),
+        false => (thread.quotient(parts), thread.remainder(parts)),
+    };
+    // Threads past the last row stay, for the shuffles and barriers.
+    let (unit, mask) = k.clamp(group * teams + &team, rows / row_lanes);
+    let row = Site { mask, ..Site::new((0..row_lanes).map(|lane| vec![&unit * row_lanes + lane])) };
+    let mut rows =
+        Rows { f, schedule, columns, team, part, row, resident: Vec::new(), exchange: None };
+    if schedule.resident {
+        rows.resident = (0..schedule.steps).map(|step| rows.site(k, step.into())).collect();
+    }
+
+    for (id, nest) in f.members.iter().filter(|(_, nest)| nest.shape.len() == 1) {
+        match &nest.reduction {
+            Some(reduction) => {
+                let values = rows.reduce(k, nest, reduction.combiner);
+                rows.row.members.insert(*id, values);
+            }
+            None => f.compute(k, &mut rows.row, *id),
+        }
+    }
+    let first_of_team = [&rows.row.mask[..], &[&rows.part * -1]].concat();
+    f.store(k, &mut rows.row, 1, &first_of_team);
+    if f.stores.iter().any(|store| k.tensors.shape(store.member).len() == 2) {
+        rows.sweep(k, Vec::new(), |k, site, _, _| {
+            f.store(k, site, 2, &site.mask.clone());
+            Vec::new()
+        });
+    }
+    schedule.to_string()
+}
+
+/// One thread's view of its rows.
+struct Rows<'f, 'c> {
+    f: &'f Function,
+    schedule: Schedule,
+    columns: i64,
+    team: Index,
+    part: Index,
+    /// Holds the values that are one to a row.
+    row: Site<'c>,
+    /// The thread's sites, each with the condition that its column exists.
+    resident: Vec<(Site<'c>, Condition)>,
+    /// The shared memory of the reduction before.
+    exchange: Option<Buffer<'c>>,
+}
+
+impl<'c> Rows<'_, 'c> {
+    fn site(&self, k: &mut Kernel<'_, 'c>, step: Index) -> (Site<'c>, Condition) {
+        let lanes = if self.schedule.across_rows { 1 } else { self.schedule.width };
+        let (unit, inside) = k.clamp(step * self.schedule.parts + &self.part, self.columns / lanes);
+        let unit = &unit;
+        let points =
+            self.row.points.iter().flat_map(|row| {
+                (0..lanes).map(move |lane| vec![row[0].clone(), unit * lanes + lane])
+            });
+        (Site { mask: [&self.row.mask[..], &inside].concat(), ..Site::new(points) }, inside)
+    }
+
+    /// Visits the thread's share of its rows, carrying values along.
+    fn sweep(
+        &mut self,
+        k: &mut Kernel<'_, 'c>,
+        mut carried: Vec<Value<'c>>,
+        visit: impl Fn(&mut Kernel<'_, 'c>, &mut Site<'c>, &Condition, Vec<Value<'c>>) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        let width = self.schedule.width as usize;
+        let spread = |values: &Vec<Value<'c>>| values.iter().copied().cycle().take(width).collect();
+        let known: Vec<_> =
+            self.row.members.iter().map(|(id, values)| (*id, spread(values))).collect();
+        if !self.schedule.resident {
+            return k.fold(self.schedule.steps, carried, |k, step, carried| {
+                let (mut site, inside) = self.site(k, step);
+                site.members.extend(known);
+                visit(k, &mut site, &inside, carried)
+            });
+        }
+        for (site, inside) in &mut self.resident {
+            site.members.extend(known.iter().cloned());
+            carried = visit(k, site, inside, carried);
+        }
+        carried
+    }
+
+    /// The reduction of each of the thread's rows, known to every thread of the team.
+    fn reduce(
+        &mut self,
+        k: &mut Kernel<'_, 'c>,
+        nest: &Nest,
+        combiner: ScalarOp,
+    ) -> Vec<Value<'c>> {
+        let (f, element) = (self.f, nest.element());
+        let identity =
+            k.scalar(combiner.identity(element).expect("reductions are read with their identity"));
+        let partial =
+            self.sweep(k, vec![identity; self.row.points.len()], |k, site, inside, before| {
+                f.prepare(k, site, nest);
+                let factors = match (combiner, nest.term(nest.root())) {
+                    (ScalarOp::AddF, Term::Apply { op: ScalarOp::MulF, args }) => args.clone(),
+                    _ => vec![nest.root()],
+                };
+                let factors: Vec<Vec<Value>> =
+                    factors.iter().map(|&term| site.evaluate(k, nest, term)).collect();
+                let mut after = before.clone();
+                for lane in 0..site.points.len() {
+                    let sum = &mut after[lane % before.len()];
+                    *sum = match &factors[..] {
+                        [left, right] => k.multiply_add(left[lane], right[lane], *sum, element),
+                        _ => k.apply(combiner, &[*sum, factors[0][lane]], element),
+                    };
+                }
+                let Some(test) = k.test(inside) else { return after };
+                after
+                    .iter()
+                    .zip(before)
+                    .map(|(&new, old)| k.apply(ScalarOp::Select, &[test, new, old], element))
+                    .collect()
+            });
+        self.combine(k, partial, combiner, element)
+    }
+
+    /// Combines a team's values: by shuffles within a subgroup, then through shared memory.
+    fn combine(
+        &mut self,
+        k: &mut Kernel<'_, 'c>,
+        mut values: Vec<Value<'c>>,
+        combiner: ScalarOp,
+        element: Element,
+    ) -> Vec<Value<'c>> {
+        let Schedule { across_rows, parts, teams, .. } = self.schedule;
+        let stride = if across_rows { teams } else { 1 };
+        let together = (k.machine.subgroup_size / stride).clamp(1, parts);
+        for bit in 0..together.ilog2() {
+            for value in &mut values {
+                let other = k.shuffle(*value, element, stride << bit);
+                *value = k.apply(combiner, &[*value, other], element);
+            }
+        }
+        let (subgroups, lanes) = (parts / together, values.len() as i64);
+        if subgroups == 1 {
+            return values;
+        }
+
+        let buffer = k.shared(element, lanes * subgroups * teams, 1);
+        let slot = |lane: i64, subgroup: Index| (subgroup + lane * subgroups) * teams + &self.team;
+        k.when(&[self.part.remainder(together) * -1], |k| {
+            for (lane, &value) in (0..).zip(&values) {
+                k.write(buffer, &slot(lane, self.part.quotient(together)), &[value]);
+            }
+        });
+        k.barrier();
+        if let Some(previous) = self.exchange.replace(buffer) {
+            k.release(previous);
+        }
+        let total = |lane: i64| {
+            let all: Vec<Value> = (0..subgroups)
+                .flat_map(|subgroup| k.read(buffer, &slot(lane, subgroup.into()), 1))
+                .collect();
+            all.into_iter()
+                .reduce(|a, b| k.apply(combiner, &[a, b], element))
+                .expect("there are subgroups")
+        };
+        (0..lanes).map(total).collect()
+    }
+}

@@ -1,0 +1,196 @@
+//! A nest: the plain-data form of one `linalg.generic`.
+
+use std::collections::HashSet;
+
+use super::TensorId;
+use super::body::Body;
+use super::index::{Index, Var};
+use super::scalar::{Element, Scalar, ScalarOp};
+
+/// The position of a term in its nest.
+pub type TermId = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Term {
+    Constant(Scalar),
+    /// An index as an i32.
+    Position(Index),
+    Load {
+        tensor: TensorId,
+        at: Vec<Index>,
+    },
+    Apply {
+        op: ScalarOp,
+        args: Vec<TermId>,
+    },
+    /// `then` where no index of `when` is negative, else `otherwise`. Only the chosen side is
+    /// evaluated, so the other may load out of bounds.
+    Choose {
+        when: Vec<Index>,
+        then: TermId,
+        otherwise: TermId,
+    },
+}
+
+impl Term {
+    pub fn indices(&self) -> &[Index] {
+        match self {
+            Term::Position(index) => std::slice::from_ref(index),
+            Term::Load { at: indices, .. } | Term::Choose { when: indices, .. } => indices,
+            Term::Constant(_) | Term::Apply { .. } => &[],
+        }
+    }
+
+    /// The terms whose values appear in this one's indices.
+    pub fn index_terms(&self) -> Vec<TermId> {
+        let mut found = Vec::new();
+        for index in self.indices() {
+            index.for_each_var(&mut |var| {
+                if let Var::Term(id) = var {
+                    found.push(id);
+                }
+            });
+        }
+        found
+    }
+
+    pub fn operands(&self) -> Vec<TermId> {
+        let mut operands = self.index_terms();
+        match self {
+            Term::Apply { args, .. } => operands.extend(args),
+            Term::Choose { then, otherwise, .. } => operands.extend([then, otherwise]),
+            _ => {}
+        }
+        operands
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Reduction {
+    pub extents: Vec<i64>,
+    /// Associative and commutative, with an identity to start from.
+    pub combiner: ScalarOp,
+}
+
+/// The last term gives the value at each point of `shape`, or one value to combine into it.
+/// Terms are in a canonical order, so nests that compute the same compare equal.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Nest {
+    pub shape: Vec<i64>,
+    pub reduction: Option<Reduction>,
+    pub terms: Vec<(Term, Element)>,
+}
+
+/// The conditions of a `Choose`, and whether they hold.
+pub type Guard = (Vec<Index>, bool);
+
+/// A load, with the choices that lead to it.
+pub struct Access<'n> {
+    pub tensor: TensorId,
+    pub at: &'n [Index],
+    pub guards: Vec<Guard>,
+}
+
+impl Nest {
+    pub fn root(&self) -> TermId {
+        self.terms.len() - 1
+    }
+
+    pub fn term(&self, id: TermId) -> &Term {
+        &self.terms[id].0
+    }
+
+    pub fn element(&self) -> Element {
+        self.terms[self.root()].1
+    }
+
+    pub fn reduced(&self) -> &[i64] {
+        self.reduction.as_ref().map_or(&[], |reduction| &reduction.extents)
+    }
+
+    /// The extents of all loops.
+    pub fn extents(&self) -> Vec<i64> {
+        [&self.shape, self.reduced()].concat()
+    }
+
+    /// What it loads, if it does nothing else.
+    pub fn as_view(&self) -> Option<(TensorId, &[Index])> {
+        match (self.terms.as_slice(), &self.reduction) {
+            ([(Term::Load { tensor, at }, _)], None) => Some((*tensor, at)),
+            _ => None,
+        }
+    }
+
+    pub fn as_splat(&self) -> Option<Scalar> {
+        match (self.terms.as_slice(), &self.reduction) {
+            ([(Term::Constant(value), _)], None) => Some(*value),
+            _ => None,
+        }
+    }
+
+    pub fn loads(&self) -> impl Iterator<Item = (TensorId, &[Index])> {
+        self.terms.iter().filter_map(|(term, _)| match term {
+            Term::Load { tensor, at } => Some((*tensor, at.as_slice())),
+            _ => None,
+        })
+    }
+
+    /// Every term that `root` needs, once for each set of choices it is reached under.
+    pub fn reached_from(&self, root: TermId) -> Vec<(TermId, Vec<Guard>)> {
+        let (mut seen, mut found) = (HashSet::new(), Vec::new());
+        let mut pending: Vec<(TermId, Vec<Guard>)> = vec![(root, Vec::new())];
+        while let Some((id, guards)) = pending.pop() {
+            if !seen.insert((id, guards.clone())) {
+                continue;
+            }
+            let term = self.term(id);
+            if let Term::Choose { when, then, otherwise } = term {
+                for (side, holds) in [(*otherwise, false), (*then, true)] {
+                    pending.push((side, [&guards[..], &[(when.clone(), holds)]].concat()));
+                }
+                pending.extend(term.index_terms().into_iter().map(|id| (id, guards.clone())));
+            } else {
+                pending.extend(term.operands().into_iter().rev().map(|id| (id, guards.clone())));
+            }
+            found.push((id, guards));
+        }
+        found
+    }
+
+    pub fn accesses(&self) -> Vec<Access<'_>> {
+        let access = |(id, guards)| match self.term(id) {
+            Term::Load { tensor, at } => Some(Access { tensor: *tensor, at, guards }),
+            _ => None,
+        };
+        self.reached_from(self.root()).into_iter().filter_map(access).collect()
+    }
+
+    pub fn is_well_typed(&self) -> bool {
+        let element = |id: &TermId| self.terms[*id].1;
+        let combines = |op: ScalarOp| op.accepts(&[self.element(); 2], self.element());
+        self.reduction.as_ref().is_none_or(|reduction| combines(reduction.combiner))
+            && self.terms.iter().all(|(term, result)| match term {
+                Term::Apply { op, args } => {
+                    op.accepts(&args.iter().map(element).collect::<Vec<_>>(), *result)
+                }
+                Term::Choose { then, otherwise, .. } => element(then) == element(otherwise),
+                _ => true,
+            })
+    }
+
+    /// A measure of the code it takes, counting indices too.
+    pub fn size(&self) -> usize {
+        let indices = |term: &Term| term.indices().iter().map(Index::size).sum::<usize>();
+        self.terms.iter().map(|(term, _)| 1 + indices(term) / 4).sum()
+    }
+
+    /// The same loops, with each load replaced by what `load` builds.
+    pub fn with_loads(
+        &self,
+        mut load: impl FnMut(&mut Body, TensorId, Vec<Index>, Element) -> TermId,
+    ) -> Nest {
+        let mut body = Body::default();
+        let root = body.copy(self, &Index::loops(&self.extents()), &mut load);
+        body.finish(root, self.shape.clone(), self.reduction.clone())
+    }
+}

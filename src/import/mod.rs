@@ -1,0 +1,125 @@
+//! The import stage: from text to one checked TOSA function whose weights are out of the IR.
+
+pub mod scan;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::graph::TensorType;
+use crate::graph::scalar::{Element, ElementExt, Scalar};
+use crate::graph::write::{declare_weight, load_weight};
+use crate::lower;
+use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor};
+use crate::session::Session;
+use crate::weights::{Bytes, LITERAL_LIMIT};
+
+/// Every operation of the TOSA dialect, from MLIR's TableGen files.
+pub const TOSA_OPERATIONS: &[&str] = include!(concat!(env!("OUT_DIR"), "/tosa_operations.rs"));
+
+/// Leaves the function to compile as the only public one.
+pub fn select_entry<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let functions = module.children_named("func.func");
+    let named = |name: &str| functions.iter().copied().find(|function| function.symbol() == name);
+    let public: Vec<Op> =
+        functions.iter().copied().filter(|function| function.is_public()).collect();
+    let entry = match &session.options.entry {
+        Some(name) => named(name),
+        None => named("main").or((public.len() == 1).then(|| public[0])),
+    };
+    let Some(entry) = entry else {
+        let names: Vec<String> = functions.iter().map(|f| format!("@{}", f.symbol())).collect();
+        let names = names.join(", ");
+        return Err(Error::invalid(match &session.options.entry {
+            _ if functions.is_empty() => "the file holds no function".into(),
+            Some(name) => format!("no function is called @{name}; the file has {names}"),
+            None => format!("no function is called @main; choose one of {names} with --entry"),
+        }));
+    };
+    crate::graph::read::only_block(entry)?;
+    let b = Builder::before(session.context, entry);
+    for function in functions {
+        function.set_attr("sym_visibility", b.string("private"));
+    }
+    entry.remove_attr("sym_visibility");
+    Ok(())
+}
+
+/// Refuses each kind of operation that cannot be lowered, at its first use.
+pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let mut reported = HashSet::new();
+    let mut errors = Vec::new();
+    for op in module.children_named("func.func").into_iter().flat_map(Op::descendants) {
+        let name = op.name();
+        if lower::handles(&name) || !reported.insert(name.clone()) {
+            continue;
+        }
+        let error = if name == "func.call" {
+            Error::unsupported("a call that cannot be inlined: it is recursive, or has no body")
+        } else if TOSA_OPERATIONS.contains(&name.as_str()) {
+            Error::unsupported(format!("the TOSA operation '{name}'"))
+        } else {
+            Error::unsupported(format!("operation '{name}', which is not part of TOSA"))
+        };
+        errors.push(error.or_at(op.place()));
+    }
+    Error::all(errors)
+}
+
+/// Replaces resources and large literals by handles. Small constants stay, or move, inline.
+pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let mut weights = session.weights.borrow_mut();
+    let mut declared = BTreeSet::new();
+    for op in module.descendants() {
+        let key = match op.name().as_str() {
+            "tosa.const" => "values",
+            "arith.constant" => "value",
+            _ => continue,
+        };
+        // Lowering refuses what is skipped here, with the better message.
+        let Ok(ty) = describe_tensor(op.result().ty()) else { continue };
+        let data = match op.attr(key).and_then(Attr::dense) {
+            Some(Dense::Bytes(data)) => Arc::new(data),
+            Some(Dense::Resource(name)) => {
+                resource(session, &name, &ty).map_err(|error| error.or_at(op.place()))?
+            }
+            _ => continue,
+        };
+        let (b, size) = (Builder::before(session.context, op), ty.element.bytes());
+        if data[size..] == data[..data.len() - size] {
+            op.set_attr(key, b.splat(Ty::from(&ty), Scalar::read(ty.element, &data, 0)));
+        } else if ty.count() <= LITERAL_LIMIT {
+            op.set_attr(key, b.dense(&ty, &data));
+        } else {
+            let name = weights.intern(&ty, data);
+            if declared.insert(name.clone()) {
+                declare_weight(Builder::at_end(session.context, module.blocks()[0]), &name, &ty);
+            }
+            op.result().replace_with(load_weight(b, &name, &ty));
+            op.erase();
+        }
+    }
+    Ok(())
+}
+
+fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
+    let Some(blob) = session.lifted.blobs.get(name) else {
+        return Err(Error::invalid(format!(
+            "the file has no data for the resource '{name}'; were its weights elided?"
+        )));
+    };
+    let (data, count) = (&blob.data, ty.count() as usize);
+    let packed = blob.is_literal && ty.element == Element::I1;
+    let wanted = if packed { count.div_ceil(8) } else { ty.bytes() as usize };
+    if data.len() != wanted {
+        let given = data.len();
+        return Err(Error::invalid(format!(
+            "the constant has {given} bytes, but its type needs {wanted}"
+        )));
+    }
+    Ok(match ty.element.bits() {
+        1 if packed => Arc::new((0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect()),
+        1 => Arc::new(data.iter().map(|&byte| u8::from(byte != 0)).collect()),
+        _ => data.clone(),
+    })
+}

@@ -1,0 +1,29 @@
+//! A tensor compiler: TOSA programs in, fused and tiled GPU kernels out.
+//!
+//! [`compile`] turns a [`Source`] into a bundle, which [`runtime`] saves, loads and runs.
+//! [`builder`] makes programs in Rust.
+
+pub mod builder;
+
+mod compile;
+mod error;
+mod fuse;
+mod generate;
+mod graph;
+mod import;
+mod lower;
+mod mlir;
+mod options;
+mod pipeline;
+mod session;
+mod source;
+mod target;
+mod translate;
+mod weights;
+
+pub use compile::{Output, compile, emit, run_passes};
+pub use error::{Diagnostic, Error, ErrorKind};
+pub use options::{Options, Stage, Target};
+pub use pipeline::passes;
+pub use source::Source;
+pub use tosac_runtime as runtime;

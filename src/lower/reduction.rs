@@ -1,0 +1,135 @@
+//! Reductions along an axis, and over the windows of a pool.
+
+use super::contraction::Window;
+use super::quantized::{apply_scale, saturate};
+use super::{Lowering, accumulated, by_type, computed, widen};
+use crate::error::Result;
+use crate::graph::TensorId;
+use crate::graph::body::Body;
+use crate::graph::index::Index;
+use crate::graph::nest::TermId;
+use crate::graph::scalar::ScalarOp::{self, *};
+use crate::graph::scalar::{Element, ElementExt};
+
+/// Converts to the type of the operation's result, in its shape.
+fn finish(l: &mut Lowering, wide: TensorId) -> Result<TensorId> {
+    let result = l.result()?;
+    if l.tensors()[wide].ty == result {
+        return Ok(wide);
+    }
+    l.require(l.tensors()[wide].ty.count() == result.count(), "its result has the wrong shape")?;
+    l.map(&result.shape, |l, b, at| {
+        let value = l.load(b, wide, &Index::flatten(at, &result.shape).unflatten(&l.shape(wide)));
+        b.convert(value, result.element)
+    })
+}
+
+/// Combines what `value` makes of each element along the axis and its loop indices.
+fn along_axis(
+    l: &mut Lowering,
+    combiner: ScalarOp,
+    value: impl FnOnce(&Lowering, &mut Body, TermId, &[Index]) -> TermId,
+) -> Result<TensorId> {
+    let (input, axis) = (l.inputs[0], l.axis()?);
+    let mut shape = l.shape(input);
+    let length = std::mem::replace(&mut shape[axis], 1);
+    l.reduce(&shape, &[length], combiner, |l, b, loops| {
+        let mut at = loops.to_vec();
+        at.swap_remove(axis);
+        let element = l.load(b, input, &at);
+        let element = widen(b, element);
+        value(l, b, element, loops)
+    })
+}
+
+pub fn reduce(l: &mut Lowering) -> Result<TensorId> {
+    let element = l.element(l.inputs[0]);
+    let combiner = match l.name().as_str() {
+        "reduce_all" => And,
+        "reduce_any" => Or,
+        "reduce_max" => l.extreme(true, element),
+        "reduce_min" => l.extreme(false, element),
+        "reduce_product" => by_type(element, MulF, MulI),
+        _ => by_type(element, AddF, AddI),
+    };
+    let reduced = along_axis(l, combiner, |_, _, value, _| value)?;
+    finish(l, reduced)
+}
+
+/// The greatest value, then the first place that has it. The two fuse into one kernel.
+pub fn argmax(l: &mut Lowering) -> Result<TensorId> {
+    let element = l.element(l.inputs[0]);
+    let greatest = along_axis(l, l.extreme(true, element), |_, _, value, _| value)?;
+    let first = along_axis(l, MinSI, |l, b, value, loops| {
+        let (position, row) = loops.split_last().expect("there is a reduced loop");
+        let greatest = l.load(b, greatest, row);
+        let mut found = b.apply(by_type(element, EqF, EqI), &[value, greatest]);
+        if element.is_float() {
+            let nans = [value, greatest].map(|x| b.apply(NeF, &[x, x]));
+            let both_nan = b.apply(And, &nans);
+            found = b.apply(Or, &[found, both_nan]);
+        }
+        let (position, never) =
+            (b.position(position.clone()), b.number(Element::I32, i32::MAX.into()));
+        b.apply(Select, &[found, position, never])
+    })?;
+    finish(l, first)
+}
+
+/// Combines what `value` makes of each element of a window. Padding takes no part.
+fn pool(
+    l: &mut Lowering,
+    combiner: ScalarOp,
+    value: impl FnOnce(&Lowering, &mut Body, TermId) -> TermId,
+) -> Result<TensorId> {
+    let (input, window) = (l.inputs[0], Window::of(l, &l.ints("kernel")?)?);
+    l.reduce(&l.result()?.shape, &window.kernel, combiner, |l, b, loops| {
+        let (at, inside) = window.source(&loops[0], &loops[1..3], &loops[4..], &loops[3]);
+        let element = l.load(b, input, &at);
+        let value = value(l, b, element);
+        let nothing = combiner.identity(b.element(value)).expect("pools use combiners");
+        let nothing = b.constant(nothing);
+        b.choose(inside, value, nothing)
+    })
+}
+
+pub fn max_pool(l: &mut Lowering) -> Result<TensorId> {
+    let combiner = l.extreme(true, computed(l.element(l.inputs[0])));
+    let pooled = pool(l, combiner, |_, b, value| widen(b, value))?;
+    finish(l, pooled)
+}
+
+pub fn average_pool(l: &mut Lowering) -> Result<TensorId> {
+    let (result, wide) = (l.result()?, accumulated(l.element(l.inputs[0])));
+    let (input_zero, output_zero) = (l.inputs[1], l.inputs[2]);
+    let sums = pool(l, by_type(wide, AddF, AddI), |l, b, value| {
+        super::contraction::centred(l, b, value, input_zero)
+    })?;
+    let window = Window::of(l, &l.ints("kernel")?)?;
+    l.map(&result.shape, |l, b, at| {
+        let covered = [0, 1].map(|axis| window.covered(b, axis, &at[1 + axis]));
+        let (sum, count) = (l.load(b, sums, at), b.apply(MulI, &covered));
+        if wide.is_float() {
+            let count = b.apply_as(SIToFP, &[count], wide);
+            let mean = b.apply(DivF, &[sum, count]);
+            return b.convert(mean, result.element);
+        }
+        let (multiplier, by) = reciprocal_scale(b, count);
+        let (mean, zero) =
+            (apply_scale(b, sum, multiplier, by, false), l.only_value(b, output_zero));
+        let zero = b.convert(zero, Element::I32);
+        let moved = b.apply(AddI, &[mean, zero]);
+        saturate(b, moved, result.element)
+    })
+}
+
+/// The multiplier and shift that TOSA divides by `count` with.
+fn reciprocal_scale(b: &mut Body, count: TermId) -> (TermId, TermId) {
+    let below = b.apply_number(SubI, count, 1);
+    let (zeros, width) = (b.apply(Ctlz, &[below]), b.number(Element::I32, 32));
+    let bits = b.apply(SubI, &[width, zeros]);
+    let [bits, count] = [bits, count].map(|term| b.convert(term, Element::I64));
+    let one = b.number(Element::I64, (1 << 30) + 1);
+    let numerator = b.apply(Shl, &[one, bits]);
+    (b.apply(DivSI, &[numerator, count]), b.apply_number(AddI, bits, 30))
+}

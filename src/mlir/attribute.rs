@@ -1,0 +1,181 @@
+//! Reads attributes. Each reader gives `None` for an attribute of another kind.
+
+use melior::ir::attribute::{
+    ArrayAttribute, DenseI32ArrayAttribute, DenseI64ArrayAttribute, DictionaryAttribute,
+    FloatAttribute, IntegerAttribute, TypeAttribute,
+};
+use melior::ir::{AffineExpr, AffineMap, Attribute, AttributeLike, Type};
+use mlir_sys::MlirStringRef;
+
+use super::types::{describe_element, describe_tensor};
+use crate::graph::index::Index;
+use crate::graph::scalar::{Element, ElementExt, Scalar};
+
+#[derive(Clone, Copy)]
+pub struct Attr<'c>(pub Attribute<'c>);
+
+/// The contents of a constant tensor.
+pub enum Dense {
+    Splat(Scalar),
+    Bytes(Vec<u8>),
+    Resource(String),
+}
+
+/// `text` must point to `length` live bytes.
+unsafe fn string(text: MlirStringRef) -> String {
+    if text.length == 0 {
+        return String::new();
+    }
+    // SAFETY: the caller's promise.
+    let bytes = unsafe { std::slice::from_raw_parts(text.data.cast(), text.length) };
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+impl<'c> Attr<'c> {
+    pub fn scalar(self) -> Option<Scalar> {
+        let element = describe_element(self.0.r#type())?;
+        if let Ok(float) = FloatAttribute::try_from(self.0) {
+            return Some(Scalar::float(element, float.value()));
+        }
+        Some(Scalar::int(element.signless(), self.int()?))
+    }
+
+    /// A `bool` counts as an integer: zero or not.
+    pub fn int(self) -> Option<i64> {
+        let int = IntegerAttribute::try_from(self.0).ok()?;
+        Some(match describe_element(self.0.r#type()) {
+            Some(Element::Ui8 | Element::Ui16) => int.unsigned_value() as i64,
+            _ => int.value(),
+        })
+    }
+
+    pub fn flag(self) -> Option<bool> {
+        self.int().map(|value| value != 0)
+    }
+
+    pub fn ints(self) -> Option<Vec<i64>> {
+        if let Ok(array) = DenseI64ArrayAttribute::try_from(self.0) {
+            return (0..array.len()).map(|i| array.element(i).ok()).collect();
+        }
+        let array = DenseI32ArrayAttribute::try_from(self.0).ok()?;
+        (0..array.len()).map(|i| array.element(i).ok().map(i64::from)).collect()
+    }
+
+    /// A string, or the last name of a symbol reference.
+    pub fn string(self) -> Option<String> {
+        let raw = self.0.to_raw();
+        // SAFETY: each getter follows the test for its kind; the context owns the text.
+        unsafe {
+            if self.0.is_string() {
+                Some(string(mlir_sys::mlirStringAttrGetValue(raw)))
+            } else if mlir_sys::mlirAttributeIsASymbolRef(raw) {
+                Some(string(mlir_sys::mlirSymbolRefAttrGetLeafReference(raw)))
+            } else {
+                None
+            }
+        }
+    }
+
+    /// The case of an enumeration such as `#tosa.nan_mode<IGNORE>`. The C API has no reader for it.
+    pub fn keyword(self) -> Option<String> {
+        let text = self.0.to_string();
+        Some(text.strip_suffix('>')?.rsplit(['<', ' ']).next()?.to_owned())
+    }
+
+    pub fn list(self) -> Option<Vec<Attr<'c>>> {
+        let array = ArrayAttribute::try_from(self.0).ok()?;
+        (0..array.len()).map(|i| array.element(i).ok().map(Attr)).collect()
+    }
+
+    pub fn field(self, name: &str) -> Option<Attr<'c>> {
+        DictionaryAttribute::try_from(self.0).ok()?.element_by_name(name).map(Attr)
+    }
+
+    pub fn as_type(self) -> Option<Type<'c>> {
+        TypeAttribute::try_from(self.0).ok().map(|attribute| attribute.value())
+    }
+
+    /// The results of an affine map, with `dims` for its dimensions.
+    pub fn affine_map(self, dims: &[Index]) -> Option<Vec<Index>> {
+        if !self.0.is_affine_map() {
+            return None;
+        }
+        // SAFETY: it is an affine map.
+        let map =
+            unsafe { AffineMap::from_raw(mlir_sys::mlirAffineMapAttrGetValue(self.0.to_raw())) };
+        (0..map.result_count()).map(|i| affine(map.result(i).ok()?, dims)).collect()
+    }
+
+    /// For each result of an affine map, the dimension that it is, if it is no more than that.
+    pub fn plain_dimensions(self, rank: usize) -> Option<Vec<Option<usize>>> {
+        let dims = Index::loops(&vec![i64::from(i32::MAX); rank]);
+        let results = self.affine_map(&dims)?;
+        Some(results.iter().map(|result| dims.iter().position(|dim| dim == result)).collect())
+    }
+
+    pub fn dense(self) -> Option<Dense> {
+        let raw = self.0.to_raw();
+        // SAFETY: a test on a live attribute.
+        if unsafe { mlir_sys::mlirAttributeIsADenseResourceElements(raw) } {
+            // The C API has no reader for the name. No blob is attached, so this prints little.
+            let text = self.0.to_string();
+            let name = text.strip_prefix("dense_resource<")?.rsplit_once("> : ")?.0;
+            return Some(Dense::Resource(name.trim_matches('"').to_owned()));
+        }
+        let ty = describe_tensor(self.0.r#type()).ok().filter(|_| self.0.is_dense_elements())?;
+        // SAFETY: it is a dense attribute.
+        let splat = unsafe { mlir_sys::mlirDenseElementsAttrIsSplat(raw) };
+        let count = if splat { 1 } else { ty.count() as usize };
+        let packed = ty.element == Element::I1;
+        let length = if packed { count.div_ceil(8) } else { count * ty.element.bytes() };
+        // SAFETY: MLIR stores `count` elements, with `i1` packed in bits, as long as the context.
+        let data: &[u8] = unsafe {
+            std::slice::from_raw_parts(
+                mlir_sys::mlirDenseElementsAttrGetRawData(raw).cast(),
+                length,
+            )
+        };
+        let data = match packed {
+            true => (0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect(),
+            false => data.to_vec(),
+        };
+        Some(match splat {
+            true => Dense::Splat(Scalar::read(ty.element.signless(), &data, 0)),
+            false => Dense::Bytes(data),
+        })
+    }
+
+    /// The code in a `#gpu.object`.
+    pub fn gpu_object(self) -> Option<String> {
+        let raw = self.0.to_raw();
+        // SAFETY: the getter follows the test for its kind; the context owns the text.
+        unsafe {
+            mlir_sys::mlirAttributeIsAGPUObjectAttr(raw)
+                .then(|| string(mlir_sys::mlirGPUObjectAttrGetObject(raw)))
+        }
+    }
+}
+
+fn affine(expression: AffineExpr, dims: &[Index]) -> Option<Index> {
+    if expression.is_constant() {
+        return Some(Index::from(expression.constant_value()));
+    }
+    if expression.is_dim() {
+        return dims.get(expression.dim_position()).cloned();
+    }
+    if !expression.is_binary() {
+        return None;
+    }
+    let (left, right) = (affine(expression.lhs(), dims)?, affine(expression.rhs(), dims)?);
+    if expression.is_add() {
+        return Some(left + right);
+    }
+    let number = right.as_constant()?;
+    match () {
+        () if expression.is_mul() => Some(left * number),
+        () if number <= 0 => None,
+        () if expression.is_mod() => Some(left.remainder(number)),
+        () if expression.is_floor_div() => Some(left.quotient(number)),
+        () => Some((left + (number - 1)).quotient(number)),
+    }
+}

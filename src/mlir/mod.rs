@@ -1,0 +1,32 @@
+//! A small typed layer over melior. All `unsafe` code of the compiler's stages is in here.
+//!
+//! Handles carry the context's lifetime only. They must not be used after their operation is
+//! erased, so passes build the new operations first and erase the old ones last.
+
+mod attribute;
+mod build;
+mod op;
+mod pass;
+mod types;
+
+pub use attribute::{Attr, Dense};
+pub use build::{Builder, Draft};
+pub use op::{BlockRef, Op, Value};
+pub use pass::{Passes, collect_errors};
+pub use types::{Memref, Ty, describe_element, describe_tensor, function_types};
+
+use melior::Context;
+use melior::dialect::DialectRegistry;
+use melior::utility::{register_all_dialects, register_all_llvm_translations, register_all_passes};
+
+/// A context with every dialect loaded.
+pub fn new_context() -> Context {
+    register_all_passes();
+    let registry = DialectRegistry::new();
+    register_all_dialects(&registry);
+    // Our passes share state that is not `Sync`, and diagnostics keep their order this way.
+    let context = Context::new_with_registry(&registry, false);
+    register_all_llvm_translations(&context);
+    context.load_all_available_dialects();
+    context
+}

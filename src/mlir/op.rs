@@ -1,0 +1,217 @@
+//! Copyable handles for walking the IR.
+
+use std::hash::{Hash, Hasher};
+use std::iter::successors;
+
+use melior::ir::operation::{OperationLike, OperationMutLike, OperationRefMut, OperationResult};
+use melior::ir::{
+    Attribute, BlockLike, Location, Module, Operation, OperationRef, RegionLike, Type, ValueLike,
+};
+
+use super::Attr;
+use crate::error::{Error, Place, Result};
+use crate::graph::Origin;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Value<'c>(pub(super) melior::ir::Value<'c, 'c>);
+
+impl Hash for Value<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.to_raw().ptr.hash(state);
+    }
+}
+
+impl<'c> Value<'c> {
+    pub fn ty(self) -> Type<'c> {
+        self.0.r#type()
+    }
+
+    pub fn defining_op(self) -> Option<Op<'c>> {
+        let result = OperationResult::try_from(self.0).ok()?;
+        // SAFETY: the owner of a live result is a live operation.
+        Some(unsafe { Op::from_raw(result.owner().to_raw()) })
+    }
+
+    pub fn replace_with(self, other: Value<'c>) {
+        // SAFETY: both values are live, and of one context.
+        unsafe { mlir_sys::mlirValueReplaceAllUsesOfWith(self.0.to_raw(), other.0.to_raw()) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct BlockRef<'c>(pub(super) melior::ir::BlockRef<'c, 'c>);
+
+impl<'c> BlockRef<'c> {
+    pub fn ops(self) -> Vec<Op<'c>> {
+        successors(self.0.first_operation(), |op| op.next_in_block()).map(Op).collect()
+    }
+
+    pub fn args(self) -> Vec<Value<'c>> {
+        let args = (0..self.0.argument_count()).filter_map(|i| self.0.argument(i).ok());
+        args.map(|arg| Value(arg.into())).collect()
+    }
+
+    pub fn add_arg(self, ty: Type<'c>) -> Value<'c> {
+        // SAFETY: a type's context outlives `'c`.
+        let context = unsafe { melior::ir::TypeLike::context(&ty).to_ref() };
+        Value(self.0.add_argument(ty, Location::unknown(context)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Op<'c>(pub(super) OperationRef<'c, 'c>);
+
+impl<'c> Op<'c> {
+    /// The operation must stay alive while the handle is used.
+    pub(super) unsafe fn from_raw(raw: mlir_sys::MlirOperation) -> Op<'c> {
+        // SAFETY: the caller's promise.
+        Op(unsafe { OperationRef::from_raw(raw) })
+    }
+
+    pub fn of(module: &Module<'c>) -> Op<'c> {
+        // SAFETY: the module is alive; see the note on handles at the top of this layer.
+        unsafe { Op::from_raw(module.as_operation().to_raw()) }
+    }
+
+    pub fn name(self) -> String {
+        self.0.name().as_string_ref().as_str().unwrap_or_default().to_owned()
+    }
+
+    pub fn is(self, name: &str) -> bool {
+        self.0.name().as_string_ref().as_str() == Ok(name)
+    }
+
+    pub fn operands(self) -> Vec<Value<'c>> {
+        self.0.operands().map(Value).collect()
+    }
+
+    pub fn results(self) -> Vec<Value<'c>> {
+        self.0.results().map(|result| Value(result.into())).collect()
+    }
+
+    /// The first result, of an operation that is known to have one.
+    pub fn result(self) -> Value<'c> {
+        self.results()[0]
+    }
+
+    /// The blocks of all regions.
+    pub fn blocks(self) -> Vec<BlockRef<'c>> {
+        let regions = self.0.regions();
+        let blocks = regions.flat_map(|r| successors(r.first_block(), |b| b.next_in_region()));
+        blocks.map(BlockRef).collect()
+    }
+
+    /// The operations directly inside.
+    pub fn children(self) -> Vec<Op<'c>> {
+        self.blocks().into_iter().flat_map(BlockRef::ops).collect()
+    }
+
+    /// All operations inside, in the order they are printed.
+    pub fn descendants(self) -> Vec<Op<'c>> {
+        let mut found = Vec::new();
+        let mut pending: Vec<Op> = self.children().into_iter().rev().collect();
+        while let Some(op) = pending.pop() {
+            found.push(op);
+            pending.extend(op.children().into_iter().rev());
+        }
+        found
+    }
+
+    pub fn children_named(self, name: &str) -> Vec<Op<'c>> {
+        self.children().into_iter().filter(|op| op.is(name)).collect()
+    }
+
+    pub fn attr(self, name: &str) -> Option<Attr<'c>> {
+        self.0.attribute(name).ok().map(Attr)
+    }
+
+    /// Reads an attribute that the operation must have.
+    pub fn get<T>(self, name: &str, read: impl FnOnce(Attr<'c>) -> Option<T>) -> Result<T> {
+        self.attr(name).and_then(read).ok_or_else(|| {
+            let message = format!("'{}' has no usable '{name}' attribute", self.name());
+            Error::invalid(message).or_at(self.place())
+        })
+    }
+
+    pub fn set_attr(self, name: &str, value: impl Into<Attribute<'c>>) {
+        // SAFETY: the operation is live, and nothing else runs on this context meanwhile.
+        unsafe { OperationRefMut::from_raw(self.0.to_raw()) }.set_attribute(name, value.into());
+    }
+
+    pub fn remove_attr(self, name: &str) {
+        // SAFETY: as for `set_attr`. An attribute that is not there is no fault.
+        let _ = unsafe { OperationRefMut::from_raw(self.0.to_raw()) }.remove_attribute(name);
+    }
+
+    pub fn symbol(self) -> String {
+        self.attr("sym_name").and_then(Attr::string).unwrap_or_default()
+    }
+
+    pub fn is_public(self) -> bool {
+        self.attr("sym_visibility").and_then(Attr::string).is_none_or(|given| given == "public")
+    }
+
+    pub fn location(self) -> Location<'c> {
+        self.0.location()
+    }
+
+    pub fn place(self) -> Option<Place> {
+        place(self.location())
+    }
+
+    /// The source operations that its location names, as `Builder::locate` records them.
+    pub fn origins(self) -> Vec<Origin> {
+        let parts = parts(self.location()).into_iter().filter(Location::is_name);
+        let origin = |part: Location| Origin {
+            place: place(part),
+            operation: part.name_value().as_string_ref().as_str().unwrap_or_default().into(),
+        };
+        parts.map(origin).collect()
+    }
+
+    /// Deletes the operation, whose results must have no uses left.
+    pub fn erase(self) {
+        // SAFETY: the operation is live, and owned by its block alone.
+        unsafe { mlir_sys::mlirOperationDestroy(self.0.to_raw()) }
+    }
+
+    /// Appends a copy to `block`.
+    pub fn copy_to(self, block: BlockRef<'c>) {
+        block.0.append_operation(Operation::clone(&self.0));
+    }
+}
+
+fn parts(location: Location) -> Vec<Location> {
+    if !location.is_fused() {
+        return vec![location];
+    }
+    let mut parts = vec![location.to_raw(); location.fused_num_locations()];
+    // SAFETY: `parts` has room for every part, and locations live as long as their context.
+    unsafe {
+        mlir_sys::mlirLocationFusedGetLocations(location.to_raw(), parts.as_mut_ptr());
+        parts.into_iter().map(|raw| Location::from_raw(raw)).collect()
+    }
+}
+
+/// What MLIR's parser calls the text that it is given.
+pub(super) const PARSED_TEXT: &str = "-";
+
+pub(super) fn place(location: Location) -> Option<Place> {
+    if location.is_file_line_col_range() {
+        let name = location.file_line_col_range_filename();
+        let name = name.as_string_ref();
+        Some(Place {
+            file: name.as_str().ok().filter(|name| *name != PARSED_TEXT).map(Into::into),
+            line: location.file_line_col_range_start_line(),
+            column: location.file_line_col_range_start_column(),
+        })
+    } else if location.is_name() {
+        place(location.name_child_location())
+    } else if location.is_call_site() {
+        place(location.call_site_callee())
+    } else if location.is_fused() {
+        parts(location).into_iter().find_map(place)
+    } else {
+        None
+    }
+}

@@ -1,0 +1,74 @@
+//! What a caller can choose.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::error::{Error, ErrorKind};
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    pub target: Target,
+    /// The architecture, such as `sm_90`. Each target has a default.
+    pub arch: Option<String>,
+    /// The function to compile. By default `main`, or the only public one.
+    pub entry: Option<String>,
+    /// Computes in f64 even where no f64 reaches an argument or result.
+    pub keep_f64: bool,
+}
+
+macro_rules! named_cases {
+    ($(#[$doc:meta])* $ty:ident, $what:literal: $($(#[$case_doc:meta])* $case:ident = $name:literal,)*) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum $ty { $($(#[$case_doc])* $case,)* }
+
+        impl $ty {
+            pub const ALL: &[$ty] = &[$($ty::$case,)*];
+
+            /// How the command line spells it.
+            pub fn name(self) -> &'static str {
+                match self { $($ty::$case => $name,)* }
+            }
+        }
+
+        impl fmt::Display for $ty {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+
+        impl FromStr for $ty {
+            type Err = Error;
+            fn from_str(text: &str) -> Result<$ty, Error> {
+                $ty::ALL.iter().copied().find(|case| case.name() == text).ok_or_else(|| {
+                    let known = [$($name,)*].join(", ");
+                    Error::new(ErrorKind::Usage, format!("no {} '{text}'; choose one of {known}", $what))
+                })
+            }
+        }
+    };
+}
+
+named_cases! {
+    /// The language to write. All but `Ptx` are refused as unsupported.
+    #[derive(Default)]
+    Target, "target":
+    #[default]
+    Ptx = "ptx", Cuda = "cuda", Hip = "hip", Metal = "metal",
+    Spirv = "spirv", Wgsl = "wgsl", Glsl = "glsl", Hlsl = "hlsl",
+}
+
+named_cases! {
+    /// A point on the way to the target, at which the program can be printed as MLIR.
+    Stage, "stage":
+    /// One checked TOSA function, without its weights.
+    Tosa = "tosa",
+    /// A `linalg.generic` or a few for each operation.
+    Linalg = "linalg",
+    /// A function of `linalg.generic`s for each kernel.
+    Fused = "fused",
+    /// `gpu.func`s, and a host function that launches them.
+    Gpu = "gpu",
+}

@@ -1,0 +1,195 @@
+//! Reads the host function and the kernels' signatures into a manifest.
+
+use std::collections::HashMap;
+
+use melior::ir::Type;
+use tosac_runtime::Tensor;
+use tosac_runtime::manifest::{
+    Access, Binding, Buffer, FORMAT_VERSION, Kernel, Manifest, Operand, Size, Step, TensorType,
+};
+
+use super::shared_memory;
+use crate::error::{Error, Result};
+use crate::generate::{READ_ONLY, SCHEDULE, WEIGHT_TYPE};
+use crate::graph::Origin;
+use crate::graph::read::entry;
+use crate::graph::write::SIGNATURE;
+use crate::mlir::{Attr, BlockRef, Memref, Op, Value, describe_tensor, function_types};
+use crate::session::Session;
+
+/// The most that bundles allow.
+const MAX_NESTING: usize = 32;
+
+/// Returns the manifest, and the weights that it names.
+pub fn read<'c>(
+    session: &Session<'c>,
+    module: Op<'c>,
+    file: &str,
+) -> Result<(Manifest, Vec<Tensor>)> {
+    let function = entry(module)?;
+    let (inputs, outputs) =
+        function.get(SIGNATURE, |signature| function_types(signature.as_type()?))?;
+    let globals = module.children_named("memref.global");
+    let weights = globals.iter().map(|&global| weight(session, global)).collect::<Result<_>>()?;
+    let kernels = shared_memory::kernels(module);
+
+    let args = function.blocks()[0].args();
+    let buffers = (0..inputs.len())
+        .map(Buffer::Input)
+        .chain((0..outputs.len()).map(Buffer::Output))
+        .chain([Buffer::Workspace]);
+    let numbered =
+        |ops: &[Op]| ops.iter().enumerate().map(|(number, op)| (op.symbol(), number)).collect();
+    let host = Host {
+        buffers: args.iter().copied().zip(buffers).collect(),
+        weights: numbered(&globals),
+        kernels: numbered(&kernels),
+    };
+    if let Some(op) = nested_deeper(function, MAX_NESTING) {
+        return Err(Error::over_limit(format!(
+            "loops and branches are nested more than {MAX_NESTING} deep"
+        ))
+        .or_at(op.place()));
+    }
+    let read = || {
+        Some(Manifest {
+            format_version: FORMAT_VERSION,
+            target: session.options.target.name().into(),
+            arch: session.machine.arch.into(),
+            entry: function.symbol(),
+            inputs: inputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
+            outputs: outputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
+            weights: globals.iter().map(|global| global.symbol()).collect(),
+            workspace_bytes: bytes(*args.last()?)?,
+            kernels: kernels.iter().map(|&op| kernel(op, file)).collect::<Option<_>>()?,
+            program: host.steps(function.blocks()[0])?,
+        })
+    };
+    Ok((
+        read().ok_or_else(|| Error::internal("the host function has an unexpected form"))?,
+        weights,
+    ))
+}
+
+fn nested_deeper(op: Op, levels: usize) -> Option<Op> {
+    let mut inner = op.children().into_iter().filter(|child| !child.blocks().is_empty());
+    inner.find_map(|child| if levels == 0 { Some(child) } else { nested_deeper(child, levels - 1) })
+}
+
+fn weight(session: &Session, global: Op) -> Result<Tensor> {
+    let (name, ty) = (global.symbol(), describe_tensor(global.get(WEIGHT_TYPE, Attr::as_type)?)?);
+    let data = session.weights.borrow().get(&name).ok_or_else(|| {
+        Error::invalid(format!(
+            "the file has no values for @{name}; what --emit prints leaves weights out"
+        ))
+    })?;
+    let shape = ty.shape.iter().map(|&size| size as u64).collect();
+    Tensor::new(ty.element, shape, data).map_err(|error| Error::internal(error.to_string()))
+}
+
+fn size(number: i64) -> Size {
+    Size::Fixed(number as u64)
+}
+
+fn bytes(memref: Value) -> Option<Size> {
+    Some(size(Memref::describe(memref.ty())?.bytes()))
+}
+
+fn constant(value: Value) -> Option<i64> {
+    value.defining_op()?.attr("value")?.int()
+}
+
+fn tensor_type(ty: Type) -> Option<TensorType> {
+    let ty = describe_tensor(ty).ok()?;
+    Some(TensorType { element: ty.element, shape: ty.shape.into_iter().map(size).collect() })
+}
+
+fn kernel(op: Op, file: &str) -> Option<Kernel> {
+    let binding = |(arg, attributes): (Value, Attr)| {
+        let access =
+            if attributes.field(READ_ONLY).is_some() { Access::Read } else { Access::Write };
+        Some(Binding { element: Memref::describe(arg.ty())?.element, bytes: bytes(arg)?, access })
+    };
+    let source = |Origin { place, operation }: Origin| match place {
+        Some(place) => format!("{operation} {}:{}", place.line, place.column),
+        None => operation.to_string(),
+    };
+    let threads: Vec<u32> =
+        op.attr("known_block_size")?.ints()?.into_iter().map(|count| count as u32).collect();
+    Some(Kernel {
+        name: op.symbol(),
+        file: file.into(),
+        workgroup_size: threads.try_into().ok()?,
+        shared_bytes: shared_memory::layout(op).1 as u32,
+        bindings: op.blocks()[0]
+            .args()
+            .into_iter()
+            .zip(op.attr("arg_attrs")?.list()?)
+            .map(binding)
+            .collect::<Option<_>>()?,
+        schedule: op.attr(SCHEDULE)?.string()?,
+        sources: op.origins().into_iter().map(source).collect(),
+    })
+}
+
+struct Host<'c> {
+    buffers: HashMap<Value<'c>, Buffer>,
+    weights: HashMap<String, usize>,
+    kernels: HashMap<String, usize>,
+}
+
+impl<'c> Host<'c> {
+    fn steps(&self, block: BlockRef<'c>) -> Option<Vec<Step>> {
+        let mut steps = Vec::new();
+        for op in block.ops() {
+            let operands = op.operands();
+            let inner = |number: usize| self.steps(op.blocks()[number]);
+            steps.push(match op.name().as_str() {
+                "gpu.launch_func" => Step::Launch {
+                    kernel: *self.kernels.get(&op.attr("kernel")?.string()?)?,
+                    grid: [constant(operands[0])?, constant(operands[1])?, constant(operands[2])?]
+                        .map(size),
+                    operands: operands[6..]
+                        .iter()
+                        .map(|&value| self.operand(value))
+                        .collect::<Option<_>>()?,
+                },
+                "memref.copy" => Step::Copy {
+                    from: self.operand(operands[0])?,
+                    to: self.operand(operands[1])?,
+                    bytes: bytes(operands[0])?,
+                },
+                "scf.while" => {
+                    let condition = self.condition(op.blocks()[0].ops().last()?.operands()[0])?;
+                    Step::While { before: inner(0)?, condition, body: inner(1)? }
+                }
+                "scf.if" => Step::If {
+                    condition: self.condition(operands[0])?,
+                    then: inner(0)?,
+                    otherwise: inner(1)?,
+                },
+                // Views, constants and the loads of conditions are read where they are used.
+                _ => continue,
+            });
+        }
+        Some(steps)
+    }
+
+    fn condition(&self, test: Value<'c>) -> Option<Operand> {
+        let load = test.defining_op()?.operands().first()?.defining_op()?;
+        self.operand(*load.operands().first()?)
+    }
+
+    fn operand(&self, mut memref: Value<'c>) -> Option<Operand> {
+        let mut offset = 0;
+        while let Some(view) = memref.defining_op().filter(|op| op.is("memref.view")) {
+            offset += constant(view.operands()[1])?;
+            memref = view.operands()[0];
+        }
+        let buffer = match memref.defining_op() {
+            Some(global) => Buffer::Weight(*self.weights.get(&global.attr("name")?.string()?)?),
+            None => *self.buffers.get(&memref)?,
+        };
+        Some(Operand { buffer, offset: size(offset) })
+    }
+}

@@ -1,0 +1,66 @@
+//! Replaces math functions by calls into `mlir/math.mlir`, so that the code needs no vendor library.
+
+use std::collections::{BTreeSet, HashMap};
+
+use melior::ir::Module;
+
+use crate::error::{Error, Result};
+use crate::mlir::{Attr, Builder, Op};
+use crate::session::Session;
+
+/// The target's primitives come last, and replace the library's declarations of them.
+const LIBRARY: [&str; 2] =
+    [include_str!("../../mlir/math.mlir"), include_str!("../../mlir/ptx-primitives.mlir")];
+
+const FUNCTIONS: [&str; 7] = ["exp", "log", "powf", "tanh", "erf", "sin", "cos"];
+
+pub fn link_math<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    for container in module.children_named("gpu.module") {
+        let mut wanted = Vec::new();
+        for op in container.descendants() {
+            if let Some(function) =
+                op.name().strip_prefix("math.").filter(|name| FUNCTIONS.contains(name))
+            {
+                let (b, ty) = (Builder::before(session.context, op), op.result().ty());
+                let name = format!("tosac_{function}_{ty}");
+                let call = b
+                    .op("func.call")
+                    .attr("callee", b.symbol(&name))
+                    .operands(&op.operands())
+                    .results(&[ty])
+                    .finish();
+                wanted.push((name, op.place()));
+                op.result().replace_with(call.result());
+                op.erase();
+            }
+        }
+        if wanted.is_empty() {
+            continue;
+        }
+
+        let files = LIBRARY
+            .map(|text| Module::parse(session.context, text).expect("the math library parses"));
+        let functions = files.iter().flat_map(|file| Op::of(file).children());
+        let library: HashMap<String, Op> =
+            functions.map(|function| (function.symbol(), function)).collect();
+        let (b, mut linked) =
+            (Builder::at_end(session.context, container.blocks()[0]), BTreeSet::new());
+        while let Some((name, place)) = wanted.pop() {
+            if !linked.insert(name.clone()) {
+                continue;
+            }
+            let function = library.get(&name).ok_or_else(|| {
+                Error::unsupported(format!("the math function {name}")).or_at(place)
+            })?;
+            let callees = function
+                .descendants()
+                .into_iter()
+                .filter_map(|op| op.attr("callee").and_then(Attr::string));
+            wanted.extend(callees.map(|callee| (callee, None)));
+            function.set_attr("llvm.linkage", b.keyword("#llvm.linkage<internal>"));
+            function.set_attr("passthrough", b.list(&[b.string("alwaysinline")]));
+            function.copy_to(b.block());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! Lays a kernel's shared buffers out in one block, whose size the launch gives. CUDA allows more
+//! than 48 KiB only that way, and buffers that are not live together can overlap.
+
+use std::collections::HashMap;
+
+use crate::error::{Error, Result};
+use crate::generate::Arena;
+use crate::mlir::{Builder, Memref, Op, Ty};
+use crate::session::Session;
+
+/// A whole line of banks, so that generators know which bank an element is in.
+const ALIGNMENT: i64 = 128;
+
+pub fn kernels(module: Op) -> Vec<Op> {
+    module
+        .children_named("gpu.module")
+        .into_iter()
+        .flat_map(|inner| inner.children_named("gpu.func"))
+        .collect()
+}
+
+/// Each shared buffer with its type and offset, and the bytes needed in all.
+pub fn layout(kernel: Op) -> (Vec<(Op, Memref, i64)>, i64) {
+    let (mut arena, mut offsets, mut placed) = (Arena::new(ALIGNMENT), HashMap::new(), Vec::new());
+    for op in kernel.children() {
+        if op.is("memref.alloc")
+            && let Some(ty) = Memref::describe(op.result().ty()).filter(|ty| ty.shared)
+        {
+            let offset = arena.take(ty.bytes());
+            offsets.insert(op.result(), offset);
+            placed.push((op, ty, offset));
+        } else if op.is("memref.dealloc")
+            && let Some(&offset) = offsets.get(&op.operands()[0])
+        {
+            arena.give_back(offset);
+        }
+    }
+    (placed, arena.size)
+}
+
+pub fn place_shared_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    for kernel in kernels(module) {
+        let ((placed, bytes), limit) = (layout(kernel), session.machine.max_shared_bytes);
+        if bytes > limit {
+            let message = format!(
+                "a kernel needs {bytes} bytes of shared memory, and {} has {limit}",
+                session.machine.arch
+            );
+            return Err(Error::over_limit(message).or_at(kernel.place()));
+        }
+        let Some((first, ..)) = placed.first() else { continue };
+        let block = Builder::before(session.context, *first)
+            .op("gpu.dynamic_shared_memory")
+            .value(Ty::DynamicShared);
+        kernel.children_named("memref.dealloc").into_iter().for_each(Op::erase);
+        for (op, ty, offset) in placed {
+            let b = Builder::before(session.context, op);
+            op.result()
+                .replace_with(b.op("memref.view").operands(&[block, b.index(offset)]).value(ty));
+            op.erase();
+        }
+    }
+    Ok(())
+}
