@@ -42,9 +42,8 @@ module attributes {
     "tosac-place-shared-memory",
     "tosac-link-math",
     "nvvm-attach-target{chip={arch} features=+ptx{isa} O=2}",
-    // Math goes first: convert-gpu-to-nvvm would turn it into calls to CUDA's libdevice.
     "gpu.module(convert-math-to-llvm, convert-scf-to-cf, convert-nvgpu-to-nvvm)",
-    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv index-bitwidth=32})",
+    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv })",
     "gpu.module(reconcile-unrealized-casts)",
     "gpu-module-to-binary{format=isa}"
   ]

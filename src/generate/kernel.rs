@@ -12,6 +12,9 @@ use crate::graph::{TensorId, Tensors};
 use crate::mlir::{Builder, Op, Ty, Value};
 use crate::target::Machine;
 
+/// Indices are computed in this type, and become MLIR's `index` only where memory is accessed.
+pub(super) const INDEX: Element = Element::I32;
+
 /// Indices that must all be at least zero. Empty means always.
 pub type Condition = Vec<Index>;
 
@@ -21,7 +24,7 @@ pub(super) enum Key<'c> {
     Test(Condition),
     Scalar(Scalar),
     Apply(ScalarOp, Vec<Value<'c>>, Element),
-    AsIndex(Value<'c>),
+
     Clamp(Index, i64),
     /// The tensor, position, width and mask.
     Load(TensorId, Index, i64, Condition),
@@ -72,9 +75,10 @@ impl<'a, 'c> Kernel<'a, 'c> {
     /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
     pub fn launch(&mut self, groups: i64, threads: i64) -> (Index, Index) {
         self.launch = (threads, groups);
-        let mut id = |name: &str, extent: i64| {
+        let mut id = |name: &'static str, extent: i64| {
             let value =
                 self.b.op(name).attr("dimension", self.b.keyword("#gpu<dim x>")).value(Ty::Index);
+            let value = self.b.op("arith.index_cast").operands(&[value]).value(INDEX);
             self.register(value, extent)
         };
         (id("gpu.block_id", groups), id("gpu.thread_id", threads))
@@ -97,7 +101,8 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.cached(key, |k| vec![make(k)])[0]
     }
 
-    fn register(&mut self, value: Value<'c>, extent: i64) -> Index {
+    /// An i32 that is in `0..extent`, as an index.
+    pub fn register(&mut self, value: Value<'c>, extent: i64) -> Index {
         let number = *self.register_of.entry(value).or_insert_with(|| {
             self.registers.push(value);
             self.registers.len() - 1
@@ -105,17 +110,9 @@ impl<'a, 'c> Kernel<'a, 'c> {
         Index::var(Var::Register(number), extent)
     }
 
-    /// An i32 that is in `0..extent`, as an index.
-    pub fn as_index(&mut self, value: Value<'c>, extent: i64) -> Index {
-        let cast = self.cached_one(Key::AsIndex(value), |k| {
-            k.b.op("arith.index_cast").operands(&[value]).value(Ty::Index)
-        });
-        self.register(cast, extent)
-    }
-
-    pub fn as_i32(&mut self, index: &Index) -> Value<'c> {
-        let value = self.index(index);
-        self.b.op("arith.index_cast").operands(&[value]).value(Element::I32)
+    /// An index's value as memrefs take it.
+    pub(super) fn subscript(&self, value: Value<'c>) -> Value<'c> {
+        self.b.op("arith.index_cast").operands(&[value]).value(Ty::Index)
     }
 
     /// `index`, which is not negative, held below `extent`; and the condition that it was.
@@ -126,17 +123,17 @@ impl<'a, 'c> Kernel<'a, 'c> {
         let inside = vec![Index::from(extent - 1) - &index];
         let value = self.cached_one(Key::Clamp(index.clone(), extent), |k| {
             let operands = [k.index(&index), k.index(&Index::from(extent - 1))];
-            k.b.apply(ScalarOp::MinUI, &operands, Ty::Index)
+            k.b.apply(ScalarOp::MinUI, &operands, INDEX)
         });
         (self.register(value, extent), inside)
     }
 
-    pub(super) fn index(&mut self, index: &Index) -> Value<'c> {
+    pub fn index(&mut self, index: &Index) -> Value<'c> {
         self.cached_one(Key::Index(index.clone()), |k| {
             let (low, high) = index.bounds();
             k.overflows |= low < i32::MIN.into() || high > i32::MAX.into();
             if let Some(constant) = index.as_constant() {
-                return k.b.index(constant);
+                return k.scalar(Scalar::int(INDEX, constant));
             }
             if let Some(atom) = index.as_atom() {
                 return k.atom(atom);
@@ -155,7 +152,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
             k.b.op(name)
                 .operands(&operands)
                 .attr("overflowFlags", k.b.no_signed_wrap())
-                .value(Ty::Index)
+                .value(INDEX)
         })
     }
 
@@ -171,12 +168,12 @@ impl<'a, 'c> Kernel<'a, 'c> {
         // Unsigned division is the cheaper, and rounds down once the dividend is not negative.
         let lift = -of.bounds().0.div_euclid(by).min(0);
         let operands = [self.index(&(&**of + lift * by)), self.index(&by.into())];
-        let value = self.b.op(name).operands(&operands).value(Ty::Index);
+        let value = self.b.op(name).operands(&operands).value(INDEX);
         if lift == 0 || matches!(atom, Atom::Remainder(..)) {
             return value;
         }
         let lift = self.index(&lift.into());
-        self.b.apply(ScalarOp::SubI, &[value, lift], Ty::Index)
+        self.b.apply(ScalarOp::SubI, &[value, lift], INDEX)
     }
 
     /// The condition as an i1, or `None` if it always holds.
@@ -287,7 +284,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         }
         let bounds = [0, count, 1].map(|bound| self.index(&bound.into()));
         let types: Vec<_> = start.iter().map(|value| value.ty()).collect();
-        let args = [&[self.b.ty(Ty::Index)], &types[..]].concat();
+        let args = [&[self.b.ty(INDEX)], &types[..]].concat();
         let op = self
             .b
             .op("scf.for")

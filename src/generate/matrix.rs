@@ -4,14 +4,14 @@
 use super::kernel::Kernel;
 use super::memory::Buffer;
 use crate::graph::index::Index;
-use crate::graph::scalar::{Element, Scalar};
+use crate::graph::scalar::Element;
 use crate::mlir::{Ty, Value};
 
 /// Rows, columns and depth of a block.
 pub const BLOCK: i64 = 16;
 
 /// How many values a thread holds a block's sums in.
-pub const SUM_VALUES: usize = 2;
+pub const SUM_VALUES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -20,15 +20,6 @@ pub enum Side {
 }
 
 impl<'c> Kernel<'_, 'c> {
-    fn zero_vector(&self, shape: [i64; 2], element: Element) -> Value<'c> {
-        self.b
-            .constant(self.b.splat(Ty::Vector(shape.to_vec(), element), Scalar::number(element, 0)))
-    }
-
-    pub fn zero_block(&self) -> [Value<'c>; SUM_VALUES] {
-        [self.zero_vector([2, 2], Element::F32); SUM_VALUES]
-    }
-
     /// Loads a block of one factor. `position(across, depth)` finds an element of it, where
     /// `across` is the row or column; `along_depth` says which of the two is contiguous.
     pub fn load_block(
@@ -38,7 +29,7 @@ impl<'c> Kernel<'_, 'c> {
         along_depth: bool,
         lane: &Index,
         position: impl FnOnce(Index, Index) -> Index,
-    ) -> Value<'c> {
+    ) -> [Value<'c>; 4] {
         // Eight lanes each name a line of one of the four 8x8 quarters.
         let [second, first, line] = lane.unflatten(&[2, 2, 8]).try_into().expect("three digits");
         let (across, depth) =
@@ -48,51 +39,58 @@ impl<'c> Kernel<'_, 'c> {
         } else {
             position(across, depth + line)
         };
-        let at = self.index(&at);
-        self.b
-            .op("nvgpu.ldmatrix")
-            .operands(&[tile.value, at])
+        let at = self.item(tile, at);
+        let element = tile.ty.element;
+        let quarters = (self.b.op("nvgpu.ldmatrix").operands(&[tile.value, at]))
             .attr("transpose", self.b.int(Element::I1, (!along_depth).into()))
             .attr("numTiles", self.b.int(Element::I32, 4))
-            .value(Ty::Vector(vec![4, 2], tile.ty.element))
+            .value(Ty::Vector(vec![4, 2], element));
+        [0, 1, 2, 3].map(|quarter| {
+            let pair = self.extract(quarters, &[quarter], Ty::lanes(element, 2));
+            if element == Element::F16 {
+                return pair;
+            }
+            let word = self
+                .b
+                .op("vector.bitcast")
+                .operands(&[pair])
+                .value(Ty::Vector(vec![1], Element::I32));
+            self.extract(word, &[0], Element::I32)
+        })
     }
 
-    /// Adds the product of two blocks to `sums`.
+    /// Adds the product of two blocks to `sums`. MLIR 22 cannot lower `nvgpu.mma.sync` for bf16.
     pub fn multiply_blocks(
         &mut self,
-        left: Value<'c>,
-        right: Value<'c>,
+        left: [Value<'c>; 4],
+        right: [Value<'c>; 4],
         sums: &mut [Value<'c>],
         element: Element,
     ) {
-        for (half, sum) in (0..).zip(sums) {
-            let mut columns = self.zero_vector([2, 2], element);
-            for part in 0..2 {
-                let pair = self.extract(right, &[2 * half + part], Ty::lanes(element, 2));
-                let insert = self.b.op("vector.insert").operands(&[pair, columns]);
-                columns = insert
-                    .attr("static_position", self.b.i64_array(&[part]))
-                    .value(Ty::Vector(vec![2, 2], element));
+        let b = self.b;
+        let ty = b.keyword(if element == Element::F16 {
+            "#nvvm.mma_type<f16>"
+        } else {
+            "#nvvm.mma_type<bf16>"
+        });
+        for (columns, sums) in right.chunks(2).zip(sums.chunks_mut(4)) {
+            let product = (b.op("nvvm.mma.sync").operand_groups(&[&left, columns, sums]))
+                .attr("shape", b.keyword("#nvvm.shape<m = 16, n = 8, k = 16>"))
+                .attr("layoutA", b.keyword("#nvvm.mma_layout<row>"))
+                .attr("layoutB", b.keyword("#nvvm.mma_layout<col>"))
+                .attr("multiplicandAPtxType", ty)
+                .attr("multiplicandBPtxType", ty)
+                .value(Ty::Struct(Element::F32, 4));
+            for (i, sum) in (0..).zip(sums) {
+                let field = b.op("llvm.extractvalue").operands(&[product]);
+                *sum = field.attr("position", b.i64_array(&[i])).value(Element::F32);
             }
-            let shape = self.b.list(&[16, 8, 16].map(|size| self.b.int(Element::I64, size)));
-            let multiply = self.b.op("nvgpu.mma.sync").operands(&[left, columns, *sum]);
-            *sum = multiply.attr("mmaShape", shape).value(Ty::Vector(vec![2, 2], Element::F32));
         }
     }
+}
 
-    /// The sums of a block that this thread holds, as runs along a row: row, column and values.
-    pub fn block_runs(
-        &mut self,
-        sums: &[Value<'c>],
-        lane: &Index,
-    ) -> Vec<(Index, Index, Vec<Value<'c>>)> {
-        let mut runs = Vec::new();
-        for (half, &sum) in (0..).zip(sums) {
-            for lower in 0..2 {
-                let values = (0..2).map(|i| self.extract(sum, &[lower, i], Element::F32)).collect();
-                runs.push((lane.quotient(4) + 8 * lower, lane.remainder(4) * 2 + 8 * half, values));
-            }
-        }
-        runs
-    }
+/// Where in its block each pair of a thread's sums starts: row and column.
+pub fn pair_places(lane: &Index) -> [(Index, Index); SUM_VALUES / 2] {
+    [(0, 0), (8, 0), (0, 8), (8, 8)]
+        .map(|(row, column)| (lane.quotient(4) + row, lane.remainder(4) * 2 + column))
 }

@@ -4,11 +4,11 @@
 //! that it is accessed in, and a wide access goes through a memref of vectors. Only what NVIDIA's
 //! asynchronous copies and matrix loads touch is a memref of scalars with aligned vector accesses.
 
-use super::kernel::{Condition, Kernel, Key};
+use super::kernel::{Condition, INDEX, Kernel, Key};
 use crate::graph::TensorId;
 use crate::graph::index::{Index, div_ceil};
 use crate::graph::scalar::{Element, ScalarOp};
-use crate::mlir::{Memref, Ty, Value};
+use crate::mlir::{Draft, Memref, Ty, Value};
 
 pub struct Binding<'c> {
     pub tensor: TensorId,
@@ -134,10 +134,9 @@ impl<'c> Kernel<'_, 'c> {
         let (width, element) = (self.access_width(buffer, count), buffer.ty.element);
         let mut values = Vec::new();
         for start in (0..count).step_by(width as usize) {
-            let operands =
-                [buffer.value, self.index(&(position + start).quotient(buffer.ty.width))];
+            let operands = [buffer.value, self.item(buffer, position + start)];
             let item = self
-                .access("load", buffer, width)
+                .access(["memref.load", "vector.load"], buffer, width)
                 .operands(&operands)
                 .value(Ty::lanes(element, width));
             values.extend(
@@ -171,18 +170,26 @@ impl<'c> Kernel<'_, 'c> {
                     .operands(lanes)
                     .value(Ty::lanes(element, width)),
             };
-            let at = self.index(&(position + start).quotient(buffer.ty.width));
-            self.access("store", buffer, width).operands(&[item, buffer.value, at]).finish();
+            let at = self.item(buffer, position + start);
+            self.access(["memref.store", "vector.store"], buffer, width)
+                .operands(&[item, buffer.value, at])
+                .finish();
         }
     }
 
-    fn access(&self, kind: &str, buffer: Buffer, width: i64) -> crate::mlir::Draft<'c> {
+    /// The subscript of the memref's item that holds the element at `position`.
+    pub(super) fn item(&mut self, buffer: Buffer, position: Index) -> Value<'c> {
+        let value = self.index(&position.quotient(buffer.ty.width));
+        self.subscript(value)
+    }
+
+    fn access(&self, [whole, wider]: [&'static str; 2], buffer: Buffer, width: i64) -> Draft<'c> {
         if width == buffer.ty.width {
-            return self.b.op(&format!("memref.{kind}"));
+            return self.b.op(whole);
         }
         // Without the alignment LLVM splits the access into scalars.
         let alignment = self.b.int(Element::I64, width * buffer.element.bytes() as i64);
-        self.b.op(&format!("vector.{kind}")).attr("alignment", alignment)
+        self.b.op(wider).attr("alignment", alignment)
     }
 
     pub(super) fn extract(&self, vector: Value<'c>, at: &[i64], part: impl Into<Ty>) -> Value<'c> {
@@ -204,13 +211,14 @@ impl<'c> Kernel<'_, 'c> {
         count: i64,
     ) {
         let source = self.binding(tensor, 1, false).value;
-        let (mut from, at, mut present) = (self.index(from), self.index(at), Vec::new());
+        let (mut from, at, mut present) = (self.index(from), self.item(to, at.clone()), Vec::new());
         if let Some(test) = self.test(valid) {
             let [none, all] = [0, count].map(|number| self.index(&number.into()));
-            from = self.b.apply(ScalarOp::Select, &[test, from, none], Ty::Index);
-            present.push(self.b.apply(ScalarOp::Select, &[test, all, none], Ty::Index));
+            from = self.b.apply(ScalarOp::Select, &[test, from, none], INDEX);
+            present.push(self.subscript(self.b.apply(ScalarOp::Select, &[test, all, none], INDEX)));
         }
-        let groups: [&[Value]; 5] = [&[to.value], &[at], &[source], &[from], &present];
+        let groups: [&[Value]; 5] =
+            [&[to.value], &[at], &[source], &[self.subscript(from)], &present];
         let mut copy = self
             .b
             .op("nvgpu.device_async_copy")

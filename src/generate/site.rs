@@ -52,7 +52,7 @@ impl<'c> Evaluator<'_, 'c> {
         let values: Vec<Value> = match term {
             Term::Constant(value) => vec![k.scalar(*value); lanes.len()],
             Term::Position(_) => {
-                self.indices(k, term, lanes).iter().map(|at| k.as_i32(&at[0])).collect()
+                self.indices(k, term, lanes).iter().map(|at| k.index(&at[0])).collect()
             }
             Term::Load { tensor, at } => {
                 match self
@@ -110,7 +110,7 @@ impl<'c> Evaluator<'_, 'c> {
         let mut in_lane = |lane: usize| {
             let mut value = |var: Var, extent: i64| match var {
                 Var::Loop(axis) => self.site.points[lane][axis].clone(),
-                Var::Term(id) => k.as_index(self.known[&(id, lane)], extent),
+                Var::Term(id) => k.register(self.known[&(id, lane)], extent),
                 Var::Register(_) => Index::var(var, extent),
             };
             let indices = term.indices().iter().map(|index| index.substitute(&mut value));

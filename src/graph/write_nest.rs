@@ -66,7 +66,15 @@ pub fn write_nest<'c>(
     let b = b.inside(op, 0);
     let args = b.block().args();
     let terms = loaded.into_iter().zip(args.iter().copied()).collect();
-    let mut value = Writer { b, nest, values, terms, vars: HashMap::new() }.term(nest.root());
+    // `linalg.index` cannot stand inside an `scf.if`, so all loops in use are named first.
+    let mut writer = Writer { b, nest, values, terms, vars: HashMap::new() };
+    let extracted = nest.terms.iter().enumerate().filter(|(id, _)| !writer.terms.contains_key(id));
+    let indices: Vec<&Index> = extracted.flat_map(|(_, (term, _))| term.indices()).collect();
+    for &dim in dims.iter().filter(|&&dim| indices.iter().any(|index| index.uses(|var| var == dim)))
+    {
+        writer.var(dim);
+    }
+    let mut value = writer.term(nest.root());
     if let Some(combiner) = combiner {
         value = b.apply(combiner, &[args[args.len() - 1], value], ty.element);
     }

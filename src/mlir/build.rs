@@ -115,7 +115,8 @@ impl<'c> Builder<'c> {
         Builder { location: Location::fused(self.context, &parts, self.unit()), ..self }
     }
 
-    pub fn op(self, name: &str) -> Draft<'c> {
+    /// melior keeps a pointer to the name, with no lifetime.
+    pub fn op(self, name: &'static str) -> Draft<'c> {
         Draft { builder: self, operation: OperationBuilder::new(name, self.location) }
     }
 

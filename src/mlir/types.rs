@@ -49,9 +49,9 @@ pub enum Ty {
     Vector(Vec<i64>, Element),
     Tensor(TensorType),
     Memref(Memref),
-    /// Shared memory whose size the launch gives.
-    DynamicShared,
     AsyncToken,
+    /// An LLVM struct of so many equal fields.
+    Struct(Element, usize),
 }
 
 impl From<Element> for Ty {
@@ -101,9 +101,11 @@ impl Ty {
                 MemRefType::new(item, &[ty.length], None, ty.shared.then(workgroup).flatten())
                     .into()
             }
-            Ty::DynamicShared => {
-                MemRefType::new(scalar(Element::I8), &[i64::MIN], None, workgroup()).into()
-            }
+            Ty::Struct(element, count) => melior::dialect::llvm::r#type::r#struct(
+                context,
+                &vec![scalar(*element); *count],
+                false,
+            ),
             Ty::AsyncToken => {
                 Type::parse(context, "!nvgpu.device.async.token").expect("nvgpu is loaded")
             }

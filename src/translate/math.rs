@@ -14,53 +14,83 @@ const LIBRARY: [&str; 2] =
 
 const FUNCTIONS: [&str; 7] = ["exp", "log", "powf", "tanh", "erf", "sin", "cos"];
 
+/// Each is an instruction or a few. `convert-gpu-to-nvvm` would call CUDA's libdevice for them, and
+/// refuses the LLVM dialect's own operations for them too.
+const INTRINSICS: [(&str, &str); 9] = [
+    ("math.absf", "llvm.fabs"),
+    ("math.ceil", "llvm.ceil"),
+    ("math.copysign", "llvm.copysign"),
+    ("math.floor", "llvm.floor"),
+    ("math.fma", "llvm.fma"),
+    ("math.roundeven", "llvm.roundeven"),
+    ("math.sqrt", "llvm.sqrt"),
+    ("arith.maxnumf", "llvm.maxnum"),
+    ("arith.minnumf", "llvm.minnum"),
+];
+
 pub fn link_math<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     for container in module.children_named("gpu.module") {
-        let mut wanted = Vec::new();
+        link_library(session, container)?;
         for op in container.descendants() {
-            if let Some(function) =
-                op.name().strip_prefix("math.").filter(|name| FUNCTIONS.contains(name))
-            {
-                let (b, ty) = (Builder::before(session.context, op), op.result().ty());
-                let name = format!("tosac_{function}_{ty}");
-                let call = b
-                    .op("func.call")
-                    .attr("callee", b.symbol(&name))
-                    .operands(&op.operands())
-                    .results(&[ty])
-                    .finish();
-                wanted.push((name, op.place()));
-                op.result().replace_with(call.result());
+            if let Some((_, intrinsic)) = INTRINSICS.iter().find(|(name, _)| op.is(name)) {
+                let b = Builder::before(session.context, op);
+                let call = (b.op("llvm.call_intrinsic").operand_groups(&[&op.operands(), &[]]))
+                    .attr("intrin", b.string(intrinsic))
+                    .attr("op_bundle_sizes", b.i32_array(&[]))
+                    .results(&[op.result().ty()]);
+                op.result().replace_with(call.finish().result());
                 op.erase();
             }
         }
-        if wanted.is_empty() {
+    }
+    Ok(())
+}
+
+fn link_library<'c>(session: &Session<'c>, container: Op<'c>) -> Result<()> {
+    let mut wanted = Vec::new();
+    for op in container.descendants() {
+        if let Some(function) =
+            op.name().strip_prefix("math.").filter(|name| FUNCTIONS.contains(name))
+        {
+            let (b, ty) = (Builder::before(session.context, op), op.result().ty());
+            let name = format!("tosac_{function}_{ty}");
+            let call = b
+                .op("func.call")
+                .attr("callee", b.symbol(&name))
+                .operands(&op.operands())
+                .results(&[ty])
+                .finish();
+            wanted.push((name, op.place()));
+            op.result().replace_with(call.result());
+            op.erase();
+        }
+    }
+    if wanted.is_empty() {
+        return Ok(());
+    }
+
+    let files =
+        LIBRARY.map(|text| Module::parse(session.context, text).expect("the math library parses"));
+    let functions = files.iter().flat_map(|file| Op::of(file).children());
+    let library: HashMap<String, Op> =
+        functions.map(|function| (function.symbol(), function)).collect();
+    let (b, mut linked) =
+        (Builder::at_end(session.context, container.blocks()[0]), BTreeSet::new());
+    while let Some((name, place)) = wanted.pop() {
+        if !linked.insert(name.clone()) {
             continue;
         }
-
-        let files = LIBRARY
-            .map(|text| Module::parse(session.context, text).expect("the math library parses"));
-        let functions = files.iter().flat_map(|file| Op::of(file).children());
-        let library: HashMap<String, Op> =
-            functions.map(|function| (function.symbol(), function)).collect();
-        let (b, mut linked) =
-            (Builder::at_end(session.context, container.blocks()[0]), BTreeSet::new());
-        while let Some((name, place)) = wanted.pop() {
-            if !linked.insert(name.clone()) {
-                continue;
-            }
-            let function = library.get(&name).ok_or_else(|| {
-                Error::unsupported(format!("the math function {name}")).or_at(place)
-            })?;
-            let callees = function
-                .descendants()
-                .into_iter()
-                .filter_map(|op| op.attr("callee").and_then(Attr::string));
-            wanted.extend(callees.map(|callee| (callee, None)));
-            function.set_attr("llvm.linkage", b.keyword("#llvm.linkage<internal>"));
-            function.set_attr("passthrough", b.list(&[b.string("alwaysinline")]));
-            function.copy_to(b.block());
-        }
+        let function = library
+            .get(&name)
+            .ok_or_else(|| Error::unsupported(format!("the math function {name}")).or_at(place))?;
+        let callees = function
+            .descendants()
+            .into_iter()
+            .filter_map(|op| op.attr("callee").and_then(Attr::string));
+        wanted.extend(callees.map(|callee| (callee, None)));
+        function.set_attr("llvm.linkage", b.keyword("#llvm.linkage<internal>"));
+        function.set_attr("passthrough", b.list(&[b.string("alwaysinline")]));
+        function.copy_to(b.block());
     }
     Ok(())
 }

@@ -5,11 +5,17 @@ use std::collections::HashMap;
 
 use crate::error::{Error, Result};
 use crate::generate::Arena;
-use crate::mlir::{Builder, Memref, Op, Ty};
+use crate::graph::scalar::Element;
+use crate::mlir::{Builder, Memref, Op};
 use crate::session::Session;
 
 /// A whole line of banks, so that generators know which bank an element is in.
 const ALIGNMENT: i64 = 128;
+
+/// A global with no size and no value, which PTX calls `.extern .shared`. The one that
+/// `gpu.dynamic_shared_memory` makes in MLIR 22 is internal, and so gets a fixed size of one byte.
+const BLOCK: &str = "tosac_shared";
+const BLOCK_TYPE: Memref = Memref { element: Element::I8, width: 1, length: 0, shared: true };
 
 pub fn kernels(module: Op) -> Vec<Op> {
     module
@@ -39,6 +45,13 @@ pub fn layout(kernel: Op) -> (Vec<(Op, Memref, i64)>, i64) {
 }
 
 pub fn place_shared_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    if let Some(&first) = kernels(module).iter().find(|&&kernel| layout(kernel).1 > 0) {
+        let b = Builder::before(session.context, first);
+        (b.op("memref.global").attr("sym_name", b.string(BLOCK)))
+            .attr("type", b.type_attr(b.ty(BLOCK_TYPE)))
+            .attr("alignment", b.int(Element::I64, ALIGNMENT))
+            .finish();
+    }
     for kernel in kernels(module) {
         let ((placed, bytes), limit) = (layout(kernel), session.machine.max_shared_bytes);
         if bytes > limit {
@@ -49,9 +62,8 @@ pub fn place_shared_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<
             return Err(Error::over_limit(message).or_at(kernel.place()));
         }
         let Some((first, ..)) = placed.first() else { continue };
-        let block = Builder::before(session.context, *first)
-            .op("gpu.dynamic_shared_memory")
-            .value(Ty::DynamicShared);
+        let b = Builder::before(session.context, *first);
+        let block = b.op("memref.get_global").attr("name", b.symbol(BLOCK)).value(BLOCK_TYPE);
         kernel.children_named("memref.dealloc").into_iter().for_each(Op::erase);
         for (op, ty, offset) in placed {
             let b = Builder::before(session.context, op);

@@ -134,8 +134,8 @@ impl Epilogue<'_> {
             k.barrier();
             for each in 0..multiplier.slabs() {
                 k.when(&[&number - each, Index::from(each) - &number], |k| {
-                    for (row, column, values) in multiplier.runs(k, sums, each) {
-                        k.write(slab, &(row * pitch + column), &values);
+                    for (row, column, values) in multiplier.runs(sums, each) {
+                        k.write(slab, &(row * pitch + column), values);
                     }
                 });
             }

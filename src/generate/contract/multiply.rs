@@ -6,7 +6,7 @@
 use super::operand::Tiles;
 use super::schedule::{Schedule, Units};
 use crate::generate::kernel::Kernel;
-use crate::generate::matrix::{BLOCK, SUM_VALUES, Side};
+use crate::generate::matrix::{BLOCK, SUM_VALUES, Side, pair_places};
 use crate::graph::index::Index;
 use crate::graph::scalar::Element;
 use crate::mlir::Value;
@@ -61,12 +61,7 @@ impl Multiplier {
 
     /// All sums, block after block, row-major.
     pub fn zeros<'c>(&self, k: &mut Kernel<'_, 'c>) -> Vec<Value<'c>> {
-        let block = if self.is_matrix() {
-            k.zero_block().to_vec()
-        } else {
-            k.zeros(self.element, self.values_in_block())
-        };
-        block.repeat((self.blocks[0] * self.blocks[1]) as usize)
+        k.zeros(self.element, self.values_in_block() * (self.blocks[0] * self.blocks[1]) as usize)
     }
 
     pub fn round<'c>(
@@ -108,7 +103,7 @@ impl Multiplier {
                     },
                 )
             };
-            (0..self.blocks[axis]).map(load).collect::<Vec<Value>>()
+            (0..self.blocks[axis]).map(load).collect::<Vec<_>>()
         });
         for (number, block) in sums.chunks_mut(SUM_VALUES).enumerate() {
             k.multiply_blocks(
@@ -161,25 +156,23 @@ impl Multiplier {
     }
 
     /// This thread's sums in a slab, as runs along a row: row in the slab, column and values.
-    pub fn runs<'c>(
+    pub fn runs<'s, 'c>(
         &self,
-        k: &mut Kernel<'_, 'c>,
-        sums: &[Value<'c>],
+        sums: &'s [Value<'c>],
         slab: i64,
-    ) -> Vec<(Index, Index, Vec<Value<'c>>)> {
+    ) -> Vec<(Index, Index, &'s [Value<'c>])> {
+        let places = match self.is_matrix() {
+            true => pair_places(&self.lane).to_vec(),
+            false => (0..QUAD).map(|row| (row.into(), 0.into())).collect(),
+        };
         let blocks = sums.chunks(self.values_in_block()).skip((slab * self.blocks[1]) as usize);
         let mut runs = Vec::new();
         for (j, block) in (0..self.blocks[1]).zip(blocks) {
-            let within = match self.is_matrix() {
-                true => k.block_runs(block, &self.lane),
-                false => (0..)
-                    .zip(block.chunks(QUAD as usize))
-                    .map(|(i, row)| (Index::from(i), 0.into(), row.to_vec()))
-                    .collect(),
-            };
-            runs.extend(within.into_iter().map(|(row, column, values)| {
-                (row + &self.corner[0], column + self.start(1, j), values)
-            }));
+            for ((row, column), values) in
+                places.iter().zip(block.chunks(block.len() / places.len()))
+            {
+                runs.push((row + &self.corner[0], column + self.start(1, j), values));
+            }
         }
         runs
     }
