@@ -1,8 +1,9 @@
 //! MLIR types as plain data, in both directions.
 
 use melior::Context;
+use melior::ir::attribute::IntegerAttribute;
 use melior::ir::r#type::{DimSize, FunctionType, IntegerType, MemRefType, RankedTensorType};
-use melior::ir::{Attribute, ShapedTypeLike, Type, TypeLike};
+use melior::ir::{ShapedTypeLike, Type, TypeLike};
 
 use crate::error::{Error, Result};
 use crate::graph::TensorType;
@@ -10,6 +11,10 @@ use crate::graph::scalar::{Element, ElementExt};
 
 /// Kernels index with 32 bits. The margin is for tiles that reach past a tensor's end.
 const MAX_ELEMENTS: i64 = (1 << 31) - (1 << 20);
+
+/// Workgroup memory to NVVM, AMDGPU and upstream's SPIR-V conversion alike. The last does not
+/// know `#gpu.address_space<workgroup>`.
+const SHARED_SPACE: i64 = 3;
 
 /// A one-dimensional memref of `length` items, each `width` elements wide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -81,7 +86,7 @@ impl Ty {
     pub(super) fn to_type<'c>(&self, context: &'c Context) -> Type<'c> {
         let sizes = |shape: &[i64]| shape.iter().map(|&size| size as u64).collect::<Vec<u64>>();
         let scalar = |element: Element| Ty::Scalar(element).to_type(context);
-        let workgroup = || Attribute::parse(context, "#gpu.address_space<workgroup>");
+
         match self {
             Ty::Index => Type::index(context),
             Ty::Scalar(Element::F16) => Type::float16(context),
@@ -98,8 +103,14 @@ impl Ty {
             }
             Ty::Memref(ty) => {
                 let item = Ty::lanes(ty.element, ty.width).to_type(context);
-                MemRefType::new(item, &[ty.length], None, ty.shared.then(workgroup).flatten())
-                    .into()
+                MemRefType::new(
+                    item,
+                    &[ty.length],
+                    None,
+                    ty.shared
+                        .then(|| IntegerAttribute::new(scalar(Element::I64), SHARED_SPACE).into()),
+                )
+                .into()
             }
             Ty::Struct(element, count) => melior::dialect::llvm::r#type::r#struct(
                 context,
