@@ -6,7 +6,7 @@ use super::evaluate::{evaluate, is_reshape};
 use crate::error::Result;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term};
-use crate::graph::scalar::Scalar;
+use crate::graph::scalar::{Element, Scalar};
 use crate::graph::{Definition, Graph, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
@@ -55,7 +55,7 @@ fn fold(graph: &mut Graph, weights: &mut Weights) {
     }
 
     // Walking back from what the device needs, choose what to store and what to leave to it.
-    let (mut folded, mut needed) = (Vec::new(), HashSet::new());
+    let (mut folded, mut rearranged, mut needed) = (Vec::new(), Vec::new(), HashSet::new());
     for &id in nests.iter().rev().filter(|id| stored.contains_key(id)) {
         if wanted.contains(&id) {
             let (nest, bytes) = (tensors.nest(id), tensors[id].ty.bytes());
@@ -69,6 +69,7 @@ fn fold(graph: &mut Graph, weights: &mut Weights) {
                 needed.insert(id);
             } else if let Some(compact) = rearranged_before_spreading(tensors, id) {
                 folded.push(compact);
+                rearranged.push(id);
                 needed.extend(inputs(&tensors.nest(compact)));
             } else {
                 wanted.extend(inputs(&nest));
@@ -86,6 +87,12 @@ fn fold(graph: &mut Graph, weights: &mut Weights) {
     for &id in folded.iter().rev() {
         compute(tensors, id, &mut values);
         tensors[id].definition = definition(&tensors[id].ty, values[&id].clone(), weights);
+    }
+    // A rearranged source that turned out to be a splat has no step to compute it.
+    for id in rearranged {
+        let nest =
+            tensors.nest(id).with_loads(|body, tensor, at, _| tensors.load(body, tensor, at));
+        tensors.set_nest(id, nest);
     }
 }
 
@@ -111,7 +118,7 @@ fn definition(ty: &TensorType, data: Bytes, weights: &mut Weights) -> Definition
 
 /// Whether all it does is load one element and perhaps widen it.
 fn only_spreads(nest: &Nest) -> bool {
-    let widens = |(term, element): &(Term, crate::graph::scalar::Element)| matches!(term, Term::Apply { args, .. } if args.len() == 1 && nest.terms[args[0]].1.bytes() < element.bytes());
+    let widens = |(term, element): &(Term, Element)| matches!(term, Term::Apply { args, .. } if args.len() == 1 && nest.terms[args[0]].1.bytes() < element.bytes());
     nest.reduction.is_none()
         && matches!(nest.term(0), Term::Load { .. })
         && nest.terms[1..].iter().all(widens)

@@ -10,6 +10,7 @@ use crate::graph::body::Body;
 use crate::graph::contraction::Contraction;
 use crate::graph::index::{Atom, Index, Var, compose};
 use crate::graph::nest::{Access, Guard, Nest, TermId};
+use crate::graph::scalar::ElementExt;
 use crate::graph::{Block, Graph, TensorId, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
@@ -135,7 +136,12 @@ fn narrowing_epilogues(tensors: &Tensors, nests: &[TensorId]) -> HashSet<TensorI
             .loads()
             .any(|(tensor, _)| wide.contains(&tensor) && tensors[tensor].ty.count() == ty.count());
         if Contraction::of(&nest).is_some() || (follows && nest.reduction.is_none()) {
-            if ty.element.bytes() < 4 { &mut narrowing } else { &mut wide }.insert(id);
+            match ty.element.bits() {
+                // A test of the result does not replace it.
+                1 => false,
+                ..32 => narrowing.insert(id),
+                _ => wide.insert(id),
+            };
         }
     }
     narrowing

@@ -4,6 +4,8 @@ mod evaluate;
 mod fold;
 mod group;
 mod inline;
+mod kernel;
+mod layout;
 mod outline;
 mod precision;
 mod reductions;

@@ -6,13 +6,15 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Generator;
-use super::group::{Group, Kernel, Member, group};
+use super::group::{Group, group};
+use super::kernel::{Kernel, Member};
+use super::layout::Storage;
 use crate::error::Result;
 use crate::graph::index::{Index, compose};
 use crate::graph::nest::{Nest, Reduction};
 use crate::graph::write::write_function;
 use crate::graph::{
-    Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
+    Block, Definition, Graph, Origin, Step, StepKind, Tensor, TensorId, TensorType, Tensors, build,
 };
 use crate::mlir::{Builder, Op};
 use crate::session::Session;
@@ -36,7 +38,7 @@ pub fn group_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             pinned: graph.body.pinned(),
             tensors: &mut graph.tensors,
             readers,
-            stored: HashMap::new(),
+            storage: Storage::default(),
             names: HashMap::new(),
             taken: module.children().into_iter().map(Op::symbol).collect(),
         };
@@ -54,15 +56,14 @@ struct Outliner<'a, 'c> {
     tensors: &'a mut Tensors,
     pinned: HashSet<TensorId>,
     readers: HashMap<TensorId, Vec<TensorId>>,
-    /// Tensors that are stored in their kernel's order: as what, and where each element is.
-    stored: HashMap<TensorId, (TensorId, Vec<Index>)>,
+    storage: Storage,
     names: HashMap<Identity, String>,
     taken: HashSet<String>,
 }
 
 impl Outliner<'_, '_> {
     fn block(&mut self, block: &mut Block) {
-        let groups = group(self.tensors, block, &|id| self.pinned.contains(&id), self.max_tensors);
+        let groups = group(self.tensors, block, &self.pinned, &mut self.storage, self.max_tensors);
         let steps = std::mem::take(&mut block.steps);
         for group in groups {
             block.steps.push(match group {
@@ -100,31 +101,18 @@ impl Outliner<'_, '_> {
             if !is_pinned && readers.all(|reader| members.contains_key(reader)) {
                 continue;
             }
-            let (mut inner, mut outer) = (members[&member.id], member.id);
-            // Rows and columns are not an order in memory: the columns may be the outer axis.
-            if is_pinned || (kernel.generator == Generator::Reduce && member.shape == kernel.domain)
-            {
-                let view = function.tensors.view(
-                    inner,
-                    member.to_domain.clone(),
-                    self.tensors.shape(outer),
-                );
-                if view.shape != member.shape || member.to_domain != Index::loops(&member.shape) {
-                    inner = function.tensors.add_nest(view, Vec::new());
-                    function.body.steps.push(Step::nest(inner));
-                }
-            } else {
-                outer = self.tensors.add(
-                    function.tensors[inner].ty.clone(),
-                    Definition::Given,
-                    Vec::new(),
-                );
-                self.stored.insert(member.id, (outer, member.to_domain.clone()));
+            let (mut inner, shape) = (members[&member.id], &member.stored.shape);
+            if *shape != member.placed.shape || member.source != Index::loops(shape) {
+                let view = function.tensors.view(inner, member.source.clone(), shape);
+                inner = function.tensors.add_nest(view, Vec::new());
+                function.body.steps.push(Step::nest(inner));
             }
-            self.tensors[outer].definition = Definition::Given;
-            self.tensors[outer].origins = origins.clone();
+            // From here on the tensor has its stored shape, and `moved` adjusts the loads of it.
+            let ty = function.tensors[inner].ty.clone();
+            self.tensors[member.id] =
+                Tensor { ty, definition: Definition::Given, origins: origins.clone() };
             function.body.results.push(inner);
-            results.push(outer);
+            results.push(member.id);
         }
         let name = self.declare(kernel.generator, &function, &origins);
         Step { kind: StepKind::Call(name), operands, results, blocks: Vec::new() }
@@ -144,14 +132,14 @@ impl Outliner<'_, '_> {
             Generator::Reduce => Reduction { extents: vec![kernel.domain[1]], ..reduction },
             _ => reduction,
         });
-        build(&member.shape, reduction, |body, loops| {
-            let reduced = match &loops[member.shape.len()..] {
+        build(&member.placed.shape, reduction, |body, loops| {
+            let reduced = match &loops[member.placed.shape.len()..] {
                 [column] => column.unflatten(nest.reduced()),
                 several => several.to_vec(),
             };
             body.copy(
                 &nest,
-                &[&member.from_domain[..], &reduced].concat(),
+                &[&member.placed.back[..], &reduced].concat(),
                 &mut |body, tensor, at, element| {
                     if let Some(&inner) = members.get(&tensor) {
                         return body.load(
@@ -160,9 +148,9 @@ impl Outliner<'_, '_> {
                             element,
                         );
                     }
-                    let (tensor, at) = match self.stored.get(&tensor) {
-                        Some((stored, map)) => (*stored, compose(map, &at)),
-                        None => (tensor, at),
+                    let at = match self.storage.0.get(&tensor) {
+                        Some(layout) => compose(&layout.forward, &at),
+                        None => at,
                     };
                     let position =
                         operands.iter().position(|&known| known == tensor).unwrap_or_else(|| {

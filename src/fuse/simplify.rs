@@ -6,6 +6,7 @@ use std::rc::Rc;
 use crate::error::Result;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term};
+use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::{Block, TensorId, Tensors};
 use crate::mlir::Op;
 use crate::session::Session;
@@ -20,9 +21,13 @@ pub fn simplify<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     })
 }
 
-/// Layout changes, padding and widening casts.
+/// Layout changes, padding, widening casts, and the casts that turn i64 indices into i32.
 fn is_free(nest: &Nest) -> bool {
-    let free = |(term, _): &(Term, _)| !matches!(term, Term::Apply { op, .. } if !op.widens());
+    let free = |(term, _): &(Term, _)| match term {
+        Term::Apply { op: ScalarOp::TruncI, args } => nest.terms[args[0]].1 == Element::I64,
+        Term::Apply { op, .. } => op.widens(),
+        _ => true,
+    };
     nest.reduction.is_none()
         && nest.loads().count() <= 1
         && nest.terms.iter().all(free)

@@ -7,6 +7,7 @@ use super::function::Function;
 use super::kernel::{Condition, Kernel};
 use super::memory::Buffer;
 use super::site::Site;
+use crate::graph::TensorId;
 use crate::graph::index::{Index, div_ceil, gcd};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::scalar::{Element, ScalarOp};
@@ -39,13 +40,13 @@ impl Schedule {
     fn choose(k: &Kernel, f: &Function, rows: i64, columns: i64) -> Schedule {
         let mut wide = f.members.clone();
         wide.retain(|(_, nest)| nest.extents().len() == 2);
-        let weight = |axis: usize| -> i64 {
-            let along = f
-                .loads(&wide)
-                .filter(|(tensor, at)| k.tensors.position(*tensor, at).stride(axis).abs() == 1);
-            along.map(|(tensor, _)| k.tensors[tensor].ty.count()).sum()
+        // Each load votes with its size. A sliding window runs along memory both ways, and
+        // coalesces across rows.
+        let vote = |(tensor, at): (TensorId, &[Index])| {
+            let runs_along = |axis: usize| k.tensors.position(tensor, at).stride(axis).abs() == 1;
+            k.tensors[tensor].ty.count() * if runs_along(0) { 1 } else { -i64::from(runs_along(1)) }
         };
-        let (across_rows, width) = (weight(0) > weight(1), f.width(k, &wide));
+        let (across_rows, width) = (f.loads(&wide).map(vote).sum::<i64>() > 0, f.width(k, &wide));
         let (subgroup, most) = (k.machine.subgroup_size, MOST_THREADS.min(k.machine.max_threads));
         if across_rows {
             let width = gcd(rows, width.min(8));

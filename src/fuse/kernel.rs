@@ -1,0 +1,214 @@
+//! Whether a nest can join a kernel, and where its elements then lie in the kernel's domain.
+//!
+//! Each point of the domain is one thread's work. A nest can join if its elements map one-to-one
+//! onto the domain, so that it needs only values of its own point. A reduce kernel's domain is rows
+//! by columns, and its members may also be one to a row.
+
+use std::collections::BTreeSet;
+
+use super::Generator;
+use super::layout::{Layout, Storage};
+use crate::graph::contraction::Contraction;
+use crate::graph::digits::{complement, invert};
+use crate::graph::index::{Index, Var, compose};
+use crate::graph::nest::{Access, Nest};
+use crate::graph::{TensorId, Tensors};
+
+const KERNEL_SIZE_LIMIT: usize = 1200;
+
+#[derive(Clone)]
+pub struct Member {
+    pub id: TensorId,
+    /// Onto the kernel's domain, or only its rows.
+    pub placed: Layout,
+    pub stored: Layout,
+    /// The point of `placed` for each point of `stored`.
+    pub source: Vec<Index>,
+}
+
+impl Member {
+    fn new(id: TensorId, placed: Layout, stored: Layout) -> Option<Member> {
+        let source = stored.points_in(&placed)?;
+        Some(Member { id, placed, stored, source })
+    }
+}
+
+/// A nest that needs a kernel.
+pub struct Candidate<'a> {
+    pub tensors: &'a Tensors,
+    pub storage: &'a Storage,
+    pub id: TensorId,
+    pub nest: &'a Nest,
+    /// Whether it must be stored in its own order.
+    pub is_pinned: bool,
+}
+
+impl Candidate<'_> {
+    fn following_input(&self) -> Layout {
+        self.storage.following_input(self.tensors, self.nest)
+    }
+
+    /// The member that lies at `placed`, stored as `preferred` if it is free to be.
+    fn member(&self, placed: Layout, preferred: Layout) -> Option<Member> {
+        let own = Layout::identity(&self.nest.shape);
+        let preferred = (!self.is_pinned).then(|| Member::new(self.id, placed.clone(), preferred));
+        preferred.flatten().or_else(|| Member::new(self.id, placed, own))
+    }
+
+    fn tensors_used(&self) -> impl Iterator<Item = TensorId> {
+        self.nest.loads().map(|(tensor, _)| tensor).chain([self.id])
+    }
+
+    /// A reduction's column in terms of its loops, and its numbers of rows and columns.
+    fn columns(&self) -> (Index, [i64; 2]) {
+        let Nest { shape, .. } = self.nest;
+        let column =
+            Index::flatten(&Index::loops(&self.nest.extents())[shape.len()..], self.nest.reduced());
+        (column, [shape.iter().product(), self.nest.reduced().iter().product()])
+    }
+}
+
+pub struct Kernel {
+    pub generator: Generator,
+    pub domain: Vec<i64>,
+    /// Producers first.
+    pub members: Vec<Member>,
+    tensors: BTreeSet<TensorId>,
+    size: usize,
+}
+
+impl Kernel {
+    pub fn start(first: &Candidate) -> Kernel {
+        let (nest, own) = (first.nest, Layout::identity(&first.nest.shape));
+        let (generator, placed) = match (&nest.reduction, Contraction::of(nest)) {
+            (None, _) if first.is_pinned => (Generator::Map, own),
+            (None, _) => (Generator::Map, first.following_input()),
+            (_, Some(_)) => (Generator::Contract, own),
+            (_, None) => (Generator::Reduce, first.following_input().flattened()),
+        };
+        let domain = if generator == Generator::Reduce {
+            first.columns().1.to_vec()
+        } else {
+            placed.shape.clone()
+        };
+        let member =
+            first.member(placed.clone(), placed).expect("an order of axes can be inverted");
+        Kernel {
+            generator,
+            domain,
+            members: vec![member],
+            tensors: first.tensors_used().collect(),
+            size: nest.size(),
+        }
+    }
+
+    pub fn try_add(&mut self, next: &Candidate, max_tensors: usize) -> bool {
+        let used: BTreeSet<TensorId> =
+            self.tensors.iter().copied().chain(next.tensors_used()).collect();
+        let size = self.size + next.nest.size();
+        if used.len() > max_tensors || size > KERNEL_SIZE_LIMIT {
+            return false;
+        }
+        let member = if next.nest.reduction.is_some() {
+            self.place_reduction(next)
+        } else {
+            self.place_map(next)
+        };
+        let Some(member) = member else { return false };
+        self.members.push(member);
+        (self.tensors, self.size) = (used, size);
+        true
+    }
+
+    fn place_map(&self, next: &Candidate) -> Option<Member> {
+        let (own, reads) = (&next.nest.shape, reads(&self.members, next.nest)?);
+        let (shape, point) = reads.iter().max_by_key(|(shape, _)| shape.len())?;
+        let mut placed = Layout::new(own, point.clone(), shape);
+        if placed.is_none() && *shape != self.domain {
+            // It spreads a value of the row over the columns.
+            let (column, _) = complement(&point[0], self.domain[0], own)?;
+            placed = Layout::new(own, vec![point[0].clone(), column], &self.domain);
+        }
+        let placed = placed.filter(|placed| reads_own_point(&reads, &placed.forward))?;
+        // Rows and columns are not an order in memory: the columns may be the outer axis.
+        let is_spread = self.generator == Generator::Reduce && placed.shape == self.domain;
+        let member =
+            next.member(placed.clone(), if is_spread { next.following_input() } else { placed })?;
+        self.stores_well(&member).then_some(member)
+    }
+
+    fn place_reduction(&mut self, next: &Candidate) -> Option<Member> {
+        let (nest, (column, domain)) = (next.nest, next.columns());
+        let mut rows = next.following_input().flattened();
+        let members = match self.generator {
+            _ if Contraction::of(nest).is_some() => return None,
+            Generator::Reduce if self.domain == domain => {
+                if let Some((_, point)) = reads(&self.members, nest)?.pop() {
+                    let is_reduced =
+                        |var| !matches!(var, Var::Loop(axis) if axis < nest.shape.len());
+                    (!point[0].uses(is_reduced)).then_some(())?;
+                    rows = Layout::new(&nest.shape, point[..1].to_vec(), &domain[..1])?;
+                }
+                self.members.clone()
+            }
+            Generator::Map => {
+                self.as_rows(next, &[rows.forward[0].clone(), column.clone()], &domain)?
+            }
+            _ => return None,
+        };
+        reads_own_point(&reads(&members, nest)?, &[rows.forward[0].clone(), column])
+            .then_some(())?;
+        let member = next.member(rows.clone(), rows)?;
+        (self.generator, self.domain, self.members) = (Generator::Reduce, domain.to_vec(), members);
+        Some(member)
+    }
+
+    /// A map kernel's members, moved to the rows and columns of a reduction that reads them.
+    fn as_rows(&self, next: &Candidate, point: &[Index], domain: &[i64]) -> Option<Vec<Member>> {
+        let (_, read) = reads(&self.members, next.nest)?.pop()?;
+        let to_rows = compose(point, &invert(&read, &next.nest.extents(), &self.domain)?);
+        let moved = |member: &Member| {
+            let placed = Layout::new(
+                next.tensors.shape(member.id),
+                compose(&to_rows, &member.placed.forward),
+                domain,
+            )?;
+            Member::new(member.id, placed, member.stored.clone())
+        };
+        self.members.iter().map(moved).collect()
+    }
+
+    /// A map kernel's neighbouring threads must store side by side. The other kernels turn their
+    /// results around, or store little.
+    fn stores_well(&self, member: &Member) -> bool {
+        let Member { placed, stored, .. } = member;
+        let position = || Index::flatten(&compose(&stored.forward, &placed.back), &stored.shape);
+        let inner = self.domain.iter().rposition(|&extent| extent > 1);
+        self.generator != Generator::Map
+            || placed == stored
+            || inner.is_none_or(|axis| position().stride(axis) == 1)
+    }
+}
+
+/// A member's shape in the kernel, and a point of it.
+type Read = (Vec<i64>, Vec<Index>);
+
+/// What `nest` reads of the members; `None` if some load of one is conditional.
+fn reads(members: &[Member], nest: &Nest) -> Option<Vec<Read>> {
+    let read = |access: Access| {
+        let placed = &members.iter().find(|member| member.id == access.tensor)?.placed;
+        Some(
+            access
+                .guards
+                .is_empty()
+                .then(|| (placed.shape.clone(), compose(&placed.forward, access.at))),
+        )
+    };
+    nest.accesses().into_iter().filter_map(read).collect()
+}
+
+fn reads_own_point(reads: &[Read], point: &[Index]) -> bool {
+    reads.iter().all(|(shape, read)| {
+        Index::flatten(read, shape) == Index::flatten(&point[..shape.len()], shape)
+    })
+}
