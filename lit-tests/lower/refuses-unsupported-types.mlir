@@ -1,0 +1,78 @@
+// RUN: split-file %s %t
+
+//--- dynamic.mlir
+// RUN: exits 1 tosac %t/dynamic.mlir | FileCheck %t/dynamic.mlir
+// CHECK: dynamic.mlir:[[@LINE+1]]:1: error: unsupported: the dynamic shape of tensor<?x4xf32>
+func.func @main(%x: tensor<?x4xf32>) -> tensor<?x4xf32> {
+  %0 = tosa.abs %x : (tensor<?x4xf32>) -> tensor<?x4xf32>
+  return %0 : tensor<?x4xf32>
+}
+
+//--- unranked.mlir
+// RUN: exits 1 tosac %t/unranked.mlir | FileCheck %t/unranked.mlir
+// CHECK: unranked.mlir:[[@LINE+1]]:1: error: unsupported: the dynamic shape of tensor<*xf32>
+func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {
+  return %x : tensor<*xf32>
+}
+
+//--- scalar.mlir
+// RUN: exits 1 tosac %t/scalar.mlir | FileCheck %t/scalar.mlir
+// CHECK: scalar.mlir:[[@LINE+1]]:1: error: unsupported: a value of type f32, which is not a tensor
+func.func @main(%x: f32) -> f32 {
+  return %x : f32
+}
+
+//--- element.mlir
+// RUN: exits 1 tosac %t/element.mlir | FileCheck %t/element.mlir
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  // CHECK: element.mlir:[[@LINE+1]]:8: error: unsupported: the element type of tensor<4xf8E5M2>
+  %0 = tosa.cast %x : (tensor<4xf32>) -> tensor<4xf8E5M2>
+  %1 = tosa.cast %0 : (tensor<4xf8E5M2>) -> tensor<4xf32>
+  return %1 : tensor<4xf32>
+}
+
+//--- empty.mlir
+// RUN: exits 1 tosac %t/empty.mlir | FileCheck %t/empty.mlir
+// CHECK: empty.mlir:[[@LINE+1]]:1: error: unsupported: tensor<0x4xf32>, which has no elements
+func.func @main(%x: tensor<0x4xf32>) -> tensor<0x4xf32> {
+  return %x : tensor<0x4xf32>
+}
+
+//--- huge.mlir
+// RUN: exits 1 tosac %t/huge.mlir | FileCheck %t/huge.mlir
+// CHECK: huge.mlir:[[@LINE+1]]:1: error: over a limit: tensor<65536x65536xi8> has more than {{[0-9]+}} elements
+func.func @main(%x: tensor<65536x65536xi8>) -> tensor<65536x65536xi8> {
+  return %x : tensor<65536x65536xi8>
+}
+
+//--- unsigned.mlir
+// RUN: exits 1 tosac %t/unsigned.mlir | FileCheck %t/unsigned.mlir
+func.func @main(%x: tensor<4xui8>) -> tensor<4xui8> {
+  // CHECK: unsigned.mlir:[[@LINE+1]]:8: error: unsupported: 'tosa.abs' on unsigned integers
+  %0 = tosa.abs %x : (tensor<4xui8>) -> tensor<4xui8>
+  return %0 : tensor<4xui8>
+}
+
+//--- integer-exp.mlir
+// RUN: exits 1 tosac %t/integer-exp.mlir | FileCheck %t/integer-exp.mlir
+func.func @main(%x: tensor<4xi32>) -> tensor<4xi32> {
+  // CHECK: integer-exp.mlir:[[@LINE+1]]:8: error: unsupported: 'tosa.exp' on these element types
+  %0 = tosa.exp %x : (tensor<4xi32>) -> tensor<4xi32>
+  return %0 : tensor<4xi32>
+}
+
+//--- sparse.mlir
+// RUN: exits 1 tosac %t/sparse.mlir | FileCheck %t/sparse.mlir
+func.func @main() -> tensor<4xi32> {
+  // CHECK: sparse.mlir:[[@LINE+1]]:8: error: unsupported: a constant that is not a dense tensor
+  %0 = arith.constant sparse<[[1]], [5]> : tensor<4xi32>
+  return %0 : tensor<4xi32>
+}
+
+//--- shape-result.mlir
+// RUN: exits 1 tosac %t/shape-result.mlir | FileCheck %t/shape-result.mlir
+// CHECK: shape-result.mlir:[[@LINE+1]]:1: error: unsupported: this use of the value of tosa.const_shape
+func.func @main() -> !tosa.shape<1> {
+  %0 = tosa.const_shape {values = dense<[4]> : tensor<1xindex>} : () -> !tosa.shape<1>
+  return %0 : !tosa.shape<1>
+}

@@ -1,0 +1,20 @@
+// RUN: exits 1 tosac %s --target cuda | FileCheck %s -DTARGET=cuda
+// RUN: exits 1 tosac %s --target hip | FileCheck %s -DTARGET=hip
+// RUN: exits 1 tosac %s --target metal | FileCheck %s -DTARGET=metal
+// RUN: exits 1 tosac %s --target spirv | FileCheck %s -DTARGET=spirv
+// RUN: exits 1 tosac %s --target wgsl | FileCheck %s -DTARGET=wgsl
+// RUN: exits 1 tosac %s --target glsl | FileCheck %s -DTARGET=glsl
+// RUN: exits 1 tosac %s --target hlsl | FileCheck %s -DTARGET=hlsl
+// CHECK: error: unsupported: the target '[[TARGET]]'; use ptx
+
+// RUN: exits 2 tosac %s --target fortran | FileCheck %s --check-prefix=TARGET
+// TARGET: error: {{.*}}'fortran'
+// TARGET: ptx, cuda, hip, metal, spirv, wgsl, glsl, hlsl
+
+// RUN: exits 2 tosac %s --arch gfx942 | FileCheck %s --check-prefix=ARCH
+// ARCH: error: ptx has no architecture 'gfx942'; choose one of sm_75, sm_80, sm_86, sm_89, sm_90, sm_90a
+
+// RUN: exits 2 tosac %s --emit llvm | FileCheck %s --check-prefix=STAGE
+// STAGE: error: {{.*}}'llvm'
+// STAGE: tosa, linalg, fused, gpu
+func.func @main() { return }
