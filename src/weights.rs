@@ -11,12 +11,15 @@ pub type Bytes = Arc<Vec<u8>>;
 /// Constants of up to this many elements stand in the IR, where people can read them.
 pub const LITERAL_LIMIT: i64 = 16;
 
+/// A weight's type and a few of its bytes, so that a large one need not be hashed.
+type Sample = (TensorType, Vec<u8>);
+
 /// Weights by the name of their `ml_program.global`.
 #[derive(Default)]
 pub struct Weights {
     by_name: HashMap<String, Option<Bytes>>,
-    /// Keyed by a few bytes only, so that a large weight is not hashed.
-    by_sample: HashMap<(TensorType, Vec<u8>), Vec<(String, Bytes)>>,
+
+    by_sample: HashMap<Sample, Vec<(String, Bytes)>>,
 }
 
 impl Weights {

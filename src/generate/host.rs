@@ -55,7 +55,7 @@ pub(super) fn write<'c>(
             _ => continue,
         };
         if declared.insert(name.clone()) {
-            (globals.op("memref.global"))
+            (globals.locate(&tensors[id].origins).op("memref.global"))
                 .attr("sym_name", b.string(&name))
                 .attr("sym_visibility", b.string("private"))
                 .attr("type", b.type_attr(b.ty(bytes(&id))))
@@ -102,7 +102,8 @@ impl<'c> Host<'_, 'c> {
         }
         for step in &block.steps {
             let origins = step.results.first().map_or(&[][..], |&id| &self.tensors[id].origins);
-            self.step(b.locate(origins), step)?;
+            let place = origins.first().and_then(|origin| origin.place.clone());
+            self.step(b.locate(origins), step).map_err(|error| error.or_at(place))?;
         }
 
         // All results move at once, so one that sits in another's destination is saved first.

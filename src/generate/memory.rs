@@ -231,14 +231,13 @@ impl<'c> Kernel<'_, 'c> {
     }
 
     /// Closes the group of the copies that this thread started since the last one.
-    pub fn commit_copies(&mut self) -> Value<'c> {
-        self.b.op("nvgpu.device_async_create_group").value(Ty::AsyncToken)
+    /// nvgpu's operations for this want tokens, which would have to travel through loops and branches.
+    pub fn commit_copies(&mut self) {
+        self.b.op("nvvm.cp.async.commit.group").finish();
     }
 
-    /// Waits until no more than the last `pending` groups are under way. Groups finish in order,
-    /// so it does not matter which one `token` stands for.
-    pub fn await_copies(&mut self, token: Value<'c>, pending: i64) {
-        let pending = self.b.int(Element::I32, pending);
-        self.b.op("nvgpu.device_async_wait").operands(&[token]).attr("numGroups", pending).finish();
+    /// Waits until no more than the last `pending` groups are under way.
+    pub fn await_copies(&mut self, pending: i64) {
+        self.b.op("nvvm.cp.async.wait.group").attr("n", self.b.int(Element::I32, pending)).finish();
     }
 }

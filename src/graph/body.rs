@@ -7,6 +7,9 @@ use super::index::{Index, Var};
 use super::nest::{Nest, Reduction, Term, TermId};
 use super::scalar::{Element, ElementExt, Scalar, ScalarOp};
 
+/// Builds what stands for a load of a tensor at some indices.
+pub type Loader<'a> = dyn FnMut(&mut Body, TensorId, Vec<Index>, Element) -> TermId + 'a;
+
 #[derive(Default)]
 pub struct Body {
     terms: Vec<(Term, Element)>,
@@ -137,12 +140,7 @@ impl Body {
     }
 
     /// The value of `nest` at `point`, with each load replaced by what `load` builds.
-    pub fn copy(
-        &mut self,
-        nest: &Nest,
-        point: &[Index],
-        load: &mut dyn FnMut(&mut Body, TensorId, Vec<Index>, Element) -> TermId,
-    ) -> TermId {
+    pub fn copy(&mut self, nest: &Nest, point: &[Index], load: &mut Loader) -> TermId {
         let mut new: Vec<TermId> = Vec::with_capacity(nest.terms.len());
         for (term, element) in &nest.terms {
             let mut value = |var, extent| match var {

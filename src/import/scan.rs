@@ -107,6 +107,10 @@ impl Scanner<'_> {
                         return Err(Error::over_limit(message).or_at(self.place(at)));
                     }
                 }
+                b'l' if let Some(length) = trailing_location(&text[..at], rest) => {
+                    next = at + length;
+                    self.replace(at..next, "");
+                }
                 b'-' if rest.starts_with(b"->") => next += 1,
                 b'#' if rest.starts_with(b"#-}") => in_resources = false,
                 b')' | b']' | b'}' | b'>' => depth = depth.saturating_sub(1),
@@ -198,5 +202,26 @@ fn string_length(text: &[u8]) -> Option<usize> {
             b'\\' => at += 2,
             _ => return None,
         }
+    }
+}
+
+/// The length of the `loc(...)` that `text` starts with, if it ends an operation or an argument.
+/// Without it the parser records the place in this file, which is where errors should point.
+fn trailing_location(before: &[u8], text: &[u8]) -> Option<usize> {
+    let follows_a_gap = text.starts_with(b"loc(") && before.last()?.is_ascii_whitespace();
+    if !follows_a_gap || b"=,[(".contains(before.trim_ascii_end().last()?) {
+        return None;
+    }
+    let (mut at, mut depth) = (3, 0);
+    loop {
+        match *text.get(at)? {
+            b'"' => at += string_length(&text[at..])? - 1,
+            b'(' => depth += 1,
+            b')' if depth == 1 => return Some(at + 1),
+            b')' => depth -= 1,
+            b'\n' => return None,
+            _ => {}
+        }
+        at += 1;
     }
 }

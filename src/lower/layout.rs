@@ -23,6 +23,12 @@ fn same_rank(l: &Lowering) -> Result<usize> {
     Ok(rank)
 }
 
+/// Checks the result against `size(axis, operand's size)`.
+fn require_shape(l: &Lowering, size: impl Fn(usize, i64) -> i64) -> Result<()> {
+    let sizes = l.shape(l.inputs[0]).into_iter().enumerate().map(|(axis, old)| size(axis, old));
+    l.require(sizes.eq(l.result()?.shape), "the result's type does not follow from the operands")
+}
+
 pub fn reshape(l: &mut Lowering) -> Result<TensorId> {
     let result = l.result()?;
     l.require(
@@ -42,7 +48,12 @@ pub fn transpose(l: &mut Lowering) -> Result<TensorId> {
 }
 
 pub fn slice(l: &mut Lowering) -> Result<TensorId> {
-    let start = l.shape_operand(1, same_rank(l)?)?;
+    let (start, size) = (l.shape_operand(1, same_rank(l)?)?, l.shape_operand(2, same_rank(l)?)?);
+    // A size of -1 takes the rest.
+    require_shape(
+        l,
+        |axis, whole| if size[axis] == -1 { whole - start[axis] } else { size[axis] },
+    )?;
     view(l, |at, _| at.iter().zip(start).map(|(index, start)| index + start).collect())
 }
 
@@ -57,7 +68,8 @@ pub fn reverse(l: &mut Lowering) -> Result<TensorId> {
 }
 
 pub fn tile(l: &mut Lowering) -> Result<TensorId> {
-    same_rank(l)?;
+    let multiples = l.shape_operand(1, same_rank(l)?)?;
+    require_shape(l, |axis, size| size * multiples[axis])?;
     view(l, |at, shape| at.iter().zip(shape).map(|(index, &size)| index.remainder(size)).collect())
 }
 
@@ -71,6 +83,7 @@ pub fn inside(at: &[Index], shape: &[i64]) -> Vec<Index> {
 
 pub fn pad(l: &mut Lowering) -> Result<TensorId> {
     let padding = l.shape_operand(1, 2 * same_rank(l)?)?;
+    require_shape(l, |axis, size| padding[2 * axis] + size + padding[2 * axis + 1])?;
     let (input, fill) = (l.inputs[0], l.inputs[1]);
     l.map(&l.result()?.shape, |l, body, at| {
         let at: Vec<Index> =

@@ -146,7 +146,9 @@ impl<'c> Lowering<'c> {
         let inputs = self.reader.ids(&operands)?;
         if CONSTANTS.contains(&name.as_str()) {
             signless_type(op.result())?;
-            self.steps.extend(self.reader.constant(op, &[])?);
+            // A splat dissolves into its users, and should not show among their sources.
+            let from = if name != "ml_program.global_load_const" { &[][..] } else { &origins };
+            self.steps.extend(self.reader.constant(op, from)?);
             return Ok(());
         }
         if name == "tosa.while_loop" || name == "tosa.cond_if" {
@@ -154,8 +156,15 @@ impl<'c> Lowering<'c> {
         }
         if name == "tensor.cast" {
             // Shape inference leaves these where it has found a static shape.
+            self.op = op;
+            let agrees = self.result().ok().is_none_or(|ty| ty == self.tensors()[inputs[0]].ty);
+            self.require(agrees, "its operand has another shape")?;
             self.reader.ids.insert(op.result(), inputs[0]);
             return Ok(());
+        }
+        // Rules rely on MLIR's verifiers, which check only the shapes that are written down.
+        for operand in operands {
+            signless_type(operand)?;
         }
         let rule = rule(&name).ok_or_else(|| Error::unsupported(format!("operation '{name}'")))?;
         (self.op, self.inputs, self.origins) = (op, inputs, origins);

@@ -79,9 +79,9 @@ fn nested_deeper(op: Op, levels: usize) -> Option<Op> {
 fn weight(session: &Session, global: Op) -> Result<Tensor> {
     let (name, ty) = (global.symbol(), describe_tensor(global.get(WEIGHT_TYPE, Attr::as_type)?)?);
     let data = session.weights.borrow().get(&name).ok_or_else(|| {
-        Error::invalid(format!(
-            "the file has no values for @{name}; what --emit prints leaves weights out"
-        ))
+        let message =
+            format!("@{name} has no values that tosac can read; --emit leaves weights out");
+        Error::invalid(message).or_at(global.place())
     })?;
     let shape = ty.shape.iter().map(|&size| size as u64).collect();
     Tensor::new(ty.element, shape, data).map_err(|error| Error::internal(error.to_string()))

@@ -73,18 +73,20 @@ fn main_loop<'c>(
 ) -> Vec<Value<'c>> {
     let copies = tiles.iter().any(|tiles| tiles.factor.copy_width.is_some());
     let ahead = stages - 1;
-    let mut token = None;
+
     for round in (0..ahead).map(Index::from) {
         for tiles in tiles {
             let held = tiles.fetch(k, &round, &round);
             tiles.put(k, &round, &held);
         }
-        token = copies.then(|| k.commit_copies());
+        if copies {
+            k.commit_copies();
+        }
     }
     let zeros = multiplier.zeros(k);
     k.fold(rounds, zeros, |k, round, sums| {
-        if let Some(token) = token {
-            k.await_copies(token, ahead - 1);
+        if copies {
+            k.await_copies(ahead - 1);
         }
         k.barrier();
         let (next, exists) = k.clamp(&round + ahead, rounds);
