@@ -30,7 +30,7 @@ func.func @main() -> tensor<4xi8> {
 //--- printed-without-weights.mlir
 // RUN: tosac %t/printed-without-weights.mlir --emit tosa > %t/printed.mlir
 // RUN: exits 1 tosac %t/printed.mlir | FileCheck %t/printed-without-weights.mlir
-// CHECK: printed.mlir{{(:[0-9]+:[0-9]+)?}}: error: invalid: the file has no values for @{{[^;]+}}; what --emit prints leaves weights out
+// CHECK: printed.mlir{{(:[0-9]+:[0-9]+)?}}: error: invalid: @{{[^ ]+}} has no values that tosac can read; --emit leaves weights out
 func.func @main() -> tensor<20xi8> {
   %0 = "tosa.const"() <{values = dense<"0x000102030405060708090A0B0C0D0E0F10111213"> : tensor<20xi8>}> : () -> tensor<20xi8>
   return %0 : tensor<20xi8>
