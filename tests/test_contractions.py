@@ -259,3 +259,18 @@ def test_transpose_conv2d(p, element, arch):
         operands = x, weight, bias(p, element, channels)
         p.expect(op.transpose_convolve(*operands, stride, padding, zero_points(element)))
     p.check("--arch", arch)
+
+
+@pytest.mark.parametrize("element", ["f32", "f16", "i8"])
+def test_a_convolution_that_fills_the_chip(p, element):
+    x, weight = operand(p, element, 4, 57, 56, 8), operand(p, element, 120, 3, 3, 8)
+    p.expect(op.convolve(x, weight, bias(p, element, 120), (1, 1), (1, 1, 1, 1), (1, 1)))
+    p.check()
+
+
+def test_wide_types_and_very_long_sums(p):
+    for element in ("i32", "i64", "f64"):
+        x, y = p.random(element, 2, 33, 40), p.random(element, 2, 40, 20)
+        p.expect(op.matmul(x, y, element=element))
+    p.expect(product(p, "f16", 1, 1, 3, 100001), product(p, "f32", 1, 2, 3, 70001))
+    p.check()

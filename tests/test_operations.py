@@ -169,6 +169,15 @@ def test_logic(p, given):
     p.check()
 
 
+def test_false_is_less_than_true(p, given):
+    x, y = given("i1", [[0, 0, 1], [0, 1, 1], [0, 1, 1]]), given("i1", [[1], [0], [1]])
+    p.expect(*(op.apply(name, x, y) for name in op.COMPARISONS))
+    for kind in ("max", "min"):
+        p.expect(op.extreme(kind, x, y), op.reduce(kind, x, 0))
+    p.expect(op.argmax(x, 1))
+    p.check()
+
+
 @pytest.mark.parametrize("source", DTYPES)
 def test_casts_round_to_even_and_saturate(p, given, source):
     values = samples(p, source)
@@ -224,6 +233,9 @@ def test_rescale_of_unsigned_values(p, given):
         (wide, "i16", (0, 32768), (False, True)),
     ]:
         p.expect(op.rescale(x, target, *scale, zeros, signless=signless))
+    middle = p.constant("i8", [128])
+    signed = op.rescale(given("ui8", np.arange(256)), "i8", *scale, (middle, 0), signless=(1, 0))
+    p.expect(signed, op.rescale(signed, "ui8", *scale, (0, middle), signless=(0, 1)))
     p.check()
 
 
@@ -336,4 +348,37 @@ def test_more_operands_and_steps_than_one_kernel_takes(p):
     for _ in range(40):
         total = op.extreme("max", op.negate(total), op.reverse(total, 0))
     p.expect(total)
+    p.check()
+
+
+def test_large_constants_of_every_type(p):
+    for element in DTYPES:
+        c = p.constant(element, p.whole_numbers(element, (70, 301), 100))
+        p.expect(c, op.cast(op.sliced(c, [1, 1], [60, 7]), "f32"))
+        p.expect(op.select(p.random("i1", 301, 70), op.transpose(c, 1, 0), p.random(element, 1, 1)))
+    p.check()
+
+
+def test_constants_with_equal_bytes_keep_their_own_types(p):
+    data = p.rng.integers(0, 2, 16384).astype(np.int8)
+    for element, shape in itertools.product(["i8", "i16", "i32", "f16"], [(-1,), (64, -1)]):
+        p.expect(p.constant(element, data.view(DTYPES[element]).reshape(shape)))
+    p.check()
+
+
+def test_long_chains_of_layout_changes(p):
+    turned = rolled = p.random("f32", 6, 35, reach=99)
+    for shape in [(10, 21), (14, 15), (6, 35)] * 12:
+        turned = op.reshape(op.transpose(turned, 1, 0), *shape)
+        front, back = op.sliced(rolled, [0, 0], [6, 17]), op.sliced(rolled, [0, 17], [6, 18])
+        rolled = op.concat([op.negate(back), front], 1)
+    p.expect(turned, rolled)
+    p.check()
+
+
+def test_gathers_of_gathered_indices(p, given):
+    order = given("i32", p.rng.integers(0, 9, (2, 9, 1)))
+    indices = op.reshape(op.gather(order, op.reshape(order, 2, 9)), 2, 9)
+    rows = op.gather(p.random("f32", 2, 9, 4), op.pad(indices, [(0, 0), (1, 2)], 3))
+    p.expect(op.pad(op.gather(rows, indices), [(1, 1), (1, 1), (0, 4)], 7))
     p.check()
