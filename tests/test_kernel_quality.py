@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+
 from tosac_tools import workloads
 from tosac_tools.cases import find_cases
 from tosac_tools.program import tosac

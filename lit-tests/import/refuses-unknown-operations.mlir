@@ -15,14 +15,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 //--- tosa.mlir
 // RUN: exits 1 tosac %t/tosa.mlir | FileCheck %t/tosa.mlir
-func.func @main(%x: tensor<1x8x8xf32>, %at: tensor<1x8xi32>) -> tensor<1x8x8xf32> {
-  // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the TOSA operation 'tosa.scatter'
-  %0 = tosa.scatter %x, %at, %x : (tensor<1x8x8xf32>, tensor<1x8xi32>, tensor<1x8x8xf32>) -> tensor<1x8x8xf32>
-  // CHECK: tosa.mlir:[[@LINE+1]]:10: error: unsupported: the TOSA operation 'tosa.fft2d'
-  %1:2 = tosa.fft2d %0, %x {inverse = false}
-      : (tensor<1x8x8xf32>, tensor<1x8x8xf32>) -> (tensor<1x8x8xf32>, tensor<1x8x8xf32>)
-  // CHECK: tosa.mlir:[[@LINE+1]]:10: error: unsupported: the TOSA operation 'tosa.rfft2d'
-  %2:2 = tosa.rfft2d %1#0 : (tensor<1x8x8xf32>) -> (tensor<1x8x5xf32>, tensor<1x8x5xf32>)
+func.func @main(%x: tensor<1x8x8xf32>) -> tensor<1x8x8xf32> {
   // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the TOSA operation 'tosa.custom'
   %3 = tosa.custom %x {operator_name = "f", domain_name = "d", implementation_attrs = ""}
       : (tensor<1x8x8xf32>) -> tensor<1x8x8xf32>

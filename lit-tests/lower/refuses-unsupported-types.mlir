@@ -15,11 +15,11 @@ func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> {
   return %x : tensor<*xf32>
 }
 
-//--- scalar.mlir
-// RUN: exits 1 tosac %t/scalar.mlir | FileCheck %t/scalar.mlir
-// CHECK: scalar.mlir:[[@LINE+1]]:1: error: unsupported: a value of type f32, which is not a tensor
-func.func @main(%x: f32) -> f32 {
-  return %x : f32
+//--- vector.mlir
+// RUN: exits 1 tosac %t/vector.mlir | FileCheck %t/vector.mlir
+// CHECK: vector.mlir:[[@LINE+1]]:1: error: unsupported: a value of type vector<4xf32>, which is not a tensor
+func.func @main(%x: vector<4xf32>) -> vector<4xf32> {
+  return %x : vector<4xf32>
 }
 
 //--- element.mlir

@@ -103,7 +103,7 @@ func.func @main(%x: tensor<4xi8>, %table: tensor<100xi8>) -> tensor<4xi8> {
 func.func @main(%x: tensor<4xi64>, %multiplier: tensor<1xi32>, %shift: tensor<1xi8>) -> tensor<4xi8> {
   %x_zero = "tosa.const"() <{values = dense<0> : tensor<1xi64>}> : () -> tensor<1xi64>
   %zero = "tosa.const"() <{values = dense<0> : tensor<1xi8>}> : () -> tensor<1xi8>
-  // CHECK: rescale.mlir:[[@LINE+1]]:8: error: invalid: 'tosa.rescale': it takes and gives at most 32 bits
+  // CHECK: rescale.mlir:[[@LINE+1]]:8: error: invalid: 'tosa.rescale': it gives at most 32 bits, and takes more only with scale32 = false
   %0 = tosa.rescale %x, %multiplier, %shift, %x_zero, %zero {scale32 = true, rounding_mode = SINGLE_ROUND, per_channel = false, input_unsigned = false, output_unsigned = false}
       : (tensor<4xi64>, tensor<1xi32>, tensor<1xi8>, tensor<1xi64>, tensor<1xi8>) -> tensor<4xi8>
   return %0 : tensor<4xi8>

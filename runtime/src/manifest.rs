@@ -37,6 +37,8 @@ pub enum ElementType {
     I8,
     I16,
     I32,
+    /// Stored as an `i64`.
+    I48,
     I64,
     Ui8,
     Ui16,
@@ -146,7 +148,7 @@ impl ElementType {
             Self::I1 | Self::I8 | Self::Ui8 => 1,
             Self::I16 | Self::Ui16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::F32 => 4,
-            Self::I64 | Self::F64 => 8,
+            Self::I48 | Self::I64 | Self::F64 => 8,
         }
     }
 }
@@ -158,6 +160,7 @@ impl fmt::Display for ElementType {
             Self::I8 => "i8",
             Self::I16 => "i16",
             Self::I32 => "i32",
+            Self::I48 => "i48",
             Self::I64 => "i64",
             Self::Ui8 => "ui8",
             Self::Ui16 => "ui16",

@@ -17,7 +17,8 @@ use melior::ir::{self, Block, BlockLike, Location, Module, Operation, RegionLike
 use super::Value;
 use super::graph::{Caller, Kind, Node, Region};
 use super::types::Shaped;
-use crate::mlir::{collect_errors, new_context};
+use crate::graph::TensorType;
+use crate::mlir::{Ty, collect_errors, new_context};
 use crate::runtime::{ElementType, Tensor};
 use crate::{Error, ErrorKind};
 
@@ -61,18 +62,8 @@ pub(super) fn dense<'c>(context: &'c Context, tensor: &Tensor) -> DenseElementsA
 }
 
 fn tensor_type<'c>(context: &'c Context, element: ElementType, shape: &[u64]) -> Type<'c> {
-    use ElementType::*;
-    let bits = 8 * element.bytes() as u32;
-    let element = match element {
-        I1 => IntegerType::new(context, 1).into(),
-        I8 | I16 | I32 | I64 => IntegerType::new(context, bits).into(),
-        Ui8 | Ui16 => IntegerType::unsigned(context, bits).into(),
-        F16 => Type::float16(context),
-        Bf16 => Type::bfloat16(context),
-        F32 => Type::float32(context),
-        F64 => Type::float64(context),
-    };
-    RankedTensorType::new(shape, element, None).into()
+    let shape = shape.iter().map(|&size| size as i64).collect();
+    Ty::Tensor(TensorType { element, shape }).to_type(context)
 }
 
 /// The text of a module whose `main` is `function`. `types` is indexed by [`Value::index`].

@@ -24,7 +24,11 @@ const DTYPES: [(ElementType, &str, &str); 10] = [
 ];
 
 fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
-    let stored = if element == ElementType::Bf16 { ElementType::F32 } else { element };
+    let stored = match element {
+        ElementType::Bf16 => ElementType::F32,
+        ElementType::I48 => ElementType::I64,
+        other => other,
+    };
     let known = DTYPES.into_iter().find(|&(element, ..)| element == stored);
     known.map(|(_, code, name)| (code, name)).expect("DTYPES lists every stored type")
 }
@@ -36,6 +40,9 @@ pub fn numpy_name(element: ElementType) -> &'static str {
 
 /// A tensor as a file holds it.
 pub fn stored(tensor: &Tensor) -> Tensor {
+    if tensor.element() == ElementType::I48 {
+        return retyped(tensor, ElementType::I64);
+    }
     let Ok(values) = tensor.to_vec::<bf16>() else { return tensor.clone() };
     let wide: Vec<f32> = values.into_iter().map(f32::from).collect();
     Tensor::from_slice(tensor.shape(), &wide).expect("the shape is unchanged")
@@ -49,7 +56,15 @@ pub fn restored(array: &Tensor, element: ElementType) -> Tensor {
         let narrow: Vec<bf16> = values.into_iter().map(bf16::from_f32).collect();
         return Tensor::from_slice(array.shape(), &narrow).expect("the shape is unchanged");
     }
+    if (array.element(), element) == (ElementType::I64, ElementType::I48) {
+        return retyped(array, element);
+    }
     array.clone()
+}
+
+fn retyped(tensor: &Tensor, element: ElementType) -> Tensor {
+    Tensor::new(element, tensor.shape().to_vec(), tensor.bytes().to_vec())
+        .expect("the size is unchanged")
 }
 
 pub fn write(mut file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {

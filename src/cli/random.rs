@@ -35,6 +35,6 @@ fn bits(element: ElementType, rng: &mut Rng) -> u64 {
         // Quantized data uses its whole range.
         ElementType::I8 | ElementType::Ui8 | ElementType::I16 | ElementType::Ui16 => rng.u64(..),
         // These are mostly indices and loop counts, which must be small to make sense.
-        ElementType::I32 | ElementType::I64 => rng.u64(0..8),
+        ElementType::I32 | ElementType::I48 | ElementType::I64 => rng.u64(0..8),
     }
 }

@@ -23,9 +23,11 @@ pub fn at(tensor: &Tensor, index: usize) -> Value {
         ElementType::I8 => Value::Integer((bits as i8).into()),
         ElementType::I16 => Value::Integer((bits as i16).into()),
         ElementType::I32 => Value::Integer((bits as i32).into()),
-        ElementType::I1 | ElementType::Ui8 | ElementType::Ui16 | ElementType::I64 => {
-            Value::Integer(bits as i64)
-        }
+        ElementType::I1
+        | ElementType::Ui8
+        | ElementType::Ui16
+        | ElementType::I48
+        | ElementType::I64 => Value::Integer(bits as i64),
         ElementType::F16 => Value::Float(f16::from_bits(bits as u16).into()),
         ElementType::Bf16 => Value::Float(bf16::from_bits(bits as u16).into()),
         ElementType::F32 => Value::Float(f32::from_bits(bits as u32).into()),

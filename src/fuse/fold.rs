@@ -42,10 +42,20 @@ fn fold(graph: &mut Graph, weights: &mut Weights) {
     // For every constant, the bytes of stored data that it comes from.
     let mut stored: HashMap<TensorId, i64> =
         values.keys().map(|&id| (id, tensors[id].ty.bytes())).collect();
+    // Constants that hold only stored values, and whether some are repeated or widened in them.
+    let mut copies: HashMap<TensorId, bool> = values.keys().map(|&id| (id, false)).collect();
     let mut wanted = graph.body.pinned();
     for &id in &nests {
         let (nest, bytes) = (tensors.nest(id), tensors[id].ty.bytes());
         let source: Option<i64> = inputs(&nest).iter().map(|input| stored.get(input)).sum();
+        let copied: Option<Vec<bool>> =
+            inputs(&nest).iter().map(|input| copies.get(input).copied()).collect();
+        if let Some(spread) = copied.filter(|_| only_moves(&nest)) {
+            copies.insert(
+                id,
+                spread.contains(&true) || (only_spreads(&nest) && source < Some(bytes)),
+            );
+        }
         let work =
             nest.extents().iter().fold(nest.terms.len() as i64, |work, &n| work.saturating_mul(n));
         match source.filter(|source| work <= WORK_LIMIT && bytes <= SCRATCH_LIMIT.max(4 * source)) {
@@ -59,8 +69,10 @@ fn fold(graph: &mut Graph, weights: &mut Weights) {
     for &id in nests.iter().rev().filter(|id| stored.contains_key(id)) {
         if wanted.contains(&id) {
             let (nest, bytes) = (tensors.nest(id), tensors[id].ty.bytes());
-            let may_grow =
-                !only_spreads(&nest) && stored[&id] <= SMALL_SOURCE && bytes <= GROWN_LIMIT;
+            let may_grow = copies.get(&id) != Some(&true)
+                && !only_spreads(&nest)
+                && stored[&id] <= SMALL_SOURCE
+                && bytes <= GROWN_LIMIT;
             if nest.as_splat().is_none()
                 && !is_reshape(tensors, &nest)
                 && (bytes <= stored[&id] || may_grow)
@@ -116,12 +128,22 @@ fn definition(ty: &TensorType, data: Bytes, weights: &mut Weights) -> Definition
     Definition::Nest(build(&ty.shape, None, |body, _| body.constant(value)).into())
 }
 
+/// Whether it does no arithmetic but for widening casts.
+fn only_moves(nest: &Nest) -> bool {
+    let moves = |(term, element): &(Term, Element)| match term {
+        Term::Apply { args, .. } => {
+            args.len() == 1 && nest.terms[args[0]].1.bytes() < element.bytes()
+        }
+        _ => true,
+    };
+    nest.reduction.is_none() && nest.terms.iter().all(moves)
+}
+
 /// Whether all it does is load one element and perhaps widen it.
 fn only_spreads(nest: &Nest) -> bool {
-    let widens = |(term, element): &(Term, Element)| matches!(term, Term::Apply { args, .. } if args.len() == 1 && nest.terms[args[0]].1.bytes() < element.bytes());
-    nest.reduction.is_none()
+    only_moves(nest)
         && matches!(nest.term(0), Term::Load { .. })
-        && nest.terms[1..].iter().all(widens)
+        && nest.terms[1..].iter().all(|(term, _)| matches!(term, Term::Apply { .. }))
 }
 
 /// If `id` transposes or slices a widened constant, makes it widen a new, rearranged one instead,

@@ -24,6 +24,7 @@ pub enum Generator {
     Map,
     Reduce,
     Contract,
+    Scatter,
 }
 
 impl Generator {
@@ -32,11 +33,12 @@ impl Generator {
             Generator::Map => "map",
             Generator::Reduce => "reduce",
             Generator::Contract => "contract",
+            Generator::Scatter => "scatter",
         }
     }
 
     pub fn named(name: &str) -> Option<Generator> {
-        [Generator::Map, Generator::Reduce, Generator::Contract]
+        [Generator::Map, Generator::Reduce, Generator::Contract, Generator::Scatter]
             .into_iter()
             .find(|each| each.name() == name)
     }

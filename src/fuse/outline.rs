@@ -68,12 +68,35 @@ impl Outliner<'_, '_> {
         for group in groups {
             block.steps.push(match group {
                 Group::Kernel(kernel) => self.kernel(&kernel),
+                Group::Step(position) if steps[position].kind == StepKind::Scatter => {
+                    self.scatter(&steps[position])
+                }
                 Group::Step(position) => {
                     let mut step = steps[position].clone();
                     step.blocks.iter_mut().for_each(|inner| self.block(inner));
                     step
                 }
             });
+        }
+    }
+
+    fn scatter(&mut self, step: &Step) -> Step {
+        let mut tensors = Tensors::default();
+        let mut copy = |&id: &TensorId| {
+            tensors.add(
+                self.tensors[id].ty.clone(),
+                Definition::Given,
+                self.tensors[id].origins.clone(),
+            )
+        };
+        let [args, results]: [Vec<TensorId>; 2] =
+            [&step.operands, &step.results].map(|ids| ids.iter().map(&mut copy).collect());
+        let inner = Step { operands: args.clone(), results: results.clone(), ..step.clone() };
+        let function = Graph { tensors, body: Block { args, steps: vec![inner], results } };
+        let origins = self.tensors[step.results[0]].origins.clone();
+        Step {
+            kind: StepKind::Call(self.declare(Generator::Scatter, &function, &origins)),
+            ..step.clone()
         }
     }
 

@@ -30,7 +30,7 @@ pub fn narrow_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                 tensor.ty.element = Element::F32;
                 if let Some(data) = data {
                     let values =
-                        data.as_chunks().0.iter().map(|bytes| f64::from_le_bytes(*bytes) as f32);
+                        data.as_chunks().0.iter().map(|bytes| narrow(f64::from_le_bytes(*bytes)));
                     let data = Arc::new(values.flat_map(f32::to_le_bytes).collect());
                     tensor.definition = weights.define(&tensor.ty, data);
                 }
@@ -77,12 +77,17 @@ fn kept(graph: &Graph) -> HashSet<TensorId> {
     kept
 }
 
+/// A finite constant stays finite: a mask of `0 * -1e308` must not become NaN.
+fn narrow(value: f64) -> f32 {
+    if value.is_finite() { (value as f32).clamp(f32::MIN, f32::MAX) } else { value as f32 }
+}
+
 fn narrowed(nest: &Nest) -> Nest {
     let mut nest = nest.clone();
     for (term, element) in nest.terms.iter_mut().filter(|(_, element)| *element == Element::F64) {
         *element = Element::F32;
         if let Term::Constant(value) = term {
-            *value = Scalar::float(Element::F32, value.as_float());
+            *value = Scalar::float(Element::F32, narrow(value.as_float()).into());
         }
     }
     // Rebuilding drops the casts that now do nothing.

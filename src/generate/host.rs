@@ -140,9 +140,12 @@ impl<'c> Host<'_, 'c> {
             .map(|ids| ids.iter().map(|id| self.buffers[id]).collect::<Vec<_>>());
         match &step.kind {
             StepKind::Call(name) if let Some(launch) = self.launches.get(name) => {
+                if launch.updates {
+                    copy(b, operands[0], results[0]);
+                }
                 self.launch(b, name, launch, &[operands, results].concat());
             }
-            StepKind::Call(_) | StepKind::Nest => {
+            StepKind::Call(_) | StepKind::Nest | StepKind::Scatter => {
                 return Err(Error::invalid(
                     "an operation is in no kernel; run tosac-group-kernels first",
                 ));

@@ -335,7 +335,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 let moved = self.shuffle(bits, int, mask);
                 bitcast(self, moved, element)
             }
-            I64 => {
+            I48 | I64 => {
                 let half = self.scalar(Scalar::int(I64, 32));
                 let [low, high] = [value, self.apply(ShrUI, &[value, half], I64)].map(|part| {
                     let part = self.apply(TruncI, &[part], I32);

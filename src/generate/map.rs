@@ -66,7 +66,8 @@ fn transposed_loads(k: &Kernel, f: &Function, domain: &[i64]) -> Option<(usize, 
             loads.push((access.tensor, access.at.to_vec()));
         }
     }
-    loads.truncate((k.machine.max_shared_bytes / (TILE * (TILE + 1) * 8)) as usize);
+    // More tiles would leave too few workgroups running at once.
+    loads.truncate(3);
     Some((chosen?, loads))
 }
 

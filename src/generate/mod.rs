@@ -8,6 +8,7 @@ mod map;
 mod matrix;
 mod memory;
 mod reduce;
+mod scatter;
 mod site;
 mod workspace;
 
@@ -17,6 +18,7 @@ use crate::error::{Error, Result};
 use crate::fuse::{GENERATOR, Generator};
 use crate::graph::contraction::Contraction;
 use crate::graph::read::{entry, read_function};
+use crate::graph::{Graph, StepKind};
 use crate::mlir::{Attr, Builder, Memref, Op};
 use crate::session::Session;
 use function::Function;
@@ -38,6 +40,8 @@ pub const READ_ONLY: &str = "llvm.readonly";
 struct Launch {
     groups: i64,
     threads: i64,
+    /// Whether the result must start as a copy of the first operand.
+    updates: bool,
     /// For each argument, its type and its position among the call's operands and then results.
     arguments: Vec<(Memref, usize)>,
 }
@@ -75,23 +79,8 @@ fn generate_kernel<'c>(
 ) -> Result<Launch> {
     let mut graph = read_function(source)?;
     graph.prune();
-    let f = Function::of(&graph)?;
     let mut k = Kernel::new(b, &source.symbol(), &session.machine, &graph.tensors);
-    let reduced =
-        f.members.iter().find(|(_, nest)| nest.reduction.is_some()).map(|(_, nest)| nest.extents());
-    let schedule = match (generator, reduced.as_deref(), Contraction::of(&f.members[0].1)) {
-        (Generator::Map, None, _) => map::generate(&mut k, &f),
-        (Generator::Reduce, Some(&[rows, columns]), _) => {
-            reduce::generate(&mut k, &f, rows, columns)
-        }
-        (Generator::Contract, _, Some(contraction)) => contract::generate(&mut k, &f, &contraction),
-        _ => {
-            return Err(Error::invalid(format!(
-                "this function is no work for the {} generator",
-                generator.name()
-            )));
-        }
-    };
+    let schedule = write_body(&mut k, &graph, generator)?;
     k.b.op("gpu.return").finish();
 
     // Tensors never overlap while both are live, and a kernel never reads what it writes.
@@ -120,6 +109,31 @@ fn generate_kernel<'c>(
     Ok(Launch {
         groups,
         threads,
+        updates: generator == Generator::Scatter,
         arguments: k.bindings.iter().map(argument).collect::<Result<_>>()?,
     })
+}
+
+/// Returns the schedule, for people.
+fn write_body(k: &mut Kernel, graph: &Graph, generator: Generator) -> Result<String> {
+    if let (Generator::Scatter, [step]) = (generator, &graph.body.steps[..])
+        && step.kind == StepKind::Scatter
+        && step.operands == graph.body.args
+    {
+        return Ok(scatter::generate(k, step.operands[1], step.operands[2], step.results[0]));
+    }
+    let f = Function::of(graph)?;
+    let reduced =
+        f.members.iter().find(|(_, nest)| nest.reduction.is_some()).map(|(_, nest)| nest.extents());
+    match (generator, reduced.as_deref(), Contraction::of(&f.members[0].1)) {
+        (Generator::Map, None, _) => Ok(map::generate(k, &f)),
+        (Generator::Reduce, Some(&[rows, columns]), _) => {
+            Ok(reduce::generate(k, &f, rows, columns))
+        }
+        (Generator::Contract, _, Some(contraction)) => Ok(contract::generate(k, &f, &contraction)),
+        _ => Err(Error::invalid(format!(
+            "this function is no work for the {} generator",
+            generator.name()
+        ))),
+    }
 }

@@ -13,6 +13,9 @@ use crate::graph::nest::{Nest, Term};
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::mlir::Value;
 
+/// How much code, by `Nest::size`, unrolling a row may make.
+const UNROLLED_SIZE_LIMIT: i64 = 4000;
+
 const THREADS: i64 = 128;
 const MOST_THREADS: i64 = 512;
 
@@ -47,6 +50,8 @@ impl Schedule {
             k.tensors[tensor].ty.count() * if runs_along(0) { 1 } else { -i64::from(runs_along(1)) }
         };
         let (across_rows, width) = (f.loads(&wide).map(vote).sum::<i64>() > 0, f.width(k, &wide));
+        let unrolled =
+            UNROLLED_SIZE_LIMIT / wide.iter().map(|(_, nest)| nest.size() as i64).sum::<i64>();
         let (subgroup, most) = (k.machine.subgroup_size, MOST_THREADS.min(k.machine.max_threads));
         if across_rows {
             let width = gcd(rows, width.min(8));
@@ -62,7 +67,7 @@ impl Schedule {
                 parts,
                 teams,
                 steps,
-                resident: steps <= 32 && steps * width <= 80,
+                resident: steps <= 32 && steps * width <= unrolled.min(80),
             };
         }
         let width = gcd(columns, width);
@@ -72,7 +77,14 @@ impl Schedule {
         let parts = power_of_two(div_ceil(units, share)).max(power_of_two(units).min(8)).min(most);
         let teams = (THREADS / parts).min(power_of_two(rows)).max(div_ceil(subgroup, parts));
         let steps = div_ceil(units, parts);
-        Schedule { across_rows, width, parts, teams, steps, resident: steps * width <= 32 }
+        Schedule {
+            across_rows,
+            width,
+            parts,
+            teams,
+            steps,
+            resident: steps * width <= unrolled.min(32),
+        }
     }
 }
 

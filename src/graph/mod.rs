@@ -90,6 +90,8 @@ pub struct Step {
 pub enum StepKind {
     /// Computes its one result, which is defined by a nest.
     Nest,
+    /// A `tosa.scatter`, which linalg cannot express.
+    Scatter,
     /// Runs the kernel of that name.
     Call(String),
     /// The operands start the loop. The first block yields its condition, the second the next values.

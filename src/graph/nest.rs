@@ -91,6 +91,24 @@ pub struct Access<'n> {
     pub guards: Vec<Guard>,
 }
 
+impl Access<'_> {
+    /// Whether the ranges of the loops, or else the guards, show every index to be inside `shape`.
+    pub fn stays_within(&self, shape: &[i64]) -> bool {
+        let holds = |test: Index| {
+            let says_so = |(when, holds): &Guard| {
+                if *holds { when.contains(&test) } else { *when == [Index::from(-1) - &test] }
+            };
+            test.bounds().0 >= 0 || self.guards.iter().any(says_so)
+        };
+        self.at.len() == shape.len()
+            && self
+                .at
+                .iter()
+                .zip(shape)
+                .all(|(index, size)| holds(index.clone()) && holds(Index::from(size - 1) - index))
+    }
+}
+
 impl Nest {
     pub fn root(&self) -> TermId {
         self.terms.len() - 1
@@ -178,10 +196,18 @@ impl Nest {
             })
     }
 
-    /// A measure of the code it takes, counting indices too.
+    /// A measure of the code it takes, counting indices and inlined math functions too.
     pub fn size(&self) -> usize {
         let indices = |term: &Term| term.indices().iter().map(Index::size).sum::<usize>();
-        self.terms.iter().map(|(term, _)| 1 + indices(term) / 4).sum()
+        let own = |term: &Term| match term {
+            Term::Apply {
+                op: ScalarOp::Sin | ScalarOp::Cos | ScalarOp::Pow | ScalarOp::Log,
+                ..
+            } => 20,
+            Term::Apply { op: ScalarOp::Exp | ScalarOp::Tanh | ScalarOp::Erf, .. } => 4,
+            _ => 1,
+        };
+        self.terms.iter().map(|(term, _)| own(term) + indices(term) / 4).sum()
     }
 
     /// The same loops, with each load replaced by what `load` builds.

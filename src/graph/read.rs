@@ -9,7 +9,7 @@ use super::{
     Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
 };
 use crate::error::{Error, Result};
-use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_tensor};
+use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_tensor, describe_value};
 
 /// The one public function of a module that has been imported.
 pub fn entry(module: Op) -> Result<Op> {
@@ -80,6 +80,9 @@ impl<'c> Reader<'c> {
             Some(Dense::Resource(_)) => {
                 return Err(Error::invalid("a resource is left; run tosac-lift-weights first"));
             }
+            None if let Some(value) = op.attr("value").and_then(Attr::scalar) => {
+                splat(&signless_type(op.result())?, value)
+            }
             None if op.is("ml_program.global_load_const") => {
                 Definition::Weight(op.get("global", Attr::string)?)
             }
@@ -95,7 +98,7 @@ fn splat(ty: &TensorType, value: Scalar) -> Definition {
 }
 
 pub fn signless_type(value: Value) -> Result<TensorType> {
-    let ty = describe_tensor(value.ty())?;
+    let ty = describe_value(value.ty())?;
     Ok(TensorType { element: ty.element.signless(), ..ty })
 }
 
@@ -127,6 +130,7 @@ fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
         "func.call" => {
             (StepKind::Call(op.get("callee", Attr::string)?), reader.ids(&op.operands())?)
         }
+        "tosa.scatter" => (StepKind::Scatter, reader.ids(&op.operands())?),
         "scf.while" => (StepKind::While, reader.ids(&op.operands())?),
         "scf.if" => (StepKind::If, vec![condition(reader, op.operands()[0])?]),
         name => return Err(Error::unsupported(format!("operation '{name}' at this stage"))),

@@ -9,7 +9,8 @@ pub trait ElementExt: Copy {
     /// Whether it is f16 or bf16.
     fn is_half(self) -> bool;
     fn bits(self) -> u32;
-    /// Inside the compiler, operations carry signedness and types do not.
+    /// Inside the compiler, operations carry signedness and types do not. An i48 is an
+    /// i64 there: TOSA leaves its overflow unpredictable.
     fn signless(self) -> Element;
     /// The least and greatest value of an integer type.
     fn range(self) -> (i64, i64);
@@ -25,13 +26,18 @@ impl ElementExt for Element {
     }
 
     fn bits(self) -> u32 {
-        if self == Element::I1 { 1 } else { self.bytes() as u32 * 8 }
+        match self {
+            Element::I1 => 1,
+            Element::I48 => 48,
+            _ => self.bytes() as u32 * 8,
+        }
     }
 
     fn signless(self) -> Element {
         match self {
             Element::Ui8 => Element::I8,
             Element::Ui16 => Element::I16,
+            Element::I48 => Element::I64,
             other => other,
         }
     }
@@ -101,7 +107,7 @@ impl Scalar {
             Element::I8 | Element::Ui8 => i64::from(data[position] as i8),
             Element::I16 | Element::Ui16 => i64::from(i16::from_le_bytes(at(data, position))),
             Element::I32 => i64::from(i32::from_le_bytes(at(data, position))),
-            Element::I64 | Element::F64 => i64::from_le_bytes(at(data, position)),
+            Element::I48 | Element::I64 | Element::F64 => i64::from_le_bytes(at(data, position)),
             Element::F16 => f16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::Bf16 => bf16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::F32 => f64::from(f32::from_le_bytes(at(data, position))).to_bits() as i64,
@@ -204,7 +210,9 @@ impl ScalarOp {
     pub fn evaluate(self, element: Element, args: &[Scalar]) -> Scalar {
         use ScalarOp::*;
         let (first, second) = (args[0], args[1.min(args.len() - 1)]);
-        let (a, b) = (first.as_int(), second.as_int());
+        // As a signed number, a true `i1` is -1.
+        let [a, b] = [first, second]
+            .map(|arg| if arg.element == Element::I1 { -arg.bits } else { arg.bits });
         let (x, y) = (first.as_float(), second.as_float());
         let int = |value: i64| Scalar::int(element, value);
         let float = |value: f64| Scalar::float(element, value);
@@ -248,7 +256,7 @@ impl ScalarOp {
             Sin => float(libm::sin(x)),
             Cos => float(libm::cos(x)),
             ExtF | TruncF => float(x),
-            ExtSI if first.element == Element::I1 => int(-a),
+
             ExtSI | TruncI => int(a),
             ExtUI => int(first.as_unsigned() as i64),
             SIToFP if element == Element::F32 => float(f64::from(a as f32)),

@@ -107,6 +107,7 @@ fn write_step<'c>(
     let results = types(b, tensors, &step.results);
     let op = match &step.kind {
         StepKind::Nest => write_nest(b, tensors, &tensors.nest(step.results[0]), values),
+        StepKind::Scatter => b.op("tosa.scatter").operands(&operands).results(&results).finish(),
         StepKind::Call(callee) => {
             let call = b.op("func.call").attr("callee", b.symbol(callee));
             call.operands(&operands).results(&results).finish()

@@ -10,12 +10,12 @@ use crate::graph::TensorType;
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::graph::write::{declare_weight, load_weight};
 use crate::lower;
-use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor};
+use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor, packed_length, unpack};
 use crate::session::Session;
 use crate::weights::{Bytes, LITERAL_LIMIT};
 
 /// Every operation of the TOSA dialect, from MLIR's TableGen files.
-pub const TOSA_OPERATIONS: &[&str] = include!(concat!(env!("OUT_DIR"), "/tosa_operations.rs"));
+const TOSA_OPERATIONS: &[&str] = include!(concat!(env!("OUT_DIR"), "/tosa_operations.rs"));
 
 /// Leaves the function to compile as the only public one.
 pub fn select_entry<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
@@ -109,8 +109,8 @@ fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
         )));
     };
     let (data, count) = (&blob.data, ty.count() as usize);
-    let packed = blob.is_literal && ty.element == Element::I1;
-    let wanted = if packed { count.div_ceil(8) } else { ty.bytes() as usize };
+    let packed = ty.element == Element::I48 || (blob.is_literal && ty.element == Element::I1);
+    let wanted = if packed { packed_length(ty.element, count) } else { ty.bytes() as usize };
     if data.len() != wanted {
         let given = data.len();
         return Err(Error::invalid(format!(
@@ -118,8 +118,29 @@ fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
         )));
     }
     Ok(match ty.element.bits() {
-        1 if packed => Arc::new((0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect()),
+        _ if packed => Arc::new(unpack(ty.element, data, count)),
         1 => Arc::new(data.iter().map(|&byte| u8::from(byte != 0)).collect()),
         _ => data.clone(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The operations named in one section of the manual.
+    fn documented(heading: &str) -> BTreeSet<String> {
+        let manual = include_str!("../../docs/programs.md");
+        let section = manual.split("\n## ").find(|section| section.starts_with(heading)).unwrap();
+        let names = section.split('`').skip(1).step_by(2).map(|name| format!("tosa.{name}"));
+        names.filter(|name| TOSA_OPERATIONS.contains(&name.as_str())).collect()
+    }
+
+    #[test]
+    fn the_manual_lists_every_tosa_operation_as_lowered_or_refused() {
+        let names = TOSA_OPERATIONS.iter().map(|name| name.to_string());
+        let (lowered, refused) = names.partition(|name| lower::handles(name));
+        assert_eq!(documented("Operations"), lowered);
+        assert_eq!(documented("Refused"), refused);
+    }
 }

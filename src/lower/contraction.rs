@@ -30,6 +30,10 @@ impl Window {
             positive && pad.iter().all(|size| (0..1 << 24).contains(size)),
             "its window is out of range",
         )?;
+        l.require(
+            l.shape(l.inputs[0])[0] == l.result()?.shape[0],
+            "its result must have its input's batch size",
+        )?;
         let input = l.shape(l.inputs[0])[1..=rank].to_vec();
         let pad_before = pad.iter().copied().step_by(2).collect();
         Ok(Window { kernel: kernel.to_vec(), input, stride, dilation, pad_before })
@@ -67,8 +71,13 @@ impl Window {
 }
 
 /// `value` in the type of the sum, less its zero point. Floats have none.
-pub fn centred(l: &Lowering, b: &mut Body, value: TermId, zero_point: TensorId) -> TermId {
-    let wide = accumulated(b.element(value));
+pub fn centred(
+    l: &Lowering,
+    b: &mut Body,
+    value: TermId,
+    zero_point: TensorId,
+    wide: Element,
+) -> TermId {
     let value = b.convert(value, wide);
     if wide.is_float() {
         return value;
@@ -76,6 +85,12 @@ pub fn centred(l: &Lowering, b: &mut Body, value: TermId, zero_point: TensorId) 
     let zero = l.only_value(b, zero_point);
     let zero = b.convert(zero, wide);
     b.apply(SubI, &[value, zero])
+}
+
+/// The wider of what the first operand and the result call for: i16 operands sum into i48.
+pub fn sum_type(l: &Lowering) -> Result<Element> {
+    let [from, to] = [l.element(l.inputs[0]), l.result()?.element].map(accumulated);
+    Ok(if to.bits() > from.bits() { to } else { from })
 }
 
 /// Where a product's two factors come from.
@@ -92,7 +107,8 @@ fn sum_of_products(
     extents: &[i64],
     taps: impl FnOnce(&[Index], &[Index]) -> Taps,
 ) -> Result<TensorId> {
-    let (result, wide) = (l.result()?, accumulated(l.element(l.inputs[0])));
+    let result = l.result()?;
+    let wide = sum_type(l)?;
     let (input, weight, bias, input_zero, weight_zero) = match l.inputs[..] {
         [input, weight, bias, a, b] => (input, weight, Some(bias), a, b),
         [input, weight, a, b] => (input, weight, None, a, b),
@@ -102,7 +118,8 @@ fn sum_of_products(
         let (output, reduced) = loops.split_at(result.shape.len());
         let taps = taps(output, reduced);
         let (left, right) = (l.load(b, input, &taps.input), l.load(b, weight, &taps.weight));
-        let (left, right) = (centred(l, b, left, input_zero), centred(l, b, right, weight_zero));
+        let (left, right) =
+            (centred(l, b, left, input_zero, wide), centred(l, b, right, weight_zero, wide));
         let zero = b.number(wide, 0);
         let left = b.choose(taps.when, left, zero);
         b.apply(by_type(wide, MulF, MulI), &[left, right])

@@ -24,8 +24,8 @@ pub fn formula(name: &str) -> Option<Formula> {
         "abs" => |_, b, x| absolute(b, x[0]),
         "negate" => negate,
         "equal" => |_, b, x| either(b, EqF, EqI, x),
-        "greater" => |_, b, x| either(b, GtF, GtI, x),
-        "greater_equal" => |_, b, x| either(b, GeF, GeI, x),
+        "greater" => |_, b, x| ordered(b, GtF, GtI, x),
+        "greater_equal" => |_, b, x| ordered(b, GeF, GeI, x),
         "select" => |_, b, x| b.apply(Select, x),
         "cast" => cast,
         "bitwise_and" | "logical_and" => |_, b, x| b.apply(And, x),
@@ -96,6 +96,11 @@ fn either(b: &mut Body, float: ScalarOp, int: ScalarOp, x: &[TermId]) -> TermId 
     b.apply(by_type(b.element(x[0]), float, int), x)
 }
 
+/// MLIR's signed comparisons take true for -1, so booleans change places.
+fn ordered(b: &mut Body, float: ScalarOp, int: ScalarOp, x: &[TermId]) -> TermId {
+    either(b, float, int, &if b.element(x[0]) == Element::I1 { [x[1], x[0]] } else { [x[0], x[1]] })
+}
+
 fn reciprocal(b: &mut Body, x: TermId) -> TermId {
     let one = b.number(b.element(x), 1);
     b.apply(DivF, &[one, x])
@@ -128,7 +133,7 @@ fn multiply(l: &Lowering, b: &mut Body, x: &[TermId]) -> TermId {
 }
 
 /// Never divides by 0, nor the least integer by -1, both of which are undefined in MLIR.
-fn divide(b: &mut Body, x: TermId, by: TermId) -> TermId {
+pub fn divide(b: &mut Body, x: TermId, by: TermId) -> TermId {
     let (is_zero, is_minus_one) = (b.apply_number(EqI, by, 0), b.apply_number(EqI, by, -1));
     let (special, one) = (b.apply(Or, &[is_zero, is_minus_one]), b.number(b.element(by), 1));
     let safe = b.apply(Select, &[special, one, by]);

@@ -2,10 +2,10 @@
 
 use super::Lowering;
 use crate::error::Result;
-use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::TermId;
+use crate::graph::{StepKind, TensorId};
 
 /// A longer concat is done in rounds, so that no kernel needs too many buffers.
 const CONCAT_FAN_IN: usize = 16;
@@ -142,4 +142,15 @@ pub fn gather(l: &mut Lowering) -> Result<TensorId> {
         let row = body.index(row, l.shape(values)[1]);
         l.load(body, values, &[at[0].clone(), row, at[2].clone()])
     })
+}
+
+/// The one operation that is not a nest: it says where elements go, not where they come from.
+pub fn scatter(l: &mut Lowering) -> Result<TensorId> {
+    let (values, indices, updates) =
+        (l.shape(l.inputs[0]), l.shape(l.inputs[1]), l.shape(l.inputs[2]));
+    let fits = updates == [values[0], indices[1], values[2]] && indices[0] == values[0];
+    l.require(fits, "the shapes of its operands and result do not fit together")?;
+    let operands = l.inputs.clone();
+    let results = l.fresh_like(&operands[..1]);
+    Ok(l.push(StepKind::Scatter, operands, results, Vec::new())[0])
 }

@@ -2,28 +2,36 @@
 //! text. Upstream's lowerings and folders are not used; several give wrong values.
 
 mod contraction;
+mod control;
 mod elementwise;
+mod fourier;
 mod layout;
 mod quantized;
 mod reduction;
 mod resize;
+mod scalars;
+mod shapes;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
 
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{Reduction, TermId};
 use crate::graph::read::{Reader, entry, only_block, signless_type};
-use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
+use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::write::{SIGNATURE, replace_entry};
-use crate::graph::{Block, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build};
-use crate::mlir::{Attr, BlockRef, Builder, Dense, Op, describe_tensor};
+use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors, build};
+use crate::mlir::{Attr, BlockRef, Builder, Op, Value, describe_tensor, describe_value};
 use crate::session::Session;
+use crate::weights::Weights;
 
 /// Lowers the current operation, and returns its result.
 type Rule = fn(&mut Lowering) -> Result<TensorId>;
 
 fn rule(name: &str) -> Option<Rule> {
-    let name = name.strip_prefix("tosa.")?;
+    let Some(name) = name.strip_prefix("tosa.") else { return scalars::rule(name) };
     Some(match name {
         "identity" | "reshape" => layout::reshape,
         "transpose" => layout::transpose,
@@ -33,6 +41,7 @@ fn rule(name: &str) -> Option<Rule> {
         "pad" => layout::pad,
         "concat" => layout::concat,
         "gather" => layout::gather,
+        "scatter" => layout::scatter,
         "resize" => resize::resize,
         "rescale" => quantized::rescale,
         "table" => quantized::table,
@@ -50,17 +59,11 @@ fn rule(name: &str) -> Option<Rule> {
 }
 
 const CONSTANTS: [&str; 3] = ["tosa.const", "arith.constant", "ml_program.global_load_const"];
-const STRUCTURE: [&str; 6] = [
-    "tosa.const_shape",
-    "tosa.while_loop",
-    "tosa.cond_if",
-    "tosa.yield",
-    "func.return",
-    "tensor.cast",
-];
+const TERMINATORS: [&str; 4] = ["func.return", "tosa.yield", "scf.yield", "scf.condition"];
+const TRANSFORMS: [&str; 2] = ["tosa.fft2d", "tosa.rfft2d"];
 
 /// Operations that move unsigned values unchanged, or say how they read them.
-const TAKE_UNSIGNED: [&str; 14] = [
+const TAKE_UNSIGNED: [&str; 15] = [
     "identity",
     "reshape",
     "transpose",
@@ -70,6 +73,7 @@ const TAKE_UNSIGNED: [&str; 14] = [
     "pad",
     "concat",
     "gather",
+    "scatter",
     "select",
     "equal",
     "cast",
@@ -78,7 +82,11 @@ const TAKE_UNSIGNED: [&str; 14] = [
 ];
 
 pub fn handles(name: &str) -> bool {
-    rule(name).is_some() || CONSTANTS.contains(&name) || STRUCTURE.contains(&name)
+    let listed =
+        [&CONSTANTS[..], &TERMINATORS, &TRANSFORMS, &control::OPERATIONS, &["tensor.cast"]];
+    rule(name).is_some()
+        || shapes::handles(name)
+        || listed.iter().any(|names| names.contains(&name))
 }
 
 pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
@@ -86,133 +94,117 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let source = only_block(function)?;
     let mut lowering = Lowering {
         reader: Reader::default(),
+        weights: &session.weights,
+        shapes: HashMap::new(),
         op: function,
-        inputs: vec![],
-        origins: vec![],
-        steps: vec![],
+        inputs: Vec::new(),
+        origins: Vec::new(),
+        steps: Vec::new(),
     };
-    let body = lowering.block(source, None).map_err(|error| error.or_at(function.place()))?;
+    let args = lowering
+        .reader
+        .given(&source.args(), &[])
+        .map_err(|error| error.or_at(function.place()))?;
+    let results = lowering.inline(source, &args).map_err(|error| error.or_at(function.place()))?;
+    let (tensors, body) = (lowering.reader.tensors, Block { args, steps: lowering.steps, results });
 
     let b = Builder::before(session.context, function);
     let returned = source.ops().last().map(|op| op.operands()).unwrap_or_default();
-    let types = |values: &[crate::mlir::Value<'c>], ids: &[TensorId]| -> Vec<_> {
-        let declared = |(value, id): (&crate::mlir::Value, &TensorId)| {
-            describe_tensor(value.ty()).unwrap_or_else(|_| lowering.tensors()[*id].ty.clone())
-        };
-        values.iter().zip(ids).map(declared).map(|ty| b.ty(&ty)).collect()
-    };
-    let signature =
-        b.function_type(&types(&source.args(), &body.args), &types(&returned, &body.results));
-    function.set_attr(SIGNATURE, signature);
-    replace_entry(b, module, function, Graph { tensors: lowering.reader.tensors, body });
+    let [inputs, outputs] =
+        [(source.args(), &body.args), (returned, &body.results)].map(|(values, ids)| {
+            let declared = |(value, &id): (Value, &TensorId)| {
+                describe_value(value.ty()).unwrap_or_else(|_| tensors[id].ty.clone())
+            };
+            values.into_iter().zip(ids).map(|pair| b.ty(&declared(pair))).collect::<Vec<_>>()
+        });
+    function.set_attr(SIGNATURE, b.function_type(&inputs, &outputs));
+    replace_entry(b, module, function, Graph { tensors, body });
     Ok(())
 }
 
 /// What a rule needs: the current operation, and a place for new nests.
-struct Lowering<'c> {
+struct Lowering<'a, 'c> {
     reader: Reader<'c>,
+    weights: &'a RefCell<Weights>,
+    shapes: HashMap<Value<'c>, Vec<i64>>,
     op: Op<'c>,
-    /// The operation's tensor operands, in order.
+    /// The operation's operands, but for those of shape type.
     inputs: Vec<TensorId>,
     origins: Vec<Origin>,
     steps: Vec<Step>,
 }
 
-impl<'c> Lowering<'c> {
-    /// `bound` gives the block's arguments their values, where they are only other names.
-    fn block(&mut self, source: BlockRef<'c>, bound: Option<&[TensorId]>) -> Result<Block> {
-        let mut block = Block::default();
-        match bound {
-            Some(ids) => self.reader.ids.extend(source.args().into_iter().zip(ids.iter().copied())),
-            None => block.args = self.reader.given(&source.args(), &[])?,
-        }
-        let outer = std::mem::take(&mut self.steps);
-        for op in source.ops() {
-            match op.name().as_str() {
-                "func.return" | "tosa.yield" => block.results = self.reader.ids(&op.operands())?,
-                "tosa.const_shape" => {}
-                _ => self.operation(op).map_err(|error| error.or_at(op.place()))?,
+impl<'c> Lowering<'_, 'c> {
+    /// Lowers a block into the current one, with `args` for its arguments. Returns what it yields.
+    fn inline(&mut self, source: BlockRef<'c>, args: &[TensorId]) -> Result<Vec<TensorId>> {
+        let (op, origins) = (self.op, self.origins.clone());
+        self.bind(&source.args(), &args[..args.len().min(source.args().len())])?;
+        let mut yielded = Vec::new();
+        for inner in source.ops() {
+            if TERMINATORS.contains(&inner.name().as_str()) {
+                yielded = self.reader.ids(&inner.operands())?;
+            } else {
+                self.operation(inner).map_err(|error| error.or_at(inner.place()))?;
             }
         }
-        block.steps = std::mem::replace(&mut self.steps, outer);
-        Ok(block)
+        (self.op, self.origins) = (op, origins);
+        Ok(yielded)
+    }
+
+    fn bind(&mut self, values: &[Value<'c>], ids: &[TensorId]) -> Result<()> {
+        let declared: Vec<TensorType> =
+            values.iter().map(|&value| signless_type(value)).collect::<Result<_>>()?;
+        let agree = declared.iter().eq(ids.iter().map(|&id| &self.tensors()[id].ty));
+        self.require(agree, "the result's type does not follow from the operands")?;
+        self.reader.ids.extend(values.iter().copied().zip(ids.iter().copied()));
+        Ok(())
     }
 
     fn operation(&mut self, op: Op<'c>) -> Result<()> {
-        let name = op.name();
+        let (name, mut operands) = (op.name(), op.operands());
+        operands.retain(|value| !self.shapes.contains_key(value));
         let origins = vec![Origin { place: op.place(), operation: name.as_str().into() }];
-        let mut operands = op.operands();
-        operands.retain(|value| !value.defining_op().is_some_and(|op| op.is("tosa.const_shape")));
-        let inputs = self.reader.ids(&operands)?;
+        (self.op, self.inputs, self.origins) = (op, self.reader.ids(&operands)?, origins);
         if CONSTANTS.contains(&name.as_str()) {
             signless_type(op.result())?;
             // A splat dissolves into its users, and should not show among their sources.
-            let from = if name != "ml_program.global_load_const" { &[][..] } else { &origins };
+            let from = if name == "ml_program.global_load_const" { &self.origins[..] } else { &[] };
             self.steps.extend(self.reader.constant(op, from)?);
             return Ok(());
         }
-        if name == "tosa.while_loop" || name == "tosa.cond_if" {
-            return self.control_flow(op, inputs, &origins);
-        }
         if name == "tensor.cast" {
             // Shape inference leaves these where it has found a static shape.
-            self.op = op;
-            let agrees = self.result().ok().is_none_or(|ty| ty == self.tensors()[inputs[0]].ty);
+            let agrees =
+                self.result().ok().is_none_or(|ty| ty == self.tensors()[self.inputs[0]].ty);
             self.require(agrees, "its operand has another shape")?;
-            self.reader.ids.insert(op.result(), inputs[0]);
+            self.reader.ids.insert(op.result(), self.inputs[0]);
             return Ok(());
+        }
+        if control::OPERATIONS.contains(&name.as_str()) {
+            let results = self.control_flow()?;
+            return self.bind(&op.results(), &results);
         }
         // Rules rely on MLIR's verifiers, which check only the shapes that are written down.
         for operand in operands {
             signless_type(operand)?;
         }
-        let rule = rule(&name).ok_or_else(|| Error::unsupported(format!("operation '{name}'")))?;
-        (self.op, self.inputs, self.origins) = (op, inputs, origins);
-        if (0..op.operands().len()).any(|i| self.is_unsigned(i))
-            && !TAKE_UNSIGNED.contains(&self.name().as_str())
-        {
-            return Err(Error::unsupported(format!("'{name}' on unsigned integers")));
+        if shapes::handles(&name) {
+            self.shapes.insert(op.result(), self.evaluate_shape()?);
+            return Ok(());
         }
-        let result = rule(self)?;
-        self.require(
-            self.tensors()[result].ty == self.result()?,
-            "the result's type does not follow from the operands",
-        )?;
-        self.reader.ids.insert(op.result(), result);
-        Ok(())
-    }
-
-    fn control_flow(
-        &mut self,
-        op: Op<'c>,
-        mut operands: Vec<TensorId>,
-        from: &[Origin],
-    ) -> Result<()> {
-        let is_loop = op.is("tosa.while_loop");
-        let bound = (!is_loop).then(|| operands.split_off(1));
-        let blocks = op.blocks().into_iter().map(|inner| self.block(inner, bound.as_deref()));
-        let blocks: Vec<Block> = blocks.collect::<Result<_>>()?;
-        let results = self.reader.given(&op.results(), from)?;
-        self.op = op;
-        self.require(blocks.len() == 2, "it needs two regions of one block each")?;
-
-        let types =
-            |ids: &[TensorId]| ids.iter().map(|&id| &self.tensors()[id].ty).collect::<Vec<_>>();
-        let (test, carried) = match is_loop {
-            true => (
-                &blocks[0].results,
-                vec![&operands, &blocks[0].args, &blocks[1].args, &blocks[1].results],
-            ),
-            false => (&operands, vec![&blocks[0].results, &blocks[1].results]),
+        let results = if TRANSFORMS.contains(&name.as_str()) {
+            fourier::transform(self)?
+        } else {
+            let rule =
+                rule(&name).ok_or_else(|| Error::unsupported(format!("operation '{name}'")))?;
+            if (0..op.operands().len()).any(|i| self.is_unsigned(i))
+                && !TAKE_UNSIGNED.contains(&self.name().as_str())
+            {
+                return Err(Error::unsupported(format!("'{name}' on unsigned integers")));
+            }
+            vec![rule(self)?]
         };
-        let is_bool =
-            matches!(types(test)[..], [ty] if ty.element == Element::I1 && ty.count() == 1);
-        self.require(is_bool, "the condition must be one i1")?;
-        let agree = carried.iter().all(|ids| types(ids) == types(&results));
-        self.require(agree, "its regions must yield the types of its results")?;
-        let kind = if is_loop { StepKind::While } else { StepKind::If };
-        self.steps.push(Step { kind, operands, results, blocks });
-        Ok(())
+        self.bind(&op.results(), &results)
     }
 
     /// The operation's name without `tosa.`.
@@ -220,12 +212,12 @@ impl<'c> Lowering<'c> {
         self.op.name().trim_start_matches("tosa.").to_owned()
     }
 
+    fn invalid(&self, message: &str) -> Error {
+        Error::invalid(format!("'{}': {message}", self.op.name()))
+    }
+
     fn require(&self, holds: bool, otherwise: &str) -> Result<()> {
-        if holds {
-            Ok(())
-        } else {
-            Err(Error::invalid(format!("'{}': {otherwise}", self.op.name())))
-        }
+        if holds { Ok(()) } else { Err(self.invalid(otherwise)) }
     }
 
     fn tensors(&self) -> &Tensors {
@@ -246,7 +238,7 @@ impl<'c> Lowering<'c> {
 
     fn is_unsigned(&self, operand: usize) -> bool {
         let ty = describe_tensor(self.op.operands()[operand].ty());
-        ty.is_ok_and(|ty| ty.element != ty.element.signless())
+        ty.is_ok_and(|ty| matches!(ty.element, Element::Ui8 | Element::Ui16))
     }
 
     fn ints(&self, attribute: &str) -> Result<Vec<i64>> {
@@ -260,24 +252,6 @@ impl<'c> Lowering<'c> {
         Ok(axis as usize)
     }
 
-    /// The `length` values of an operand of shape type.
-    fn shape_operand(&self, operand: usize, length: usize) -> Result<Vec<i64>> {
-        let values = self.op.operands()[operand].defining_op().and_then(|op| op.attr("values"));
-        let values: Vec<i64> = match values.and_then(Attr::dense) {
-            Some(Dense::Splat(value)) => vec![value.as_int(); length],
-            Some(Dense::Bytes(data)) => {
-                (0..data.len() / 8).map(|i| Scalar::read(Element::I64, &data, i).as_int()).collect()
-            }
-            _ => Vec::new(),
-        };
-        let fits = values.iter().all(|&value| i32::try_from(value).is_ok());
-        self.require(
-            values.len() == length && fits,
-            "a shape operand has the wrong length or range",
-        )?;
-        Ok(values)
-    }
-
     /// The operation that takes the greater or lesser of two values, under the `nan_mode`.
     fn extreme(&self, greatest: bool, element: Element) -> ScalarOp {
         let ignores =
@@ -285,6 +259,7 @@ impl<'c> Lowering<'c> {
         let (most, least) = match element.is_float() {
             true if ignores => (ScalarOp::MaxNum, ScalarOp::MinNum),
             true => (ScalarOp::Maximum, ScalarOp::Minimum),
+            false if element == Element::I1 => (ScalarOp::Or, ScalarOp::And),
             false if self.is_unsigned(0) => (ScalarOp::MaxUI, ScalarOp::MinUI),
             false => (ScalarOp::MaxSI, ScalarOp::MinSI),
         };
@@ -337,13 +312,11 @@ impl<'c> Lowering<'c> {
     ) -> Result<TensorId> {
         let nest = build(shape, reduction, |body, at| value(self, body, at));
         // MLIR's verifiers let some wrong shapes and types through. None may reach a kernel.
-        for access in nest.accesses().iter().filter(|access| access.guards.is_empty()) {
-            let sizes = self.tensors().shape(access.tensor);
-            let inside =
-                |(index, size): (&Index, &i64)| index.bounds().0 >= 0 && index.bounds().1 < *size;
-            let fits = access.at.len() == sizes.len() && access.at.iter().zip(sizes).all(inside);
-            self.require(fits, "the shapes of its operands and result do not fit together")?;
-        }
+        let fits = nest
+            .accesses()
+            .iter()
+            .all(|access| access.stays_within(self.tensors().shape(access.tensor)));
+        self.require(fits, "the shapes of its operands and result do not fit together")?;
         if !nest.is_well_typed() {
             return Err(Error::unsupported(format!("'{}' on these element types", self.op.name())));
         }
@@ -362,7 +335,7 @@ fn widen(body: &mut Body, value: TermId) -> TermId {
     body.convert(value, computed(body.element(value)))
 }
 
-/// The type that sums of products accumulate in.
+/// The type that sums accumulate in on their way to a result of type `element`.
 fn accumulated(element: Element) -> Element {
     if element.is_float() || element == Element::I64 { computed(element) } else { Element::I32 }
 }

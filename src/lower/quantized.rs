@@ -66,15 +66,18 @@ pub fn rescale(l: &mut Lowering) -> Result<TensorId> {
         I16 if output_unsigned => Ui16,
         element => element,
     };
+    let fits =
+        output.bits() <= 32 && (l.element(input).bits() <= 32 || l.element(multiplier) == I16);
+    l.require(fits, "it gives at most 32 bits, and takes more only with scale32 = false")?;
     l.require(
-        l.element(input).bits() <= 32 && output.bits() <= 32,
-        "it takes and gives at most 32 bits",
+        input_unsigned || !l.is_unsigned(0),
+        "an unsigned input needs input_unsigned = true",
     )?;
-    let extend =
-        |b: &mut Body, value: TermId, unsigned: bool| match unsigned && b.element(value) != I32 {
-            true => b.apply_as(ExtUI, &[value], I32),
-            false => b.convert(value, I32),
-        };
+    let extend = |b: &mut Body, value: TermId, unsigned: bool| match b.element(value).bits() {
+        32.. => value,
+        _ if unsigned => b.apply_as(ExtUI, &[value], I32),
+        _ => b.convert(value, I32),
+    };
     l.map(&result.shape, |l, b, at| {
         let [value, multiplier, by, input_zero, output_zero] =
             [input, multiplier, by, input_zero, output_zero].map(|id| l.broadcast(b, id, at));

@@ -83,6 +83,10 @@ fn pool(
     value: impl FnOnce(&Lowering, &mut Body, TermId) -> TermId,
 ) -> Result<TensorId> {
     let (input, window) = (l.inputs[0], Window::of(l, &l.ints("kernel")?)?);
+    l.require(
+        l.shape(input)[3] == l.result()?.shape[3],
+        "its result must have its input's channels",
+    )?;
     l.reduce(&l.result()?.shape, &window.kernel, combiner, |l, b, loops| {
         let (at, inside) = window.source(&loops[0], &loops[1..3], &loops[4..], &loops[3]);
         let element = l.load(b, input, &at);
@@ -103,7 +107,7 @@ pub fn average_pool(l: &mut Lowering) -> Result<TensorId> {
     let (result, wide) = (l.result()?, accumulated(l.element(l.inputs[0])));
     let (input_zero, output_zero) = (l.inputs[1], l.inputs[2]);
     let sums = pool(l, by_type(wide, AddF, AddI), |l, b, value| {
-        super::contraction::centred(l, b, value, input_zero)
+        super::contraction::centred(l, b, value, input_zero, wide)
     })?;
     let window = Window::of(l, &l.ints("kernel")?)?;
     l.map(&result.shape, |l, b, at| {

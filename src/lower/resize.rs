@@ -1,6 +1,7 @@
 //! `tosa.resize`.
 
-use super::{Lowering, accumulated, by_type};
+use super::contraction::sum_type;
+use super::{Lowering, by_type};
 use crate::error::Result;
 use crate::graph::TensorId;
 use crate::graph::body::Body;
@@ -43,7 +44,9 @@ impl Axis {
         [(first.clone(), Index::from(self.unit) - &past), (first + 1, past)].map(
             |(index, share)| {
                 let mut weight = b.position(share);
-                if element.is_float() {
+                if !element.is_float() {
+                    weight = b.convert(weight, element);
+                } else {
                     weight = b.apply_as(SIToFP, &[weight], element);
                     weight = b.apply_number(DivF, weight, self.unit);
                 }
@@ -64,12 +67,13 @@ pub fn resize(l: &mut Lowering) -> Result<TensorId> {
         size: l.shape(input)[1 + i],
     });
     let bilinear = l.op.get("mode", Attr::keyword)? == "BILINEAR";
-    let wide = accumulated(l.element(input));
+    let wide = sum_type(l)?;
     l.map(&result.shape, |l, b, at| {
         let load = |b: &mut Body, y, x| l.load(b, input, &[at[0].clone(), y, x, at[3].clone()]);
         if !bilinear {
             let (y, x) = (rows.nearest(b, &at[1]), columns.nearest(b, &at[2]));
-            return load(b, y, x);
+            let value = load(b, y, x);
+            return b.convert(value, result.element);
         }
         let mut sum = None;
         for (y, y_weight) in rows.neighbours(b, &at[1], wide) {

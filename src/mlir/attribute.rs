@@ -7,7 +7,7 @@ use melior::ir::attribute::{
 use melior::ir::{AffineExpr, AffineMap, Attribute, AttributeLike, Type};
 use mlir_sys::MlirStringRef;
 
-use super::types::{describe_element, describe_tensor};
+use super::types::{describe_element, describe_tensor, static_shape};
 use crate::graph::index::Index;
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 
@@ -19,6 +19,23 @@ pub enum Dense {
     Splat(Scalar),
     Bytes(Vec<u8>),
     Resource(String),
+}
+
+/// The bytes that MLIR keeps `count` elements in: a bit for an `i1`, six bytes for an `i48`.
+pub fn packed_length(element: Element, count: usize) -> usize {
+    (count * element.bits() as usize).div_ceil(8)
+}
+
+/// From MLIR's packing to ours.
+pub fn unpack(element: Element, data: &[u8], count: usize) -> Vec<u8> {
+    let extend = |&[a, b, c, d, e, f]: &[u8; 6]| {
+        (i64::from_le_bytes([0, 0, a, b, c, d, e, f]) >> 16).to_le_bytes()
+    };
+    match element {
+        Element::I1 => (0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect(),
+        Element::I48 => data.as_chunks().0.iter().flat_map(extend).collect(),
+        _ => data.to_vec(),
+    }
 }
 
 /// `text` must point to `length` live bytes.
@@ -113,6 +130,12 @@ impl<'c> Attr<'c> {
         Some(results.iter().map(|result| dims.iter().position(|dim| dim == result)).collect())
     }
 
+    /// How many elements a constant tensor has.
+    pub fn element_count(self) -> Option<i64> {
+        let shape = self.0.is_dense_elements().then(|| static_shape(self.0.r#type()))??;
+        shape.into_iter().try_fold(1i64, i64::checked_mul)
+    }
+
     pub fn dense(self) -> Option<Dense> {
         let raw = self.0.to_raw();
         // SAFETY: a test on a live attribute.
@@ -126,19 +149,15 @@ impl<'c> Attr<'c> {
         // SAFETY: it is a dense attribute.
         let splat = unsafe { mlir_sys::mlirDenseElementsAttrIsSplat(raw) };
         let count = if splat { 1 } else { ty.count() as usize };
-        let packed = ty.element == Element::I1;
-        let length = if packed { count.div_ceil(8) } else { count * ty.element.bytes() };
-        // SAFETY: MLIR stores `count` elements, with `i1` packed in bits, as long as the context.
+        let length = packed_length(ty.element, count);
+        // SAFETY: MLIR stores `count` elements, packed, as long as the context.
         let data: &[u8] = unsafe {
             std::slice::from_raw_parts(
                 mlir_sys::mlirDenseElementsAttrGetRawData(raw).cast(),
                 length,
             )
         };
-        let data = match packed {
-            true => (0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect(),
-            false => data.to_vec(),
-        };
+        let data = unpack(ty.element, data, count);
         Some(match splat {
             true => Dense::Splat(Scalar::read(ty.element.signless(), &data, 0)),
             false => Dense::Bytes(data),

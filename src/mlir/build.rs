@@ -248,6 +248,13 @@ impl<'c> Builder<'c> {
     /// A dense constant from a tensor's bytes.
     pub fn dense(self, ty: &TensorType, data: &[u8]) -> Attribute<'c> {
         assert_eq!(data.len() as i64, ty.bytes());
+        let packed: Vec<u8>;
+        let data = if ty.element == Element::I48 {
+            packed = data.chunks(8).flat_map(|bytes| &bytes[..6]).copied().collect();
+            &packed
+        } else {
+            data
+        };
         let shaped = self.ty(ty).to_raw();
         let truths = || data.iter().map(|&byte| i32::from(byte)).collect::<Vec<i32>>();
         // SAFETY: the buffer has the type's size, as asserted, and MLIR copies it.

@@ -83,7 +83,7 @@ impl Ty {
         if width == 1 { Ty::Scalar(element) } else { Ty::Vector(vec![width], element) }
     }
 
-    pub(super) fn to_type<'c>(&self, context: &'c Context) -> Type<'c> {
+    pub fn to_type<'c>(&self, context: &'c Context) -> Type<'c> {
         let sizes = |shape: &[i64]| shape.iter().map(|&size| size as u64).collect::<Vec<u64>>();
         let scalar = |element: Element| Ty::Scalar(element).to_type(context);
 
@@ -131,6 +131,7 @@ pub fn describe_element(ty: Type) -> Option<Element> {
             (8, true, _) => Some(Element::I8),
             (16, true, _) => Some(Element::I16),
             (32, true, _) => Some(Element::I32),
+            (48, true, _) => Some(Element::I48),
             (64, true, _) => Some(Element::I64),
             (8, _, true) => Some(Element::Ui8),
             (16, _, true) => Some(Element::Ui16),
@@ -153,7 +154,7 @@ fn element_of(shaped: Type) -> Type {
     unsafe { Type::from_raw(mlir_sys::mlirShapedTypeGetElementType(shaped.to_raw())) }
 }
 
-fn static_shape(shaped: Type) -> Option<Vec<i64>> {
+pub(super) fn static_shape(shaped: Type) -> Option<Vec<i64>> {
     if let Ok(tensor) = RankedTensorType::try_from(shaped) {
         let size = |axis| match tensor.dim_size(axis) {
             Ok(DimSize::Static(size)) => i64::try_from(size).ok(),
@@ -184,6 +185,14 @@ pub fn describe_tensor(ty: Type) -> Result<TensorType> {
         Some(0) => Err(Error::unsupported(format!("{ty}, which has no elements"))),
         Some(..=MAX_ELEMENTS) => Ok(TensorType { element, shape }),
         _ => Err(Error::over_limit(format!("{ty} has more than {MAX_ELEMENTS} elements"))),
+    }
+}
+
+/// As [`describe_tensor`], but a scalar counts as a tensor of rank 0.
+pub fn describe_value(ty: Type) -> Result<TensorType> {
+    match describe_element(ty) {
+        Some(element) => Ok(TensorType { element, shape: Vec::new() }),
+        None => describe_tensor(ty),
     }
 }
 

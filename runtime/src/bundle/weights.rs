@@ -11,12 +11,14 @@ use super::{WEIGHTS_FILE, invalid, require};
 use crate::tensor::reserve;
 use crate::{ElementType, Error, Tensor};
 
-const DTYPES: [(ElementType, Dtype); 11] = [
+const DTYPES: [(ElementType, Dtype); 12] = [
     (ElementType::I1, Dtype::BOOL),
     (ElementType::I8, Dtype::I8),
     (ElementType::I16, Dtype::I16),
     (ElementType::I32, Dtype::I32),
     (ElementType::I64, Dtype::I64),
+    // Reads back as i64. Kernels take weights as bytes.
+    (ElementType::I48, Dtype::I64),
     (ElementType::Ui8, Dtype::U8),
     (ElementType::Ui16, Dtype::U16),
     (ElementType::F16, Dtype::F16),

@@ -1,0 +1,35 @@
+//! The scatter generator. The host has copied the old values to the result; a thread writes one
+//! vector of the updates over them.
+
+use super::kernel::{INDEX, Kernel};
+use crate::graph::TensorId;
+use crate::graph::index::{Index, div_ceil, gcd};
+use crate::graph::scalar::{Scalar, ScalarOp};
+
+const THREADS: i64 = 256;
+
+/// Returns the schedule, for people.
+pub fn generate(k: &mut Kernel, indices: TensorId, updates: TensorId, result: TensorId) -> String {
+    let tensors = k.tensors;
+    let (ty, rows) = (&tensors[updates].ty, tensors.shape(result)[1]);
+    let width = gcd(ty.shape[2], k.vector_width(ty.element));
+    let (group, thread) = k.launch(div_ceil(ty.count() / width, THREADS), THREADS);
+    let (unit, inside) = k.clamp(group * THREADS + thread, ty.count() / width);
+    k.when(&inside, |k| {
+        let lanes = |first: Index| (0..width).map(|lane| &first + lane).collect::<Vec<Index>>();
+        let (at, element) = ((&unit * width).unflatten(&ty.shape), tensors[indices].ty.element);
+        let given = k.load(indices, &[tensors.position(indices, &at[..2])], &Vec::new())[0];
+        // A row that does not exist becomes number `rows`, and is not written.
+        let limit = k.scalar(Scalar::int(element, rows));
+        let mut row = k.apply(ScalarOp::MinUI, &[given, limit], element);
+        if element != INDEX {
+            row = k.apply(ScalarOp::TruncI, &[row], INDEX);
+        }
+        let row = k.register(row, rows + 1);
+        let (row, exists) = k.clamp(row, rows);
+        let values = k.load(updates, &lanes(&unit * width), &Vec::new());
+        let positions = lanes(tensors.position(result, &[at[0].clone(), row, at[2].clone()]));
+        k.when(&exists, |k| k.store(result, &positions, &values));
+    });
+    format!("scatter, {width} wide")
+}
