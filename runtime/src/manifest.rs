@@ -23,10 +23,20 @@ pub struct Manifest {
     pub outputs: Vec<TensorType>,
     /// Names of the tensors in `weights.safetensors`, in the order [`Buffer::Weight`] counts them.
     pub weights: Vec<String>,
+    /// Variables, in the order [`Buffer::State`] counts them.
+    pub state: Vec<State>,
     /// Scratch memory, without inputs, outputs and weights.
     pub workspace_bytes: Size,
     pub kernels: Vec<Kernel>,
     pub program: Vec<Step>,
+}
+
+/// Memory that keeps its contents from one call of a loaded program to the next.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    pub bytes: Size,
+    /// The weight that it starts as when the program is loaded; zeros if there is none.
+    pub initial: Option<usize>,
 }
 
 /// An element type. Tensors are dense, row-major and little-endian; an `i1` is a byte, 0 or 1.
@@ -101,6 +111,7 @@ pub enum Buffer {
     Input(usize),
     Output(usize),
     Weight(usize),
+    State(usize),
     Workspace,
 }
 
@@ -219,6 +230,7 @@ impl fmt::Display for Buffer {
             Self::Input(index) => write!(f, "input {index}"),
             Self::Output(index) => write!(f, "output {index}"),
             Self::Weight(index) => write!(f, "weight {index}"),
+            Self::State(index) => write!(f, "variable {index}"),
             Self::Workspace => f.write_str("the workspace"),
         }
     }

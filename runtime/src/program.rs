@@ -23,6 +23,7 @@ struct Plan {
     inputs: Vec<Span>,
     outputs: Vec<Span>,
     weights: Vec<Span>,
+    state: Vec<Span>,
     workspace: Span,
 }
 
@@ -43,10 +44,19 @@ impl Program {
         let outputs = alloc_each(Buffer::Output, &manifest.outputs)?;
         let weights = alloc_each(Buffer::Weight, &weight_types)?;
         let workspace = alloc(Buffer::Workspace, manifest.workspace_bytes.value())?;
+        let sizes = manifest.state.iter().map(|state| state.bytes.value()).enumerate();
+        let state: Vec<Span> =
+            sizes.map(|(i, bytes)| alloc(Buffer::State(i), bytes)).collect::<Result<_, _>>()?;
         for (&span, weight) in weights.iter().zip(bundle.weights()) {
             queue.write(span, weight.bytes())?;
         }
-        Ok(Self { queue, plan: Plan { manifest, inputs, outputs, weights, workspace } })
+        for (&span, variable) in state.iter().zip(&manifest.state) {
+            match variable.initial {
+                Some(weight) => queue.write(span, bundle.weights()[weight].bytes())?,
+                None => queue.write(span, &zeros(span.bytes)?)?,
+            }
+        }
+        Ok(Self { queue, plan: Plan { manifest, inputs, outputs, weights, state, workspace } })
     }
 
     /// The manifest of the loaded bundle.
@@ -95,8 +105,7 @@ impl Program {
         // A kernel's failure must not pass for a failure to read, nor go unseen with no results.
         self.queue.finish()?;
         let mut fetch = |span: Span, ty: &TensorType| {
-            let mut data = reserve(span.bytes)?;
-            data.resize(span.bytes as usize, 0);
+            let mut data = zeros(span.bytes)?;
             self.queue.read(span, &mut data)?;
             Tensor::new(ty.element, ty.dimensions(), data)
                 .map_err(|error| Error::new(ErrorKind::Fault, error.to_string()))
@@ -112,6 +121,12 @@ impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Program(@{})", self.plan.manifest.entry)
     }
+}
+
+fn zeros(bytes: u64) -> Result<Vec<u8>, Error> {
+    let mut data = reserve(bytes)?;
+    data.resize(bytes as usize, 0);
+    Ok(data)
 }
 
 fn check_inputs(manifest: &Manifest, inputs: &[Tensor]) -> Result<(), Error> {
@@ -190,6 +205,7 @@ impl Plan {
             Buffer::Input(index) => self.inputs[index],
             Buffer::Output(index) => self.outputs[index],
             Buffer::Weight(index) => self.weights[index],
+            Buffer::State(index) => self.state[index],
             Buffer::Workspace => self.workspace,
         };
         Span { buffer: whole.buffer, offset: operand.offset.value(), bytes }

@@ -101,6 +101,7 @@ fn place(operand: &Operand) -> String {
         Buffer::Input(index) => format!("input{index}"),
         Buffer::Output(index) => format!("output{index}"),
         Buffer::Weight(index) => format!("weight{index}"),
+        Buffer::State(index) => format!("state{index}"),
         Buffer::Workspace => "workspace".into(),
     };
     if operand.offset == Size::Fixed(0) { buffer } else { format!("{buffer}+{}", operand.offset) }

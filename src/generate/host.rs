@@ -1,4 +1,4 @@
-//! Writes the host function. Its arguments are the inputs and then the outputs, as bytes; every
+//! Writes the host function. Its arguments are the inputs, variables and outputs, as bytes; every
 //! other tensor is a `memref.alloc` until `tosac-plan-memory` places it.
 
 use std::collections::{BTreeSet, HashMap};
@@ -7,9 +7,9 @@ use super::Launch;
 use crate::error::{Error, Result};
 use crate::graph::read::read_function;
 use crate::graph::scalar::{Element, ScalarOp};
-use crate::graph::write::SIGNATURE;
+use crate::graph::write::{SIGNATURE, STATE};
 use crate::graph::{Block, Definition, Step, StepKind, TensorId, Tensors};
-use crate::mlir::{Builder, Memref, Op, Value};
+use crate::mlir::{Attr, Builder, Memref, Op, Value};
 use crate::session::Session;
 
 /// A weight's attribute that holds its type as a tensor.
@@ -26,7 +26,14 @@ pub(super) fn write<'c>(
     let live = graph.prune();
     let (tensors, body) = (&graph.tensors, &graph.body);
     let bytes = |id: &TensorId| Memref::of_bytes(tensors[*id].ty.bytes());
-    let types: Vec<_> = body.args.iter().chain(&body.results).map(|id| b.ty(bytes(id))).collect();
+    let state = main.attr(STATE).and_then(Attr::list).unwrap_or_default();
+    let counts =
+        body.args.len().checked_sub(state.len()).zip(body.results.len().checked_sub(state.len()));
+    let (input_count, output_count) = counts.ok_or_else(|| {
+        Error::invalid("there are more variables than arguments or results").or_at(main.place())
+    })?;
+    let types: Vec<_> =
+        body.args.iter().chain(&body.results[..output_count]).map(|id| b.ty(bytes(id))).collect();
     let signature =
         main.attr(SIGNATURE).or(main.attr("function_type")).expect("a function has a type");
     let function = (b.located_as(main).op("func.func"))
@@ -35,6 +42,7 @@ pub(super) fn write<'c>(
         .attr(SIGNATURE, signature.0)
         .block(&types)
         .finish();
+    main.attr(STATE).into_iter().for_each(|state| function.set_attr(STATE, state.0));
     let inside = b.inside(function, 0);
     let args = inside.block().args();
     let (inputs, outputs) = args.split_at(body.args.len());
@@ -46,6 +54,20 @@ pub(super) fn write<'c>(
     };
 
     let (globals, mut declared) = (Builder::before(session.context, function), BTreeSet::new());
+    let mut declare = |name: &str, id: TensorId| {
+        if declared.insert(name.to_owned()) {
+            (globals.locate(&tensors[id].origins).op("memref.global"))
+                .attr("sym_name", b.string(name))
+                .attr("sym_visibility", b.string("private"))
+                .attr("type", b.type_attr(b.ty(bytes(&id))))
+                .attr("constant", b.unit())
+                .attr(WEIGHT_TYPE, b.type_attr(b.ty(&tensors[id].ty)))
+                .finish();
+        }
+    };
+    for (initial, &id) in state.iter().zip(&body.args[input_count..]) {
+        initial.string().iter().for_each(|name| declare(name, id));
+    }
     for id in tensors.ids().filter(|id| live.contains(id)) {
         let name = match &tensors[id].definition {
             Definition::Weight(name) => name.clone(),
@@ -54,21 +76,12 @@ pub(super) fn write<'c>(
             }
             _ => continue,
         };
-        if declared.insert(name.clone()) {
-            (globals.locate(&tensors[id].origins).op("memref.global"))
-                .attr("sym_name", b.string(&name))
-                .attr("sym_visibility", b.string("private"))
-                .attr("type", b.type_attr(b.ty(bytes(&id))))
-                .attr("constant", b.unit())
-                .attr(WEIGHT_TYPE, b.type_attr(b.ty(&tensors[id].ty)))
-                .finish();
-        }
-        host.buffers.insert(
-            id,
-            inside.op("memref.get_global").attr("name", b.symbol(&name)).value(bytes(&id)),
-        );
+        declare(&name, id);
+        let global = inside.op("memref.get_global").attr("name", b.symbol(&name));
+        host.buffers.insert(id, global.value(bytes(&id)));
     }
-    host.block(inside, body, outputs)?;
+    // A variable's new value goes where its old one was.
+    host.block(inside, body, &[outputs, &inputs[input_count..]].concat())?;
     inside.op("func.return").finish();
     Ok(())
 }

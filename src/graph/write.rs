@@ -12,6 +12,9 @@ use crate::mlir::{Builder, Op, Value};
 /// Holds the types of the source function, which may be unsigned where ours are not.
 pub const SIGNATURE: &str = "tosac.signature";
 
+/// Says that the last arguments and results are variables, and which weight each starts as.
+pub const STATE: &str = "tosac.state";
+
 pub type Values<'c> = HashMap<TensorId, Value<'c>>;
 
 /// Replaces the entry function `old` by `graph`, and the module's weights by those that it uses.
@@ -28,8 +31,8 @@ pub fn replace_entry<'c>(b: Builder<'c>, module: Op<'c>, old: Op<'c>, mut graph:
         declare_weight(b, name, ty);
     }
     let function = write_function(b.located_as(old), &old.symbol(), &graph, &live);
-    if let Some(signature) = old.attr(SIGNATURE) {
-        function.set_attr(SIGNATURE, signature.0);
+    for name in [SIGNATURE, STATE] {
+        old.attr(name).into_iter().for_each(|value| function.set_attr(name, value.0));
     }
     stale.into_iter().chain([old]).for_each(Op::erase);
 }

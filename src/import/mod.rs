@@ -102,7 +102,8 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     Ok(())
 }
 
-fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
+/// The values that the scan lifted under `name`.
+pub fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
     let Some(blob) = session.lifted.blobs.get(name) else {
         return Err(Error::invalid(format!(
             "the file has no data for the resource '{name}'; were its weights elided?"

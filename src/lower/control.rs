@@ -15,24 +15,42 @@ impl<'c> Lowering<'_, 'c> {
     /// Lowers the current operation, and returns its results.
     pub(super) fn control_flow(&mut self) -> Result<Ids> {
         let (op, inputs, regions) = (self.op, self.inputs.clone(), self.op.blocks());
-        if op.results().is_empty() {
+        let written = self.written_in(op);
+        if op.results().is_empty() && written.is_empty() {
             return Ok(Vec::new());
         }
         if op.is("scf.for") {
             return self.counted_loop(op, regions[0], &inputs);
         }
-        let [first, second] = regions[..] else {
-            return Err(self.invalid("it needs two regions of one block each"));
+        // An `scf.if` with no results needs no `else`.
+        let (first, second) = match regions[..] {
+            [first, second] => (first, Some(second)),
+            [first] if op.is("scf.if") => (first, None),
+            _ => {
+                return Err(self.invalid("it needs two regions of one block each"));
+            }
         };
         if op.is("tosa.cond_if") || op.is("scf.if") {
-            let blocks = [first, second]
-                .map(|region| self.scoped(&[], |l, _| l.inline(region, &inputs[1..])));
-            let blocks: Vec<Block> = blocks.into_iter().collect::<Result<_>>()?;
-            let results = self.reader.given(&op.results(), &self.origins)?;
+            let before = self.values_of(&written);
+            let branch = |region: Option<BlockRef<'c>>| {
+                self.assign(&written, &before);
+                self.scoped(&[], |l, _| {
+                    let yielded =
+                        region.map(|region| l.inline(region, &inputs[1..])).transpose()?;
+                    Ok([yielded.unwrap_or_default(), l.values_of(&written)].concat())
+                })
+            };
+            let blocks: Vec<Block> =
+                [Some(first), second].into_iter().map(branch).collect::<Result<_>>()?;
+            let results =
+                [self.reader.given(&op.results(), &self.origins)?, self.fresh_like(&before)]
+                    .concat();
             self.check(&inputs[..1], &[&blocks[0].results, &blocks[1].results], &results)?;
-            return Ok(self.push(StepKind::If, vec![inputs[0]], results, blocks));
+            let results = self.push(StepKind::If, vec![inputs[0]], results, blocks);
+            return Ok(self.assign(&written, &results));
         }
 
+        let second = second.expect("a loop has both regions");
         let forwarded = first.ops().last().map(|end| end.operands()).unwrap_or_default();
         if op.is("tosa.while_loop") || forwarded[1..] == first.args() {
             let test = |l: &mut Self, carried: &[TensorId]| {
@@ -79,10 +97,24 @@ impl<'c> Lowering<'_, 'c> {
         test: impl FnOnce(&mut Self, &[TensorId]) -> Result<Ids>,
         round: impl FnOnce(&mut Self, &[TensorId]) -> Result<Ids>,
     ) -> Result<Ids> {
-        let blocks = vec![self.scoped(&start, test)?, self.scoped(&start, round)?];
-        self.check(&blocks[0].results, &[&blocks[1].results], &start)?;
+        let written = self.written_in(self.op);
+        let start = [start, self.values_of(&written)].concat();
+        let test = self.scoped(&start, |l, args| {
+            let carried = l.assign(&written, args);
+            let outcome = test(l, &carried)?;
+            match l.values_of(&written) == args[carried.len()..] {
+                true => Ok(outcome),
+                false => Err(Error::unsupported("a write to a variable in a loop's condition")),
+            }
+        })?;
+        let round = self.scoped(&start, |l, args| {
+            let carried = l.assign(&written, args);
+            Ok([round(l, &carried)?, l.values_of(&written)].concat())
+        })?;
+        self.check(&test.results, &[&round.results], &start)?;
         let results = self.fresh_like(&start);
-        Ok(self.push(StepKind::While, start, results, blocks))
+        let results = self.push(StepKind::While, start, results, vec![test, round]);
+        Ok(self.assign(&written, &results))
     }
 
     /// A new block with arguments of the types of `like`, which `fill` gives its steps and results.

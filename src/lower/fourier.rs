@@ -107,7 +107,7 @@ fn twiddles(
             let turn = position / points * (position % points) * if inverse { 4 } else { -4 };
             Scalar::float(element, sine(turn + lead, points)).append_to(&mut data);
         }
-        let definition = l.weights.borrow_mut().define(&ty, Arc::new(data));
+        let definition = l.session.weights.borrow_mut().define(&ty, Arc::new(data));
         l.reader.tensors.add(ty.clone(), definition, Vec::new())
     })
 }

@@ -11,8 +11,8 @@ mod reduction;
 mod resize;
 mod scalars;
 mod shapes;
+mod variables;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 
 use crate::error::{Error, Result};
@@ -21,11 +21,11 @@ use crate::graph::index::Index;
 use crate::graph::nest::{Reduction, TermId};
 use crate::graph::read::{Reader, entry, only_block, signless_type};
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
-use crate::graph::write::{SIGNATURE, replace_entry};
+use crate::graph::write::{SIGNATURE, STATE, replace_entry};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors, build};
 use crate::mlir::{Attr, BlockRef, Builder, Op, Value, describe_tensor, describe_value};
 use crate::session::Session;
-use crate::weights::Weights;
+use variables::Variable;
 
 /// Lowers the current operation, and returns its result.
 type Rule = fn(&mut Lowering) -> Result<TensorId>;
@@ -82,8 +82,14 @@ const TAKE_UNSIGNED: [&str; 15] = [
 ];
 
 pub fn handles(name: &str) -> bool {
-    let listed =
-        [&CONSTANTS[..], &TERMINATORS, &TRANSFORMS, &control::OPERATIONS, &["tensor.cast"]];
+    let listed = [
+        &CONSTANTS[..],
+        &TERMINATORS,
+        &TRANSFORMS,
+        &control::OPERATIONS,
+        &variables::OPERATIONS,
+        &["tensor.cast"],
+    ];
     rule(name).is_some()
         || shapes::handles(name)
         || listed.iter().any(|names| names.contains(&name))
@@ -94,18 +100,26 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let source = only_block(function)?;
     let mut lowering = Lowering {
         reader: Reader::default(),
-        weights: &session.weights,
+        session,
+        variables: Vec::new(),
         shapes: HashMap::new(),
         op: function,
         inputs: Vec::new(),
         origins: Vec::new(),
         steps: Vec::new(),
     };
-    let args = lowering
+    let declarations = module.children_named("tosa.variable");
+    for &op in &declarations {
+        lowering.declare_variable(op).map_err(|error| error.or_at(op.place()))?;
+    }
+    let mut args = lowering
         .reader
         .given(&source.args(), &[])
         .map_err(|error| error.or_at(function.place()))?;
-    let results = lowering.inline(source, &args).map_err(|error| error.or_at(function.place()))?;
+    let mut results =
+        lowering.inline(source, &args).map_err(|error| error.or_at(function.place()))?;
+    args.extend(lowering.variables.iter().map(|variable| variable.argument));
+    results.extend(lowering.variables.iter().map(|variable| variable.current));
     let (tensors, body) = (lowering.reader.tensors, Block { args, steps: lowering.steps, results });
 
     let b = Builder::before(session.context, function);
@@ -118,14 +132,22 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             values.into_iter().zip(ids).map(|pair| b.ty(&declared(pair))).collect::<Vec<_>>()
         });
     function.set_attr(SIGNATURE, b.function_type(&inputs, &outputs));
+    if !lowering.variables.is_empty() {
+        let initial =
+            |variable: &Variable| variable.initial.as_ref().map_or(b.unit(), |name| b.string(name));
+        function
+            .set_attr(STATE, b.list(&lowering.variables.iter().map(initial).collect::<Vec<_>>()));
+    }
     replace_entry(b, module, function, Graph { tensors, body });
+    declarations.into_iter().for_each(Op::erase);
     Ok(())
 }
 
 /// What a rule needs: the current operation, and a place for new nests.
 struct Lowering<'a, 'c> {
     reader: Reader<'c>,
-    weights: &'a RefCell<Weights>,
+    session: &'a Session<'c>,
+    variables: Vec<Variable>,
     shapes: HashMap<Value<'c>, Vec<i64>>,
     op: Op<'c>,
     /// The operation's operands, but for those of shape type.
@@ -192,7 +214,9 @@ impl<'c> Lowering<'_, 'c> {
             self.shapes.insert(op.result(), self.evaluate_shape()?);
             return Ok(());
         }
-        let results = if TRANSFORMS.contains(&name.as_str()) {
+        let results = if name.starts_with("tosa.variable_") {
+            self.access_variable()?
+        } else if TRANSFORMS.contains(&name.as_str()) {
             fourier::transform(self)?
         } else {
             let rule =

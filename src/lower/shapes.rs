@@ -83,7 +83,7 @@ impl<'c> Lowering<'_, 'c> {
 /// No shape has more dimensions, and a splat of more is not spelled out.
 const MAX_LENGTH: i64 = 1024;
 
-fn constant(values: Attr) -> Option<Vec<i64>> {
+pub fn constant(values: Attr) -> Option<Vec<i64>> {
     let length = values.element_count().filter(|length| *length <= MAX_LENGTH)? as usize;
     Some(match values.dense() {
         Some(Dense::Splat(value)) => vec![value.as_int(); length],

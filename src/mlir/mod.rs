@@ -13,7 +13,9 @@ pub use attribute::{Attr, Dense, packed_length, unpack};
 pub use build::{Builder, Draft};
 pub use op::{BlockRef, Op, Value};
 pub use pass::{Passes, collect_errors};
-pub use types::{Memref, Ty, describe_element, describe_tensor, describe_value, function_types};
+pub use types::{
+    Memref, Ty, describe_element, describe_shape, describe_tensor, describe_value, function_types,
+};
 
 use melior::Context;
 use melior::dialect::DialectRegistry;

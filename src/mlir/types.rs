@@ -180,6 +180,19 @@ pub fn describe_tensor(ty: Type) -> Result<TensorType> {
         .ok_or_else(|| Error::unsupported(format!("the element type of {ty}")))?;
     let shape =
         static_shape(ty).ok_or_else(|| Error::unsupported(format!("the dynamic shape of {ty}")))?;
+    checked(element, shape, &ty)
+}
+
+/// The type of a tensor that is given by its parts.
+pub fn describe_shape(element: Element, shape: Vec<i64>) -> Result<TensorType> {
+    if shape.iter().any(|&size| size < 0) {
+        return Err(Error::unsupported("a dynamic shape"));
+    }
+    let name = format!("a tensor of shape {shape:?}");
+    checked(element, shape, &name)
+}
+
+fn checked(element: Element, shape: Vec<i64>, ty: &dyn std::fmt::Display) -> Result<TensorType> {
     let count = shape.iter().try_fold(1i64, |count, &size| count.checked_mul(size));
     match count {
         Some(0) => Err(Error::unsupported(format!("{ty}, which has no elements"))),

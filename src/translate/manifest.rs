@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use melior::ir::Type;
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
-    Access, Binding, Buffer, FORMAT_VERSION, Kernel, Manifest, Operand, Size, Step, TensorType,
+    Access, Binding, Buffer, FORMAT_VERSION, Kernel, Manifest, Operand, Size, State, Step,
+    TensorType,
 };
 
 use super::shared_memory;
@@ -13,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::generate::{READ_ONLY, SCHEDULE, WEIGHT_TYPE};
 use crate::graph::Origin;
 use crate::graph::read::entry;
-use crate::graph::write::SIGNATURE;
+use crate::graph::write::{SIGNATURE, STATE};
 use crate::mlir::{Attr, BlockRef, Memref, Op, Value, describe_tensor, function_types};
 use crate::session::Session;
 
@@ -34,8 +35,11 @@ pub fn read<'c>(
     let kernels = shared_memory::kernels(module);
 
     let args = function.blocks()[0].args();
+    let state = function.attr(STATE).and_then(Attr::list).unwrap_or_default();
+    let variables = state.iter().zip(args.iter().skip(inputs.len()));
     let buffers = (0..inputs.len())
         .map(Buffer::Input)
+        .chain((0..state.len()).map(Buffer::State))
         .chain((0..outputs.len()).map(Buffer::Output))
         .chain([Buffer::Workspace]);
     let numbered =
@@ -51,6 +55,10 @@ pub fn read<'c>(
         ))
         .or_at(op.place()));
     }
+    let variable = |(initial, &buffer): (&Attr, &Value)| {
+        let initial = initial.string().and_then(|name| host.weights.get(&name).copied());
+        Some(State { bytes: bytes(buffer)?, initial })
+    };
     let read = || {
         Some(Manifest {
             format_version: FORMAT_VERSION,
@@ -60,6 +68,7 @@ pub fn read<'c>(
             inputs: inputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
             outputs: outputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
             weights: globals.iter().map(|global| global.symbol()).collect(),
+            state: variables.map(variable).collect::<Option<_>>()?,
             workspace_bytes: bytes(*args.last()?)?,
             kernels: kernels.iter().map(|&op| kernel(op, file)).collect::<Option<_>>()?,
             program: host.steps(function.blocks()[0])?,

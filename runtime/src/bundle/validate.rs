@@ -20,6 +20,14 @@ pub(super) fn bundle(bundle: &Bundle) -> Result<(), Error> {
     for ty in manifest.inputs.iter().chain(&manifest.outputs) {
         require!(ty.bytes().is_some(), "the size of {ty} overflows");
     }
+    for (index, state) in manifest.state.iter().enumerate() {
+        let fits =
+            |weight| buffer_bytes(bundle, Buffer::Weight(weight)) == Some(state.bytes.value());
+        require!(
+            state.initial.is_none_or(fits),
+            "variable {index} starts as no weight of its size"
+        );
+    }
     for Kernel { name, file, workgroup_size, .. } in &manifest.kernels {
         require!(!name.is_empty() && !name.contains('\0'), "{name:?} cannot name a kernel");
         require!(bundle.code.contains_key(file), "kernel {name} is in {file:?}, which is missing");
@@ -114,7 +122,7 @@ fn range(
     let (buffer, start) = (operand.buffer, operand.offset.value());
     let size =
         buffer_bytes(bundle, buffer).ok_or_else(|| invalid(format!("there is no {buffer}")))?;
-    let writable = matches!(buffer, Buffer::Output(_) | Buffer::Workspace);
+    let writable = matches!(buffer, Buffer::Output(_) | Buffer::State(_) | Buffer::Workspace);
     require!(writable || access == Access::Read, "{buffer} must not be written");
     let alignment = if buffer == Buffer::Workspace { BUFFER_ALIGNMENT } else { alignment };
     require!(
@@ -133,6 +141,7 @@ fn buffer_bytes(bundle: &Bundle, buffer: Buffer) -> Option<u64> {
         Buffer::Input(index) => bundle.manifest.inputs.get(index)?.bytes(),
         Buffer::Output(index) => bundle.manifest.outputs.get(index)?.bytes(),
         Buffer::Weight(index) => Some(bundle.weights.get(index)?.bytes().len() as u64),
+        Buffer::State(index) => Some(bundle.manifest.state.get(index)?.bytes.value()),
         Buffer::Workspace => Some(bundle.manifest.workspace_bytes.value()),
     }
 }

@@ -89,6 +89,7 @@ pub fn with_program(program: Vec<Step>) -> Parts {
         inputs: vec![vector.clone()],
         outputs: vec![vector],
         weights: vec!["ones".into()],
+        state: Vec::new(),
         workspace_bytes: Size::Fixed(768),
         kernels: vec![
             kernel("add", LENGTH as u32, vec![floats(read), floats(read), floats(write)]),
@@ -123,6 +124,7 @@ pub fn nothing() -> Parts {
         inputs: Vec::new(),
         outputs: Vec::new(),
         weights: Vec::new(),
+        state: Vec::new(),
         workspace_bytes: Size::Fixed(0),
         kernels: Vec::new(),
         ..with_program(Vec::new()).manifest
