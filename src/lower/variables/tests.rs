@@ -44,8 +44,8 @@ fn variables_last_between_calls_and_start_anew_in_each_loaded_program() {
     let bundle =
         compile(&Source::from_text("counter", COUNTER), &Options::default()).unwrap().value;
     let folder = tempfile::tempdir().unwrap();
-    bundle.save(&folder.path().join("counter")).unwrap();
-    let saved = crate::runtime::Bundle::load(&folder.path().join("counter")).unwrap();
+    bundle.save(folder.path().join("counter")).unwrap();
+    let saved = crate::runtime::Bundle::load(folder.path().join("counter")).unwrap();
     for bundle in [&bundle, &saved] {
         let program = &mut Device::sim().load(bundle).unwrap();
         assert_eq!(call(program, [10, 20], 2, true), [21, 42, 2, 7, 7]);
