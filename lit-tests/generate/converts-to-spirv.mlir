@@ -22,6 +22,8 @@
 // RUN: %{convert}
 // REDEFINE: %{name} = reduce
 // RUN: %{convert}
+// REDEFINE: %{name} = scatter
+// RUN: %{convert}
 // REDEFINE: %{name} = contract
 // RUN: %{convert}
 
@@ -60,4 +62,11 @@ func.func @main(%x: tensor<1x9x9x16xf32>, %w: tensor<24x3x3x16xf32>, %b: tensor<
     {acc_type = f32, dilation = array<i64: 1, 1>, pad = array<i64: 1, 1, 1, 1>, stride = array<i64: 1, 1>}
     : (tensor<1x9x9x16xf32>, tensor<24x3x3x16xf32>, tensor<24xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x9x9x24xf32>
   return %r : tensor<1x9x9x24xf32>
+}
+
+//--- scatter.mlir
+// CHECK: tosac.schedule = "scatter
+func.func @main(%values: tensor<1x64x8xf32>, %at: tensor<1x3xi32>, %new: tensor<1x3x8xf32>) -> tensor<1x64x8xf32> {
+  %r = tosa.scatter %values, %at, %new : (tensor<1x64x8xf32>, tensor<1x3xi32>, tensor<1x3x8xf32>) -> tensor<1x64x8xf32>
+  return %r : tensor<1x64x8xf32>
 }
