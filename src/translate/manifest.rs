@@ -143,6 +143,7 @@ fn kernel(op: Op, file: &str) -> Option<Kernel> {
         parameters: scalars.into_iter().map(parameter).collect::<Option<_>>()?,
         schedule: op.attr(SCHEDULE)?.string()?,
         sources: op.origins().into_iter().map(source).collect(),
+        shader: None,
     })
 }
 

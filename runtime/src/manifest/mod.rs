@@ -1,11 +1,13 @@
 //! `manifest.json`: a bundle's signature, kernels and host program, as plain data.
 
+mod shader;
 mod size;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use shader::{Constant, ConstantMeaning, Shader, Slot};
 pub use size::{Operator, Size};
 
 /// The format that this version writes.
@@ -110,6 +112,9 @@ pub struct Kernel {
     pub schedule: String,
     /// The source operations in it, such as `tosa.matmul 12:10`.
     pub sources: Vec<String>,
+    /// What a shader needs besides. Only kernels in SPIR-V, WGSL, GLSL or HLSL have it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shader: Option<Shader>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
