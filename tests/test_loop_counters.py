@@ -11,6 +11,8 @@ import pytest
 from tosac_tools.program import run_files, tosac, write_program
 from tosac_tools.tools import tosac_path
 
+pytestmark = pytest.mark.on_source(1, 2, and_ptx=True)
+
 T = "tensor<4xi32>"
 X = np.arange(4, dtype=np.int32)
 
@@ -120,6 +122,7 @@ def test_the_host_wraps_a_product_of_sizes_as_a_kernel_would(tmp_path, rows):
     assert isinstance(only("if", program)["condition"], str)
 
 
+@pytest.mark.ptx_only
 def test_ctrl_c_ends_an_endless_loop_and_writes_nothing(tmp_path):
     model, _ = write_program(tmp_path, loop("eq", 0, "%zero", "%zero"), [])
     command = [tosac_path(), "run", model, "--device", "sim", "--output-dir", tmp_path / "out"]

@@ -1,13 +1,19 @@
 """The transcendental operations, run on sim and measured in ulp against a wider type."""
 
+import ctypes
+import ctypes.util
 import itertools
 import math
 
 import numpy as np
 import pytest
 
+from tosac_tools import program
 from tosac_tools.program import run_text
+from tosac_tools.testing import f64_is_refused, lacks_f64
 from tosac_tools.workloads import function, tensor
+
+pytestmark = pytest.mark.on_source(4, 14, and_ptx=True)
 
 DTYPES = {"f32": np.float32, "f64": np.float64}
 COUNT = 1500
@@ -45,6 +51,17 @@ BOUNDS = {
 # These are not in the library, and may flush f32 subnormals to zero as TOSA allows.
 MAY_FLUSH = {"sigmoid", "rsqrt", "reciprocal"}
 
+# Source code leaves these to the vendor's library. On sim that is the C library, whose errors are
+# not ours to bound, so the results must be the very same as its.
+LEFT_TO_THE_VENDOR = {"tanh", "sin", "cos"}
+
+
+def in_c_library(operation, x):
+    suffix, ty = ("f", ctypes.c_float) if x.dtype == np.float32 else ("", ctypes.c_double)
+    function = ctypes.CDLL(ctypes.util.find_library("m"))[operation + suffix]
+    function.argtypes, function.restype = [ty], ty
+    return np.array([function(value) for value in x.tolist()], Wide)
+
 
 def run(operation, element, *operands):
     ty = tensor(operands[0].shape, element)
@@ -69,12 +86,26 @@ def errors_in_ulp(got, exact):
     return errors
 
 
+def is_refused(operation, element, operand_count):
+    """Where there is no f64, the refusal is all there is to check."""
+    if element != "f64" or not lacks_f64():
+        return False
+    with f64_is_refused():
+        run(operation, element, *[np.ones(1)] * operand_count)
+    return True
+
+
 def check(operation, element, *operands):
+    if is_refused(operation, element, len(operands)):
+        return
     info = np.finfo(DTYPES[element])
     with np.errstate(all="ignore"):
         operands = [np.asarray(operand).astype(info.dtype) for operand in operands]
         got = run(operation, element, *operands)
         exact = REFERENCES[operation](*(operand.astype(Wide) for operand in operands))
+        is_vendors = program.default_target and operation in LEFT_TO_THE_VENDOR
+        if is_vendors:
+            exact = in_c_library(operation, *operands)
         errors = errors_in_ulp(got, exact)
         if operation in MAY_FLUSH:
             (x,) = operands
@@ -85,6 +116,8 @@ def check(operation, element, *operands):
     bound = BOUNDS[operation][element == "f64"]
     if element == "f64" and (operation == "erf" or np.finfo(Wide).nmant == info.nmant):
         bound += 1  # The reference's own error.
+    if is_vendors:
+        bound = 0
     worst = errors.argmax()
     arguments = ", ".join(str(operand[worst]) for operand in operands)
     assert errors[worst] <= bound, (
@@ -153,6 +186,8 @@ def test_pow_over_its_whole_range(element, rng):
 
 
 def test_pow_is_exact_when_the_result_fits(element):
+    if is_refused("pow", element, 2):
+        return
     pairs = [(x, y) for x in range(-40, 41) for y in range(25) if abs(x**y) <= 2**24]
     bases, exponents = np.array(pairs, DTYPES[element]).T.copy()
     got = run("pow", element, bases, exponents)
