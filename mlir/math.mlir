@@ -10,6 +10,8 @@
 //
 // A "pair" is a number held as the unrounded sum of two floats, high and low. Pairs rest on each
 // operation being rounded as written: never compile this file with fast-math or contraction.
+// Where a target cannot promise that, `tosac.fused` marks the multiply-adds that must not round their
+// product, and `tosac.whole` the differences that take a rounding constant away again.
 module {
   // Each target defines these, to within 2.5 ulp and 1 ulp. They may flush subnormals.
   func.func private @tosac_approx_exp2(f32) -> f32
@@ -150,9 +152,9 @@ module {
       scf.yield %reduced#0, %reduced#1 : f32, i32
     } else {
       %rounded = math.fma %a, %two_over_pi, %rounder : f32
-      %minus_n = arith.subf %rounder, %rounded : f32
-      %r0 = math.fma %minus_n, %part0, %a : f32
-      %r1 = math.fma %minus_n, %part1, %r0 : f32
+      %minus_n = arith.subf %rounder, %rounded {tosac.whole} : f32
+      %r0 = math.fma %minus_n, %part0, %a {tosac.fused} : f32
+      %r1 = math.fma %minus_n, %part1, %r0 {tosac.fused} : f32
       %r2 = math.fma %minus_n, %part2, %r1 : f32
       %bits = arith.bitcast %rounded : f32 to i32
       scf.yield %r2, %bits : f32, i32
@@ -259,7 +261,7 @@ module {
     %s = arith.mulf %f, %inverse : f32
     %minus_s = arith.negf %s : f32
     %rough = math.fma %minus_s, %two, %f : f32
-    %remainder = math.fma %minus_s, %f, %rough : f32
+    %remainder = math.fma %minus_s, %f, %rough {tosac.fused} : f32
     %s_low = arith.mulf %remainder, %inverse : f32
 
     %z, %z_low = func.call @tosac_product_pair_f32(%s, %s) : (f32, f32) -> (f32, f32)
@@ -310,8 +312,8 @@ module {
     %t = arith.select %is_outside, %edge, %high : f32
     %t_low = arith.select %is_outside, %zero, %low : f32
     %rounded = math.fma %t, %log2e, %rounder : f32
-    %n = arith.subf %rounded, %rounder : f32
-    %r = math.fma %n, %minus_ln2, %t : f32
+    %n = arith.subf %rounded, %rounder {tosac.whole} : f32
+    %r = math.fma %n, %minus_ln2, %t {tosac.fused} : f32
     %r_low = math.fma %n, %minus_ln2_low, %t_low : f32
     %linear, %linear_low = func.call @tosac_sum_pair_f32(%one, %r) : (f32, f32) -> (f32, f32)
     %square = arith.mulf %r, %r : f32
@@ -344,7 +346,7 @@ module {
   func.func private @tosac_product_pair_f32(%a: f32, %b: f32) -> (f32, f32) {
     %high = arith.mulf %a, %b : f32
     %minus_high = arith.negf %high : f32
-    %low = math.fma %a, %b, %minus_high : f32
+    %low = math.fma %a, %b, %minus_high {tosac.fused} : f32
     return %high, %low : f32, f32
   }
 
@@ -616,7 +618,7 @@ module {
     %s = arith.mulf %f, %inverse : f64
     %minus_s = arith.negf %s : f64
     %rough = math.fma %minus_s, %two, %f : f64
-    %remainder = math.fma %minus_s, %f, %rough : f64
+    %remainder = math.fma %minus_s, %f, %rough {tosac.fused} : f64
     %s_low = arith.mulf %remainder, %inverse : f64
 
     %z, %z_low = func.call @tosac_product_pair_f64(%s, %s) : (f64, f64) -> (f64, f64)
@@ -667,7 +669,7 @@ module {
     %t_low = arith.select %is_outside, %zero, %low : f64
     %rounded = math.fma %t, %log2e, %rounder : f64
     %n = arith.subf %rounded, %rounder : f64
-    %r = math.fma %n, %minus_ln2, %t : f64
+    %r = math.fma %n, %minus_ln2, %t {tosac.fused} : f64
     %r_low = math.fma %n, %minus_ln2_low, %t_low : f64
     %linear, %linear_low = func.call @tosac_sum_pair_f64(%one, %r) : (f64, f64) -> (f64, f64)
     %square = arith.mulf %r, %r : f64
@@ -699,7 +701,7 @@ module {
   func.func private @tosac_product_pair_f64(%a: f64, %b: f64) -> (f64, f64) {
     %high = arith.mulf %a, %b : f64
     %minus_high = arith.negf %high : f64
-    %low = math.fma %a, %b, %minus_high : f64
+    %low = math.fma %a, %b, %minus_high {tosac.fused} : f64
     return %high, %low : f64, f64
   }
 

@@ -55,6 +55,11 @@ module attributes {
     "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv })",
     "gpu.module(reconcile-unrealized-casts)",
     "gpu-module-to-binary{format=isa}"
+  ],
+
+  // The GPU dialect as the SPIR-V writer takes it
+  tosac.spirv = [
+    "tosac-link-math"
   ]
 } {
 }

@@ -1,6 +1,6 @@
 //! What a caller can choose.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -18,6 +18,8 @@ pub struct Options {
     pub keep_f64: bool,
     /// Sizes for dynamic dimensions, by argument and axis. Dimensions that must equal one follow it.
     pub fixed_dimensions: BTreeMap<(usize, usize), u64>,
+    /// Dynamic dimensions, by argument and axis, that become specialization constants of SPIR-V.
+    pub specialized_dimensions: BTreeSet<(usize, usize)>,
     /// Gives each operation its own kernels and folds no constant. Slow: it is for finding faults.
     pub no_fusion: bool,
 }
@@ -57,7 +59,7 @@ macro_rules! named_cases {
 }
 
 named_cases! {
-    /// The language to write. `Spirv`, `Wgsl`, `Glsl` and `Hlsl` are refused as unsupported.
+    /// The language to write.
     #[derive(Default)]
     Target, "target":
     #[default]

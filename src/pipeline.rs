@@ -93,6 +93,7 @@ const PIPELINES: &[(&str, &str)] = &[
     ("separate", "the same with no fusion"),
     ("generate", "those functions to the GPU dialect"),
     ("ptx", "the GPU dialect to PTX"),
+    ("spirv", "the GPU dialect as SPIR-V is written from it"),
 ];
 
 /// The names that `run_passes` knows besides upstream's, each with a summary.

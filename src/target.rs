@@ -12,6 +12,8 @@ pub struct Machine {
     /// Threads in a workgroup.
     pub max_threads: i64,
     pub max_shared_bytes: i64,
+    /// Workgroups along one axis of a grid, if that is too few for any launch.
+    pub max_groups: Option<i64>,
     /// Different tensors that one kernel may use.
     pub max_tensors: usize,
     /// The widest memory access.
@@ -32,6 +34,18 @@ pub struct Machine {
     pub matrix_units: Option<MatrixUnits>,
     /// The version of the instruction set to write, times ten.
     pub isa_version: u32,
+    /// What its SPIR-V may use, if that is its code.
+    pub profile: Option<Profile>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Profile {
+    /// Of SPIR-V 1.
+    pub minor_version: u8,
+    /// Whether it has no optional feature, and nothing else that naga cannot translate.
+    pub is_portable: bool,
+    /// Of its cooperative matrices.
+    pub matrix_side: Option<u32>,
 }
 
 /// Instructions with which a subgroup multiplies blocks of 16-bit floats into f32 sums.
@@ -45,8 +59,8 @@ pub enum MatrixUnits {
     Mfma,
     /// AMD's, on RDNA 3.
     Wmma,
-    /// Apple's. MLIR has these for f16 only.
-    Simdgroup,
+    /// Apple's and Vulkan's, on blocks with this side. MLIR has these for f16 only.
+    Opaque(i64),
 }
 
 /// Name, threads in a wave, compute units.
@@ -62,6 +76,14 @@ const NVIDIA: [(&str, i64, i64, u32); 6] = [
     ("sm_90a", 227, 132, 80),
 ];
 
+/// Name, minor version of SPIR-V, side of the cooperative matrices, threads that shuffle together.
+const VULKAN: [(&str, u8, Option<u32>, i64); 4] = [
+    ("vulkan1.1", 3, None, 32),
+    ("vulkan1.2", 5, None, 32),
+    ("vulkan1.3-coop16", 6, Some(16), 32),
+    ("vulkan1.3-coop8", 6, Some(8), 8),
+];
+
 impl Machine {
     pub fn for_options(options: &Options) -> Result<Machine> {
         let (machines, usual) = match options.target {
@@ -69,26 +91,34 @@ impl Machine {
             Target::Cuda => (NVIDIA.map(nvidia).map(for_source).to_vec(), "sm_80"),
             Target::Hip => (AMD.map(amd).to_vec(), "gfx942"),
             Target::Metal => (vec![apple()], "apple7"),
-            other => {
-                let message = format!("the target '{other}'; use ptx, cuda, hip or metal");
-                return Err(Error::unsupported(message));
-            }
+            Target::Spirv => (VULKAN.map(vulkan).to_vec(), "vulkan1.2"),
+            Target::Wgsl | Target::Glsl | Target::Hlsl => (vec![vulkan(VULKAN[0])], "vulkan1.1"),
         };
         let wanted = options.arch.as_deref().unwrap_or(usual);
-        machines.iter().find(|machine| machine.arch == wanted).cloned().ok_or_else(|| {
+        let machine = machines.iter().find(|machine| machine.arch == wanted).ok_or_else(|| {
             let known: Vec<&str> = machines.iter().map(|machine| machine.arch).collect();
             let (target, known) = (options.target, known.join(", "));
             Error::new(
                 ErrorKind::Usage,
                 format!("{target} has no architecture '{wanted}'; choose one of {known}"),
             )
-        })
+        })?;
+        if !options.specialized_dimensions.is_empty() && !machine.specializes() {
+            let message = "specialization constants need the target spirv, and vulkan1.2 or later";
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        Ok(machine.clone())
+    }
+
+    /// Whether its code has specialization constants.
+    pub fn specializes(&self) -> bool {
+        self.profile.is_some_and(|profile| !profile.is_portable)
     }
 
     /// The matrix units, if they take this type.
     pub fn matrix_units_for(&self, element: Element) -> Option<MatrixUnits> {
         self.matrix_units
-            .filter(|units| *units != MatrixUnits::Simdgroup || element == Element::F16)
+            .filter(|units| !matches!(units, MatrixUnits::Opaque(_)) || element == Element::F16)
     }
 }
 
@@ -111,6 +141,8 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         async_copy: since_ampere,
         matrix_units: since_ampere.then_some(MatrixUnits::Mma),
         isa_version,
+        max_groups: None,
+        profile: None,
     }
 }
 
@@ -136,6 +168,8 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         async_copy: false,
         matrix_units: Some(if subgroup_size == 64 { MatrixUnits::Mfma } else { MatrixUnits::Wmma }),
         isa_version: 0,
+        max_groups: None,
+        profile: None,
     }
 }
 
@@ -156,7 +190,35 @@ fn apple() -> Machine {
         is_read: true,
         processors: 32,
         async_copy: false,
-        matrix_units: Some(MatrixUnits::Simdgroup),
+        matrix_units: Some(MatrixUnits::Opaque(8)),
         isa_version: 0,
+        max_groups: None,
+        profile: None,
+    }
+}
+
+/// The portable profile has WebGPU's default limits.
+fn vulkan(
+    (arch, minor_version, matrix_side, subgroup_size): (&'static str, u8, Option<u32>, i64),
+) -> Machine {
+    let is_portable = minor_version == 3;
+    Machine {
+        arch,
+        subgroup_size,
+        max_threads: 256,
+        max_shared_bytes: if is_portable { 16 * 1024 } else { 32 * 1024 },
+        max_groups: Some(65535),
+        max_tensors: if is_portable { 8 } else { 16 },
+        vector_bytes: 16,
+        vector_lanes: 16,
+        pointer_casts: true,
+        counts_threads: false,
+        has_f64: !is_portable,
+        is_read: true,
+        processors: 32,
+        async_copy: false,
+        matrix_units: matrix_side.map(|side| MatrixUnits::Opaque(side.into())),
+        isa_version: 0,
+        profile: Some(Profile { minor_version, is_portable, matrix_side }),
     }
 }

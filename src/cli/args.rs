@@ -84,6 +84,9 @@ pub struct OptionFlags {
     /// Fix a dynamic dimension: 0:1=128 sets axis 1 of argument 0 to 128. May be repeated
     #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = dimension)]
     pub dim: Vec<((usize, usize), u64)>,
+    /// Make a dynamic dimension a specialization constant of SPIR-V. May be repeated
+    #[arg(long, value_name = "ARG:AXIS", value_parser = axis)]
+    pub specialize: Vec<(usize, usize)>,
     /// Give each operation its own kernels, to find faults in fusion
     #[arg(long)]
     pub no_fusion: bool,
@@ -96,6 +99,7 @@ impl OptionFlags {
         options.arch = self.arch.clone();
         options.entry = self.entry.clone();
         options.keep_f64 = self.keep_f64;
+        options.specialized_dimensions = self.specialize.iter().copied().collect();
         options.fixed_dimensions = self.dim.iter().copied().collect();
         options.no_fusion = self.no_fusion;
         options
@@ -195,6 +199,11 @@ fn targets() -> impl TypedValueParser<Value = Target> {
 fn stages() -> impl TypedValueParser<Value = Stage> {
     PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
         .try_map(|name| name.parse::<Stage>().map_err(|error| error.to_string()))
+}
+
+fn axis(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text.split_once(':').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+    numbers.ok_or("write the argument's number and the axis, as in 0:1")
 }
 
 fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {

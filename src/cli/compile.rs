@@ -22,7 +22,7 @@ pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
         print::note("the program needs no kernel");
     }
     // The host function, where there is one, is only in a bundle.
-    let code = bundle.code().iter().filter(|(name, _)| name.starts_with("kernels."));
+    let code = bundle.code().iter().filter(|(name, _)| !name.starts_with("model."));
     code.into_iter().try_for_each(|(_, code)| print::bytes(code))
 }
 

@@ -9,6 +9,7 @@ use crate::graph::read::{entry, read_function};
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::{Graph, StepKind, TensorId};
 use crate::mlir::Op;
+use crate::options::Target;
 use crate::session::Session;
 
 pub fn narrow_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
@@ -67,7 +68,11 @@ pub fn check_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         return Ok(());
     }
     let place = origins.into_iter().flatten().next().and_then(|origin| origin.place.clone());
-    let message = format!("f64, which {} does not have", session.options.target);
+    let (target, arch) = (session.options.target, session.machine.arch);
+    let message = format!(
+        "f64, which {} does not have",
+        if target == Target::Spirv { arch } else { target.name() }
+    );
     Err(Error::unsupported(message).or_at(place.or(entry(module)?.place())))
 }
 

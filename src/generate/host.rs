@@ -262,8 +262,9 @@ impl<'c> Host<'_, 'c> {
 
     fn launch(&mut self, b: Builder<'c>, name: &str, launch: &Launch, buffers: &[Value<'c>]) {
         let sizes = &mut self.sizes;
-        let [one, groups, threads] =
-            [1.into(), launch.groups, launch.threads.into()].map(|size| sizes.value(b, size));
+        let [one, across, down, threads] =
+            [1.into(), launch.groups[0], launch.groups[1], launch.threads.into()]
+                .map(|size| sizes.value(b, size));
         let views = launch.arguments.iter().map(|&(ty, at)| view(b, sizes, buffers[at], ty));
         let mut arguments: Vec<Value> = views.collect();
         for &size in &launch.parameters {
@@ -273,8 +274,8 @@ impl<'c> Host<'_, 'c> {
         let none: &[Value] = &[];
         let operands = [
             none,
-            &[groups],
-            &[one],
+            &[across],
+            &[down],
             &[one],
             &[threads],
             &[one],

@@ -40,8 +40,8 @@ pub struct Kernel<'a, 'c> {
     pub(super) b: Builder<'c>,
     pub(super) function: Op<'c>,
     pub(super) bindings: Vec<Binding<'c>>,
-    /// Threads in a workgroup, and workgroups.
-    pub(super) launch: (i64, Size),
+    /// Threads in a workgroup, and workgroups across and down.
+    pub(super) launch: (i64, [Size; 2]),
     pub(super) parameters: Vec<(Size, Value<'c>)>,
     /// Sizes that must not exceed the greatest i32, for every index to fit 32 bits.
     pub(super) extremes: HashSet<Size>,
@@ -75,7 +75,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
             b: b.inside(function, 0),
             function,
             bindings: Vec::new(),
-            launch: (1, 1.into()),
+            launch: (1, [1.into(); 2]),
             parameters: Vec::new(),
             extremes: HashSet::new(),
             names: HashMap::new(),
@@ -87,22 +87,6 @@ impl<'a, 'c> Kernel<'a, 'c> {
             register_of: HashMap::new(),
             scopes: vec![HashMap::new()],
         }
-    }
-
-    /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
-    pub fn launch(&mut self, groups: Size, threads: i64) -> (Index, Index) {
-        self.launch = (threads, groups);
-        if self.machine.counts_threads {
-            self.must_fit(&(groups * threads).into());
-        }
-        let mut id = |name: &'static str, called, extent: Size| {
-            let value =
-                self.b.op(name).attr("dimension", self.b.keyword("#gpu<dim x>")).value(Ty::Index);
-            let value = self.b.op("arith.index_cast").operands(&[value]).value(INDEX);
-            self.name_value(value, called);
-            self.register(value, extent)
-        };
-        (id("gpu.block_id", "group_id", groups), id("gpu.thread_id", "thread_id", threads.into()))
     }
 
     pub(super) fn cached(

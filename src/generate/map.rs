@@ -33,8 +33,7 @@ fn linear(k: &mut Kernel, f: &Function, domain: &[Size], width: i64) -> String {
     let subgroup = k.machine.subgroup_size;
     let threads =
         vectors.as_fixed().map_or(THREADS, |n| THREADS.min(div_ceil(n, subgroup) * subgroup));
-    let (group, thread) = k.launch(vectors.max(1).ceil_div(threads), threads);
-    let id = group * threads + thread;
+    let id = k.launch_threads(vectors.max(1).ceil_div(threads), threads);
     k.name(&id, "id");
 
     for (start, units, lanes) in [(Size::Fixed(0), vectors, width), (vectors * width, tail, 1)] {
@@ -73,6 +72,12 @@ fn transposed_loads(k: &Kernel, f: &Function, domain: &[Size]) -> Option<(usize,
     }
     // More tiles would leave too few workgroups running at once.
     loads.truncate(3);
+    // A shader may hold any element in a word.
+    let bytes =
+        |load: &Load| TILE * (TILE + 2) * k.tensors[load.0].ty.element.bytes().max(4) as i64;
+    while loads.iter().map(bytes).sum::<i64>() > k.machine.max_shared_bytes {
+        loads.pop();
+    }
     Some((chosen?, loads))
 }
 

@@ -1,6 +1,6 @@
 //! The kernel layer: matrix units. A subgroup multiplies 16x16 blocks, which takes one instruction
 //! on AMD's GPUs and two on NVIDIA's; on Apple's it multiplies 8x8 ones. Which lane has which elements is as in the
-//! PTX manual and in AMD's CDNA and RDNA 3 manuals; Apple's instructions hide it.
+//! PTX manual and in AMD's CDNA and RDNA 3 manuals; Apple's and Vulkan's instructions hide it.
 
 use super::kernel::Kernel;
 use super::memory::Buffer;
@@ -26,7 +26,7 @@ const QUARTERS: [(i64, i64); 4] = [(0, 0), (8, 0), (0, 8), (8, 8)];
 impl MatrixUnits {
     /// Rows, columns and depth of a block.
     pub fn block(self) -> i64 {
-        if self == Simdgroup { 8 } else { BLOCK }
+        if let Opaque(side) = self { side } else { BLOCK }
     }
 
     /// How many values a thread holds a block's sums in.
@@ -34,7 +34,7 @@ impl MatrixUnits {
         match self {
             Mma => 8,
             MmaFragments => 2,
-            Mfma | Wmma | Simdgroup => 1,
+            Mfma | Wmma | Opaque(_) => 1,
         }
     }
 }
@@ -50,7 +50,7 @@ impl<'c> Kernel<'_, 'c> {
             MmaFragments => Ty::Vector(vec![2, 2], Element::F32),
             Mfma => Ty::lanes(Element::F32, 4),
             Wmma => Ty::lanes(Element::F32, 8),
-            Simdgroup => Ty::Matrix(Element::F32, "COp"),
+            Opaque(side) => Ty::Matrix(Element::F32, "COp", side),
         }
     }
 
@@ -89,7 +89,7 @@ impl<'c> Kernel<'_, 'c> {
                 position,
             )],
             Wmma => vec![self.load_line(tile, along_depth, lane, (0.into(), BLOCK), position)],
-            Simdgroup => {
+            Opaque(_) => {
                 let next = if along_depth {
                     position(1.into(), 0.into())
                 } else {
@@ -101,8 +101,11 @@ impl<'c> Kernel<'_, 'c> {
                 if along_depth != (side == Side::Left) {
                     load = load.attr("transpose", self.b.unit());
                 }
-                let ty =
-                    Ty::Matrix(tile.ty.element, if side == Side::Left { "AOp" } else { "BOp" });
+                let ty = Ty::Matrix(
+                    tile.ty.element,
+                    if side == Side::Left { "AOp" } else { "BOp" },
+                    self.units().block(),
+                );
                 vec![load.attr("leadDimension", self.b.index_attr(pitch)).value(ty)]
             }
         };
@@ -196,7 +199,7 @@ impl<'c> Kernel<'_, 'c> {
                 let new = sized.operands(&[left[0], right[0], sums[0]]).value(ty);
                 sums[0] = self.update(sums[0], new, "acc");
             }
-            Simdgroup => {
+            Opaque(_) => {
                 let product =
                     b.op("gpu.subgroup_mma_compute").operands(&[left[0], right[0], sums[0]]);
                 sums[0] = self.update(sums[0], product.value(ty), "acc");
@@ -271,7 +274,7 @@ impl<'c> Kernel<'_, 'c> {
                     self.write(to, &at(row, lane.remainder(BLOCK)), &[sum]);
                 }
             }
-            Simdgroup => {
+            Opaque(_) => {
                 let operands = [sums[0], to.value, self.item(to, corner.clone())];
                 let store = self.b.op("gpu.subgroup_mma_store_matrix").operands(&operands);
                 store.attr("leadDimension", self.b.index_attr(pitch)).finish();

@@ -2,6 +2,7 @@
 
 mod contract;
 mod function;
+mod grid;
 mod host;
 mod kernel;
 mod labels;
@@ -47,7 +48,8 @@ pub const TENSOR_TYPE: &str = "tosac.type";
 
 /// What the host needs to launch a kernel.
 struct Launch {
-    groups: Size,
+    /// Across and down.
+    groups: [Size; 2],
     threads: i64,
     /// Whether the result must start as a copy of the first operand.
     updates: bool,

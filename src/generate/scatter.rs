@@ -13,8 +13,8 @@ pub fn generate(k: &mut Kernel, indices: TensorId, updates: TensorId, result: Te
     let tensors = k.tensors;
     let (ty, rows) = (&tensors[updates].ty, tensors.shape(result)[1]);
     let width = ty.shape[2].alignment(k.vector_width(ty.element));
-    let (group, thread) = k.launch(ty.count().ceil_div(width * THREADS), THREADS);
-    let (unit, inside) = k.clamp(group * THREADS + thread, ty.count().floor_div(width));
+    let id = k.launch_threads(ty.count().ceil_div(width * THREADS), THREADS);
+    let (unit, inside) = k.clamp(id, ty.count().floor_div(width));
     k.when(&inside, |k| {
         let lanes = |first: Index| (0..width).map(|lane| &first + lane).collect::<Vec<Index>>();
         let (at, element) = ((&unit * width).unflatten(&ty.shape), tensors[indices].ty.element);

@@ -113,7 +113,7 @@ pub fn joined(l: &mut Lowering, mut parts: Vec<TensorId>, axis: usize) -> Result
     }
     loop {
         let mut joined = Vec::new();
-        for group in parts.chunks(CONCAT_FAN_IN) {
+        for group in parts.chunks(CONCAT_FAN_IN.min(l.session.machine.max_tensors - 1)) {
             shape[axis] = l.extent(group.iter().map(|&part| l.shape(part)[axis]).sum())?;
             joined.push(l.map(&shape, |l, body, at| pick(l, body, group, axis, at.to_vec()))?);
         }

@@ -62,8 +62,8 @@ pub enum Ty {
     Tensor(TensorType),
     Memref(Memref),
     AsyncToken,
-    /// 8x8 elements that a subgroup holds together, and their role: `AOp`, `BOp` or `COp`.
-    Matrix(Element, &'static str),
+    /// A square that a subgroup holds together, its role (`AOp`, `BOp` or `COp`) and its side.
+    Matrix(Element, &'static str, i64),
     /// An LLVM struct of so many equal fields.
     Struct(Element, usize),
 }
@@ -92,7 +92,7 @@ impl Ty {
         if width == 1 { Ty::Scalar(element) } else { Ty::Vector(vec![width], element) }
     }
 
-    /// The type of a value inside a kernel. A matrix's role is not read.
+    /// The type of a value inside a kernel.
     pub fn describe(ty: Type) -> Option<Ty> {
         if ty.is_index() {
             return Some(Ty::Index);
@@ -101,14 +101,12 @@ impl Ty {
             return Some(Ty::Vector(static_shape(ty)?, describe_element(element_of(ty))?));
         }
         // The C API has no reader for a matrix.
-        let is_matrix = |element: &Element| {
-            ty.to_string().starts_with(&format!("!gpu.mma_matrix<8x8x{element},"))
-        };
         let matrix = || {
-            [Element::F16, Element::F32]
-                .into_iter()
-                .find(is_matrix)
-                .map(|element| Ty::Matrix(element, ""))
+            let text = ty.to_string();
+            let (side, rest) = text.strip_prefix("!gpu.mma_matrix<")?.split_once('x')?;
+            let element = if rest.contains("f16") { Element::F16 } else { Element::F32 };
+            let role = ["AOp", "BOp", "COp"].into_iter().find(|role| rest.contains(role))?;
+            Some(Ty::Matrix(element, role, side.parse().ok()?))
         };
         describe_element(ty).map(Ty::Scalar).or_else(matrix)
     }
@@ -154,10 +152,11 @@ impl Ty {
                 &vec![scalar(*element); *count],
                 false,
             ),
-            Ty::Matrix(element, role) => {
-                Type::parse(context, &format!("!gpu.mma_matrix<8x8x{element}, \"{role}\">"))
-                    .expect("gpu is loaded")
-            }
+            Ty::Matrix(element, role, side) => Type::parse(
+                context,
+                &format!("!gpu.mma_matrix<{side}x{side}x{element}, \"{role}\">"),
+            )
+            .expect("gpu is loaded"),
             Ty::AsyncToken => {
                 Type::parse(context, "!nvgpu.device.async.token").expect("nvgpu is loaded")
             }

@@ -8,9 +8,11 @@ use crate::error::{Error, Result};
 use crate::mlir::{Attr, Builder, Op};
 use crate::session::Session;
 
-/// The target's primitives come last, and replace the library's declarations of them.
-const LIBRARY: [&str; 2] =
-    [include_str!("../../mlir/math.mlir"), include_str!("../../mlir/ptx-primitives.mlir")];
+const LIBRARY: &str = include_str!("../../mlir/math.mlir");
+
+/// A target's functions replace the library's of the same names.
+const PTX_PRIMITIVES: &str = include_str!("../../mlir/ptx-primitives.mlir");
+const SPIRV_PRIMITIVES: &str = include_str!("../../mlir/spirv-primitives.mlir");
 
 const FUNCTIONS: [&str; 7] = ["exp", "log", "powf", "tanh", "erf", "sin", "cos"];
 
@@ -30,7 +32,11 @@ const INTRINSICS: [(&str, &str); 9] = [
 
 pub fn link_math<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     for container in module.children_named("gpu.module") {
-        link_library(session, container)?;
+        if session.machine.profile.is_some() {
+            link_library(session, container, SPIRV_PRIMITIVES)?;
+            continue;
+        }
+        link_library(session, container, PTX_PRIMITIVES)?;
         for op in container.descendants() {
             if let Some((_, intrinsic)) = INTRINSICS.iter().find(|(name, _)| op.is(name)) {
                 let b = Builder::before(session.context, op);
@@ -46,7 +52,7 @@ pub fn link_math<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     Ok(())
 }
 
-fn link_library<'c>(session: &Session<'c>, container: Op<'c>) -> Result<()> {
+fn link_library<'c>(session: &Session<'c>, container: Op<'c>, primitives: &str) -> Result<()> {
     let mut wanted = Vec::new();
     for op in container.descendants() {
         if let Some(function) =
@@ -69,8 +75,8 @@ fn link_library<'c>(session: &Session<'c>, container: Op<'c>) -> Result<()> {
         return Ok(());
     }
 
-    let files =
-        LIBRARY.map(|text| Module::parse(session.context, text).expect("the math library parses"));
+    let files = [LIBRARY, primitives]
+        .map(|text| Module::parse(session.context, text).expect("the math library parses"));
     let functions = files.iter().flat_map(|file| Op::of(file).children());
     let library: HashMap<String, Op> =
         functions.map(|function| (function.symbol(), function)).collect();

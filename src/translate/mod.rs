@@ -5,6 +5,7 @@ mod math;
 mod pointers;
 mod shared_memory;
 mod source;
+mod spirv;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -28,11 +29,15 @@ const PTX_FILE: &str = "kernels.ptx";
 pub fn bundle<'c>(session: &Session<'c>, module: &mut Module<'c>) -> Result<Bundle> {
     let language = source::Language::of(session.options.target);
     let file = language.map_or(PTX_FILE.into(), source::Language::kernel_file);
-    let (manifest, weights) = manifest::read(session, Op::of(module), &file)?;
+    let (mut manifest, weights) = manifest::read(session, Op::of(module), &file)?;
     let code = match language {
         Some(language) => {
             shared_memory::check_limit(session, Op::of(module))?;
             source::write(language, Op::of(module), &manifest, &weights)?
+        }
+        None if session.machine.profile.is_some() => {
+            run_stage(session, module, "spirv")?;
+            spirv::write(session, Op::of(module), &mut manifest)?
         }
         None => ptx(session, module, &manifest)?,
     };

@@ -46,17 +46,16 @@ pub fn layout(kernel: Op) -> (Vec<(Op, Memref, i64)>, i64) {
     (placed, arena.size)
 }
 
-pub fn check_limit(session: &Session, module: Op) -> Result<()> {
+pub fn check_bytes(session: &Session, bytes: i64) -> Result<()> {
     let (arch, limit) = (session.machine.arch, session.machine.max_shared_bytes);
-    for kernel in kernels(module) {
-        let (_, bytes) = layout(kernel);
-        if bytes > limit {
-            let message =
-                format!("a kernel needs {bytes} bytes of shared memory, and {arch} has {limit}");
-            return Err(Error::over_limit(message).or_at(kernel.place()));
-        }
-    }
-    Ok(())
+    let message = format!("a kernel needs {bytes} bytes of shared memory, and {arch} has {limit}");
+    if bytes > limit { Err(Error::over_limit(message)) } else { Ok(()) }
+}
+
+pub fn check_limit(session: &Session, module: Op) -> Result<()> {
+    kernels(module).into_iter().try_for_each(|kernel| {
+        check_bytes(session, layout(kernel).1).map_err(|error| error.or_at(kernel.place()))
+    })
 }
 
 pub fn place_shared_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {

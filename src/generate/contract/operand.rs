@@ -153,8 +153,8 @@ impl<'n, 'c> Tiles<'n, 'c> {
         // Neighbouring readers are a line apart for matrix units, and four for scalar ones.
         let is_matrix = matches!(schedule.units, Units::Matrix(_));
         let apart = if is_matrix || !factor.along_depth { line } else { 4 * line };
-        // Apple's units take lines that are evenly spaced.
-        let is_even = is_matrix && k.units() == MatrixUnits::Simdgroup;
+        // Apple's and Vulkan's units take lines that are evenly spaced.
+        let is_even = is_matrix && matches!(k.units(), MatrixUnits::Opaque(_));
         let period =
             if is_even { line } else { apart.max(BANK_BYTES / factor.element.bytes() as i64) };
         let count = size[0] * size[1] + size[0] * size[1] / period * vector;

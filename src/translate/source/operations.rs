@@ -39,7 +39,7 @@ pub fn type_of(ty: MlirType) -> Result<Type> {
         Ty::Vector(shape, element) => {
             Type::Value(scalar_of(element), shape.iter().product::<i64>() as u32)
         }
-        Ty::Matrix(element, _) => Type::Matrix(scalar_of(element)),
+        Ty::Matrix(element, ..) => Type::Matrix(scalar_of(element)),
         _ => INT.into(),
     })
 }

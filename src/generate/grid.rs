@@ -1,0 +1,71 @@
+//! The kernel layer: the size of a launch, and a thread's place in it.
+
+use super::kernel::{INDEX, Kernel};
+use crate::graph::index::Index;
+use crate::graph::scalar::ScalarOp;
+use crate::graph::size::Size;
+use crate::mlir::{Ty, Value};
+
+impl<'c> Kernel<'_, 'c> {
+    /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
+    pub fn launch(&mut self, groups: Size, threads: i64) -> (Index, Index) {
+        let [across, down] = self.set_grid(groups, threads);
+        let mut group = self.id("gpu.block_id", "x");
+        if down != 1 {
+            // The few that fill the last row repeat the last workgroup, so all reach the barriers.
+            group = self.in_rows(group, across, groups - 1);
+        }
+        let thread = self.id("gpu.thread_id", "x");
+        self.name_value(group, "group_id");
+        self.name_value(thread, "thread_id");
+        (self.register(group, groups), self.register(thread, threads.into()))
+    }
+
+    /// For threads that do not work together: the number of this one among all. Where the size of a
+    /// workgroup can be changed later, any further threads get the number after the last.
+    pub fn launch_threads(&mut self, groups: Size, threads: i64) -> Index {
+        if !self.machine.specializes() {
+            let (group, thread) = self.launch(groups, threads);
+            return group * threads + thread;
+        }
+        let ([across, down], count) = (self.set_grid(groups, threads), groups * threads);
+        let id = self.id("gpu.global_id", "x");
+        let id = if down == 1 {
+            self.at_most(id, count)
+        } else {
+            self.in_rows(id, across * threads, count)
+        };
+        self.register(id, count + 1)
+    }
+
+    fn set_grid(&mut self, groups: Size, threads: i64) -> [Size; 2] {
+        if self.machine.counts_threads {
+            self.must_fit(&(groups * threads).into());
+        }
+        let down = match self.machine.max_groups {
+            Some(most) if !groups.is_at_most(most) => groups.ceil_div(most).max(1),
+            _ => 1.into(),
+        };
+        self.launch = (threads, [groups.ceil_div(down), down]);
+        self.launch.1
+    }
+
+    fn id(&self, name: &'static str, axis: &str) -> Value<'c> {
+        let axis = self.b.keyword(if axis == "x" { "#gpu<dim x>" } else { "#gpu<dim y>" });
+        let value = self.b.op(name).attr("dimension", axis).value(Ty::Index);
+        self.b.op("arith.index_cast").operands(&[value]).value(INDEX)
+    }
+
+    /// The number of what is at `x` in this workgroup's row of the grid, held to `last`.
+    fn in_rows(&mut self, x: Value<'c>, in_row: Size, last: Size) -> Value<'c> {
+        let factors = [self.id("gpu.block_id", "y"), self.parameter(in_row)];
+        let before = self.apply(ScalarOp::MulI, &factors, INDEX);
+        let number = self.apply(ScalarOp::AddI, &[before, x], INDEX);
+        self.at_most(number, last)
+    }
+
+    fn at_most(&mut self, value: Value<'c>, last: Size) -> Value<'c> {
+        let operands = [value, self.index(&last.into())];
+        self.apply(ScalarOp::MinUI, &operands, INDEX)
+    }
+}
