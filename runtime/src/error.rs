@@ -28,6 +28,8 @@ pub enum ErrorKind {
     Fault,
     /// An [`Interrupter`](crate::Interrupter) stopped the call. Variables may be partly updated.
     Interrupted,
+    /// A specialization constant was set by a wrong name, or to a wrong type or value.
+    Constant,
 }
 
 impl Error {

@@ -44,10 +44,11 @@ impl Plan {
         for &span in self.outputs.iter().chain([&self.workspace]) {
             queue.forget(span)?;
         }
+        queue.submit()?;
         let values = Values { shapes: &self.shapes, ..Values::default() };
         let done = Call { plan: self, queue, values }.steps(&self.manifest.program);
         self.interrupter.take();
-        done
+        done.and(queue.submit())
     }
 
     fn span(&self, operand: &Operand, bytes: u64) -> Span {

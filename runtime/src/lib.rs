@@ -14,6 +14,7 @@
 #![deny(unsafe_code)]
 
 mod bundle;
+mod constants;
 mod device;
 mod error;
 mod execute;

@@ -4,11 +4,12 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::bundle::validate;
+use crate::constants::Overrides;
 use crate::device::{Queue, Span};
 use crate::execute::{Interrupter, Plan, fixed};
 use crate::manifest::{Buffer, TensorType};
 use crate::tensor::reserve;
-use crate::{Bundle, Error, ErrorKind, Manifest, Profile, Tensor};
+use crate::{Bundle, Element, Error, ErrorKind, Manifest, Profile, Tensor};
 
 /// A bundle loaded on a device, by [`Device::load`](crate::Device::load).
 ///
@@ -17,6 +18,7 @@ use crate::{Bundle, Error, ErrorKind, Manifest, Profile, Tensor};
 pub struct Program {
     queue: Box<dyn Queue>,
     manifest: Manifest,
+    overrides: Overrides,
     plan: Plan,
     /// Whether the plan is whole. It is not before the first call with dynamic shapes.
     is_planned: bool,
@@ -52,9 +54,9 @@ impl Program {
             workspace: NOTHING,
             interrupter: Interrupter::default(),
         };
-        let shapes: Option<_> = manifest.inputs.iter().map(TensorType::dimensions).collect();
-        let mut program = Self { queue, manifest, plan, is_planned: false };
-        shapes.map_or(Ok(()), |shapes| program.plan_for(shapes))?;
+        let overrides = Overrides::default();
+        let mut program = Self { queue, manifest, overrides, plan, is_planned: false };
+        program.plan_if_static()?;
         Ok(program)
     }
 
@@ -66,6 +68,18 @@ impl Program {
     /// A handle with which another thread can stop an endless loop.
     pub fn interrupter(&self) -> Interrupter {
         self.plan.interrupter.clone()
+    }
+
+    /// Sets a specialization constant for all later calls, in every kernel that has it. `key` is its
+    /// name, or its id in decimal.
+    ///
+    /// A wrong key, type or value is [`ErrorKind::Constant`], and changes nothing. A constant that
+    /// stands for a dynamic size must equal it, or the call fails in that way.
+    pub fn set_constant<T: Element>(&mut self, key: &str, value: T) -> Result<(), Error> {
+        let before = self.overrides.clone();
+        self.overrides.set(&self.manifest, key, &Tensor::from_slice(&[], &[value])?)?;
+        self.is_planned = false;
+        self.plan_if_static().inspect_err(|_| self.overrides = before)
     }
 
     /// Calls the program with `inputs` in argument order, and returns its results.
@@ -99,13 +113,22 @@ impl Program {
         self.queue.time(runs, &|queue| self.plan.call(queue))
     }
 
-    /// Works out the sizes for these input shapes, and grows the buffers that are too small.
+    fn plan_if_static(&mut self) -> Result<(), Error> {
+        let shapes: Option<_> = self.manifest.inputs.iter().map(TensorType::dimensions).collect();
+        shapes.map_or(Ok(()), |shapes| self.plan_for(shapes))
+    }
+
+    /// Works out the sizes and constants for these input shapes, and grows the buffers that are too small.
     fn plan_for(&mut self, shapes: Vec<Vec<u64>>) -> Result<(), Error> {
         let (plan, queue) = (&mut self.plan, &mut *self.queue);
         self.is_planned = false;
         plan.manifest = self.manifest.for_shapes(&shapes)?;
+        let constants = self.overrides.apply(&mut plan.manifest, &shapes)?;
         let weight_bytes: Vec<u64> = plan.weights.iter().map(|span| span.bytes).collect();
         validate::memory(&plan.manifest, &weight_bytes)?;
+        for (index, (kernel, values)) in plan.manifest.kernels.iter().zip(&constants).enumerate() {
+            queue.specialize(index, kernel.workgroup_size, values)?;
+        }
         let mut grow = |name: Buffer, span: &mut Span, bytes: u64| {
             if span.buffer == NOTHING.buffer || span.bytes < bytes {
                 let old = std::mem::replace(span, NOTHING);

@@ -1,6 +1,7 @@
 //! A compiled program, in memory and as a folder.
 
 mod folder;
+mod shaders;
 pub(crate) mod validate;
 mod weights;
 

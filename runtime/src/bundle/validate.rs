@@ -26,6 +26,7 @@ pub(super) fn bundle(bundle: &Bundle) -> Result<(), Error> {
         require!(bundle.code.contains_key(file), "kernel {name} is in {file:?}, which is missing");
         require!(!workgroup_size.contains(&0), "kernel {name} has an empty workgroup");
     }
+    super::shaders::check(manifest)?;
     let weights: Vec<u64> =
         bundle.weights.iter().map(|weight| weight.bytes().len() as u64).collect();
     if manifest.is_dynamic() {

@@ -7,6 +7,7 @@ mod hip;
 mod metal;
 mod native;
 mod sim;
+mod vulkan;
 
 use std::fmt;
 use std::sync::Arc;
@@ -46,19 +47,25 @@ impl Device {
         })
     }
 
+    /// The Vulkan device with this index, counted from 0: discrete GPUs first, and CPUs last. The
+    /// loader is loaded now, if there is one.
+    pub fn vulkan(index: u32) -> Result<Self, Error> {
+        Ok(Self(Arc::new(vulkan::Vulkan::open(index)?)))
+    }
+
     /// `sim`, or the GPU's product name.
     pub fn name(&self) -> &str {
         self.0.name()
     }
 
-    /// The hardware's own architecture, such as `sm_90`. A simulated device has none.
+    /// The hardware's own architecture, such as `sm_90`, or its best Vulkan profile. `sim` has none.
     pub fn arch(&self) -> Option<&str> {
         self.0.arch()
     }
 
-    /// Whether the code is interpreted, so that its times say nothing about a GPU.
+    /// Whether the code runs on the CPU, so that its times say nothing about a GPU.
     pub fn is_simulated(&self) -> bool {
-        self.arch().is_none()
+        self.0.is_simulated()
     }
 
     /// Whether it runs code in the language `target` that was compiled for `arch`.
@@ -96,6 +103,9 @@ impl fmt::Debug for Device {
 trait Backend: Send + Sync {
     fn name(&self) -> &str;
     fn arch(&self) -> Option<&str>;
+    fn is_simulated(&self) -> bool {
+        self.arch().is_none()
+    }
     fn runs(&self, target: &str, arch: &str) -> bool;
     /// Makes the bundle's kernels ready to launch.
     fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error>;
@@ -139,6 +149,21 @@ pub(crate) trait Queue: Send {
     fn finish(&mut self) -> Result<(), Error>;
     /// The device's time for each of `runs` calls, queued back to back.
     fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error>;
+
+    /// Gives a kernel's later launches these values of its constants, and so this workgroup size.
+    fn specialize(
+        &mut self,
+        _kernel: usize,
+        _threads: [u32; 3],
+        _values: &[i32],
+    ) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Starts the work so far, on a device that gathers it. Each call begins and ends with this.
+    fn submit(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Says that the contents are stale, for a device that can catch their use.
     fn forget(&mut self, _span: Span) -> Result<(), Error> {

@@ -79,6 +79,7 @@ pub fn with_program(program: Vec<Step>) -> Parts {
         parameters: Vec::new(),
         schedule: "map".into(),
         sources: Vec::new(),
+        shader: None,
     };
     let (read, write) = (Access::Read, Access::Write);
     let vector = TensorType::fixed(ElementType::F32, &[LENGTH]);

@@ -1,0 +1,61 @@
+//! A kernel's code file as SPIR-V.
+
+use std::process::Command;
+use std::{fs, io};
+
+use super::{fault, spirv, unavailable};
+use crate::Error;
+
+const GLSLANG: &str = "glslangValidator";
+
+pub fn to_spirv(target: &str, code: &[u8], entry_point: &str) -> Result<Vec<u32>, Error> {
+    match target {
+        "wgsl" => with_naga(&String::from_utf8_lossy(code)),
+        "glsl" => with_glslang(code, &[]),
+        "hlsl" => with_glslang(code, &["-D", "-e", entry_point]),
+        _ => spirv::words(code),
+    }
+}
+
+fn with_glslang(source: &[u8], flags: &[&str]) -> Result<Vec<u32>, Error> {
+    let folder = tempfile::tempdir();
+    let folder = folder.map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;
+    let [input, output] = ["source", "module.spv"].map(|name| folder.path().join(name));
+    fs::write(&input, source).map_err(|error| Error::io("write", &input, error))?;
+    let done = Command::new(GLSLANG)
+        .current_dir(&folder)
+        .args(["-V", "--target-env", "vulkan1.1", "-S", "comp", "-o", "module.spv"])
+        .args(flags)
+        .arg("source")
+        .output()
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => unavailable(format!(
+                "GLSL and HLSL need {GLSLANG} on PATH; Debian has it in glslang-tools"
+            )),
+            _ => unavailable(format!("cannot run {GLSLANG}: {error}")),
+        })?;
+    if !done.status.success() {
+        let log = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
+        return Err(fault(format!("{GLSLANG} refuses it:\n{}", log.trim())));
+    }
+    spirv::words(&fs::read(&output).map_err(|error| Error::io("read", &output, error))?)
+}
+
+#[cfg(feature = "wgsl")]
+fn with_naga(source: &str) -> Result<Vec<u32>, Error> {
+    use naga::back::spv;
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+    let refused = |log: String| fault(format!("naga refuses it:\n{}", log.trim()));
+    let module = naga::front::wgsl::parse_str(source);
+    let module = module.map_err(|error| refused(error.emit_to_string(source)))?;
+    let info = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module);
+    let info = info.map_err(|error| refused(error.emit_to_string(source)))?;
+    let options = spv::Options { lang_version: (1, 3), ..spv::Options::default() };
+    spv::write_vec(&module, &info, &options, None).map_err(|error| refused(error.to_string()))
+}
+
+#[cfg(not(feature = "wgsl"))]
+fn with_naga(_: &str) -> Result<Vec<u32>, Error> {
+    Err(unavailable("WGSL needs tosac-runtime built with its feature `wgsl`"))
+}
