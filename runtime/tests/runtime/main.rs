@@ -13,6 +13,8 @@ mod samples;
 mod sizes;
 mod source;
 mod tensor;
+#[cfg(target_os = "linux")]
+mod vulkan;
 
 use std::fmt::{Debug, Display};
 use std::io::{self, Write};

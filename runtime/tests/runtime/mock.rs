@@ -1,5 +1,6 @@
 //! Running a test with mocks in place of a vendor's libraries.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, thread};
@@ -14,11 +15,19 @@ const IN_CHILD: &str = "TOSAC_TEST_WITH_MOCKS";
 pub struct Libraries {
     made: TempDir,
     real: Vec<PathBuf>,
+    variables: Vec<(String, OsString)>,
 }
 
 impl Libraries {
     pub fn new() -> Self {
-        Self { made: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), real: Vec::new() }
+        let made = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { made, real: Vec::new(), variables: Vec::new() }
+    }
+
+    /// Sets an environment variable for the libraries.
+    pub fn variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
     }
 
     pub fn mock(self, source: &str, library: &str, defines: &[&str]) -> Self {
@@ -60,13 +69,14 @@ pub fn with_libraries(libraries: impl FnOnce() -> Option<Libraries>, body: impl 
     if env::var_os(IN_CHILD).is_some() {
         return body();
     }
-    let Some(Libraries { made, real }) = libraries() else { return };
+    let Some(Libraries { made, real, variables }) = libraries() else { return };
     let folders = [made.path()].into_iter().chain(real.iter().map(PathBuf::as_path));
     let child = Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
         .env(IN_CHILD, "1")
         .env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap())
         .env("ROCM_PATH", made.path())
+        .envs(variables)
         .output()
         .unwrap();
     let said = String::from_utf8_lossy(&[child.stdout, child.stderr].concat()).into_owned();

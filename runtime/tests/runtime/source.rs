@@ -41,7 +41,7 @@ fn reverse() -> Parts {
 }
 
 /// Copies the input in two pieces, neither of them whole words.
-fn odd_copies() -> Parts {
+pub fn odd_copies() -> Parts {
     let piece = |offset, bytes| Step::Copy {
         from: at(Buffer::Input(0), offset),
         to: at(Buffer::Output(0), offset),
