@@ -29,6 +29,8 @@ pub enum Command {
     Bench(BenchArgs),
     /// Show a bundle's signature, kernels and host program
     Inspect(InspectArgs),
+    /// List the devices that each back end finds
+    Devices,
     /// Run an MLIR pass pipeline on a program, and print the result
     Opt(OptArgs),
     /// Print an example program, or list them
@@ -125,6 +127,9 @@ pub struct RunArgs {
     /// A float passes --expect if |got - want| <= T * (|want| + mean|want|)
     #[arg(long, value_name = "T", default_value = "1e-4", value_parser = tolerance)]
     pub tolerance: f64,
+    /// Set a specialization constant, by its name or id. May be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = constant)]
+    pub constant: Vec<(String, String)>,
     /// Write each kernel's memory traffic, as sim counts it
     #[arg(long, value_name = "FILE.json")]
     pub profile: Option<PathBuf>,
@@ -142,7 +147,7 @@ pub enum DeviceChoice {
     Hip,
     /// The GPU of a Mac with Apple silicon
     Metal,
-    #[value(hide = true)]
+    /// The first Vulkan device; GPUs come before CPUs
     Vulkan,
     /// An interpreter of the generated code, on the CPU
     Sim,
@@ -150,10 +155,10 @@ pub enum DeviceChoice {
 
 #[derive(Args)]
 pub struct BenchArgs {
-    /// Timed calls [default: 100 on a GPU, 3 on sim]
+    /// Timed calls [default: 100 on a GPU, 3 on the CPU]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     pub runs: Option<u32>,
-    /// Untimed calls before them [default: 10 on a GPU, 1 on sim]
+    /// Untimed calls before them [default: 10 on a GPU, 1 on the CPU]
     #[arg(long, value_name = "N")]
     pub warmup: Option<u32>,
     /// Print the times as JSON
@@ -204,6 +209,11 @@ fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
         Some(((argument.parse().ok()?, axis.parse().ok()?), size.parse().ok()?))
     };
     parse().ok_or("expected three whole numbers, as in 0:1=128")
+}
+
+fn constant(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected a name or an id, =, and a value")?;
+    Ok((name.into(), value.into()))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -28,9 +28,15 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let median = sorted[last / 2].midpoint(sorted[last.div_ceil(2)]);
 
     let (device, manifest) = (&job.device, job.program.manifest());
-    if simulated {
+    let place = if !simulated {
+        device.to_string()
+    } else if device.arch().is_some() {
+        print::note(format_args!("{} runs on the CPU: this is not GPU time", device.name()));
+        format!("{} (CPU time)", device.name())
+    } else {
         print::note("sim interprets the code on the CPU: this is interpreter time, not GPU time");
-    }
+        "sim (interpreter time)".into()
+    };
     print::lines(&if args.json {
         let report = json!({
             "device": device.name(),
@@ -45,7 +51,6 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
         });
         format!("{report:#}")
     } else {
-        let place = if simulated { "sim (interpreter time)".into() } else { device.to_string() };
         format!("{place}: median {median:.4} ms, min {min:.4} ms, max {max:.4} ms over {runs} runs")
     })?;
     job.save(&results)

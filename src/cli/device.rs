@@ -11,6 +11,9 @@ use super::{Failure, print};
 const ARCHITECTURES: [&str; 9] =
     ["sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a", "gfx1100", "apple7"];
 
+/// Only Vulkan runs these, so for them `auto` takes even a Vulkan device that is a CPU.
+const SHADER_TARGETS: [&str; 4] = ["spirv", "wgsl", "glsl", "hlsl"];
+
 /// The device that `--device` asks for, before the code is known.
 pub enum Candidate {
     Named(Device),
@@ -30,35 +33,42 @@ impl Candidate {
             DeviceChoice::Cuda => Self::Named(Device::cuda(0)?),
             DeviceChoice::Hip => Self::Named(Device::hip(0)?),
             DeviceChoice::Metal => Self::Named(Device::metal(0)?),
-            DeviceChoice::Vulkan => {
-                return Err(Failure::refused(
-                    "unsupported: the vulkan device; the devices are cuda, hip, metal and sim",
-                ));
-            }
+            DeviceChoice::Vulkan => Self::Named(Device::vulkan(0)?),
         })
     }
 
     /// The newest architecture that the GPU runs. `None` leaves it to the compiler's default.
     pub fn best_arch(&self, target: &str) -> Option<String> {
-        let gpu = self.device_for(target).ok().filter(|device| !device.is_simulated())?;
-        ARCHITECTURES.into_iter().find(|arch| gpu.runs(target, arch)).map(String::from)
+        let gpu = self.device_for(target).ok()?;
+        // A Vulkan device names its own best profile, and `sim` has no architecture.
+        let profile = Some(gpu.arch()?).filter(|_| target == "spirv");
+        profile
+            .into_iter()
+            .chain(ARCHITECTURES)
+            .find(|arch| gpu.runs(target, arch))
+            .map(String::from)
     }
 
     /// The device for this code. If that was left to `auto`, says which it is.
-    pub fn settle(self, Manifest { target, arch, .. }: &Manifest) -> Device {
+    pub fn settle(self, Manifest { target, arch, .. }: &Manifest) -> Result<Device, Failure> {
         if let Self::Named(device) = self {
-            return device;
+            return Ok(device);
         }
         let reason = match self.device_for(target) {
             Ok(gpu) if gpu.runs(target, arch) => {
                 print::note(format_args!("running on {gpu}"));
-                return gpu;
+                return Ok(gpu);
             }
             Ok(gpu) => format!("{gpu} cannot run {target} code for {arch}"),
             Err(reason) => reason,
         };
+        if SHADER_TARGETS.contains(&target.as_str()) {
+            return Err(Failure::refused(format_args!(
+                "sim cannot run {target} code, and {reason}"
+            )));
+        }
         print::note(format_args!("running on sim, since {reason}"));
-        Device::sim()
+        Ok(Device::sim())
     }
 
     fn device_for(&self, target: &str) -> Result<Device, String> {
@@ -75,6 +85,7 @@ fn first_gpu(target: &str) -> Result<Device, String> {
         "ptx" | "cuda" => Device::cuda(0),
         "hip" => Device::hip(0),
         "metal" => Device::metal(0),
+        _ if SHADER_TARGETS.contains(&target) => Device::vulkan(0),
         _ => return Err(format!("no GPU device takes {target} code")),
     };
     gpu.map_err(|error| error.to_string())

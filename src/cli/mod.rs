@@ -5,6 +5,7 @@ mod bench;
 mod compare;
 mod compile;
 mod device;
+mod devices;
 mod example;
 mod failure;
 mod inspect;
@@ -42,6 +43,7 @@ fn execute() -> Result<(), Failure> {
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),
         Command::Inspect(args) => inspect::inspect(&args),
+        Command::Devices => devices::devices(),
         Command::Opt(args) => compile::opt(&args),
         Command::Example(args) => example::example(&args),
     }

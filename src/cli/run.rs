@@ -59,8 +59,14 @@ impl<'a> Job<'a> {
             inputs.push(as_input(array, path, index, manifest)?);
         }
 
-        let device = candidate.settle(manifest);
-        let program = device.load(&bundle).map_err(|error| blame(args, error))?;
+        let device = candidate.settle(manifest)?;
+        let mut program = device.load(&bundle).map_err(|error| blame(args, error))?;
+        for (key, text) in &args.constant {
+            let value: i32 = text.parse().map_err(|_| {
+                Failure::refused(format!("constant {key} cannot be {text:?}, which is not an i32"))
+            })?;
+            program.set_constant(key, value).map_err(|error| blame(args, error))?;
+        }
         if inputs.is_empty() && !manifest.inputs.is_empty() {
             print::note(format_args!("no --input, so the inputs are random (seed {})", args.seed));
             let types =
