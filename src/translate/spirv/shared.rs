@@ -58,7 +58,7 @@ pub fn declare<'c>(
     kernel: Op<'c>,
     has_matrices: bool,
 ) -> (HashMap<Value<'c>, Shared>, i64) {
-    let (mut arenas, mut placed) = (BTreeMap::new(), Vec::<(Value, T, i64, [u32; 2])>::new());
+    let (mut arenas, mut placed) = (BTreeMap::<T, Arena>::new(), Vec::<(Value, T, i64, [u32; 2])>::new());
     for op in kernel.children() {
         if op.is("memref.alloc")
             && let Some(ty) = Memref::describe(op.result().ty(), || None)
@@ -83,7 +83,7 @@ pub fn declare<'c>(
         .iter()
         .map(|(&item, arena)| (item, array(c, "shared_memory", item, arena.size, has_matrices)))
         .collect();
-    let part = |(value, item, offset, [lanes, width])| {
+    let part = |(value, item, offset, [lanes, width]): (Value<'c>, T, i64, [u32; 2])| {
         (value, Shared { first: (offset / bytes_of(item)) as u32, lanes, width, ..arrays[&item] })
     };
     (placed.into_iter().map(part).collect(), arenas.values().map(|arena| arena.size).sum())
