@@ -44,6 +44,8 @@ impl Program {
                 None => filled(Buffer::State(index), &zeros(fixed(&variable.bytes))?)?,
             });
         }
+        // A failure to send the weights belongs to the load, and not to the first call.
+        queue.submit()?;
         let plan = Plan {
             manifest: manifest.clone(),
             shapes: Vec::new(),

@@ -40,7 +40,7 @@ fn barriers_stand_only_between_steps_that_depend_on_each_other() {
             ("a write after a read", vec![add_one(a(), output()), fill(b()), fill(a())], 1),
         ] {
             let mut program = device.load(&in_spirv(with_program(steps)).bundle()).unwrap();
-            // Bench leaves out the download, and its first call sends the weights.
+            // `bench` fetches no results, which would add to the count.
             let before = counts().barriers;
             program.bench(&[counting_from(0.)], 1, 0).unwrap();
             assert_eq!(counts().barriers - before, barriers, "{name}");
