@@ -27,8 +27,10 @@ pub enum Command {
     Run(RunArgs),
     /// Time a program or a bundle
     Bench(BenchArgs),
-    /// Show a bundle's signature, kernels and host program
+    /// Show the kernels of a bundle or a SPIR-V file, and what they take
     Inspect(InspectArgs),
+    /// Print SPIR-V as text or as a web page
+    Disasm(super::disasm::DisasmArgs),
     /// Run an MLIR pass pipeline on a program, and print the result
     Opt(OptArgs),
     /// Print an example program, or list them
@@ -165,11 +167,23 @@ pub struct BenchArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A bundle, as written by tosac FILE -o DIR
-    pub dir: PathBuf,
+    /// A bundle, a compute shader in SPIR-V, or - for one on standard input
+    #[arg(value_name = "DIR|FILE.spv")]
+    pub path: PathBuf,
     /// Print JSON instead of tables
     #[arg(long)]
     pub json: bool,
+    /// Set a specialization constant of a SPIR-V file. May be repeated
+    #[arg(long, value_name = "NAME|ID=VALUE", value_parser = assignment)]
+    pub constant: Vec<(String, String)>,
+    /// Count a bundle's registers with ptxas or nvcc, however long that takes
+    #[arg(long)]
+    pub registers: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.rsplit_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or("expected NAME=VALUE or ID=VALUE")
 }
 
 #[derive(Args)]

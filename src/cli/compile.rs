@@ -3,10 +3,10 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use tosac::{Output, Source};
+use tosac::{Output, Source, Target};
 
 use super::args::{CompileArgs, OptArgs};
-use super::{Failure, print};
+use super::{Failure, disasm, print};
 
 pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
     let source = read_source(&args.file)?;
@@ -20,6 +20,9 @@ pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
     }
     if bundle.manifest().kernels.is_empty() {
         print::note("the program needs no kernel");
+    }
+    if bundle.manifest().target == Target::Spirv.name() {
+        return disasm::print_compiled(&bundle);
     }
     // The host function, where there is one, is only in a bundle.
     let code = bundle.code().iter().filter(|(name, _)| name.starts_with("kernels."));

@@ -5,6 +5,7 @@ mod bench;
 mod compare;
 mod compile;
 mod device;
+mod disasm;
 mod example;
 mod failure;
 mod inspect;
@@ -12,6 +13,7 @@ mod npy;
 mod print;
 mod random;
 mod run;
+mod spirv;
 mod staged;
 mod values;
 
@@ -42,6 +44,7 @@ fn execute() -> Result<(), Failure> {
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),
         Command::Inspect(args) => inspect::inspect(&args),
+        Command::Disasm(args) => disasm::disasm(&args),
         Command::Opt(args) => compile::opt(&args),
         Command::Example(args) => example::example(&args),
     }

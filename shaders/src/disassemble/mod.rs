@@ -1,6 +1,7 @@
 //! A module as text: tokens from spirt or a plain listing, and three ways to write them.
 
 mod listing;
+mod spirt_limits;
 mod spirt_text;
 mod write;
 

@@ -3,53 +3,34 @@
 use std::rc::Rc;
 use std::thread;
 
-use rspirv::spirv::Op;
+use spirt::passes::legalize::structurize_func_cfgs;
 use spirt::print::Plan;
 
-use super::{Disassembly, Kind, Link};
+use super::{Disassembly, Kind, Link, spirt_limits};
 use crate::guard::without_panic;
-use crate::module::{Id, Module};
+use crate::module::Module;
 
 /// spirt recurses once for each block on a path through the branches and calls.
-const MAX_BLOCKS: usize = 20_000;
 const STACK_BYTES: usize = 256 << 20;
-/// It needs some kilobytes of memory for each instruction.
-const MAX_WORDS: usize = 1 << 19;
-/// It repeats a name at each use, and a file's name at each instruction from that file.
-const MAX_NAME_BYTES: usize = 128 << 20;
 
 /// The error says why spirt has no text for this module.
 pub fn disassemble(module: &Module) -> Result<Disassembly, String> {
-    let files = module.all(Op::Line).flat_map(|line| {
-        let file = module.definition(line.operands[0].unwrap_id_ref());
-        (file.class.opcode == Op::String).then(|| file.operands[0].unwrap_literal_string())
-    });
-    let ids = module.instructions.iter().flat_map(|instruction| instruction.result_id);
-    let names = || ids.clone().flat_map(|id: Id| module.name(id));
-    let longest = names().chain(files).map(str::len).max().unwrap_or(0);
-    let words = module.words.len();
-    if module.all(Op::Label).count() + module.all(Op::Function).count() > MAX_BLOCKS
-        || words > MAX_WORDS
-        || longest.saturating_mul(words) > MAX_NAME_BYTES
-    {
-        return Err("the module is too large for spirt".into());
-    }
-    // spirt writes names as they are, so one could pass for several lines.
-    if names().any(|name| name.contains(char::is_control)) {
-        return Err("a name has control characters".into());
-    }
-
+    spirt_limits::check(module)?;
     let bytes = module.words.iter().flat_map(|word| word.to_ne_bytes()).collect();
     let print = || {
-        let module = spirt::Module::lower_from_spv_bytes(Rc::new(spirt::Context::new()), bytes)?;
+        let mut module =
+            spirt::Module::lower_from_spv_bytes(Rc::new(spirt::Context::new()), bytes)?;
+        // Otherwise each label would list every value that lives across it.
+        structurize_func_cfgs(&mut module);
         std::io::Result::Ok(Plan::for_module(&module).pretty_print().render_to_html().body)
     };
     let printer = thread::Builder::new().stack_size(STACK_BYTES).spawn(|| without_panic(print));
     match printer.map_err(|error| format!("spirt has no thread to run on: {error}"))?.join() {
         Ok(Some(Ok(html))) => Ok(tokens(&html)),
         Ok(Some(Err(error))) => {
-            let error = error.to_string();
-            Err(format!("spirt cannot read the module: {:.200}", error.replace('\n', " ")))
+            // It says so of all that it does not know.
+            let why = error.to_string().replace("malformed SPIR-V ", "").replace('\n', " ");
+            Err(format!("spirt cannot read the module {why:.200}"))
         }
         _ => Err("spirt cannot read the module".into()),
     }
