@@ -16,7 +16,7 @@ struct Tool {
     program: &'static str,
     source: &'static str,
     flags: &'static [&'static str],
-    /// The most code that it compiles in about a second.
+    /// The most code that it compiles in a second or two.
     quick_bytes: usize,
 }
 
