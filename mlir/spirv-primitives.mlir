@@ -1,6 +1,8 @@
 // The primitives that math.mlir declares, and what takes the place of its own on Vulkan, which
 // promises neither a fused multiply-add nor an exp2 that is good far from zero.
 module {
+  func.func private @tosac_fit_exp(f32) -> f32
+
   func.func private @tosac_approx_exp2(%x: f32) -> f32 {
     %limit = arith.constant 64.0 : f32  // more than tanh and erf can tell from infinity
     %is_far = arith.cmpf ogt, %x, %limit : f32

@@ -27,10 +27,12 @@ pub enum Command {
     Run(RunArgs),
     /// Time a program or a bundle
     Bench(BenchArgs),
-    /// Show a bundle's signature, kernels and host program
+    /// Show the kernels of a bundle or a SPIR-V file, and what they take
     Inspect(InspectArgs),
     /// List the devices that each back end finds
     Devices,
+    /// Print SPIR-V as text or as a web page
+    Disasm(super::disasm::DisasmArgs),
     /// Run an MLIR pass pipeline on a program, and print the result
     Opt(OptArgs),
     /// Print an example program, or list them
@@ -132,7 +134,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "T", default_value = "1e-4", value_parser = tolerance)]
     pub tolerance: f64,
     /// Set a specialization constant, by its name or id. May be repeated
-    #[arg(long, value_name = "NAME=VALUE", value_parser = constant)]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub constant: Vec<(String, String)>,
     /// Write each kernel's memory traffic, as sim counts it
     #[arg(long, value_name = "FILE.json")]
@@ -174,11 +176,23 @@ pub struct BenchArgs {
 
 #[derive(Args)]
 pub struct InspectArgs {
-    /// A bundle, as written by tosac FILE -o DIR
-    pub dir: PathBuf,
+    /// A bundle, a compute shader in SPIR-V, or - for one on standard input
+    #[arg(value_name = "DIR|FILE.spv")]
+    pub path: PathBuf,
     /// Print JSON instead of tables
     #[arg(long)]
     pub json: bool,
+    /// Set a specialization constant of a SPIR-V file. May be repeated
+    #[arg(long, value_name = "NAME|ID=VALUE", value_parser = assignment)]
+    pub constant: Vec<(String, String)>,
+    /// Count a bundle's registers with ptxas or nvcc, however long that takes
+    #[arg(long)]
+    pub registers: bool,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.rsplit_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    parts.map(|(key, value)| (key.into(), value.into())).ok_or("expected NAME=VALUE or ID=VALUE")
 }
 
 #[derive(Args)]
@@ -218,11 +232,6 @@ fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
         Some(((argument.parse().ok()?, axis.parse().ok()?), size.parse().ok()?))
     };
     parse().ok_or("expected three whole numbers, as in 0:1=128")
-}
-
-fn constant(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected a name or an id, =, and a value")?;
-    Ok((name.into(), value.into()))
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

@@ -6,6 +6,7 @@ mod compare;
 mod compile;
 mod device;
 mod devices;
+mod disasm;
 mod example;
 mod failure;
 mod inspect;
@@ -13,6 +14,7 @@ mod npy;
 mod print;
 mod random;
 mod run;
+mod spirv;
 mod staged;
 mod values;
 
@@ -44,6 +46,7 @@ fn execute() -> Result<(), Failure> {
         Command::Bench(args) => bench::bench(&args),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Devices => devices::devices(),
+        Command::Disasm(args) => disasm::disasm(&args),
         Command::Opt(args) => compile::opt(&args),
         Command::Example(args) => example::example(&args),
     }

@@ -78,6 +78,7 @@ fn link_library<'c>(session: &Session<'c>, container: Op<'c>, primitives: &str) 
     let files = [LIBRARY, primitives]
         .map(|text| Module::parse(session.context, text).expect("the math library parses"));
     let functions = files.iter().flat_map(|file| Op::of(file).children());
+    let functions = functions.filter(|function| !function.children().is_empty());
     let library: HashMap<String, Op> =
         functions.map(|function| (function.symbol(), function)).collect();
     let (b, mut linked) =
