@@ -38,14 +38,12 @@ pub struct Code {
     body: RefCell<Vec<Instruction>>,
     label: Cell<Word>,
     helpers: RefCell<HashMap<String, (Word, T)>>,
-    /// Whether floats must be rounded as written.
-    pub is_exact: Cell<bool>,
 }
 
 impl Code {
     pub fn new(module: Module) -> Code {
-        let (body, label, helpers, is_exact) = Default::default();
-        Code { module, body, label, helpers, is_exact }
+        let (body, label, helpers) = Default::default();
+        Code { module, body, label, helpers }
     }
 
     pub fn statement(&self, op: Op, operands: &[u32]) {
@@ -56,7 +54,8 @@ impl Code {
     pub fn raw(&self, op: Op, ty: Word, operands: &[u32]) -> Word {
         let id = self.module.id();
         self.body.borrow_mut().push(instruction(op, Some(ty), Some(id), operands));
-        if self.is_exact.get() && [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv].contains(&op) {
+        // A product that is rounded in one place and fused in another would not cancel itself.
+        if [Op::FAdd, Op::FSub, Op::FMul, Op::FDiv].contains(&op) {
             self.module.decorate(id, Decoration::NoContraction, &[]);
         }
         id
@@ -202,7 +201,7 @@ impl Code {
         types: &[T],
         body: impl FnOnce(&[Val]) -> Result<Option<Val>>,
     ) -> Result<Option<T>> {
-        let (m, outer) = (&self.module, (self.body.take(), self.label.get(), self.is_exact.get()));
+        let (m, outer) = (&self.module, (self.body.take(), self.label.get()));
         let parameters: Vec<Val> =
             types.iter().map(|&ty| self.value(Op::FunctionParameter, ty, &[])).collect();
         self.start(m.id());
@@ -222,7 +221,6 @@ impl Code {
         m.add(Section::Functions, instruction(Op::Function, Some(returns), Some(id), &head));
         self.body.replace(outer.0).into_iter().for_each(|each| m.add(Section::Functions, each));
         self.label.set(outer.1);
-        self.is_exact.set(outer.2);
         Ok(result.map(|value| value.ty))
     }
 

@@ -5,7 +5,7 @@ use rspirv::spirv::{BuiltIn, Decoration, Op};
 use tosac_runtime::manifest::{Constant, ConstantMeaning, ElementType, Manifest, Operator, Size};
 
 use super::code::{Code, Val};
-use super::module::T;
+use super::module::{T, U32};
 use super::scalars::cannot_write;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::scalar::ScalarOp;
@@ -56,8 +56,8 @@ pub fn needed_for<'a>(size: &Size, constants: &'a [Constant]) -> Option<Vec<&'a 
 }
 
 impl Code {
-    fn specialized(&self, constant: &Constant) -> Val {
-        let (m, ty) = (&self.module, T::Signed(32));
+    fn specialized(&self, constant: &Constant, ty: T) -> Val {
+        let m = &self.module;
         let id = m.once((Op::SpecConstant, None, &[constant.id]), || {
             let id = m.global(Op::SpecConstant, Some(m.ty(ty)), &[constant.default as u32]);
             m.name(id, &constant.name);
@@ -67,15 +67,11 @@ impl Code {
         Val { id, ty }
     }
 
+    /// Drivers take only an unsigned size, as GLSL has it.
     pub fn specialize_workgroup(&self, constant: &Constant) {
-        let (m, ty) = (&self.module, T::Signed(32));
-        let (one, vector) =
-            (self.constant(ty, 1).id, m.declare(Op::TypeVector, None, &[m.ty(ty), 3]));
-        let size = m.global(
-            Op::SpecConstantComposite,
-            Some(vector),
-            &[self.specialized(constant).id, one, one],
-        );
+        let m = &self.module;
+        let axes = [self.specialized(constant, U32).id, m.number(1), m.number(1)];
+        let size = m.global(Op::SpecConstantComposite, Some(m.ty(T::Words(3))), &axes);
         m.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize as u32]);
     }
 
@@ -86,7 +82,7 @@ impl Code {
             (Size::Fixed(value), _) => return Ok(self.constant(long, *value)),
             (Size::Apply(operator, operands), _) => (*operator, operands),
             (_, Some([constant])) => {
-                return Ok(self.op(Op::UConvert, long, &[self.specialized(constant)]));
+                return Ok(self.op(Op::UConvert, long, &[self.specialized(constant, T::Signed(32))]));
             }
             _ => return Err(cannot_write(size)),
         };

@@ -28,6 +28,7 @@ struct Writer<'a, 'c> {
     buffers: HashMap<Value<'c>, Buffer>,
     shared: HashMap<Value<'c>, Shared>,
     threads: Option<Threads>,
+    is_in_library: bool,
 }
 
 /// Writes a module for the kernel, and completes its entry in the manifest.
@@ -57,7 +58,7 @@ pub fn write<'c>(
             .unzip();
         (entry.shader, entry.shared_bytes) = (Some(shader), (bytes + more.unwrap_or(0)) as u32);
         let values = sizes.into_iter().map(|(arg, size)| (arg, vec![size])).collect();
-        Writer { c, library, values, buffers, shared, threads }
+        Writer { c, library, values, buffers, shared, threads, is_in_library: false }
             .block(kernel.blocks()[0], &[])
             .map(|_| None)
     })?;
@@ -162,13 +163,14 @@ impl<'c> Writer<'_, 'c> {
     fn call(&mut self, name: &str, x: &[Val]) -> Result<Vec<Val>> {
         let (c, body) =
             (self.c, self.library.get(name).ok_or_else(|| cannot_write(name))?.blocks()[0]);
-        if c.is_exact.get() {
+        if self.is_in_library {
             return self.block(body, x);
         }
         let value = c.call(name, x, |x| {
-            c.is_exact.set(true);
+            self.is_in_library = true;
             self.block(body, x)?.pop().ok_or_else(|| cannot_write(name))
         });
+        self.is_in_library = false;
         Ok(vec![value?])
     }
 
