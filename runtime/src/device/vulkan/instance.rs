@@ -82,7 +82,9 @@ impl Instance {
         // SAFETY: all that `info` points to lives to the end of this function.
         let raw = unsafe { entry.create_instance(&info, None) }.map_err(|status| match status {
             vk::Result::ERROR_INCOMPATIBLE_DRIVER => unavailable("the loader finds no driver"),
-            vk::Result::ERROR_LAYER_NOT_PRESENT => no_layer(),
+            vk::Result::ERROR_LAYER_NOT_PRESENT => unavailable(format!(
+                "{LAYER:?} is installed but does not load; VK_LOADER_DEBUG=error says why"
+            )),
             _ => failed("starting Vulkan")(status),
         })?;
         drop(guard);

@@ -68,11 +68,15 @@ fn with_vulkan(lavapipe: Lavapipe, variables: &[(&str, &str)], body: impl FnOnce
     });
 }
 
-/// The error names what is missing.
-fn libraries(lavapipe: Lavapipe) -> Result<Libraries, &'static str> {
+fn newer_prefix() -> PathBuf {
     let home = || Path::new(&env::var_os("HOME").unwrap_or_default()).join(".cache");
     let cache = || env::var_os("XDG_CACHE_HOME").map_or_else(home, PathBuf::from).join("tosac");
-    let newer = env::var_os("TOSAC_CACHE").map_or_else(cache, PathBuf::from).join("vulkan");
+    env::var_os("TOSAC_CACHE").map_or_else(cache, PathBuf::from).join("vulkan")
+}
+
+/// The error names what is missing.
+fn libraries(lavapipe: Lavapipe) -> Result<Libraries, &'static str> {
+    let newer = newer_prefix();
     let (name, prefix, layers) = match lavapipe {
         Lavapipe::System => {
             ("lavapipe", "/usr".into(), "/usr/share/vulkan/explicit_layer.d".into())

@@ -62,7 +62,7 @@ fn the_rounds_of_a_loop_that_waits_share_one_recording() {
         let mut program = device.load(&in_spirv(count_to_ten()).bundle()).unwrap();
         assert_eq!(program.run(&[counting_from(-200.)]).unwrap(), [counting_from(10.)]);
         assert_eq!(counts().dispatches, 3);
-        assert!(counts().recordings <= 5, "{:?}", counts());
+        assert_eq!(counts().recordings, 3 + 3, "three transfers, the start, a round and the end");
     });
 }
 

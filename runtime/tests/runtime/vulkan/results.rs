@@ -1,10 +1,12 @@
 //! Programs give the right results.
 
+use std::process::Command;
+
 use tosac_runtime::manifest::{Buffer, Size, Step};
 use tosac_runtime::{Device, Tensor};
 
 use super::shaders::*;
-use super::{Lavapipe, counts, on_lavapipe, with_vulkan};
+use super::{Lavapipe, counts, newer_prefix, on_lavapipe, with_vulkan};
 use crate::execution::check_device_with;
 use crate::samples::*;
 use crate::skip;
@@ -39,6 +41,20 @@ fn host_programs_run_on_the_newer_lavapipe_which_also_has_matrices() {
         let mut parts = map("vulkan1.3-coop8", extension, "subgroupShuffle(x[i], 7)");
         shader(&mut parts).subgroup_size = Some(8);
         assert_eq!(run(&device, parts), floats(32, |i| i | 7));
+
+        let assembled = Command::new(newer_prefix().join("bin/spirv-as"))
+            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runtime/vulkan/matrices.spvasm"))
+            .args(["--target-env", "vulkan1.3", "-o", "-"])
+            .output()
+            .unwrap();
+        assert!(assembled.status.success(), "{assembled:?}");
+        let mut parts = unary("vulkan1.3-coop8", "64", "void main() {}");
+        parts.code.insert("unary.spv".into(), assembled.stdout);
+        parts.manifest.kernels[0].workgroup_size[0] = 8;
+        parts.manifest.program = vec![launch(0, vec![input(), output()])];
+        shader(&mut parts).subgroup_size = Some(8);
+        let mut program = device.load(&parts.bundle()).unwrap();
+        assert_eq!(program.run(&[floats(64, |i| i)]).unwrap(), [floats(64, |i| i + 16)]);
     });
 }
 
