@@ -12,17 +12,18 @@ from collections.abc import Iterator
 import pytest
 
 from tosac_tools import program
-from tosac_tools.targets import SIMULATED, Target, named
+from tosac_tools.targets import ALL, SHADERS, SIMULATED, SPIRV, Target, named
 from tosac_tools.testing import skip_as_missing
 from tosac_tools.tools import MissingToolError, is_full_run
+from tosac_tools.vulkan import lavapipe
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--target",
-        type=named,
+        type=lambda text: named(text, ALL),
         action="extend",
-        help="run all that can on this source target, and nothing else: all, cuda, hip:gfx942...",
+        help="run all that can on this target, and nothing else: all, cuda, hip:gfx942...",
     )
     parser.addoption(
         "--sample-seed", type=int, default=0, help="chooses the runs on source targets"
@@ -33,15 +34,25 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     mark = metafunc.definition.get_closest_marker("on_source")
     if not mark or metafunc.definition.get_closest_marker("ptx_only"):
         return
-    targets = [pytest.param(each, id=str(each)) for each in mark.kwargs.get("targets", SIMULATED)]
+    usual = (*SIMULATED, SPIRV) if mark.kwargs.get("and_ptx") else SIMULATED
+    targets = [pytest.param(each, id=str(each)) for each in mark.kwargs.get("targets", usual)]
     if mark.kwargs.get("and_ptx"):
         targets.insert(0, pytest.param(None, id=pytest.HIDDEN_PARAM))
     metafunc.parametrize("target", targets, indirect=True)
 
 
 @pytest.fixture(autouse=True)
-def target(request: pytest.FixtureRequest) -> Iterator[Target | None]:
+def target(
+    request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch
+) -> Iterator[Target | None]:
     program.default_target = getattr(request, "param", None)
+    if program.default_target in SHADERS:
+        try:
+            for name, value in lavapipe().items():
+                monkeypatch.setenv(name, value)
+        except MissingToolError as error:
+            program.default_target = None
+            skip_as_missing(str(error))
     yield program.default_target
     program.default_target = None
 

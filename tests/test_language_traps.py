@@ -6,7 +6,7 @@ import pytest
 import tosa_operations as op
 from tosa_program import Program
 
-pytestmark = pytest.mark.on_source(8, 8, and_ptx=True)
+pytestmark = pytest.mark.on_source(10, 10, and_ptx=True)
 
 
 def test_a_scaled_row_less_its_maximum_is_zero():

@@ -1,9 +1,3 @@
-// RUN: exits 1 tosac %s --target spirv | FileCheck %s -DTARGET=spirv
-// RUN: exits 1 tosac %s --target wgsl | FileCheck %s -DTARGET=wgsl
-// RUN: exits 1 tosac %s --target glsl | FileCheck %s -DTARGET=glsl
-// RUN: exits 1 tosac %s --target hlsl | FileCheck %s -DTARGET=hlsl
-// CHECK: error: unsupported: the target '[[TARGET]]'; use ptx
-
 // RUN: exits 2 tosac %s --target fortran | FileCheck %s --check-prefix=TARGET
 // TARGET: error: {{.*}}'fortran'
 // TARGET: ptx, cuda, hip, metal, spirv, wgsl, glsl, hlsl

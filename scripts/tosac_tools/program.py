@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .targets import Target
+from .targets import SHADERS, Target
 from .tools import tosac_path
 
 Array = NDArray[Any]
@@ -38,7 +38,8 @@ class TosacError(Exception):
 
 def with_default_target(words: Sequence[Word]) -> list[Word]:
     """An NVIDIA architecture among the words is kept for CUDA, and replaced for the others."""
-    given = list(words)
+    on_vulkan = default_target in SHADERS
+    given = ["vulkan" if on_vulkan and word == "sim" else word for word in words]
     compiles = any(str(word).endswith(".mlir") for word in given[:2])
     if not default_target or not compiles or "--target" in given:
         return given

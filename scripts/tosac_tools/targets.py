@@ -1,4 +1,4 @@
-"""The targets whose code is source text. Needs only the standard library."""
+"""The targets besides PTX. Needs only the standard library."""
 
 from dataclasses import dataclass
 
@@ -24,10 +24,16 @@ GFX90A, GFX942, GFX1100 = (Target("hip", arch) for arch in ("gfx90a", "gfx942", 
 SIMULATED = (CUDA, METAL, GFX942, GFX1100)
 COMPILED = (*SIMULATED, GFX90A)
 
+# These run on Vulkan, not on sim.
+SPIRV, PORTABLE = Target("spirv", "vulkan1.2"), Target("spirv", "vulkan1.1")
+WGSL, GLSL, HLSL = (Target(name, "vulkan1.1") for name in ("wgsl", "glsl", "hlsl"))
+SHADERS = (SPIRV, PORTABLE, WGSL, GLSL, HLSL)
+ALL = (*COMPILED, *SHADERS)
 
-def named(text: str) -> list[Target]:
+
+def named(text: str, among: tuple[Target, ...] = COMPILED) -> list[Target]:
     """The targets that `all`, a target, or one with its architecture (`hip:gfx942`) stands for."""
-    found = [target for target in COMPILED if text in ("all", target.name, str(target))]
+    found = [target for target in among if text in ("all", target.name, str(target))]
     if not found:
-        raise ValueError(f"{text} is none of all, {', '.join(map(str, COMPILED))}")
+        raise ValueError(f"{text} is none of all, {', '.join(map(str, among))}")
     return found

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use crate::judge::{Judge, Problem, Verdict};
 use crate::maker::Program;
-use crate::outside::{run_words, target};
+use crate::outside::{run_words, target, target_has_f64};
 use crate::plan::Plan;
 use crate::shrink::shrink;
 
@@ -37,8 +37,7 @@ pub fn run(judge: &Judge, seeds: Range<u64>, jobs: usize, output: &Path) -> Tall
     let tally_now = || tally.lock().expect("no job panics with the lock");
     let one = |seed: u64| {
         let (plan, program) = generate(seed);
-        // Metal has no f64.
-        if target() == "metal" && program.text.contains("f64") {
+        if !target_has_f64() && program.text.contains("f64") {
             return;
         }
         if let Some(folder) = std::env::var_os("TOSAC_FUZZ_KEEP") {

@@ -31,13 +31,19 @@ pub fn target() -> String {
     std::env::var("TOSAC_FUZZ_TARGET").unwrap_or("ptx".into())
 }
 
+pub fn target_has_f64() -> bool {
+    let is_portable = std::env::var("TOSAC_FUZZ_ARCH").is_ok_and(|arch| arch == "vulkan1.1");
+    !is_portable && !["metal", "wgsl", "glsl", "hlsl"].contains(&target().as_str())
+}
+
 /// `arch` is the NVIDIA architecture to use unless another is asked for.
 pub fn run_words(target: &str, arch: &str, inputs: usize) -> String {
     let inputs: String = (0..inputs).map(|i| format!(" --input input{i}.npy")).collect();
     let asked = std::env::var("TOSAC_FUZZ_ARCH").ok().filter(|_| target == self::target());
     let arch = asked.or(["ptx", "cuda"].contains(&target).then(|| arch.into()));
     let arch = arch.map(|arch| format!(" --arch {arch}")).unwrap_or_default();
-    format!("run model.mlir --device sim --target {target}{arch}{inputs}")
+    let device = if ["spirv", "wgsl", "glsl", "hlsl"].contains(&target) { "vulkan" } else { "sim" };
+    format!("run model.mlir --device {device} --target {target}{arch}{inputs}")
 }
 
 pub fn run_tosac(folder: &Path, words: &str, output: &str, results: usize) -> Outcome {

@@ -82,7 +82,11 @@ impl Code {
             (Size::Fixed(value), _) => return Ok(self.constant(long, *value)),
             (Size::Apply(operator, operands), _) => (*operator, operands),
             (_, Some([constant])) => {
-                return Ok(self.op(Op::UConvert, long, &[self.specialized(constant, T::Signed(32))]));
+                return Ok(self.op(
+                    Op::UConvert,
+                    long,
+                    &[self.specialized(constant, T::Signed(32))],
+                ));
             }
             _ => return Err(cannot_write(size)),
         };

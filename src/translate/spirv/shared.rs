@@ -58,7 +58,8 @@ pub fn declare<'c>(
     kernel: Op<'c>,
     has_matrices: bool,
 ) -> (HashMap<Value<'c>, Shared>, i64) {
-    let (mut arenas, mut placed) = (BTreeMap::<T, Arena>::new(), Vec::<(Value, T, i64, [u32; 2])>::new());
+    let (mut arenas, mut placed) =
+        (BTreeMap::<T, Arena>::new(), Vec::<(Value, T, i64, [u32; 2])>::new());
     for op in kernel.children() {
         if op.is("memref.alloc")
             && let Some(ty) = Memref::describe(op.result().ty(), || None)

@@ -52,7 +52,33 @@ fn with_naga(source: &str) -> Result<Vec<u32>, Error> {
     let info = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module);
     let info = info.map_err(|error| refused(error.emit_to_string(source)))?;
     let options = spv::Options { lang_version: (1, 3), ..spv::Options::default() };
-    spv::write_vec(&module, &info, &options, None).map_err(|error| refused(error.to_string()))
+    let words = spv::write_vec(&module, &info, &options, None);
+    Ok(without_shared_strides(&words.map_err(|error| refused(error.to_string()))?))
+}
+
+/// naga gives every array a stride, which Vulkan forbids for one in shared memory.
+#[cfg(feature = "wgsl")]
+fn without_shared_strides(words: &[u32]) -> Vec<u32> {
+    const STRUCT: u32 = 30;
+    const POINTER: u32 = 32;
+    const DECORATE: u32 = 71;
+    const WORKGROUP: u32 = 4;
+    const ARRAY_STRIDE: u32 = 6;
+
+    let (header, mut rest) = words.split_at(5);
+    let mut all = Vec::new();
+    while let Some((one, later)) = rest.first().map(|first| rest.split_at(*first as usize >> 16)) {
+        all.push((one[0] & 0xffff, one));
+        rest = later;
+    }
+    let is_only_shared = |ty: u32| {
+        all.iter().any(|(op, one)| *op == POINTER && one[2..] == [WORKGROUP, ty])
+            && !all.iter().any(|(op, one)| *op == STRUCT && one[2..].contains(&ty))
+    };
+    let kept = all
+        .iter()
+        .filter(|(op, one)| !(*op == DECORATE && one[2] == ARRAY_STRIDE && is_only_shared(one[1])));
+    header.iter().chain(kept.flat_map(|(_, one)| *one)).copied().collect()
 }
 
 #[cfg(not(feature = "wgsl"))]
