@@ -10,6 +10,7 @@ import pytest
 
 from tosac_tools import program
 from tosac_tools.program import run_text
+from tosac_tools.targets import SIMULATED
 from tosac_tools.testing import f64_is_refused, lacks_f64
 from tosac_tools.workloads import function, tensor
 
@@ -103,7 +104,7 @@ def check(operation, element, *operands):
         operands = [np.asarray(operand).astype(info.dtype) for operand in operands]
         got = run(operation, element, *operands)
         exact = REFERENCES[operation](*(operand.astype(Wide) for operand in operands))
-        is_vendors = program.default_target and operation in LEFT_TO_THE_VENDOR
+        is_vendors = program.default_target in SIMULATED and operation in LEFT_TO_THE_VENDOR
         if is_vendors:
             exact = in_c_library(operation, *operands)
         errors = errors_in_ulp(got, exact)

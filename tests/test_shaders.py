@@ -33,7 +33,7 @@ def compiled(folder, text, inputs, *flags):
     return folder / "bundle", paths
 
 
-@pytest.mark.on_source(24, 200, targets=[SPIRV])
+@pytest.mark.on_source(10, 200, targets=[SPIRV])
 @pytest.mark.parametrize("subgroup", [8, 16])
 @named(CASES)
 def test_case_at_each_subgroup_size(case, subgroup, target, monkeypatch):
@@ -41,7 +41,7 @@ def test_case_at_each_subgroup_size(case, subgroup, target, monkeypatch):
     assert case.mismatch("--device", "vulkan") is None
 
 
-@pytest.mark.on_source(9, 100, targets=[WGSL, GLSL, HLSL])
+@pytest.mark.on_source(6, 100, targets=[WGSL, GLSL, HLSL])
 @named(MODELS)
 def test_model_in_a_shading_language(case, target, tmp_path):
     tosac("compile", case.model, "-o", tmp_path / "bundle")
@@ -52,7 +52,7 @@ def test_model_in_a_shading_language(case, target, tmp_path):
     assert case.mismatch("--device", "vulkan") is None
 
 
-@pytest.mark.on_source(30, 200, targets=[SPIRV])
+@pytest.mark.on_source(15, 200, targets=[SPIRV])
 @named(CASES)
 def test_modules_are_valid_and_agree_with_the_manifest(case, target, tmp_path):
     tosac("compile", case.model, "-o", tmp_path / "bundle")

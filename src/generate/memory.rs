@@ -1,6 +1,6 @@
 //! The kernel layer: global and shared memory.
 //!
-//! Memory is typed and never viewed, as SPIR-V demands: a tensor has one binding for each width
+//! Memory is typed and never viewed: a tensor has one binding for each width
 //! that it is accessed in, and a wide access goes through a memref of vectors. Only what matrix units
 //! and asynchronous copies touch, and any tensor in a language with pointer casts, is a memref of
 //! scalars with aligned vector accesses.

@@ -42,6 +42,8 @@ impl Code {
         Ok(match op {
             AddF => self.add_floats(a, b),
             SubF => self.sub_floats(a, b),
+            MulF if self.is_zero(b) => self.times_zero(a, b)?,
+            MulF if self.is_zero(a) => self.times_zero(b, a)?,
             MulF => self.mul_floats(a, b),
             DivF => self.binary(Op::FDiv, a, b),
             NegF => self.op(Op::FNegate, a.ty, x),
@@ -60,6 +62,20 @@ impl Code {
             Minimum | Maximum | MinNum | MaxNum => self.extreme(op, a, b)?,
             _ => return Err(Error::internal(format!("{op:?} on floats has no SPIR-V"))),
         })
+    }
+
+    fn is_zero(&self, x: Val) -> bool {
+        let zeros: &[&[u32]] = &[&[0], &[1 << 31], &[0, 0], &[0, 1 << 31]];
+        let ty = Some(self.module.ty(x.ty));
+        zeros.iter().any(|bits| self.module.known((Op::Constant, ty, bits)) == Some(x.id))
+    }
+
+    /// Some drivers take a product with a constant zero for zero, whatever they are told.
+    fn times_zero(&self, x: Val, zero: Val) -> Result<Val> {
+        let exponent = if x.ty == F32 { INFINITY } else { f64::INFINITY.to_bits() };
+        let is_special = self.equal(self.and(self.bits(x), exponent), exponent);
+        let signed = self.copy_sign(zero, self.cast(self.xor(self.bits(x), self.bits(zero)), x.ty));
+        Ok(self.select(is_special, self.float(x.ty, f64::NAN)?, signed))
     }
 
     fn extreme(&self, op: ScalarOp, a: Val, b: Val) -> Result<Val> {

@@ -110,13 +110,15 @@ impl Module {
 
     /// What `make` gives the first time that it is asked for under this key.
     pub fn once(&self, key: (Op, Option<Word>, &[u32]), make: impl FnOnce() -> Word) -> Word {
-        let key = (key.0, key.1, key.2.to_vec());
-        if let Some(&id) = self.declared.borrow().get(&key) {
-            return id;
-        }
-        let id = make();
-        self.declared.borrow_mut().insert(key, id);
-        id
+        self.known(key).unwrap_or_else(|| {
+            let id = make();
+            self.declared.borrow_mut().insert((key.0, key.1, key.2.to_vec()), id);
+            id
+        })
+    }
+
+    pub fn known(&self, key: (Op, Option<Word>, &[u32])) -> Option<Word> {
+        self.declared.borrow().get(&(key.0, key.1, key.2.to_vec())).copied()
     }
 
     /// A type or a constant, of which a module has one of each.
