@@ -122,4 +122,11 @@ def test_64_bit_integers_as_pairs_of_words(target):
     p.expect(*[op.apply(name, x, y) for name in ("equal", "greater", "greater_equal")])
     p.expect(*[op.apply(f"logical_{way}_shift", x, counts) for way in ("left", "right")])
     p.expect(op.arithmetic_right_shift(x, counts, False), op.cast(x, "f32"))
+    p.expect(
+        op.apply(
+            "intdiv",
+            x,
+            p.argument("i64", np.tile([1, -1, 3, -7, 2**33 + 5, 2**31, 9, -(2**40)], (8, 1)).T),
+        )
+    )
     p.check()

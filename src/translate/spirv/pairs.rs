@@ -13,11 +13,7 @@ const TWO_TO_32: f64 = 4294967296.0;
 impl Code {
     pub fn on_pairs(&self, op: ScalarOp, a: Val, b: Val) -> Result<Val> {
         match op {
-            And | Or | Xor => self.whole(op, a, b),
-            Ctlz => self.whole(op, a, b),
-            DivSI | DivUI | RemUI => Err(Error::unsupported(
-                "division of 64-bit integers, which the profile vulkan1.1 does not have",
-            )),
+            And | Or | Xor | Ctlz => self.whole(op, a, b),
             _ => self.call(&format!("{}_64", format!("{op:?}").to_lowercase()), &[a, b], |x| {
                 self.by_halves(op, x[0], x[1])
             }),
@@ -50,6 +46,16 @@ impl Code {
                 ])
             }
             Shl | ShrUI | ShrSI => self.shifted(op, [a_low, a_high], b_low)?,
+            DivUI => self.divided(a, b)?[0],
+            RemUI => self.divided(a, b)?[1],
+            DivSI => {
+                let is_negative = |high: Val| self.above(high, 0x7fff_ffff);
+                let (a, b) = (
+                    self.negated_if(is_negative(a_high), a)?,
+                    self.negated_if(is_negative(b_high), b)?,
+                );
+                self.negated_if(is_negative(self.xor(a_high, b_high)), self.on_pairs(DivUI, a, b)?)?
+            }
             EqI => same(),
             NeI => not(same()),
             GeI => not(less(Op::SLessThan)),
@@ -60,6 +66,26 @@ impl Code {
             MaxUI => self.select(less(Op::ULessThan), b, a),
             _ => return Err(Error::internal(format!("{op:?} on pairs has no SPIR-V"))),
         })
+    }
+
+    /// The quotient and the remainder, a bit in each round. `by` must not be past 2^63.
+    fn divided(&self, x: Val, by: Val) -> Result<[Val; 2]> {
+        let start = [self.number(0), x, self.constant(x.ty, 0)];
+        // The dividend's bits leave at the top while the quotient's come in at the bottom.
+        let end = self.repeat(&start, self.number(64), |now| {
+            let bit = |word: Val| self.joined([word, self.number(0)]);
+            let leaving = bit(self.shr(self.halves(now[1])[1], 31));
+            let rest = self.or(self.on_pairs(AddI, now[2], now[2])?, leaving);
+            let fits = self.on_pairs(EqI, self.on_pairs(MaxUI, rest, by)?, rest)?;
+            let bits =
+                self.or(self.on_pairs(AddI, now[1], now[1])?, bit(self.extended(fits, 1, false)));
+            Ok(vec![
+                self.add(now[0], 1),
+                bits,
+                self.select(fits, self.on_pairs(SubI, rest, by)?, rest),
+            ])
+        })?;
+        Ok([end[1], end[2]])
     }
 
     fn shifted(&self, op: ScalarOp, [low, high]: [Val; 2], count: Val) -> Result<Val> {
