@@ -1,7 +1,6 @@
 """SPIR-V, WGSL, GLSL and HLSL on lavapipe, under Vulkan's validation layer."""
 
 import json
-import subprocess
 
 import numpy as np
 import pytest
@@ -9,11 +8,10 @@ import pytest
 import tosa_operations as op
 from tosa_program import Program
 from tosac_tools.cases import find_cases
-from tosac_tools.program import TosacError, run_files, tosac, write_program
+from tosac_tools.program import TosacError, bench, run_files, tosac, write_program
 from tosac_tools.targets import GLSL, HLSL, PORTABLE, SPIRV, WGSL
-from tosac_tools.testing import require_tool
 from tosac_tools.tools import case_folders
-from tosac_tools.vulkan import lavapipe
+from tosac_tools.vulkan import lavapipe, validate_modules
 
 CASES = find_cases(*case_folders())
 MODELS = [case for case in CASES if case.folder.parent.name == "models"]
@@ -52,14 +50,15 @@ def test_model_in_a_shading_language(case, target, tmp_path):
     assert case.mismatch("--device", "vulkan") is None
 
 
-@pytest.mark.on_source(15, 200, targets=[SPIRV])
+@pytest.mark.on_source(15, 200, targets=[SPIRV, PORTABLE])
 @named(CASES)
 def test_modules_are_valid_and_agree_with_the_manifest(case, target, tmp_path):
-    tosac("compile", case.model, "-o", tmp_path / "bundle")
-    for module in (tmp_path / "bundle").glob("*.spv"):
-        subprocess.run([require_tool("spirv-val"), "--target-env", "vulkan1.2", module], check=True)
-    # It fails where spirq reads a module otherwise.
-    tosac("inspect", tmp_path / "bundle")
+    try:
+        tosac("compile", case.model, "-o", tmp_path / "bundle")
+    except TosacError as error:
+        assert target == PORTABLE and error.unsupported and "f64" in error.message
+        return
+    validate_modules(tmp_path / "bundle")
 
 
 @pytest.mark.on_source(1, 1, targets=[SPIRV])
@@ -72,8 +71,10 @@ def test_cooperative_matrices(target, tmp_path, monkeypatch):
     p.expect(op.matmul(x, op.transpose(p.random("f16", 2, 33, 40), 0, 2, 1)))
     flags = ["--target", "spirv", "--arch", "vulkan1.3-coop8"]
     p.check(*flags)
-    bundle, _ = compiled(tmp_path, p.text(), [], *flags)
-    assert "OpCooperativeMatrixMulAddKHR" in tosac("disasm", bundle)
+    for arch in ("vulkan1.3-coop8", "vulkan1.3-coop16"):
+        bundle, _ = compiled(tmp_path, p.text(), [], "--target", "spirv", "--arch", arch)
+        assert "OpCooperativeMatrixMulAddKHR" in tosac("disasm", bundle)
+        validate_modules(bundle)
 
 
 ROWS = """func.func @main(%x: tensor<?x?x4xi32>) -> (tensor<?x1x4xi32>, tensor<?x?x4xi32>) {
@@ -98,17 +99,18 @@ def test_specialization_constants(axes, threads, target, tmp_path):
         run_files(bundle, inputs, *flags, "--constant=arg0_dim1=12")
 
 
-@pytest.mark.on_source(1, 1, targets=[SPIRV])
-def test_a_tensor_past_the_buffer_range_in_a_grid_past_one_row(target, tmp_path):
-    count = 17 << 20
+@pytest.mark.on_source(2, 2, targets=[SPIRV])
+@pytest.mark.parametrize("count", [17 << 20, "?"])
+def test_a_tensor_past_the_buffer_range_in_a_grid_past_one_row(count, target, tmp_path):
     text = f"""func.func @main(%x: tensor<{count}xi64>) -> tensor<{count}xi8> {{
       %y = tosa.cast %x : (tensor<{count}xi64>) -> tensor<{count}xi8>
       %z = tosa.reverse %y {{axis = 0 : i32}} : (tensor<{count}xi8>) -> tensor<{count}xi8>
       return %z : tensor<{count}xi8>
     }}"""
-    x = np.arange(count) % 127
+    x = np.arange(17 << 20) % 127
     bundle, inputs = compiled(tmp_path, text, [x])
-    assert kernels(bundle)[0]["shader"]["slots"][0]["binding"] is None
+    shader = kernels(bundle)[0]["shader"]
+    assert shader["addressed_file"] if count == "?" else shader["slots"][0]["binding"] is None
     assert np.array_equal(run_files(bundle, inputs, "--device", "vulkan")[0], x[::-1])
 
 
@@ -130,3 +132,10 @@ def test_64_bit_integers_as_pairs_of_words(target):
         )
     )
     p.check()
+
+
+@pytest.mark.on_source(1, 1, targets=[SPIRV])
+def test_devices_lists_lavapipe_and_bench_times_it(target, tmp_path):
+    assert "llvmpipe" in tosac("devices")
+    model, inputs = write_program(tmp_path, ROWS, [np.ones((3, 5, 4), np.int32)])
+    assert bench(model, inputs, "--device", "vulkan")["median_ms"] > 0

@@ -129,7 +129,7 @@ impl Program {
         let weight_bytes: Vec<u64> = plan.weights.iter().map(|span| span.bytes).collect();
         validate::memory(&plan.manifest, &weight_bytes)?;
         for (index, (kernel, values)) in plan.manifest.kernels.iter().zip(&constants).enumerate() {
-            queue.specialize(index, kernel.workgroup_size, values)?;
+            queue.specialize(index, kernel, values)?;
         }
         let mut grow = |name: Buffer, span: &mut Span, bytes: u64| {
             if span.buffer == NOTHING.buffer || span.bytes < bytes {

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch_mlir import fx
 
 Example = tuple[nn.Module, tuple[Tensor, ...]]
+TEXT = "Fused kernels read each tensor once and keep what lies between in registers. " * 5
 
 
 class SentenceEncoder(nn.Module):
@@ -29,6 +30,18 @@ class SentenceEncoder(nn.Module):
         return states, nn.functional.normalize(mean, dim=1)
 
 
+class NextTokens(nn.Module):
+    """Gives the logits at every position."""
+
+    def __init__(self, decoder: nn.Module) -> None:
+        super().__init__()
+        self.decoder = decoder
+
+    def forward(self, ids: Tensor) -> Tensor:
+        logits: Tensor = self.decoder(input_ids=ids, use_cache=False).logits
+        return logits
+
+
 def resnet18() -> Example:
     image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(18))
     return timm.create_model("resnet18.a1_in1k", pretrained=True), (image,)
@@ -40,14 +53,22 @@ def minilm_l6() -> Example:
     # torch-mlir imports only the buffers that are in the state dictionary.
     for buffer_name, buffer in list(encoder.embeddings.named_buffers(recurse=False)):
         encoder.embeddings.register_buffer(buffer_name, buffer, persistent=True)
-    # Shorter than the 128 positions, so that the mask matters.
-    text = "Fused kernels read each tensor once and keep what lies between in registers. " * 5
+    # The text is shorter than the 128 positions, so that the mask matters.
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    tokens = tokenizer(text, padding="max_length", max_length=128, return_tensors="pt")
+    tokens = tokenizer(TEXT, padding="max_length", max_length=128, return_tensors="pt")
     return SentenceEncoder(encoder), (tokens["input_ids"], tokens["attention_mask"])
 
 
-MODELS: dict[str, Callable[[], Example]] = {"resnet18": resnet18, "minilm_l6": minilm_l6}
+def distilgpt2() -> Example:
+    name = "distilbert/distilgpt2"
+    decoder = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+    tokens = transformers.AutoTokenizer.from_pretrained(name)(TEXT, return_tensors="pt")
+    return NextTokens(decoder), (tokens["input_ids"][:, :64].clone(),)
+
+
+MODELS: dict[str, Callable[[], Example]] = {
+    model.__name__: model for model in (resnet18, minilm_l6, distilgpt2)
+}
 
 
 def export(name: str, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Checks pretrained ResNet-18 and MiniLM-L6 against PyTorch, and their code with real compilers."""
+"""Checks pretrained models against PyTorch, and their code with real compilers."""
 
 import argparse
 import json
@@ -15,9 +15,10 @@ from .program import TosacError, tosac
 from .source_check.compilers import RefusedError
 from .source_check.judge import judge_kernels
 from .tools import ARCHITECTURES, MissingToolError, PtxasError, assemble, in_ci, tool
+from .vulkan import validate_modules
 
-MODELS = ("resnet18", "minilm_l6")
-TARGETS = ("ptx", "cuda", "hip", "metal")
+MODELS = ("resnet18", "minilm_l6", "distilgpt2")
+TARGETS = ("ptx", "cuda", "hip", "metal", "spirv")
 LIMIT_SECONDS = 120
 
 
@@ -46,6 +47,8 @@ def judge_code(bundle: Path) -> None:
     manifest = json.loads((bundle / "manifest.json").read_text())
     if manifest["target"] == "ptx":
         assemble(tool("ptxas"), (bundle / "kernels.ptx").read_text(), manifest["arch"])
+    elif manifest["target"] == "spirv":
+        validate_modules(bundle)
     else:
         judge_kernels(bundle)
 

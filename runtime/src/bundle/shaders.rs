@@ -11,7 +11,9 @@ pub(super) fn check(manifest: &Manifest) -> Result<(), Error> {
     let target = manifest.target.as_str();
     let wanted = ["spirv", "wgsl", "glsl", "hlsl"].contains(&target);
     let (mut ids, mut names) = (BTreeMap::new(), BTreeMap::new());
-    for kernel in &manifest.kernels {
+    let spares: Vec<Kernel> = manifest.kernels.iter().filter_map(Kernel::with_addresses).collect();
+    require!(spares.is_empty() || target == "spirv", "{target} code has no device addresses");
+    for kernel in manifest.kernels.iter().chain(&spares) {
         let name = &kernel.name;
         let Some(shader) = &kernel.shader else {
             require!(!wanted, "kernel {name} is {target} code, but has no `shader`");

@@ -21,7 +21,8 @@ pub(super) fn bundle(bundle: &Bundle) -> Result<(), Error> {
     weight_names(&manifest.weights)?;
     let (named, given) = (manifest.weights.len(), bundle.weights.len());
     require!(named == given, "the manifest names {named} weights, but there are {given}");
-    for Kernel { name, file, workgroup_size, .. } in &manifest.kernels {
+    let spares: Vec<Kernel> = manifest.kernels.iter().filter_map(Kernel::with_addresses).collect();
+    for Kernel { name, file, workgroup_size, .. } in manifest.kernels.iter().chain(&spares) {
         require!(!name.is_empty() && !name.contains('\0'), "{name:?} cannot name a kernel");
         require!(bundle.code.contains_key(file), "kernel {name} is in {file:?}, which is missing");
         require!(!workgroup_size.contains(&0), "kernel {name} has an empty workgroup");

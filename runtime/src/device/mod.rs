@@ -150,11 +150,11 @@ pub(crate) trait Queue: Send {
     /// The device's time for each of `runs` calls, queued back to back.
     fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error>;
 
-    /// Gives a kernel's later launches these values of its constants, and so this workgroup size.
+    /// Readies a kernel for launches with the sizes of `_fixed`, and these values of its constants.
     fn specialize(
         &mut self,
-        _kernel: usize,
-        _threads: [u32; 3],
+        _index: usize,
+        _fixed: &crate::manifest::Kernel,
         _values: &[i32],
     ) -> Result<(), Error> {
         Ok(())

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ElementType, Size};
+use super::{ElementType, Kernel, Size};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Shader {
@@ -17,6 +17,24 @@ pub struct Shader {
     pub constants: Vec<Constant>,
     /// The size that its subgroups must have, all of them full. Without it any size will do.
     pub subgroup_size: Option<u32>,
+    /// The file of the same kernel with an address for every tensor of dynamic size, for calls in
+    /// which one of them is too big for a binding.
+    #[serde(default)]
+    pub addressed_file: Option<String>,
+}
+
+impl Kernel {
+    /// What [`Shader::addressed_file`] holds. The parameter block follows the slots.
+    pub fn with_addresses(&self) -> Option<Kernel> {
+        let mut shader = self.shader.clone()?;
+        let file = shader.addressed_file.take()?;
+        for (slot, binding) in shader.slots.iter_mut().zip(&self.bindings) {
+            slot.binding = slot.binding.filter(|_| binding.bytes.as_fixed().is_some());
+        }
+        let block = Slot { name: "parameters".into(), binding: Some(shader.slots.len() as u32) };
+        shader.parameter_block.get_or_insert(block);
+        Some(Kernel { file, shader: Some(shader), ..self.clone() })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -62,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--resume",
         action="store_true",
-        help="skip operations that this build has finished with these options",
+        help="skip cases that this build has finished with these options",
     )
     return parser.parse_args()
 
@@ -79,16 +79,27 @@ def judge_and_keep(case: suite.SuiteCase, machine: Machine, failures: Path) -> V
 
 
 def run_operation(
-    operation: str, selection: suite.Selection, machine: Machine, cache: Path, keep: bool
+    operation: str,
+    selection: suite.Selection,
+    machine: Machine,
+    cache: Path,
+    record: report.Record,
+    args: argparse.Namespace,
 ) -> list[Verdict]:
     folder = cache / "cases" / operation
-    keep = keep or folder.exists()
+    keep = args.keep or folder.exists()
+    verdicts = record.load_begun(operation) if args.resume else []
+    judged = {verdict.case for verdict in verdicts}
     try:
-        cases = selection.choose(suite.generate(operation, folder))
-        return [judge_and_keep(case, machine, cache / "failures") for case in cases]
+        for case in selection.choose(suite.generate(operation, folder)):
+            if case.name not in judged:
+                verdicts.append(judge_and_keep(case, machine, cache / "failures"))
+                record.save(operation, verdicts, finished=False)
     finally:
         if not keep:
             shutil.rmtree(folder, ignore_errors=True)
+    record.save(operation, verdicts, finished=True)
+    return verdicts
 
 
 def main() -> int:
@@ -106,8 +117,7 @@ def main() -> int:
     for operation in dict.fromkeys(args.op):
         verdicts = record.load(operation) if args.resume else None
         if verdicts is None:
-            verdicts = run_operation(operation, selection, machine, cache, args.keep)
-            record.save(operation, verdicts)
+            verdicts = run_operation(operation, selection, machine, cache, record, args)
         print(report.counts(operation, verdicts), flush=True)
         everything += verdicts
     print(report.counts("total", everything))

@@ -49,14 +49,21 @@ class Record:
         self.folder = results / digest.hexdigest()[:16]
 
     def load(self, operation: str) -> list[Verdict] | None:
-        file = self.folder / f"{operation}.json"
-        if not file.exists():
-            return None
-        entries = json.loads(file.read_text())
-        return [Verdict(e["case"], Status(e["status"]), e["detail"]) for e in entries]
+        """All of its verdicts, if it was finished."""
+        return read(self.folder / f"{operation}.json")
 
-    def save(self, operation: str, verdicts: Sequence[Verdict]) -> None:
+    def load_begun(self, operation: str) -> list[Verdict]:
+        return read(self.folder / f"{operation}.begun") or []
+
+    def save(self, operation: str, verdicts: Sequence[Verdict], finished: bool) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         draft = self.folder / f"{operation}.draft"
-        draft.write_text(json.dumps([asdict(verdict) for verdict in verdicts], indent=1) + "\n")
-        draft.replace(draft.with_suffix(".json"))
+        draft.write_text(json.dumps([asdict(verdict) for verdict in verdicts]) + "\n")
+        draft.replace(draft.with_suffix(".json" if finished else ".begun"))
+
+
+def read(file: Path) -> list[Verdict] | None:
+    if not file.exists():
+        return None
+    entries = json.loads(file.read_text())
+    return [Verdict(e["case"], Status(e["status"]), e["detail"]) for e in entries]

@@ -14,7 +14,9 @@ use super::text::{join, or_dash};
 use crate::cli::{Failure, spirv};
 
 pub fn check(bundle: &Bundle, dir: &Path) -> Result<(), Failure> {
-    for kernel in &bundle.manifest().kernels {
+    let kernels = &bundle.manifest().kernels;
+    let spares: Vec<Kernel> = kernels.iter().filter_map(Kernel::with_addresses).collect();
+    for kernel in kernels.iter().chain(&spares) {
         let path = dir.join(&kernel.file);
         let reflection = Module::parse(&bundle.code()[&kernel.file])
             .and_then(|module| reflect(&module, &[]))

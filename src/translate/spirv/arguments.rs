@@ -52,6 +52,7 @@ pub fn read<'c>(
     kernel: Op<'c>,
     entry: &mut Kernel,
     constants: &[Constant],
+    dynamic_is_big: bool,
 ) -> Result<Arguments<'c>> {
     let is_portable = c.module.profile.is_portable;
     let name = |attributes: Attr| attributes.field(NAME).and_then(Attr::string);
@@ -63,7 +64,7 @@ pub fn read<'c>(
 
     let (mut slots, mut members) = (Vec::new(), Vec::new());
     for (number, ((_, name), binding)) in (0..).zip(tensors.iter().zip(&entry.bindings)) {
-        let is_big = binding.bytes.as_fixed().is_some_and(|bytes| bytes > BUFFER_RANGE);
+        let is_big = binding.bytes.as_fixed().map_or(dynamic_is_big, |bytes| bytes > BUFFER_RANGE);
         if is_big && is_portable {
             let message = "a tensor of more than 128 MiB needs device addresses, which the profile vulkan1.1 does not have";
             return Err(Error::over_limit(message));
@@ -117,6 +118,7 @@ pub fn read<'c>(
             .cloned()
             .collect(),
         subgroup_size: None,
+        addressed_file: None,
     };
     Ok(Arguments { buffers, sizes, shader })
 }

@@ -38,6 +38,7 @@ pub fn write<'c>(
     entry: &mut Kernel,
     constants: &[Constant],
     library: &HashMap<String, Op<'c>>,
+    dynamic_is_big: bool,
 ) -> Result<Vec<u32>> {
     let c = &Code::new(Module::new(machine.profile.ok_or_else(|| cannot_write(machine.arch))?));
     let (ops, count, name) = (kernel.descendants(), entry.workgroup_size[0], entry.name.clone());
@@ -46,7 +47,7 @@ pub fn write<'c>(
     c.module.mode(ExecutionMode::LocalSize, &entry.workgroup_size);
     c.define(c.module.entry, &name, &[], |_| {
         let arguments::Arguments { buffers, sizes, mut shader } =
-            arguments::read(c, kernel, entry, constants)?;
+            arguments::read(c, kernel, entry, constants, dynamic_is_big)?;
         if has("gpu.global_id") {
             shader.constants.insert(0, workgroup_size(count));
             c.specialize_workgroup(&shader.constants[0]);

@@ -38,26 +38,38 @@ pub fn write<'c>(
         .into_iter()
         .flat_map(|inner| inner.children_named("func.func"));
     let library = functions.map(|function| (function.symbol(), function)).collect();
-    let file = |(op, entry): (Op<'c>, &mut Kernel)| -> Result<(String, Vec<u8>)> {
-        let words = kernel::write(&session.machine, op, entry, &constants, &library)?;
-        check_bytes(session, entry.shared_bytes.into())?;
-        let (extension, code) = match (target, &mut entry.shader) {
-            (Target::Spirv, _) | (_, None) => {
-                ("spv", words.into_iter().flat_map(u32::to_le_bytes).collect())
-            }
-            (_, Some(shader)) => {
-                let text = text::translate(target, &words, shader)?;
-                let extension = if target == Target::Glsl { "comp" } else { target.name() };
-                (
-                    extension,
-                    format!("// {}: {}. Compiled by tosac.\n{text}", entry.name, entry.schedule)
-                        .into_bytes(),
-                )
-            }
+    let has_addresses = session.machine.profile.is_some_and(|profile| !profile.is_portable);
+    let mut files = BTreeMap::new();
+    let mut add = |op: Op<'c>, entry: &mut Kernel| -> Result<()> {
+        let write = |entry: &mut Kernel, dynamic_is_big| {
+            kernel::write(&session.machine, op, entry, &constants, &library, dynamic_is_big)
         };
-        entry.file = format!("{}.{extension}", entry.name);
-        Ok((entry.file.clone(), code))
+        let is_dynamic = entry.bindings.iter().any(|binding| binding.bytes.as_fixed().is_none());
+        let addressed = (has_addresses && is_dynamic).then(|| write(&mut entry.clone(), true));
+        let words = write(entry, false)?;
+        check_bytes(session, entry.shared_bytes.into())?;
+        let (name, Some(shader)) = (&entry.name, &mut entry.shader) else { return Ok(()) };
+        if let Some(words) = addressed.transpose()? {
+            let file = shader.addressed_file.insert(format!("{name}.addressed.spv"));
+            files.insert(file.clone(), bytes(&words));
+        }
+        let (extension, code) = if target == Target::Spirv {
+            ("spv", bytes(&words))
+        } else {
+            let text = text::translate(target, &words, shader)?;
+            let text = format!("// {name}: {}. Compiled by tosac.\n{text}", entry.schedule);
+            (if target == Target::Glsl { "comp" } else { target.name() }, text.into_bytes())
+        };
+        entry.file = format!("{name}.{extension}");
+        files.insert(entry.file.clone(), code);
+        Ok(())
     };
-    let each = kernels(module).into_iter().zip(&mut manifest.kernels);
-    each.map(|(op, entry)| file((op, entry)).map_err(|error| error.or_at(op.place()))).collect()
+    for (op, entry) in kernels(module).into_iter().zip(&mut manifest.kernels) {
+        add(op, entry).map_err(|error| error.or_at(op.place()))?;
+    }
+    Ok(files)
+}
+
+fn bytes(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }

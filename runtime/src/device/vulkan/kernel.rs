@@ -12,9 +12,9 @@ use super::pipeline::{Module, Pipeline};
 use super::recent::Recent;
 use super::spirv::Needs;
 use super::{check_limit, compile, fault, unavailable};
+use crate::Error;
 use crate::device::Span;
 use crate::manifest::{Access, Kernel, Shader};
-use crate::{Bundle, Error};
 
 /// How many sets of constants keep their pipelines.
 const KEPT_PIPELINES: usize = 8;
@@ -30,9 +30,8 @@ pub struct LoadedKernel {
 }
 
 impl LoadedKernel {
-    pub fn new(gpu: &Arc<Gpu>, bundle: &Bundle, kernel: &Kernel) -> Result<Self, Error> {
+    pub fn new(gpu: &Arc<Gpu>, target: &str, kernel: &Kernel, code: &[u8]) -> Result<Self, Error> {
         let shader = kernel.shader.clone().expect("the bundle's checks ask for it");
-        let (target, code) = (&bundle.manifest().target, &bundle.code()[&kernel.file]);
         let words = compile::to_spirv(target, code, &shader.entry_point)?;
         let needs = Needs::of(&words)?;
         check_interface(&needs, &shader)?;

@@ -25,6 +25,7 @@ mod stream;
 mod timer;
 #[allow(unsafe_code)]
 mod validation;
+mod versions;
 
 use std::sync::Arc;
 

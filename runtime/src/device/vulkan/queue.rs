@@ -7,10 +7,10 @@ use std::time::Duration;
 use super::buffer::{Buffer, Purpose};
 use super::command::{Batch, Command};
 use super::gpu::Gpu;
-use super::kernel::LoadedKernel;
 use super::memory::Memory;
 use super::stream::Stream;
 use super::timer::MARKS;
+use super::versions::Versions;
 use crate::device::sim::time_by_clock;
 use crate::device::{Call, Queue, Span};
 use crate::manifest::{BUFFER_ALIGNMENT, Kernel};
@@ -27,7 +27,7 @@ pub struct VulkanQueue {
     batch: Batch,
     /// Whether the batch has more than transfers to and from the host.
     has_work: bool,
-    kernels: Vec<LoadedKernel>,
+    kernels: Vec<Versions>,
     memory: Memory,
     upload: Buffer,
     /// How much of `upload` the device may still have to read.
@@ -39,7 +39,7 @@ pub struct VulkanQueue {
 impl VulkanQueue {
     pub fn new(gpu: &Arc<Gpu>, bundle: &Bundle) -> Result<Self, Error> {
         let load = |kernel: &Kernel| {
-            LoadedKernel::new(gpu, bundle, kernel)
+            Versions::new(gpu, bundle, kernel)
                 .map_err(|error| error.context(format!("{}: kernel {}", kernel.file, kernel.name)))
         };
         Ok(Self {
@@ -109,15 +109,10 @@ impl Queue for VulkanQueue {
         self.submit_if_full()
     }
 
-    fn specialize(
-        &mut self,
-        kernel: usize,
-        threads: [u32; 3],
-        values: &[i32],
-    ) -> Result<(), Error> {
-        let kernel = &mut self.kernels[kernel];
-        let evicted = kernel.specialize(threads, values);
-        match evicted.map_err(|error| error.context(format!("kernel {}", kernel.name)))? {
+    fn specialize(&mut self, index: usize, fixed: &Kernel, values: &[i32]) -> Result<(), Error> {
+        let kernel = self.kernels[index].choose(fixed);
+        let evicted = kernel.and_then(|kernel| kernel.specialize(fixed.workgroup_size, values));
+        match evicted.map_err(|error| error.context(format!("kernel {}", fixed.name)))? {
             Some(old) => {
                 self.stream.forget(|it| matches!(it, Command::Launch(it) if it.pipeline == old))
             }
@@ -132,7 +127,7 @@ impl Queue for VulkanQueue {
         operands: &[Span],
         parameters: &[i32],
     ) -> Result<(), Error> {
-        let kernel = &mut self.kernels[kernel];
+        let kernel = self.kernels[kernel].chosen();
         kernel
             .launch(&mut self.batch, &self.memory, grid, operands, parameters)
             .map_err(|error| error.context(format!("launching {}", kernel.name)))?;

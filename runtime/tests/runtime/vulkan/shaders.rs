@@ -60,6 +60,7 @@ pub fn describe(kernel: &mut Kernel) {
         parameter_block: None,
         constants: Vec::new(),
         subgroup_size: None,
+        addressed_file: None,
     });
 }
 
