@@ -44,6 +44,8 @@ pub struct Profile {
     pub minor_version: u8,
     /// Whether it has no optional feature, and nothing else that naga cannot translate.
     pub is_portable: bool,
+    /// Whether it goes on through naga, to become text.
+    pub is_translated: bool,
     /// Of its cooperative matrices.
     pub matrix_side: Option<u32>,
 }
@@ -92,7 +94,9 @@ impl Machine {
             Target::Hip => (AMD.map(amd).to_vec(), "gfx942"),
             Target::Metal => (vec![apple()], "apple7"),
             Target::Spirv => (VULKAN.map(vulkan).to_vec(), "vulkan1.2"),
-            Target::Wgsl | Target::Glsl | Target::Hlsl => (vec![vulkan(VULKAN[0])], "vulkan1.1"),
+            Target::Wgsl | Target::Glsl | Target::Hlsl => {
+                (vec![for_naga(vulkan(VULKAN[0]))], "vulkan1.1")
+            }
         };
         let wanted = options.arch.as_deref().unwrap_or(usual);
         let machine = machines.iter().find(|machine| machine.arch == wanted).ok_or_else(|| {
@@ -149,6 +153,11 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
 fn for_source(machine: Machine) -> Machine {
     let matrix_units = machine.matrix_units.map(|_| MatrixUnits::MmaFragments);
     Machine { pointer_casts: true, is_read: true, matrix_units, ..machine }
+}
+
+fn for_naga(machine: Machine) -> Machine {
+    let profile = machine.profile.map(|profile| Profile { is_translated: true, ..profile });
+    Machine { profile, ..machine }
 }
 
 fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
@@ -219,6 +228,6 @@ fn vulkan(
         async_copy: false,
         matrix_units: matrix_side.map(|side| MatrixUnits::Opaque(side.into())),
         isa_version: 0,
-        profile: Some(Profile { minor_version, is_portable, matrix_side }),
+        profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),
     }
 }

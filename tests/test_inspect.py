@@ -264,6 +264,20 @@ def test_nvcc_counts_registers(tmp_path, monkeypatch):
     assert 0 < kernel_of(compile_bundle(tmp_path, "cuda"), "--registers")["registers"] < 256
 
 
+def test_hipcc_counts_vector_registers(tmp_path, monkeypatch):
+    # hipcc is a front for clang, which gets by without ROCm for so small a kernel.
+    front = tmp_path / "hipcc"
+    front.write_text(f'#!/bin/sh\nexec {tools.llvm_tool("clang")} -nogpulib -nogpuinc "$@"\n')
+    front.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    bundle = compile_bundle(tmp_path, "hip")
+    (bundle / "kernels.hip").write_text(
+        f'extern "C" __attribute__((global)) void {kernel_of(bundle)["name"]}() '
+        '{ asm volatile("" ::: "v40"); }'
+    )
+    assert kernel_of(bundle, "--registers")["registers"] == 41
+
+
 def test_registers_of_a_big_bundle_are_counted_on_request(tmp_path, monkeypatch):
     folder, bundle = require_tool("ptxas").parent, compile_bundle(tmp_path)
     with (bundle / "kernels.ptx").open("a") as code:

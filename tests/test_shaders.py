@@ -8,7 +8,7 @@ import pytest
 import tosa_operations as op
 from tosa_program import Program
 from tosac_tools.cases import find_cases
-from tosac_tools.program import TosacError, bench, run_files, tosac, write_program
+from tosac_tools.program import TosacError, bench, run_files, run_text, tosac, write_program
 from tosac_tools.targets import GLSL, HLSL, PORTABLE, SPIRV, WGSL
 from tosac_tools.tools import case_folders
 from tosac_tools.vulkan import lavapipe, validate_modules
@@ -139,3 +139,47 @@ def test_devices_lists_lavapipe_and_bench_times_it(target, tmp_path):
     assert "llvmpipe" in tosac("devices")
     model, inputs = write_program(tmp_path, ROWS, [np.ones((3, 5, 4), np.int32)])
     assert bench(model, inputs, "--device", "vulkan")["median_ms"] > 0
+
+
+@pytest.mark.on_source(3, 3, targets=[WGSL, GLSL, HLSL])
+def test_exact_steps_of_the_math_library_survive_the_languages_compilers(target):
+    ty = "tensor<4096xf32>"
+    text = f"""func.func @main(%x: {ty}, %y: {ty}) -> ({ty}, {ty}) {{
+      %sine = tosa.sin %x : ({ty}) -> {ty}
+      %power = tosa.pow %x, %y : ({ty}, {ty}) -> {ty}
+      return %sine, %power : {ty}, {ty}
+    }}"""
+    x, y = np.geomspace(1, 65000, 4096, dtype="f4"), np.linspace(-7, 7, 4096, dtype="f4")
+    sine, power = run_text(text, [x, y], "--device", "vulkan")
+    np.testing.assert_allclose(sine, np.sin(x.astype("f8")), rtol=0, atol=2e-7)
+    np.testing.assert_allclose(power, x.astype("f8") ** y, rtol=3e-7)
+
+
+@pytest.mark.on_source(2, 2, targets=[SPIRV, PORTABLE])
+def test_a_sum_of_products_with_zero_keeps_nan(target):
+    text = """func.func @main(%x: tensor<3x2xf32>) -> tensor<3x1xf32> {
+      %zero = "tosa.const"() {values = dense<0.0> : tensor<1x1xf32>} : () -> tensor<1x1xf32>
+      %shift = "tosa.const"() {values = dense<0> : tensor<1xi8>} : () -> tensor<1xi8>
+      %p = tosa.mul %x, %zero, %shift
+          : (tensor<3x2xf32>, tensor<1x1xf32>, tensor<1xi8>) -> tensor<3x2xf32>
+      %sum = tosa.reduce_sum %p {axis = 1 : i32} : (tensor<3x2xf32>) -> tensor<3x1xf32>
+      return %sum : tensor<3x1xf32>
+    }"""
+    x = np.array([[1, np.nan], [np.inf, 1], [2, 3]], "f4")
+    np.testing.assert_equal(run_text(text, [x], "--device", "vulkan")[0], [[np.nan], [np.nan], [0]])
+
+
+def test_wgsl_never_binds_one_buffer_both_read_only_and_writable(tmp_path):
+    model = next(case for case in MODELS if case.name == "argmax_classifier").model
+    tosac("compile", model, *WGSL.flags, "-o", tmp_path / "bundle")
+    program = json.loads((tmp_path / "bundle/manifest.json").read_text())["program"]
+    shared = 0
+    for launch in (step["launch"] for step in program):
+        kernel, uses = kernels(tmp_path / "bundle")[launch["kernel"]], []
+        text = (tmp_path / "bundle" / kernel["file"]).read_text()
+        for operand, slot in zip(launch["operands"], kernel["shader"]["slots"], strict=True):
+            assert (f"read_write> {slot['name']}:" in text) == slot["is_writable"]
+            uses += [slot["is_writable"]] * (operand["buffer"] == "workspace")
+        assert len(set(uses)) <= 1
+        shared += len(uses) > 1
+    assert shared

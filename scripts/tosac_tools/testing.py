@@ -9,7 +9,7 @@ from typing import NoReturn
 import pytest
 
 from . import program
-from .targets import METAL
+from .targets import GLSL, HLSL, METAL, PORTABLE, WGSL
 from .tools import find_tool, in_ci
 
 
@@ -29,7 +29,7 @@ def skip_as_missing(message: str) -> NoReturn:
 
 def lacks_f64() -> bool:
     """Whether the target of the running test does."""
-    return program.default_target == METAL
+    return program.default_target in (METAL, PORTABLE, WGSL, GLSL, HLSL)
 
 
 @contextmanager

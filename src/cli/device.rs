@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 
+use tosac::Target;
 use tosac::runtime::{Device, Manifest};
 
 use super::args::DeviceChoice;
@@ -35,6 +36,14 @@ impl Candidate {
             DeviceChoice::Metal => Self::Named(Device::metal(0)?),
             DeviceChoice::Vulkan => Self::Named(Device::vulkan(0)?),
         })
+    }
+
+    /// The target for a device that was asked for by name and runs no PTX.
+    pub fn own_target(&self) -> Option<Target> {
+        let Self::Named(device) = self else { return None };
+        let arch = device.arch()?;
+        let mut targets = [Target::Spirv, Target::Hip, Target::Metal].into_iter();
+        targets.find(|target| device.runs(target.name(), arch))
     }
 
     /// The newest architecture that the GPU runs. `None` leaves it to the compiler's default.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use tosac::runtime::manifest::{ConstantMeaning, Size};
 use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
 
 use super::args::{CompileFlags, RunArgs};
@@ -61,16 +62,20 @@ impl<'a> Job<'a> {
 
         let device = candidate.settle(manifest)?;
         let mut program = device.load(&bundle).map_err(|error| blame(args, error))?;
-        for (key, text) in &args.constant {
+        let mut sizes = args.compile.options.to_options().fixed_dimensions;
+        for (number, (key, text)) in args.constant.iter().enumerate() {
+            if args.constant[..number].iter().any(|(earlier, _)| earlier == key) {
+                return Err(Failure::usage(format!("constant {key} is given twice")));
+            }
             let value: i32 = text.parse().map_err(|_| {
                 Failure::refused(format!("constant {key} cannot be {text:?}, which is not an i32"))
             })?;
             program.set_constant(key, value).map_err(|error| blame(args, error))?;
+            sizes.extend(dimension_of(manifest, key).map(|place| (place, value as u64)));
         }
         if inputs.is_empty() && !manifest.inputs.is_empty() {
             print::note(format_args!("no --input, so the inputs are random (seed {})", args.seed));
-            let types =
-                random::types(manifest, &args.compile.options.to_options().fixed_dimensions)?;
+            let types = random::types(manifest, &sizes)?;
             if manifest.is_dynamic() {
                 let types: Vec<String> = types.iter().map(ToString::to_string).collect();
                 print::note(format_args!(
@@ -143,6 +148,16 @@ pub fn blame(args: &RunArgs, error: runtime::Error) -> Failure {
     }
 }
 
+/// The argument and axis that a constant stands for.
+fn dimension_of(manifest: &Manifest, key: &str) -> Option<(usize, usize)> {
+    let shaders = manifest.kernels.iter().flat_map(|kernel| &kernel.shader);
+    let mut constants = shaders.flat_map(|shader| &shader.constants);
+    match constants.find(|it| it.name == key || key.parse() == Ok(it.id))?.meaning {
+        ConstantMeaning::Size(Size::Dimension { input, axis }) => Some((input, axis)),
+        _ => None,
+    }
+}
+
 fn is_bundle(path: &Path) -> bool {
     !is_standard_input(path) && path.is_dir()
 }
@@ -150,6 +165,9 @@ fn is_bundle(path: &Path) -> bool {
 fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bundle, Failure> {
     let source = read_source(path)?;
     let mut options = flags.options.to_options();
+    if let (None, Some(target)) = (flags.options.target, device.own_target()) {
+        options.target = target;
+    }
     options.arch = options.arch.or_else(|| device.best_arch(options.target.name()));
     if let Some(stage) = flags.emit {
         // The compile below gives the same notes.
@@ -165,6 +183,7 @@ fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
         ("--emit", flags.emit.is_some()),
         ("--keep-f64", options.keep_f64),
         ("--no-fusion", options.no_fusion),
+        ("--specialize", !options.specialize.is_empty()),
     ] {
         if given {
             return Err(Failure::usage(format!(

@@ -31,7 +31,8 @@ impl Kernel {
         for (slot, binding) in shader.slots.iter_mut().zip(&self.bindings) {
             slot.binding = slot.binding.filter(|_| binding.bytes.as_fixed().is_some());
         }
-        let block = Slot { name: "parameters".into(), binding: Some(shader.slots.len() as u32) };
+        let binding = Some(shader.slots.len() as u32);
+        let block = Slot { name: "parameters".into(), binding, is_writable: false };
         shader.parameter_block.get_or_insert(block);
         Some(Kernel { file, shader: Some(shader), ..self.clone() })
     }
@@ -44,6 +45,10 @@ pub struct Slot {
     /// The number of a storage buffer, whose range is the binding's bytes rounded up to a multiple
     /// of 4. A tensor too big for one has none: its device address is in the parameter block.
     pub binding: Option<u32>,
+    /// Whether the code declares it writable. WebGPU and Direct3D need that of a tensor that is only
+    /// read, if the kernel writes another part of its buffer.
+    #[serde(default)]
+    pub is_writable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! The registers that a thread of each kernel takes, as NVIDIA's tools count them.
+//! The registers that a thread of each kernel takes, as NVIDIA's and AMD's tools count them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
@@ -16,16 +16,23 @@ struct Tool {
     program: &'static str,
     source: &'static str,
     flags: &'static [&'static str],
+    arch_flag: &'static str,
+    /// What comes before a kernel's name in its report, and before the count.
+    marks: [&'static str; 2],
     /// The most code that it compiles in a second or two.
     quick_bytes: usize,
 }
 
-const TOOLS: [Tool; 2] = [
+const NVIDIA_MARKS: [&str; 2] = ["Compiling entry function '", ": Used "];
+
+const TOOLS: [Tool; 3] = [
     Tool {
         target: "ptx",
         program: "ptxas",
         source: "kernels.ptx",
         flags: &["--verbose"],
+        arch_flag: "-arch",
+        marks: NVIDIA_MARKS,
         quick_bytes: 256 << 10,
     },
     Tool {
@@ -33,6 +40,17 @@ const TOOLS: [Tool; 2] = [
         program: "nvcc",
         source: "kernels.cu",
         flags: &["--cubin", "--resource-usage"],
+        arch_flag: "-arch",
+        marks: NVIDIA_MARKS,
+        quick_bytes: 32 << 10,
+    },
+    Tool {
+        target: "hip",
+        program: "hipcc",
+        source: "kernels.hip",
+        flags: &["--cuda-device-only", "-c", "-O3", "-Rpass-analysis=kernel-resource-usage"],
+        arch_flag: "--offload-arch",
+        marks: ["Function Name: ", " VGPRs: "],
         quick_bytes: 32 << 10,
     },
 ];
@@ -78,7 +96,7 @@ impl Tool {
     }
 
     fn count(&self, code: &[u8], arch: &str) -> io::Result<Counts> {
-        // nvcc hands its arguments to a shell, and this one comes from a file.
+        // nvcc and hipcc hand their arguments to a shell, and this one comes from a file.
         if !arch.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             return Err(io::Error::other(format!("{arch:?} is not an architecture")));
         }
@@ -87,7 +105,7 @@ impl Tool {
         fs::write(&source, code)?;
         let output = Command::new(self.program)
             .args(self.flags)
-            .args(["-arch", arch, "-o"])
+            .args([&format!("{}={arch}", self.arch_flag), "-o"])
             .args([source.with_extension("cubin"), source])
             .stdin(Stdio::null())
             .output()?;
@@ -96,13 +114,14 @@ impl Tool {
             let first = report.lines().next().map(String::from);
             return Err(io::Error::other(first.unwrap_or(output.status.to_string())));
         }
-        Ok(report.split("Compiling entry function '").skip(1).filter_map(read_entry).collect())
+        let entry = |entry: &str| {
+            let count = first_word(entry.split_once(self.marks[1])?.1).parse().ok()?;
+            Some((first_word(entry).into(), count))
+        };
+        Ok(report.split(self.marks[0]).skip(1).filter_map(entry).collect())
     }
 }
 
-/// From `add_0' for 'sm_80' ... Used 12 registers`.
-fn read_entry(report: &str) -> Option<(String, u32)> {
-    let (name, rest) = report.split_once('\'')?;
-    let (count, _) = rest.split_once(": Used ")?.1.split_once(" register")?;
-    Some((name.into(), count.parse().ok()?))
+fn first_word(text: &str) -> &str {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default()
 }

@@ -1,11 +1,11 @@
 //! A kernel's arguments: its tensors as bindings or addresses, and its sizes as members of the
 //! parameter block or as specialization constants.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use melior::ir::TypeLike;
 use rspirv::spirv::{Decoration, Op as Spv, StorageClass};
-use tosac_runtime::manifest::{Access, Constant, Kernel, Shader, Size, Slot};
+use tosac_runtime::manifest::{Access, Constant, Kernel, Manifest, Shader, Size, Slot, Step};
 
 use super::buffers::{Buffer, Place};
 use super::code::{Code, Val};
@@ -19,6 +19,37 @@ use crate::mlir::{Attr, Op, Ty, Value};
 const BUFFER_RANGE: u64 = 128 << 20;
 
 const BLOCK: &str = "parameters";
+
+/// How a kernel's tensors are to be declared.
+pub struct Interface {
+    /// Whether those of dynamic size go by address.
+    pub dynamic_is_big: bool,
+    /// The bindings to declare writable even if they are only read.
+    pub beside_written: HashSet<usize>,
+}
+
+/// For each kernel, the bindings that some launch takes from a buffer that it also writes.
+pub fn beside_written(manifest: &Manifest) -> Vec<HashSet<usize>> {
+    let (mut found, mut steps) = (vec![HashSet::new(); manifest.kernels.len()], Vec::new());
+    steps.extend(&manifest.program);
+    while let Some(step) = steps.pop() {
+        match step {
+            Step::Launch { kernel, operands, .. } => {
+                let pairs = operands.iter().zip(&manifest.kernels[*kernel].bindings);
+                let written = pairs.filter(|(_, binding)| binding.access == Access::Write);
+                let written: Vec<_> = written.map(|(operand, _)| operand.buffer).collect();
+                let shared = (0..operands.len()).filter(|&i| written.contains(&operands[i].buffer));
+                found[*kernel].extend(shared);
+            }
+            Step::While { before: first, body: second, .. }
+            | Step::If { then: first, otherwise: second, .. } => {
+                steps.extend(first.iter().chain(second))
+            }
+            Step::Copy { .. } | Step::Read { .. } => {}
+        }
+    }
+    found
+}
 
 pub struct Arguments<'c> {
     pub buffers: HashMap<Value<'c>, Buffer>,
@@ -52,7 +83,7 @@ pub fn read<'c>(
     kernel: Op<'c>,
     entry: &mut Kernel,
     constants: &[Constant],
-    dynamic_is_big: bool,
+    interface: &Interface,
 ) -> Result<Arguments<'c>> {
     let is_portable = c.module.profile.is_portable;
     let name = |attributes: Attr| attributes.field(NAME).and_then(Attr::string);
@@ -64,14 +95,17 @@ pub fn read<'c>(
 
     let (mut slots, mut members) = (Vec::new(), Vec::new());
     for (number, ((_, name), binding)) in (0..).zip(tensors.iter().zip(&entry.bindings)) {
-        let is_big = binding.bytes.as_fixed().map_or(dynamic_is_big, |bytes| bytes > BUFFER_RANGE);
+        let is_big =
+            binding.bytes.as_fixed().map_or(interface.dynamic_is_big, |bytes| bytes > BUFFER_RANGE);
         if is_big && is_portable {
             let message = "a tensor of more than 128 MiB needs device addresses, which the profile vulkan1.1 does not have";
             return Err(Error::over_limit(message));
         }
         let name = name.clone().unwrap_or(format!("buffer{number}"));
+        let is_writable =
+            binding.access == Access::Write || interface.beside_written.contains(&slots.len());
         members.extend(is_big.then(|| (format!("{name}_address"), T::Words(2))));
-        slots.push(Slot { name, binding: (!is_big).then_some(number) });
+        slots.push(Slot { name, binding: (!is_big).then_some(number), is_writable });
     }
     let (mut sizes, mut passed, mut used) = (Vec::new(), Vec::new(), Vec::new());
     for ((arg, name), size) in scalars.into_iter().zip(std::mem::take(&mut entry.parameters)) {
@@ -89,7 +123,7 @@ pub fn read<'c>(
         entry.parameters.push(size);
     }
 
-    let block = Slot { name: BLOCK.into(), binding: Some(slots.len() as u32) };
+    let block = Slot { name: BLOCK.into(), binding: Some(slots.len() as u32), is_writable: false };
     let mut values = parameter_block(c, slots.len() as u32, &members).into_iter();
     let (narrowest, mut buffers) = (narrowest_accesses(kernel), HashMap::new());
     for (((arg, _), binding), slot) in tensors.into_iter().zip(&entry.bindings).zip(&slots) {
@@ -101,7 +135,7 @@ pub fn read<'c>(
         let buffer = slot.binding.map(Place::Binding).or_else(address).map(|place| Buffer {
             name: slot.name.clone(),
             element: binding.element,
-            is_written: binding.access == Access::Write,
+            is_written: slot.is_writable,
             place,
             most_words: words.unwrap_or(4).clamp(1, 4),
         });

@@ -35,6 +35,8 @@ impl Second for u64 {
 
 pub struct Code {
     pub module: Module,
+    /// Whether a function of the math library is being written.
+    pub is_in_library: Cell<bool>,
     body: RefCell<Vec<Instruction>>,
     label: Cell<Word>,
     helpers: RefCell<HashMap<String, (Word, T)>>,
@@ -42,8 +44,8 @@ pub struct Code {
 
 impl Code {
     pub fn new(module: Module) -> Code {
-        let (body, label, helpers) = Default::default();
-        Code { module, body, label, helpers }
+        let (is_in_library, body, label, helpers) = Default::default();
+        Code { module, is_in_library, body, label, helpers }
     }
 
     pub fn statement(&self, op: Op, operands: &[u32]) {
@@ -260,5 +262,4 @@ shorthands! {
     shl = binary ShiftLeftLogical, shr = binary ShiftRightLogical,
     equal = compare IEqual, below = compare ULessThan, above = compare UGreaterThan,
     both = binary LogicalAnd, either = binary LogicalOr,
-    add_floats = binary FAdd, sub_floats = binary FSub, mul_floats = binary FMul,
 }

@@ -1,10 +1,11 @@
 //! Float arithmetic. An f16 or a bf16 is held as the f32 of the same value, and rounded by its bits,
 //! since Vulkan lets a device round its own conversions either way.
 
-use rspirv::spirv::{GlslStd450Op as Glsl, Op};
+use rspirv::spirv::{BuiltIn, GlslStd450Op as Glsl, Op};
 
 use super::code::{Code, Val};
 use super::module::{F32, T, U32};
+use super::threads::built_in;
 use crate::error::{Error, Result};
 use crate::graph::scalar::Element;
 use crate::graph::scalar::ScalarOp::{self, *};
@@ -48,6 +49,9 @@ impl Code {
             DivF => self.binary(Op::FDiv, a, b),
             NegF => self.op(Op::FNegate, a.ty, x),
             AbsF => self.function(Glsl::FAbs, x),
+            Fma if self.is_zero(a) || self.is_zero(x[1]) => {
+                self.add_floats(self.floating(MulF, &x[..2])?, b)
+            }
             Fma => self.function(Glsl::Fma, x),
             Sqrt => self.function(Glsl::Sqrt, x),
             Floor => self.function(Glsl::Floor, x),
@@ -62,6 +66,31 @@ impl Code {
             Minimum | Maximum | MinNum | MaxNum => self.extreme(op, a, b)?,
             _ => return Err(Error::internal(format!("{op:?} on floats has no SPIR-V"))),
         })
+    }
+
+    pub fn add_floats(&self, a: Val, b: Val) -> Val {
+        self.rounded(self.binary(Op::FAdd, a, b), self.is_in_library.get())
+    }
+
+    pub fn sub_floats(&self, a: Val, b: Val) -> Val {
+        self.rounded(self.binary(Op::FSub, a, b), self.is_in_library.get())
+    }
+
+    pub fn mul_floats(&self, a: Val, b: Val) -> Val {
+        self.rounded(self.binary(Op::FMul, a, b), true)
+    }
+
+    /// naga drops `NoContraction`, and WGSL has nothing like it. No compiler can fuse or reorder
+    /// through a zero that it does not know of: the grid has one layer.
+    fn rounded(&self, x: Val, matters: bool) -> Val {
+        if !matters || !self.module.profile.is_translated {
+            return x;
+        }
+        let hide = |x: &[Val]| {
+            let zero = built_in(self, BuiltIn::WorkgroupId, Some(2));
+            Ok(self.cast(self.or(self.bits(x[0]), zero), F32))
+        };
+        self.call("rounded", &[x], hide).unwrap_or(x)
     }
 
     fn is_zero(&self, x: Val) -> bool {

@@ -28,7 +28,6 @@ struct Writer<'a, 'c> {
     buffers: HashMap<Value<'c>, Buffer>,
     shared: HashMap<Value<'c>, Shared>,
     threads: Option<Threads>,
-    is_in_library: bool,
 }
 
 /// Writes a module for the kernel, and completes its entry in the manifest.
@@ -38,7 +37,7 @@ pub fn write<'c>(
     entry: &mut Kernel,
     constants: &[Constant],
     library: &HashMap<String, Op<'c>>,
-    dynamic_is_big: bool,
+    interface: &arguments::Interface,
 ) -> Result<Vec<u32>> {
     let c = &Code::new(Module::new(machine.profile.ok_or_else(|| cannot_write(machine.arch))?));
     let (ops, count, name) = (kernel.descendants(), entry.workgroup_size[0], entry.name.clone());
@@ -47,7 +46,7 @@ pub fn write<'c>(
     c.module.mode(ExecutionMode::LocalSize, &entry.workgroup_size);
     c.define(c.module.entry, &name, &[], |_| {
         let arguments::Arguments { buffers, sizes, mut shader } =
-            arguments::read(c, kernel, entry, constants, dynamic_is_big)?;
+            arguments::read(c, kernel, entry, constants, interface)?;
         if has("gpu.global_id") {
             shader.constants.insert(0, workgroup_size(count));
             c.specialize_workgroup(&shader.constants[0]);
@@ -59,7 +58,7 @@ pub fn write<'c>(
             .unzip();
         (entry.shader, entry.shared_bytes) = (Some(shader), (bytes + more.unwrap_or(0)) as u32);
         let values = sizes.into_iter().map(|(arg, size)| (arg, vec![size])).collect();
-        Writer { c, library, values, buffers, shared, threads, is_in_library: false }
+        Writer { c, library, values, buffers, shared, threads }
             .block(kernel.blocks()[0], &[])
             .map(|_| None)
     })?;
@@ -164,14 +163,14 @@ impl<'c> Writer<'_, 'c> {
     fn call(&mut self, name: &str, x: &[Val]) -> Result<Vec<Val>> {
         let (c, body) =
             (self.c, self.library.get(name).ok_or_else(|| cannot_write(name))?.blocks()[0]);
-        if self.is_in_library {
+        if c.is_in_library.get() {
             return self.block(body, x);
         }
         let value = c.call(name, x, |x| {
-            self.is_in_library = true;
+            c.is_in_library.set(true);
             self.block(body, x)?.pop().ok_or_else(|| cannot_write(name))
         });
-        self.is_in_library = false;
+        c.is_in_library.set(false);
         Ok(vec![value?])
     }
 

@@ -16,7 +16,7 @@ mod shared;
 mod text;
 mod threads;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use tosac_runtime::manifest::{Kernel, Manifest};
 
@@ -40,9 +40,12 @@ pub fn write<'c>(
     let library = functions.map(|function| (function.symbol(), function)).collect();
     let has_addresses = session.machine.profile.is_some_and(|profile| !profile.is_portable);
     let mut files = BTreeMap::new();
-    let mut add = |op: Op<'c>, entry: &mut Kernel| -> Result<()> {
+    let mut add = |op: Op<'c>, entry: &mut Kernel, beside: HashSet<usize>| -> Result<()> {
         let write = |entry: &mut Kernel, dynamic_is_big| {
-            kernel::write(&session.machine, op, entry, &constants, &library, dynamic_is_big)
+            let beside_written =
+                if target == Target::Spirv { HashSet::new() } else { beside.clone() };
+            let interface = arguments::Interface { dynamic_is_big, beside_written };
+            kernel::write(&session.machine, op, entry, &constants, &library, &interface)
         };
         let is_dynamic = entry.bindings.iter().any(|binding| binding.bytes.as_fixed().is_none());
         let addressed = (has_addresses && is_dynamic).then(|| write(&mut entry.clone(), true));
@@ -64,8 +67,10 @@ pub fn write<'c>(
         files.insert(entry.file.clone(), code);
         Ok(())
     };
-    for (op, entry) in kernels(module).into_iter().zip(&mut manifest.kernels) {
-        add(op, entry).map_err(|error| error.or_at(op.place()))?;
+    let beside = arguments::beside_written(manifest);
+    for ((op, entry), beside) in kernels(module).into_iter().zip(&mut manifest.kernels).zip(beside)
+    {
+        add(op, entry, beside).map_err(|error| error.or_at(op.place()))?;
     }
     Ok(files)
 }

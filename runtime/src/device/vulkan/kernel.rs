@@ -14,7 +14,7 @@ use super::spirv::Needs;
 use super::{check_limit, compile, fault, unavailable};
 use crate::Error;
 use crate::device::Span;
-use crate::manifest::{Access, Kernel, Shader};
+use crate::manifest::{Access, Constant, ConstantMeaning, Kernel, Shader};
 
 /// How many sets of constants keep their pipelines.
 const KEPT_PIPELINES: usize = 8;
@@ -70,7 +70,12 @@ impl LoadedKernel {
     ) -> Result<(), Error> {
         let limits = &self.gpu.abilities.limits;
         for (count, limit) in grid.into_iter().zip(limits.max_compute_work_group_count) {
-            check_limit(count.into(), "workgroups in a row", "maxComputeWorkGroupCount", limit)?;
+            let is_set = |it: &Constant| it.meaning == ConstantMeaning::WorkgroupSize;
+            let what = match self.shader.constants.iter().any(is_set) {
+                true => "workgroups in a row at this workgroup_size",
+                false => "workgroups in a row",
+            };
+            check_limit(count.into(), what, "maxComputeWorkGroupCount", limit)?;
         }
         let (mut operands, mut values) = (Vec::with_capacity(spans.len()), Vec::new());
         for ((&span, slot), &access) in spans.iter().zip(&self.shader.slots).zip(&self.accesses) {

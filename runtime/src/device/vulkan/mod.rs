@@ -37,9 +37,8 @@ use crate::{Bundle, Error, ErrorKind};
 
 /// What `vulkan1.2` code commonly uses, and `vulkan1.1` code does without. f64 is not here, since
 /// the lower profile is no help with it.
-const USUAL_FEATURES: [&str; 7] = [
+const USUAL_FEATURES: [&str; 6] = [
     "shaderInt64",
-    "shaderFloat16",
     "storageBuffer8BitAccess",
     "storageBuffer16BitAccess",
     "bufferDeviceAddress",
@@ -60,6 +59,7 @@ impl Vulkan {
         let able = &self.0.abilities;
         let has_matrices = |side, subgroup_size| {
             able.matrix_sides.contains(&side)
+                && able.has("shaderFloat16")
                 && able.has("vulkanMemoryModel")
                 && able.subgroup_sizes.contains(&subgroup_size)
         };

@@ -44,7 +44,7 @@ pub fn size(text: &str) -> Size {
 }
 
 pub fn named(name: &str, binding: u32) -> Slot {
-    Slot { name: name.into(), binding: Some(binding) }
+    Slot { name: name.into(), binding: Some(binding), is_writable: false }
 }
 
 /// The first kernel's.
