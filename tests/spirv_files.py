@@ -71,11 +71,11 @@ def spirv_bundle(folder: Path) -> Path:
     kernel["shader"] = {
         "entry_point": "main",
         "slots": [
-            {"name": "x", "binding": 0},
-            {"name": "table", "binding": None},
-            {"name": "y", "binding": 2},
+            {"name": "x", "binding": 0, "is_writable": False},
+            {"name": "table", "binding": None, "is_writable": False},
+            {"name": "y", "binding": 2, "is_writable": True},
         ],
-        "parameter_block": {"name": "parameters", "binding": 3},
+        "parameter_block": {"name": "parameters", "binding": 3, "is_writable": False},
         "constants": [
             {"id": id, "name": name, "element": "i32", "default": default, "meaning": meaning}
             for id, name, default, meaning in [
@@ -84,6 +84,7 @@ def spirv_bundle(folder: Path) -> Path:
             ]
         ],
         "subgroup_size": None,
+        "addressed_file": None,
     }
     (bundle / "manifest.json").write_text(json.dumps(manifest))
     return bundle
