@@ -27,6 +27,9 @@ module attributes {
     "tosac-fold-constants",
     "tosac-simplify",
     "tosac-simplify-loops",
+    "tosac-find-attention",
+    "tosac-merge-siblings",
+    "tosac-prepare-factors",
     "tosac-reshape-reductions",
     "tosac-inline-producers",
     "tosac-group-kernels"

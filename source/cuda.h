@@ -110,6 +110,9 @@ HELPER u32x4 load_matrices_transposed(const u16* line) {
 }
 #endif
 
+//@ pair_as_word
+HELPER u32 pair_as_word(u16 low, u16 high) { return u32(low) | u32(high) << 16; }
+
 //@ mma_f16
 #ifdef __CUDACC__
 // A warp adds the product of a 16x16 and a 16x8 block to its sums.

@@ -1,5 +1,7 @@
 //! The library's entry points: a source and options in, a bundle or MLIR text out.
 
+use std::time::Duration;
+
 use melior::ir::Module;
 use tosac_runtime::Bundle;
 
@@ -8,10 +10,11 @@ use crate::import::scan::{Lifted, scan};
 use crate::mlir::{Op, collect_errors, new_context};
 use crate::options::{Options, Stage};
 use crate::pipeline::{self, run_stage};
-use crate::session::Session;
+use crate::session::{Clock, Session};
 use crate::source::Source;
 use crate::target::Machine;
 use crate::translate;
+use crate::tune::{self, Choice};
 
 /// A result, with what the user should know about how it came to be.
 #[derive(Debug)]
@@ -19,13 +22,24 @@ use crate::translate;
 pub struct Output<T> {
     pub value: T,
     pub notes: Vec<Diagnostic>,
+    /// How long each stage took, by the clock.
+    pub timings: Vec<(&'static str, Duration)>,
 }
 
 /// Compiles a program to a bundle that the runtime can save or run.
 pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
+    let Output { value, notes, timings } = compile_with_choices(source, options)?;
+    Ok(Output { value: value.0, notes, timings })
+}
+
+/// For `tosac tune`.
+pub fn compile_with_choices(source: &Source, options: &Options) -> Result<Output<(Bundle, Vec<Choice>)>> {
     with_module(source, options, |session, module| {
         run_through(session, module, Stage::Gpu)?;
-        translate::bundle(session, module)
+        tune::check(session)?;
+        let bundle = translate::bundle(session, module)?;
+        session.clock.borrow_mut().lap("translate");
+        Ok((bundle, session.choices.take()))
     })
 }
 
@@ -54,6 +68,7 @@ fn run_through<'c>(session: &Session<'c>, module: &mut Module<'c>, last: Stage) 
     ];
     for (stage, pipeline) in stages {
         run_stage(session, module, pipeline)?;
+        session.clock.borrow_mut().lap(pipeline);
         if stage == last {
             break;
         }
@@ -67,7 +82,7 @@ fn with_module<T>(
     options: &Options,
     work: impl for<'c> FnOnce(&Session<'c>, &mut Module<'c>) -> Result<T>,
 ) -> Result<Output<T>> {
-    let machine = Machine::for_options(options)?;
+    let (machine, mut clock) = (Machine::for_options(options)?, Clock::start());
     let locate = |mut diagnostics: Vec<Diagnostic>, lifted: &Lifted| {
         for diagnostic in diagnostics.iter_mut().filter(|each| each.kind != Some(ErrorKind::Usage))
         {
@@ -79,7 +94,9 @@ fn with_module<T>(
     let (text, lifted) = scan(source.text())
         .map_err(|error| Error { diagnostics: locate(error.diagnostics, &Lifted::default()) })?;
 
+    clock.lap("read weights");
     let context = new_context();
+    clock.lap("start MLIR");
     // Exporters leave attributes and operations of their own dialects; we refuse the latter by name.
     context.set_allow_unregistered_dialects(true);
     let session = Session {
@@ -88,9 +105,12 @@ fn with_module<T>(
         machine,
         lifted: &lifted,
         weights: Default::default(),
+        clock: clock.into(),
+        choices: Default::default(),
         notes: Default::default(),
     };
     let parsed = collect_errors(&context, ErrorKind::Invalid, || Module::parse(&context, &text));
+    session.clock.borrow_mut().lap("parse");
     let outcome = parsed.and_then(|mut module| {
         for op in Op::of(&module).children() {
             session.weights.borrow_mut().reserve(&op.symbol());
@@ -98,7 +118,7 @@ fn with_module<T>(
         work(&session, &mut module)
     });
     match outcome {
-        Ok(value) => Ok(Output { value, notes: locate(session.notes.take(), &lifted) }),
+        Ok(value) => Ok(Output { value, notes: locate(session.notes.take(), &lifted), timings: session.clock.into_inner().laps }),
         Err(error) => Err(Error { diagnostics: locate(error.diagnostics, &lifted) }),
     }
 }

@@ -19,11 +19,17 @@ mod session;
 mod source;
 mod target;
 mod translate;
+mod tune;
 mod weights;
 
 pub use compile::{Output, compile, emit, run_passes};
+#[doc(hidden)]
+pub use compile::compile_with_choices;
 pub use error::{Diagnostic, Error, ErrorKind};
-pub use options::{Options, Stage, Target};
+pub use options::{Options, Precision, Stage, Target};
 pub use pipeline::passes;
 pub use source::Source;
 pub use tosac_runtime as runtime;
+#[doc(hidden)]
+pub use tune::Choice;
+pub use tune::Tuning;

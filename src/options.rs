@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::error::{Error, ErrorKind};
+use crate::tune::Tuning;
 
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -16,6 +17,9 @@ pub struct Options {
     pub entry: Option<String>,
     /// Computes in f64 even where no f64 reaches an argument or result.
     pub keep_f64: bool,
+    pub precision: Precision,
+    /// Schedules that were measured, for the kernels that it knows.
+    pub tuning: Tuning,
     /// Sizes for dynamic dimensions, by argument and axis. Dimensions that must equal one follow it.
     pub fixed_dimensions: BTreeMap<(usize, usize), u64>,
     /// Dynamic dimensions, by argument and axis, that become specialization constants of SPIR-V.
@@ -65,6 +69,19 @@ named_cases! {
     #[default]
     Ptx = "ptx", Cuda = "cuda", Hip = "hip", Metal = "metal",
     Spirv = "spirv", Wgsl = "wgsl", Glsl = "glsl", Hlsl = "hlsl",
+}
+
+named_cases! {
+    /// What the factors of an f32 matmul or convolution are rounded to. Sums stay f32.
+    #[derive(Default)]
+    Precision, "precision":
+    /// Nothing.
+    #[default]
+    Full = "full",
+    /// TF32, where matrix units take that: 10 bits after the point, and the range of f32.
+    Tf32 = "tf32",
+    /// f16.
+    Half = "half",
 }
 
 named_cases! {

@@ -42,6 +42,13 @@ const PASSES: &[(&str, Pass, &str)] = &[
         fuse::simplify_loops,
         "let the host count a loop's rounds, and carry only what changes",
     ),
+    ("tosac-find-attention", fuse::find_attention, "give attention the form that makes one kernel"),
+    ("tosac-merge-siblings", fuse::merge_siblings, "join the products of one input with several weights"),
+    (
+        "tosac-prepare-factors",
+        fuse::prepare_factors,
+        "give the factors of products the types and the layouts that their kernels want",
+    ),
     (
         "tosac-reshape-reductions",
         fuse::reshape_reductions,

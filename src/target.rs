@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::scalar::Element;
-use crate::options::{Options, Target};
+use crate::options::{Options, Precision, Target};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -32,6 +32,8 @@ pub struct Machine {
     /// Whether global memory can be copied to shared memory in the background.
     pub async_copy: bool,
     pub matrix_units: Option<MatrixUnits>,
+    /// Whether the user lets matrix units round f32 factors to 10 bits.
+    pub allows_tf32: bool,
     /// The version of the instruction set to write, times ten.
     pub isa_version: u32,
     /// What its SPIR-V may use, if that is its code.
@@ -111,7 +113,7 @@ impl Machine {
             let message = "specialization constants need the target spirv, and vulkan1.2 or later";
             return Err(Error::new(ErrorKind::Usage, message));
         }
-        Ok(machine.clone())
+        Ok(Machine { allows_tf32: options.precision == Precision::Tf32, ..machine.clone() })
     }
 
     /// Whether its code has specialization constants.
@@ -119,10 +121,15 @@ impl Machine {
         self.profile.is_some_and(|profile| !profile.is_portable)
     }
 
-    /// The matrix units, if they take this type.
-    pub fn matrix_units_for(&self, element: Element) -> Option<MatrixUnits> {
-        self.matrix_units
-            .filter(|units| !matches!(units, MatrixUnits::Opaque(_)) || element == Element::F16)
+    /// Whether its matrix units take factors of this type.
+    pub fn multiplies(&self, element: Element) -> bool {
+        self.matrix_units.is_some_and(|units| match element {
+            Element::F16 => true,
+            Element::Bf16 => !matches!(units, MatrixUnits::Opaque(_)),
+            Element::F32 => units == MatrixUnits::Mma && self.allows_tf32,
+            Element::I8 => units == MatrixUnits::Mma,
+            _ => false,
+        })
     }
 }
 
@@ -144,6 +151,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         processors,
         async_copy: since_ampere,
         matrix_units: since_ampere.then_some(MatrixUnits::Mma),
+        allows_tf32: false,
         isa_version,
         max_groups: None,
         profile: None,
@@ -176,6 +184,7 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         processors,
         async_copy: false,
         matrix_units: Some(if subgroup_size == 64 { MatrixUnits::Mfma } else { MatrixUnits::Wmma }),
+        allows_tf32: false,
         isa_version: 0,
         max_groups: None,
         profile: None,
@@ -200,6 +209,7 @@ fn apple() -> Machine {
         processors: 32,
         async_copy: false,
         matrix_units: Some(MatrixUnits::Opaque(8)),
+        allows_tf32: false,
         isa_version: 0,
         max_groups: None,
         profile: None,
@@ -227,6 +237,7 @@ fn vulkan(
         processors: 32,
         async_copy: false,
         matrix_units: matrix_side.map(|side| MatrixUnits::Opaque(side.into())),
+        allows_tf32: false,
         isa_version: 0,
         profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),
     }

@@ -1,11 +1,14 @@
 //! The commands and their flags. The doc comments here are the text of `--help`.
 
 use std::ffi::OsString;
+use std::fs;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use tosac::{Options, Stage, Target};
+use tosac::{Options, Precision, Stage, Target};
+
+use super::Failure;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,6 +30,8 @@ pub enum Command {
     Run(RunArgs),
     /// Time a program or a bundle
     Bench(BenchArgs),
+    /// Time each kernel's schedules, and write the fastest to a tuning file
+    Tune(super::tune::TuneArgs),
     /// Show the kernels of a bundle or a SPIR-V file, and what they take
     Inspect(InspectArgs),
     /// List the devices that each back end finds
@@ -69,6 +74,9 @@ pub struct CompileFlags {
     /// Write a bundle to this folder
     #[arg(short = 'o', value_name = "DIR")]
     pub bundle: Option<PathBuf>,
+    /// Say how long each stage of the compiler took
+    #[arg(long)]
+    pub timing: bool,
 }
 
 #[derive(Args)]
@@ -85,6 +93,12 @@ pub struct OptionFlags {
     /// Compute in f64 even where it reaches no argument or result
     #[arg(long)]
     pub keep_f64: bool,
+    /// What the factors of f32 matmuls and convolutions are rounded to [default: full]
+    #[arg(long, value_parser = precisions())]
+    pub precision: Option<Precision>,
+    /// Use the schedules that `tosac tune` found
+    #[arg(long, value_name = "TUNING.json")]
+    pub tuning: Option<PathBuf>,
     /// Fix a dynamic dimension: 0:1=128 sets axis 1 of argument 0 to 128. May be repeated
     #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = dimension)]
     pub dim: Vec<((usize, usize), u64)>,
@@ -97,7 +111,7 @@ pub struct OptionFlags {
 }
 
 impl OptionFlags {
-    pub fn to_options(&self) -> Options {
+    pub fn to_options(&self) -> Result<Options, Failure> {
         let mut options = Options::default();
         options.target = self.target.unwrap_or(options.target);
         options.arch = self.arch.clone();
@@ -106,7 +120,14 @@ impl OptionFlags {
         options.specialized_dimensions = self.specialize.iter().copied().collect();
         options.fixed_dimensions = self.dim.iter().copied().collect();
         options.no_fusion = self.no_fusion;
-        options
+        options.precision = self.precision.unwrap_or_default();
+        if let Some(path) = &self.tuning {
+            let text = fs::read_to_string(path).map_err(|error| Failure::file("read", path, error))?;
+            options.tuning = text.parse().map_err(|error: tosac::Error| {
+                Failure { text: format!("{}: {error}", path.display()), ..Failure::from(error) }
+            })?;
+        }
+        Ok(options)
     }
 }
 
@@ -185,7 +206,7 @@ pub struct InspectArgs {
     /// Set a specialization constant of a SPIR-V file. May be repeated
     #[arg(long, value_name = "NAME|ID=VALUE", value_parser = assignment)]
     pub constant: Vec<(String, String)>,
-    /// Count a bundle's registers with ptxas or nvcc, however long that takes
+    /// Count a bundle's registers with ptxas, nvcc or hipcc, however long that takes
     #[arg(long)]
     pub registers: bool,
 }
@@ -215,6 +236,11 @@ fn targets() -> impl TypedValueParser<Value = Target> {
         .try_map(|name| name.parse::<Target>().map_err(|error| error.to_string()))
 }
 
+fn precisions() -> impl TypedValueParser<Value = Precision> {
+    PossibleValuesParser::new(Precision::ALL.iter().map(|precision| precision.name()))
+        .try_map(|name| name.parse::<Precision>().map_err(|error| error.to_string()))
+}
+
 fn stages() -> impl TypedValueParser<Value = Stage> {
     PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
         .try_map(|name| name.parse::<Stage>().map_err(|error| error.to_string()))
@@ -225,7 +251,7 @@ fn axis(text: &str) -> Result<(usize, usize), &'static str> {
     numbers.ok_or("write the argument's number and the axis, as in 0:1")
 }
 
-fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
+pub fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
     let parse = || {
         let (place, size) = text.split_once('=')?;
         let (argument, axis) = place.split_once(':')?;

@@ -2,10 +2,10 @@
 
 use std::cell::OnceCell;
 
-use tosac::Target;
+use tosac::{Options, Target};
 use tosac::runtime::{Device, Manifest};
 
-use super::args::DeviceChoice;
+use super::args::{DeviceChoice, OptionFlags};
 use super::{Failure, print};
 
 /// Each vendor's newest first. `sm_90a` runs on one generation only, so it has to be asked for.
@@ -38,8 +38,16 @@ impl Candidate {
         })
     }
 
+    /// What the flags say, and for the rest what suits the device.
+    pub fn options_for(&self, flags: &OptionFlags) -> Result<Options, Failure> {
+        let mut options = flags.to_options()?;
+        options.target = flags.target.or_else(|| self.own_target()).unwrap_or(options.target);
+        options.arch = options.arch.or_else(|| self.best_arch(options.target.name()));
+        Ok(options)
+    }
+
     /// The target for a device that was asked for by name and runs no PTX.
-    pub fn own_target(&self) -> Option<Target> {
+    fn own_target(&self) -> Option<Target> {
         let Self::Named(device) = self else { return None };
         let arch = device.arch()?;
         let mut targets = [Target::Spirv, Target::Hip, Target::Metal].into_iter();
@@ -47,7 +55,7 @@ impl Candidate {
     }
 
     /// The newest architecture that the GPU runs. `None` leaves it to the compiler's default.
-    pub fn best_arch(&self, target: &str) -> Option<String> {
+    fn best_arch(&self, target: &str) -> Option<String> {
         let gpu = self.device_for(target).ok()?;
         // A Vulkan device names its own best profile, and `sim` has no architecture.
         let profile = Some(gpu.arch()?).filter(|_| target == "spirv");

@@ -16,6 +16,7 @@ mod random;
 mod run;
 mod spirv;
 mod staged;
+mod tune;
 mod values;
 
 use std::backtrace::{Backtrace, BacktraceStatus};
@@ -44,6 +45,7 @@ fn execute() -> Result<(), Failure> {
         Command::Compile(args) => compile::compile(&args),
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),
+        Command::Tune(args) => tune::tune(&args),
         Command::Inspect(args) => inspect::inspect(&args),
         Command::Devices => devices::devices(),
         Command::Disasm(args) => disasm::disasm(&args),

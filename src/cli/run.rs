@@ -1,12 +1,13 @@
 //! `tosac run`, and the set-up that `tosac bench` shares with it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use tosac::runtime::manifest::{ConstantMeaning, Size};
 use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
 
 use super::args::{CompileFlags, RunArgs};
-use super::compile::{is_standard_input, print_notes, read_source};
+use super::compile::{is_standard_input, read_source, report};
 use super::device::Candidate;
 use super::staged::StagedFiles;
 use super::{Failure, compare, npy, print, random, values};
@@ -62,7 +63,7 @@ impl<'a> Job<'a> {
 
         let device = candidate.settle(manifest)?;
         let mut program = device.load(&bundle).map_err(|error| blame(args, error))?;
-        let mut sizes = args.compile.options.to_options().fixed_dimensions;
+        let mut sizes = args.compile.options.dim.iter().copied().collect::<BTreeMap<_, _>>();
         for (number, (key, text)) in args.constant.iter().enumerate() {
             if args.constant[..number].iter().any(|(earlier, _)| earlier == key) {
                 return Err(Failure::usage(format!("constant {key} is given twice")));
@@ -164,16 +165,12 @@ fn is_bundle(path: &Path) -> bool {
 
 fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bundle, Failure> {
     let source = read_source(path)?;
-    let mut options = flags.options.to_options();
-    if let (None, Some(target)) = (flags.options.target, device.own_target()) {
-        options.target = target;
-    }
-    options.arch = options.arch.or_else(|| device.best_arch(options.target.name()));
+    let options = device.options_for(&flags.options)?;
     if let Some(stage) = flags.emit {
         // The compile below gives the same notes.
         print::lines(&tosac::emit(&source, &options, stage)?.value)?;
     }
-    Ok(print_notes(tosac::compile(&source, &options)?))
+    Ok(report(tosac::compile(&source, &options)?, flags))
 }
 
 /// Compile's flags cannot change a bundle, so they are accepted only where they agree with it.
@@ -182,6 +179,9 @@ fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
     for (flag, given) in [
         ("--emit", flags.emit.is_some()),
         ("--keep-f64", options.keep_f64),
+        ("--precision", options.precision.is_some()),
+        ("--tuning", options.tuning.is_some()),
+        ("--timing", flags.timing),
         ("--no-fusion", options.no_fusion),
         ("--specialize", !options.specialize.is_empty()),
     ] {

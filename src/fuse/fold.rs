@@ -34,7 +34,7 @@ fn inputs(nest: &Nest) -> BTreeSet<TensorId> {
     nest.loads().map(|(tensor, _)| tensor).collect()
 }
 
-fn fold(graph: &mut Graph, weights: &mut Weights) {
+pub fn fold(graph: &mut Graph, weights: &mut Weights) {
     let (nests, tensors) = (graph.body.nests(), &mut graph.tensors);
     let mut values: HashMap<TensorId, Bytes> =
         tensors.ids().filter_map(|id| Some((id, tensors.data(id, weights)?))).collect();

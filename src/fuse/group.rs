@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::kernel::{Candidate, Kernel};
 use super::layout::Storage;
-use crate::graph::{Block, TensorId, Tensors};
+use crate::graph::{Block, Step, TensorId, Tensors};
 
 pub enum Group {
     Kernel(Kernel),
@@ -28,6 +28,7 @@ pub fn group(
     block: &Block,
     pinned: &HashSet<TensorId>,
     on_host: &HashSet<TensorId>,
+    attention: &HashMap<TensorId, [TensorId; 4]>,
     storage: &mut Storage,
     max_tensors: usize,
 ) -> Vec<Group> {
@@ -35,11 +36,19 @@ pub fn group(
     let mut slot_of: HashMap<TensorId, usize> = HashMap::new();
     let mut slot_of_counter: HashMap<usize, usize> = HashMap::new();
     let mut last_reducer: HashMap<TensorId, usize> = HashMap::new();
+    let hidden: HashSet<TensorId> = attention.values().flatten().copied().collect();
     for (time, step) in block.steps.iter().enumerate() {
-        let inputs = step.inputs(tensors);
+        if step.as_nest().is_some_and(|id| hidden.contains(&id)) {
+            continue;
+        }
+        let inner = step.as_nest().and_then(|id| attention.get(&id)).map_or(&[][..], |ids| ids);
+        let steps = || inner.iter().map(|&id| Step::nest(id));
+        let (mut inputs, mut registers) = (step.inputs(tensors), step.registers(tensors));
+        inputs.extend(steps().flat_map(|step| step.inputs(tensors)));
+        registers.extend(steps().flat_map(|step| step.registers(tensors)));
         let mut producers: Vec<usize> =
             inputs.iter().filter_map(|id| slot_of.get(id).copied()).collect();
-        producers.extend(step.registers(tensors).iter().filter_map(|r| slot_of_counter.get(r)));
+        producers.extend(registers.iter().filter_map(|r| slot_of_counter.get(r)));
         producers.sort_by_key(|&slot| Reverse(slots[slot].time));
         producers.dedup();
         let ready = producers.first().map_or(0, |&slot| slots[slot].time);
@@ -52,13 +61,14 @@ pub fn group(
             id: *id,
             nest,
             is_pinned: pinned.contains(id),
+            inner,
         });
         let reduces = nest.as_ref().is_some_and(|(_, nest)| nest.reduction.is_some());
         let siblings = inputs.iter().filter_map(|id| last_reducer.get(id)).filter(|_| reduces);
         let joined = producers.iter().chain(siblings).copied().find(|&slot| {
             match (&mut slots[slot], &candidate) {
                 (Slot { group: Group::Kernel(kernel), time, is_read }, Some(candidate)) => {
-                    (*time >= ready || !*is_read) && kernel.try_add(candidate, max_tensors)
+                    inner.is_empty() && (*time >= ready || !*is_read) && kernel.try_add(candidate, max_tensors)
                 }
                 _ => false,
             }

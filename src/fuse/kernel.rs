@@ -42,6 +42,8 @@ pub struct Candidate<'a> {
     pub nest: &'a Nest,
     /// Whether it must be stored in its own order.
     pub is_pinned: bool,
+    /// If it is attention, the tensors that exist only inside its kernel.
+    pub inner: &'a [TensorId],
 }
 
 impl Candidate<'_> {
@@ -74,6 +76,8 @@ pub struct Kernel {
     pub domain: Vec<Size>,
     /// Producers first.
     pub members: Vec<Member>,
+    /// The nests before the first member, which keep their own loops and are never stored.
+    pub inner: Vec<Member>,
     tensors: BTreeSet<TensorId>,
     size: usize,
 }
@@ -82,6 +86,7 @@ impl Kernel {
     pub fn start(first: &Candidate) -> Kernel {
         let (nest, own) = (first.nest, Layout::identity(&first.nest.shape));
         let (generator, placed) = match (&nest.reduction, Contraction::of(nest)) {
+            _ if !first.inner.is_empty() => (Generator::Attention, own),
             (None, _) if first.is_pinned => (Generator::Map, own),
             (None, _) => (Generator::Map, first.following_input()),
             (_, Some(_)) => (Generator::Contract, own),
@@ -94,11 +99,20 @@ impl Kernel {
         };
         let member =
             first.member(placed.clone(), placed).expect("an order of axes can be inverted");
+        let mut tensors: BTreeSet<TensorId> = first.tensors_used().collect();
+        let mut inner = Vec::new();
+        for &id in first.inner {
+            let (nest, own) = (first.tensors.nest(id), Layout::identity(first.tensors.shape(id)));
+            tensors.extend(nest.loads().map(|(tensor, _)| tensor));
+            inner.extend(Member::new(id, own.clone(), own));
+        }
+        tensors.retain(|id| !first.inner.contains(id));
         Kernel {
             generator,
+            inner,
             domain,
             members: vec![member],
-            tensors: first.tensors_used().collect(),
+            tensors,
             size: nest.size(),
         }
     }

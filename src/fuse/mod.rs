@@ -1,24 +1,31 @@
 //! The fuse stage: constants are folded, and the rest is gathered into kernels.
 
+mod attention;
 mod evaluate;
+mod factors;
 mod fold;
 mod group;
 mod inline;
 mod kernel;
 mod layout;
 mod loops;
+mod masks;
 mod naming;
 mod outline;
 mod precision;
 mod reductions;
+mod siblings;
 mod simplify;
 
+pub use attention::find_attention;
+pub use factors::prepare_factors;
 pub use fold::fold_constants;
 pub use inline::inline_producers;
 pub use loops::simplify_loops;
 pub use outline::{GENERATOR, group_kernels, separate_kernels};
 pub use precision::{check_f64, narrow_f64};
 pub use reductions::reshape_reductions;
+pub use siblings::merge_siblings;
 pub use simplify::simplify;
 
 /// Which generator writes a kernel.
@@ -27,6 +34,7 @@ pub enum Generator {
     Map,
     Reduce,
     Contract,
+    Attention,
     Scatter,
 }
 
@@ -36,12 +44,13 @@ impl Generator {
             Generator::Map => "map",
             Generator::Reduce => "reduce",
             Generator::Contract => "contract",
+            Generator::Attention => "attention",
             Generator::Scatter => "scatter",
         }
     }
 
     pub fn named(name: &str) -> Option<Generator> {
-        [Generator::Map, Generator::Reduce, Generator::Contract, Generator::Scatter]
+        [Generator::Map, Generator::Reduce, Generator::Contract, Generator::Attention, Generator::Scatter]
             .into_iter()
             .find(|each| each.name() == name)
     }

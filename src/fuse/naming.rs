@@ -28,6 +28,9 @@ const IDIOMS: [(&str, &str); 10] = [
 
 /// The first few source operations that do more than move data.
 pub fn stem(generator: Generator, origins: &[Origin]) -> String {
+    if generator == Generator::Attention {
+        return generator.name().to_owned();
+    }
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names = origins.iter().filter_map(|origin| {
         ["tosa.", "linalg."].into_iter().find_map(|dialect| origin.operation.strip_prefix(dialect))

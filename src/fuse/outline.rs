@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::Generator;
+use super::attention::fusible;
 use super::group::{Group, group};
 use super::kernel::{Kernel, Member};
 use super::layout::Storage;
@@ -35,18 +36,12 @@ pub fn separate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
 
 fn outline<'c>(session: &Session<'c>, module: Op<'c>, max_tensors: usize) -> Result<()> {
     session.rewrite(module, |graph| {
-        let mut readers: HashMap<TensorId, Vec<TensorId>> = HashMap::new();
-        for id in graph.body.nests() {
-            graph
-                .tensors
-                .nest(id)
-                .loads()
-                .for_each(|(tensor, _)| readers.entry(tensor).or_default().push(id));
-        }
+        let readers = graph.readers();
         let mut outliner = Outliner {
             b: Builder::at_end(session.context, module.blocks()[0]),
             max_tensors,
             on_host: host_conditions(graph, &readers),
+            attention: fusible(graph, &readers, max_tensors),
             pinned: graph.body.pinned(),
             tensors: &mut graph.tensors,
             readers,
@@ -68,6 +63,7 @@ struct Outliner<'a, 'c> {
     tensors: &'a mut Tensors,
     pinned: HashSet<TensorId>,
     on_host: HashSet<TensorId>,
+    attention: HashMap<TensorId, [TensorId; 4]>,
     readers: HashMap<TensorId, Vec<TensorId>>,
     storage: Storage,
     names: HashMap<Identity, String>,
@@ -81,6 +77,7 @@ impl Outliner<'_, '_> {
             block,
             &self.pinned,
             &self.on_host,
+            &self.attention,
             &mut self.storage,
             self.max_tensors,
         );
@@ -126,16 +123,14 @@ impl Outliner<'_, '_> {
     fn kernel(&mut self, kernel: &Kernel) -> Step {
         let mut function = Graph::default();
         let (mut operands, mut members) = (Vec::new(), HashMap::new());
-        for member in &kernel.members {
+        for member in kernel.inner.iter().chain(&kernel.members) {
             let nest = self.moved(kernel, member, &members, &mut function, &mut operands);
             let id = function.tensors.add_nest(nest, self.tensors[member.id].origins.clone());
             function.body.steps.push(Step::nest(id));
             members.insert(member.id, id);
         }
 
-        let mut origins: Vec<Origin> = kernel
-            .members
-            .iter()
+        let mut origins: Vec<Origin> = (kernel.inner.iter().chain(&kernel.members))
             .flat_map(|member| self.tensors[member.id].origins.clone())
             .collect();
         origins.sort();
@@ -193,6 +188,9 @@ impl Outliner<'_, '_> {
                 &[&member.placed.back[..], &reduced].concat(),
                 &mut |body, tensor, at, element| {
                     if let Some(&inner) = members.get(&tensor) {
+                        if kernel.inner.iter().any(|member| member.id == tensor) {
+                            return body.load(inner, at, element);
+                        }
                         return body.load(
                             inner,
                             loops[..function.tensors.shape(inner).len()].to_vec(),

@@ -122,5 +122,5 @@ fn narrowed(nest: &Nest) -> Nest {
         }
     }
     // Rebuilding drops the casts that now do nothing.
-    nest.with_loads(|body, tensor, at, element| body.load(tensor, at, element))
+    nest.rebuilt()
 }

@@ -11,6 +11,7 @@ use crate::graph::nest::Nest;
 use crate::graph::size::Size;
 use crate::graph::{Graph, TensorId};
 
+#[derive(Clone)]
 pub struct Store {
     pub result: TensorId,
     pub member: TensorId,

@@ -4,6 +4,7 @@
 //! Whatever is asked for twice in one scope is built once.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
 
 use super::memory::Binding;
 use crate::graph::index::{Atom, Index, Var};
@@ -50,6 +51,9 @@ pub struct Kernel<'a, 'c> {
     pub(super) tensor_names: HashMap<TensorId, &'static str>,
     /// The loops, by their counters.
     pub(super) loops: HashMap<Value<'c>, Op<'c>>,
+    /// The schedule that tuning asks for, and those that the generator has.
+    pub(super) wish: Option<&'a str>,
+    pub(super) schedules: Vec<String>,
     pub(super) comment: Option<&'static str>,
     registers: Vec<Value<'c>>,
     register_of: HashMap<Value<'c>, usize>,
@@ -82,11 +86,24 @@ impl<'a, 'c> Kernel<'a, 'c> {
             argument_names: HashMap::new(),
             tensor_names: HashMap::new(),
             loops: HashMap::new(),
+            wish: None,
+            schedules: Vec::new(),
             comment: None,
             registers: Vec::new(),
             register_of: HashMap::new(),
             scopes: vec![HashMap::new()],
         }
+    }
+
+    /// The candidate that tuning asks for, or else the first.
+    pub fn pick<S: Display + Copy>(&mut self, candidates: Vec<S>) -> S {
+        for name in candidates.iter().map(S::to_string) {
+            if !self.schedules.contains(&name) {
+                self.schedules.push(name);
+            }
+        }
+        let is_wished = |it: &&S| self.wish.is_some_and(|wish| it.to_string() == wish);
+        *candidates.iter().find(is_wished).unwrap_or(&candidates[0])
     }
 
     pub(super) fn cached(
@@ -241,6 +258,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.cached_one(Key::Apply(op, args.to_vec(), result), |k| k.b.apply(op, args, result))
     }
 
+    /// 2 to the power of an f32 that is not positive, by the hardware's own approximation.
+    pub fn exp2(&mut self, value: Value<'c>) -> Value<'c> {
+        self.b.op("math.exp2").operands(&[value]).value(Element::F32)
+    }
+
     /// `sum + left * right`, fused for floats.
     pub fn multiply_add(
         &mut self,
@@ -330,7 +352,18 @@ impl<'a, 'c> Kernel<'a, 'c> {
         if count == 1 {
             return body(self, Index::from(0), start);
         }
-        let bounds = [0.into(), count, 1.into()].map(|bound| self.index(&bound.into()));
+        self.fold_some(&count.into(), count, start, body)
+    }
+
+    /// Likewise for a `count` of at most `most`, which all threads of a workgroup agree on.
+    pub fn fold_some(
+        &mut self,
+        count: &Index,
+        most: Size,
+        start: Vec<Value<'c>>,
+        body: impl FnOnce(&mut Self, Index, Vec<Value<'c>>) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        let bounds = [&0.into(), count, &1.into()].map(|bound| self.index(bound));
         let types: Vec<_> = start.iter().map(|value| value.ty()).collect();
         let args = [&[self.b.ty(INDEX)], &types[..]].concat();
         let op = self
@@ -345,7 +378,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.block(op, 0, |k| {
             let args = k.b.block().args();
             k.loops.insert(args[0], op);
-            let round = k.register(args[0], count);
+            let round = k.register(args[0], most);
             body(k, round, args[1..].to_vec())
         });
         op.results()

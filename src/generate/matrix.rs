@@ -5,7 +5,7 @@
 use super::kernel::Kernel;
 use super::memory::Buffer;
 use crate::graph::index::Index;
-use crate::graph::scalar::{Element, Scalar};
+use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::mlir::{Ty, Value};
 use crate::target::MatrixUnits::{self, *};
 
@@ -44,6 +44,11 @@ impl<'c> Kernel<'_, 'c> {
         self.machine.matrix_units.expect("the schedule was chosen for matrix units")
     }
 
+    /// How far along the depth a block of this type goes.
+    pub fn block_depth(&self, element: Element) -> i64 {
+        self.units().block() * 2 / element.bytes() as i64
+    }
+
     fn sum_type(&self) -> Ty {
         match self.units() {
             Mma => Element::F32.into(),
@@ -55,8 +60,8 @@ impl<'c> Kernel<'_, 'c> {
     }
 
     /// The sums of so many blocks, before anything is added.
-    pub fn zero_blocks(&mut self, count: usize) -> Vec<Value<'c>> {
-        let zero = Scalar::number(Element::F32, 0);
+    pub fn zero_blocks(&mut self, element: Element, count: usize) -> Vec<Value<'c>> {
+        let zero = Scalar::number(element, 0);
         let value = match self.sum_type() {
             ty @ Ty::Vector(..) => self.b.constant(self.b.splat(ty, zero)),
             ty @ Ty::Matrix(..) => self
@@ -80,6 +85,9 @@ impl<'c> Kernel<'_, 'c> {
         position: Position,
     ) -> Vec<Value<'c>> {
         let values = match self.units() {
+            Mma if !tile.ty.element.is_half() && !along_depth => {
+                self.gather_quarters(tile, side, lane, position)
+            }
             Mma | MmaFragments => self.load_quarters(tile, side, along_depth, lane, position),
             Mfma => vec![self.load_line(
                 tile,
@@ -131,40 +139,6 @@ impl<'c> Kernel<'_, 'c> {
         self.b.op("vector.from_elements").operands(&lanes).value(Ty::lanes(tile.ty.element, count))
     }
 
-    fn load_quarters(
-        &mut self,
-        tile: Buffer<'c>,
-        side: Side,
-        along_depth: bool,
-        lane: &Index,
-        position: Position,
-    ) -> Vec<Value<'c>> {
-        // Eight lanes each name a line of one of the four 8x8 quarters.
-        let [second, first, line] = lane.unflatten(&[2, 2, 8]).try_into().expect("three digits");
-        let (across, depth) =
-            if side == Side::Left { (first * 8, second * 8) } else { (second * 8, first * 8) };
-        let at = if along_depth {
-            position(across + line, depth)
-        } else {
-            position(across, depth + line)
-        };
-        let (at, element, b) = (self.item(tile, at), tile.ty.element, self.b);
-        let quarters = (b.op("nvgpu.ldmatrix").operands(&[tile.value, at]))
-            .attr("transpose", b.int(Element::I1, (!along_depth).into()))
-            .attr("numTiles", b.int(Element::I32, 4))
-            .value(Ty::Vector(vec![4, 2], element));
-        let register = |quarter: i64| {
-            let pair = self.extract(quarters, &[quarter], Ty::lanes(element, 2));
-            if element == Element::F16 {
-                return pair;
-            }
-            let word =
-                b.op("vector.bitcast").operands(&[pair]).value(Ty::Vector(vec![1], Element::I32));
-            self.extract(word, &[0], Element::I32)
-        };
-        if self.units() == Mma { (0..4).map(register).collect() } else { vec![quarters] }
-    }
-
     /// Adds the product of two blocks to `sums`.
     pub fn multiply_blocks(
         &mut self,
@@ -207,35 +181,6 @@ impl<'c> Kernel<'_, 'c> {
         }
     }
 
-    /// MLIR 22 cannot lower `nvgpu.mma.sync` for bf16.
-    fn multiply_registers(
-        &mut self,
-        left: &[Value<'c>],
-        right: &[Value<'c>],
-        sums: &mut [Value<'c>],
-        element: Element,
-    ) {
-        let b = self.b;
-        let ty = b.keyword(if element == Element::F16 {
-            "#nvvm.mma_type<f16>"
-        } else {
-            "#nvvm.mma_type<bf16>"
-        });
-        for (columns, sums) in right.chunks(2).zip(sums.chunks_mut(4)) {
-            let product = (b.op("nvvm.mma.sync").operand_groups(&[left, columns, sums]))
-                .attr("shape", b.keyword("#nvvm.shape<m = 16, n = 8, k = 16>"))
-                .attr("layoutA", b.keyword("#nvvm.mma_layout<row>"))
-                .attr("layoutB", b.keyword("#nvvm.mma_layout<col>"))
-                .attr("multiplicandAPtxType", ty)
-                .attr("multiplicandBPtxType", ty)
-                .value(Ty::Struct(Element::F32, 4));
-            for (i, sum) in (0..).zip(sums) {
-                let field = b.op("llvm.extractvalue").operands(&[product]);
-                *sum = field.attr("position", b.i64_array(&[i])).value(Element::F32);
-            }
-        }
-    }
-
     /// Writes a block's sums to shared memory, where its rows are `pitch` apart from `corner` on.
     pub fn store_block(
         &mut self,
@@ -247,21 +192,10 @@ impl<'c> Kernel<'_, 'c> {
     ) {
         let at = |row: Index, column: Index| row * pitch + column + corner;
         match self.units() {
-            units @ (Mma | MmaFragments) => {
-                for (quarter, (row, column)) in QUARTERS.into_iter().enumerate() {
-                    let pair = [0, 1].map(|i| match units {
-                        Mma => sums[2 * quarter + i],
-                        _ => self.extract(
-                            sums[quarter / 2],
-                            &[quarter as i64 % 2, i as i64],
-                            Element::F32,
-                        ),
-                    });
-                    self.write(
-                        to,
-                        &at(lane.quotient(4) + row, lane.remainder(4) * 2 + column),
-                        &pair,
-                    );
+            Mma | MmaFragments => {
+                for (pair, (row, column)) in self.unpack_sums(sums).chunks(2).zip(QUARTERS) {
+                    let at = at(lane.quotient(4) + row, lane.remainder(4) * 2 + column);
+                    self.write(to, &at, pair);
                 }
             }
             units @ (Mfma | Wmma) => {

@@ -1,6 +1,8 @@
 //! The generate stage: a `gpu.func` for each kernel, and a host function that launches them.
 
+mod attention;
 mod contract;
+mod fragments;
 mod function;
 mod grid;
 mod host;
@@ -26,6 +28,7 @@ use crate::graph::write::add_requirements;
 use crate::graph::{Graph, StepKind};
 use crate::mlir::{Attr, Builder, Memref, Op, SIZE};
 use crate::session::Session;
+use crate::tune::{self, Choice};
 use function::Function;
 use kernel::Kernel;
 
@@ -98,7 +101,11 @@ fn generate_kernel<'c>(
     let mut graph = read_function(source)?;
     graph.prune();
     let mut k = Kernel::new(b, &source.symbol(), &session.machine, &graph.tensors);
+    let key = tune::key(generator, &graph);
+    k.wish = session.options.tuning.schedule(&key);
     let schedule = write_body(&mut k, &graph, generator)?;
+    let schedules = std::mem::take(&mut k.schedules);
+    session.choices.borrow_mut().push(Choice { kernel: source.symbol(), key, schedules });
     k.b.op("gpu.return").finish();
 
     // Tensors never overlap while both are live, and a kernel never reads what it writes.
@@ -171,6 +178,11 @@ fn write_body(k: &mut Kernel, graph: &Graph, generator: Generator) -> Result<Str
         return Ok(scatter::generate(k, step.operands[1], step.operands[2], step.results[0]));
     }
     let f = Function::of(graph)?;
+    if generator == Generator::Attention
+        && let Some(schedule) = attention::generate(k, &f)
+    {
+        return Ok(schedule);
+    }
     let reduced =
         f.members.iter().find(|(_, nest)| nest.reduction.is_some()).map(|(_, nest)| nest.extents());
     match (generator, reduced.as_deref(), Contraction::of(&f.members[0].1)) {

@@ -41,7 +41,9 @@ fn power_of_two(at_least: i64) -> i64 {
 }
 
 impl Schedule {
-    fn choose(k: &Kernel, f: &Function, rows: Size, columns: Size) -> Schedule {
+    /// The heuristic's, with its threads for a row doubled or halved `more` times.
+    fn choose(k: &Kernel, f: &Function, [rows, columns]: [Size; 2], more: i32) -> Schedule {
+        let nudged = |parts: i64| if more < 0 { (parts >> -more).max(1) } else { parts << more };
         let mut wide = f.members.clone();
         wide.retain(|(_, nest)| nest.extents().len() == 2);
         // Each load votes with its size. A sliding window runs along memory both ways, and
@@ -61,7 +63,8 @@ impl Schedule {
             let width = rows.alignment(width.min(8));
             let units = rows.typical() / width;
             let wanted = div_ceil(k.machine.processors * 512, units).min(length / 16);
-            let parts = power_of_two(wanted).min(most / power_of_two(units).min(8));
+            let most = most / power_of_two(units).min(8);
+            let parts = nudged(power_of_two(wanted).min(most)).min(most).min(power_of_two(length));
             let teams =
                 (THREADS / parts).max(8).min(power_of_two(units)).max(div_ceil(subgroup, parts));
             let steps = columns.ceil_div(parts);
@@ -79,6 +82,7 @@ impl Schedule {
         // With many rows each thread can take more, and a subgroup needs no shared memory.
         let share = if rows >= 8 * k.machine.processors { (32 / width).min(8) } else { 2 };
         let parts = power_of_two(div_ceil(units, share)).max(power_of_two(units).min(8)).min(most);
+        let parts = nudged(parts).min(most).min(power_of_two(units));
         let teams = (THREADS / parts).min(power_of_two(rows)).max(div_ceil(subgroup, parts));
         let steps = columns.ceil_div(width * parts);
         Schedule {
@@ -107,7 +111,8 @@ impl fmt::Display for Schedule {
 
 /// Returns the schedule, for people.
 pub fn generate(k: &mut Kernel, f: &Function, rows: Size, columns: Size) -> String {
-    let schedule = Schedule::choose(k, f, rows, columns);
+    let candidates = [0, 1, -1, 2, -2].map(|more| Schedule::choose(k, f, [rows, columns], more));
+    let schedule = k.pick(candidates.into());
     let Schedule { across_rows, width, parts, teams, .. } = schedule;
     let row_lanes = if across_rows { width } else { 1 };
     let (group, thread) = k.launch(rows.ceil_div(row_lanes * teams), teams * parts);

@@ -11,7 +11,7 @@ use super::size::Size;
 /// Builds what stands for a load of a tensor at some indices.
 pub type Loader<'a> = dyn FnMut(&mut Body, TensorId, Vec<Index>, Element) -> TermId + 'a;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Body {
     terms: Vec<(Term, Element)>,
     known: HashMap<(Term, Element), TermId>,
@@ -175,6 +175,13 @@ impl Body {
             });
         }
         new[nest.root()]
+    }
+
+    /// The value of one term of `nest` at `point`.
+    pub fn copy_term(&mut self, nest: &Nest, term: TermId, point: &[Index]) -> TermId {
+        let terms = nest.terms[..=term].to_vec();
+        let part = Nest { shape: Vec::new(), reduction: None, terms };
+        self.copy(&part, point, &mut |body, tensor, at, element| body.load(tensor, at, element))
     }
 
     /// The nest that yields `root`, without the terms that it does not need.

@@ -1,6 +1,6 @@
 //! Recognizes the nests that are a batch of matrix products: matmuls and convolutions.
 
-use super::index::{Index, Var};
+use super::index::Index;
 use super::nest::{Nest, Term, TermId};
 use super::scalar::ScalarOp;
 use super::size::Size;
@@ -17,23 +17,20 @@ pub struct Contraction {
     reduced: Vec<Size>,
 }
 
+/// Of a sum of products in 32 bits.
+pub fn factors(nest: &Nest) -> Option<[TermId; 2]> {
+    let Term::Apply { op, args } = nest.term(nest.root()) else { return None };
+    let ops = (nest.reduction.as_ref()?.combiner, *op);
+    let sums_products =
+        matches!(ops, (ScalarOp::AddF, ScalarOp::MulF) | (ScalarOp::AddI, ScalarOp::MulI));
+    (sums_products && nest.element().bytes() == 4).then(|| [args[0], args[1]])
+}
+
 impl Contraction {
     /// A product with one row or column reuses nothing, and is better off as a plain reduction.
     pub fn of(nest: &Nest) -> Option<Contraction> {
-        let Term::Apply { op, args } = nest.term(nest.root()) else { return None };
-        let ops = (nest.reduction.as_ref()?.combiner, *op);
-        let sums_products =
-            matches!(ops, (ScalarOp::AddF, ScalarOp::MulF) | (ScalarOp::AddI, ScalarOp::MulI));
-        if !sums_products || nest.element().bytes() != 4 {
-            return None;
-        }
-        let uses = |factor: TermId, axis: usize| {
-            let terms = nest.reached_from(factor);
-            terms
-                .iter()
-                .flat_map(|(id, _)| nest.term(*id).indices())
-                .any(|index| index.uses(|var| var == Var::Loop(axis)))
-        };
+        let args = factors(nest)?;
+        let uses = |factor: TermId, axis: usize| nest.depends_on(factor, axis);
         let (mut batch, mut rows, mut columns) = (vec![], vec![], vec![]);
         for axis in 0..nest.shape.len() {
             match (uses(args[0], axis), uses(args[1], axis)) {
@@ -52,6 +49,26 @@ impl Contraction {
             shape,
             reduced,
         })
+    }
+
+    /// For a nest whose axes are batches, rows and columns, however few.
+    pub fn batched(nest: &Nest) -> Option<Contraction> {
+        let [left, right] = factors(nest)?;
+        let (shape, reduced) = (nest.shape.clone(), nest.reduced().to_vec());
+        let (batch, rows, columns) = (vec![0], vec![1], vec![2]);
+        (shape.len() == 3 && !nest.depends_on(left, 2) && !nest.depends_on(right, 1))
+            .then_some(Contraction { left, right, batch, rows, columns, shape, reduced })
+    }
+
+    /// The factors before they were widened, if they had one type. Products of 16-bit floats are
+    /// exact in f32, so matrix units lose nothing.
+    pub fn narrow_factors(&self, nest: &Nest) -> Option<[TermId; 2]> {
+        let narrow = |factor: TermId| match nest.term(factor) {
+            Term::Apply { op: ScalarOp::ExtF | ScalarOp::ExtSI, args } => Some(args[0]),
+            _ => None,
+        };
+        let (left, right) = (narrow(self.left)?, narrow(self.right)?);
+        (nest.terms[left].1 == nest.terms[right].1).then_some([left, right])
     }
 
     /// Batches, rows, columns and depth.

@@ -3,6 +3,7 @@
 //! Passes read a function into a [`Graph`], work on that, and write it back. Nothing but the MLIR
 //! passes from one pass to the next.
 
+pub mod attention;
 pub mod body;
 pub mod condition;
 pub mod contraction;
@@ -16,7 +17,7 @@ pub mod size;
 pub mod write;
 mod write_nest;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::{fmt, ops};
 
@@ -323,6 +324,18 @@ impl Graph {
         let nests = self.body.nests().into_iter().flat_map(|id| self.tensors.nest(id).sizes());
         let shapes = self.tensors.0.iter().flat_map(|tensor| tensor.ty.shape.iter().copied());
         nests.chain(shapes).flat_map(Size::leaves).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// For each tensor, the nests that load it.
+    pub fn readers(&self) -> HashMap<TensorId, Vec<TensorId>> {
+        let mut readers: HashMap<TensorId, Vec<TensorId>> = HashMap::new();
+        for id in self.body.nests() {
+            for (tensor, _) in self.tensors.nest(id).loads() {
+                let known = readers.entry(tensor).or_default();
+                known.extend((known.last() != Some(&id)).then_some(id));
+            }
+        }
+        readers
     }
 
     /// The first register that no loop has.

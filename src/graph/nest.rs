@@ -185,6 +185,18 @@ impl Nest {
         found
     }
 
+    /// Whether a term changes along a loop.
+    pub fn depends_on(&self, term: TermId, axis: usize) -> bool {
+        let terms = self.reached_from(term);
+        let mut indices = terms.iter().flat_map(|(id, _)| self.term(*id).indices());
+        indices.any(|index| index.uses(|var| var == Var::Loop(axis)))
+    }
+
+    /// In the canonical form, after a change to its terms.
+    pub fn rebuilt(&self) -> Nest {
+        self.with_loads(|body, tensor, at, element| body.load(tensor, at, element))
+    }
+
     pub fn accesses(&self) -> Vec<Access<'_>> {
         let access = |(id, guards)| match self.term(id) {
             Term::Load { tensor, at } => Some(Access { tensor: *tensor, at, guards }),

@@ -55,11 +55,15 @@ pub fn link_math<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
 fn link_library<'c>(session: &Session<'c>, container: Op<'c>, primitives: &str) -> Result<()> {
     let mut wanted = Vec::new();
     for op in container.descendants() {
-        if let Some(function) =
-            op.name().strip_prefix("math.").filter(|name| FUNCTIONS.contains(name))
-        {
+        let name = match op.name().strip_prefix("math.") {
+            Some("exp2") if primitives == PTX_PRIMITIVES => Some("tosac_approx_exp2".into()),
+            Some(name) if FUNCTIONS.contains(&name) => {
+                Some(format!("tosac_{name}_{}", op.result().ty()))
+            }
+            _ => None,
+        };
+        if let Some(name) = name {
             let (b, ty) = (Builder::before(session.context, op), op.result().ty());
-            let name = format!("tosac_{function}_{ty}");
             let call = b
                 .op("func.call")
                 .attr("callee", b.symbol(&name))

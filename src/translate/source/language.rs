@@ -104,6 +104,7 @@ const METAL: Language = Language {
         ("ceilf", "ceil"),
         ("rintf", "rint"),
         ("expf", "precise::exp"),
+        ("exp2f", "precise::exp2"),
         ("logf", "precise::log"),
         ("sinf", "precise::sin"),
         ("cosf", "precise::cos"),
@@ -180,7 +181,7 @@ const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break cas
     for friend goto if inline int long main mutable namespace new noexcept not nullptr operator or private protected public \
     register requires return short signed sizeof static struct switch template this throw true try typedef typeid typename \
     union unsigned using virtual void volatile while xor \
-    blockDim blockIdx gridDim threadIdx warpSize dim3 min max abs exp log pow sin cos tanh erf fma fmin fmax fabs sqrt floor ceil rint round \
+    blockDim blockIdx gridDim threadIdx warpSize dim3 min max abs exp exp2 log pow sin cos tanh erf fma fmin fmax fabs sqrt floor ceil rint round \
     array bfloat buffer constant device fragment half kernel matrix mesh metal object precise ray_data sampler texture thread \
     threadgroup vec vertex visible \
     shared_memory sizes";

@@ -224,6 +224,11 @@ fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Exp
             let lanes = [first, first + 1].map(|lane| whole.clone().item(Expr::int(INT, lane)));
             (Expr::new(ty, Kind::Vector, lanes.into()), "columns")
         }
+        "math.exp2" => (Expr::call("exp2f", ty, x), "power"),
+        "vector.from_elements" if scalar == UINT => {
+            let word = |pair: &[Expr]| Expr::call("pair_as_word", UINT, pair.to_vec());
+            (Expr::new(ty, Kind::Vector, x.chunks(2).map(word).collect()), "block")
+        }
         "vector.from_elements" if let Some(whole) = same_vector(&x, &ty) => (whole, "lanes"),
         "vector.from_elements" => {
             (Expr::new(ty, Kind::Vector, x.into_iter().map(|x| x.cast(scalar)).collect()), "lanes")

@@ -1,0 +1,84 @@
+//! A bundle that only launches one kernel of another, so that it can be timed and checked alone.
+
+use tosac::runtime::Bundle;
+use tosac::runtime::manifest::{
+    Access, Buffer, Manifest, Operand, Operator, Size, Step, TensorType,
+};
+
+use crate::cli::Failure;
+
+/// What the kernel reads are further inputs, and what it writes are the outputs. The program's own
+/// inputs stay if they give dynamic sizes.
+pub fn bundle(whole: &Bundle, name: &str) -> Result<Option<Bundle>, Failure> {
+    let manifest = whole.manifest();
+    let Some(number) = manifest.kernels.iter().position(|kernel| kernel.name == name) else {
+        return Ok(None);
+    };
+    let Some((grid, operands)) = launch(&manifest.program, number) else { return Ok(None) };
+    let mut kernel = manifest.kernels[number].clone();
+    kernel.parameters.iter_mut().for_each(in_first_round);
+
+    // A tensor may have a binding for each width that it is read in.
+    let mut inputs = if manifest.is_dynamic() { manifest.inputs.clone() } else { Vec::new() };
+    let (mut outputs, mut places) = (Vec::<TensorType>::new(), Vec::<(&Operand, Buffer)>::new());
+    for (operand, binding) in operands.iter().zip(&kernel.bindings) {
+        if places.iter().any(|(known, _)| *known == operand) {
+            continue;
+        }
+        let same = operands.iter().zip(&kernel.bindings).filter(|(other, _)| *other == operand);
+        let bytes = same.fold(Size::Fixed(0), |most, (_, binding)| greater(most, &binding.bytes));
+        let size = binding.element.bytes() as u64;
+        let count = match bytes {
+            Size::Fixed(bytes) => Size::Fixed(bytes / size),
+            bytes => Size::Apply(Operator::FloorDiv, vec![bytes, Size::Fixed(size)]),
+        };
+        let (all, buffer): (_, fn(usize) -> Buffer) = match binding.access {
+            Access::Read => (&mut inputs, Buffer::Input),
+            Access::Write => (&mut outputs, Buffer::Output),
+        };
+        places.push((operand, buffer(all.len())));
+        all.push(TensorType { element: binding.element, shape: vec![count] });
+    }
+    let moved = |operand: &Operand| {
+        let (_, buffer) = *places.iter().find(|(known, _)| *known == operand)?;
+        Some(Operand { buffer, offset: Size::Fixed(0) })
+    };
+    let operands = operands.iter().filter_map(moved).collect();
+    let alone = Manifest {
+        inputs,
+        outputs,
+        weights: Vec::new(),
+        state: Vec::new(),
+        workspace_bytes: Size::Fixed(0),
+        kernels: vec![kernel],
+        program: vec![Step::Launch { kernel: 0, grid: grid.clone(), operands }],
+        ..manifest.clone()
+    };
+    Ok(Some(Bundle::new(alone, whole.code().clone(), Vec::new())?))
+}
+
+fn launch(steps: &[Step], number: usize) -> Option<(&[Size; 3], &[Operand])> {
+    steps.iter().find_map(|step| match step {
+        Step::Launch { kernel, grid, operands } if *kernel == number => Some((grid, &operands[..])),
+        Step::While { before: first, body: second, .. }
+        | Step::If { then: first, otherwise: second, .. } => {
+            launch(first, number).or_else(|| launch(second, number))
+        }
+        _ => None,
+    })
+}
+
+fn greater(a: Size, b: &Size) -> Size {
+    match (a, b) {
+        (Size::Fixed(a), Size::Fixed(b)) => Size::Fixed(a.max(*b)),
+        (a, b) => Size::Apply(Operator::Max, vec![a, b.clone()]),
+    }
+}
+
+fn in_first_round(size: &mut Size) {
+    match size {
+        Size::Register(_) => *size = Size::Fixed(0),
+        Size::Apply(_, operands) => operands.iter_mut().for_each(in_first_round),
+        _ => {}
+    }
+}

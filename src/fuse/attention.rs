@@ -1,0 +1,378 @@
+//! Finds attention by its structure, and rewrites it in the form of `graph::attention`.
+//!
+//! All that lies between the two products is written out as one expression of the second one's
+//! loops. Equal terms are shared there, so reshapes and the order of operations no longer show.
+
+use std::collections::{HashMap, HashSet};
+
+use super::masks::banded;
+use super::simplify::simplify_block;
+use crate::error::Result;
+use crate::graph::attention::{
+    Attention, WIDEST_HEAD, Weighting, maximum_nest, over, total_nest,
+};
+use crate::graph::body::Body;
+use crate::graph::contraction::factors;
+use crate::graph::index::{Index, Var};
+use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::scalar::ScalarOp::{self, *};
+use crate::graph::scalar::{Element, Scalar};
+use crate::graph::size::Size;
+use crate::graph::{Definition, Graph, Step, TensorId, Tensors, build};
+use crate::mlir::Op;
+use crate::session::Session;
+use crate::weights::Weights;
+
+/// Between the two products.
+const MOST_NESTS: usize = 40;
+const SCORE_SIZE_LIMIT: usize = 120;
+
+type Readers = HashMap<TensorId, Vec<TensorId>>;
+
+pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    session.rewrite_if(module, |graph| {
+        let (readers, pinned) = (graph.readers(), graph.body.pinned());
+        let (weights, mut found) = (session.weights.borrow(), false);
+        let constants = from_constants(graph);
+        let Graph { tensors, body } = graph;
+        body.rewrite(&mut |block| {
+            let own: HashSet<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
+            let is_free = |id: &TensorId| own.contains(id) && !pinned.contains(id);
+            let mut before: HashMap<TensorId, [TensorId; 5]> = HashMap::new();
+            for first in block.steps.iter().filter_map(Step::as_nest) {
+                if let Some((between, last)) = between(tensors, &readers, first)
+                    && between.iter().all(is_free)
+                    && own.contains(&last)
+                    && !before.contains_key(&last)
+                    && let Some(parts) = Parts::of(tensors, &between, &constants, last)
+                    && let Some(new) = parts.rewrite(tensors, &weights, last)
+                {
+                    between.iter().for_each(|&id| tensors.absorb_origins(new[4], id));
+                    before.insert(last, new);
+                }
+            }
+            found |= !before.is_empty();
+            for step in std::mem::take(&mut block.steps) {
+                let new = step.as_nest().and_then(|id| before.remove(&id));
+                block.steps.extend(new.into_iter().flatten().map(Step::nest).chain([step]));
+            }
+        });
+        if found {
+            simplify_block(tensors, body);
+        }
+        found
+    })
+}
+
+/// The results that can be one kernel, each with the tensors inside that.
+pub fn fusible(
+    graph: &Graph,
+    readers: &Readers,
+    max_tensors: usize,
+) -> HashMap<TensorId, [TensorId; 4]> {
+    let (tensors, pinned) = (&graph.tensors, graph.body.pinned());
+    let fused = |result: TensorId| {
+        let inner = Attention::of(tensors, result)?.inner;
+        let is_own = |id: &TensorId| *id == result || inner.contains(id);
+        let is_hidden = |id: &TensorId| !pinned.contains(id) && readers[id].iter().all(is_own);
+        let steps = inner.into_iter().chain([result]).map(Step::nest);
+        let loaded: HashSet<TensorId> = steps.flat_map(|step| step.inputs(tensors)).collect();
+        (inner.iter().all(is_hidden) && loaded.len() - inner.len() < max_tensors)
+            .then_some((result, inner))
+    };
+    let mut all: HashMap<_, _> = graph.body.nests().into_iter().filter_map(fused).collect();
+    // One whose products are another's result would take that away.
+    let hidden: HashSet<TensorId> = all.values().flatten().copied().collect();
+    all.retain(|result, _| !hidden.contains(result));
+    all
+}
+
+/// The nests that constants and positions alone decide, such as masks too big to fold.
+fn from_constants(graph: &Graph) -> HashSet<TensorId> {
+    let (tensors, mut found) = (&graph.tensors, HashSet::new());
+    for id in graph.body.nests() {
+        let nest = tensors.nest(id);
+        let is_known = |(tensor, _): (TensorId, _)| {
+            matches!(tensors[tensor].definition, Definition::Literal(_) | Definition::Weight(_))
+                || found.contains(&tensor)
+        };
+        if nest.reduction.is_none() && nest.loads().all(is_known) {
+            found.insert(id);
+        }
+    }
+    found
+}
+
+fn is_product(nest: &Nest) -> bool {
+    factors(nest).is_some() && nest.element() == Element::F32 && nest.reduced().len() == 1
+}
+
+/// `first` and all that follows from it before the next product, if there is just one; and that.
+fn between(
+    tensors: &Tensors,
+    readers: &Readers,
+    first: TensorId,
+) -> Option<(Vec<TensorId>, TensorId)> {
+    is_product(&tensors.nest(first)).then_some(())?;
+    let (mut found, mut last, mut done) = (vec![first], None, 0);
+    while let Some(id) = found.get(done) {
+        for &reader in readers.get(id).into_iter().flatten() {
+            if is_product(&tensors.nest(reader)) {
+                (*last.get_or_insert(reader) == reader).then_some(())?;
+            } else if !found.contains(&reader) {
+                found.push(reader);
+            }
+            (found.len() <= MOST_NESTS).then_some(())?;
+        }
+        done += 1;
+    }
+    let is_maximum = |id: &TensorId| {
+        matches!(&tensors.nest(*id).reduction, Some(it) if matches!(it.combiner, Maximum | MaxNum))
+    };
+    found.iter().any(is_maximum).then_some((found, last?))
+}
+
+/// Writes nests out as terms of one body. Its loops are the last product's, and then the depth.
+struct Expansion<'a> {
+    tensors: &'a Tensors,
+    between: &'a [TensorId],
+    constants: &'a HashSet<TensorId>,
+    known: HashMap<(TensorId, Vec<Index>), TermId>,
+    /// The last product's reduced loop, its number and its extent.
+    key: (Index, usize, Size),
+    started: usize,
+}
+
+impl Expansion<'_> {
+    fn value(&mut self, body: &mut Body, nest: &Nest, point: &[Index]) -> TermId {
+        body.copy(nest, point, &mut |body, tensor, at, element| {
+            if let Some(&known) = self.known.get(&(tensor, at.clone())) {
+                return known;
+            }
+            let is_open = self.between.contains(&tensor) || self.constants.contains(&tensor);
+            let inner = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none());
+            let Some(inner) = inner.filter(|_| is_open && self.started < 2 * MOST_NESTS) else {
+                return body.load(tensor, at, element);
+            };
+            self.started += 1;
+            let value = self.value(body, &inner, &at);
+            self.known.insert((tensor, at), value);
+            value
+        })
+    }
+
+    /// What `term` reduces over the keys, if it does so with one of these combiners.
+    fn reduced(&mut self, body: &mut Body, term: TermId, with: &[ScalarOp]) -> Option<TermId> {
+        let Term::Load { tensor, at } = body.term(bare(body, term)).clone() else { return None };
+        let nest = self.tensors.try_nest(tensor).filter(|_| self.between.contains(&tensor))?;
+        let (key, axis, keys) = self.key.clone();
+        let is_of_row = !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
+        let fits = with.contains(&nest.reduction.as_ref()?.combiner) && nest.reduced() == [keys];
+        (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
+    }
+
+    /// Whether `test` is that all scores of the row are -inf.
+    fn is_hidden_row(&mut self, body: &mut Body, test: TermId, score: TermId) -> Option<()> {
+        let negated = |body: &Body, term| {
+            let [value, truth] = operands(body, term, Xor)?;
+            (body.as_constant(truth)?.as_int() == 1).then_some(value)
+        };
+        let each = match negated(body, test) {
+            Some(any) => self.reduced(body, any, &[Or]).and_then(|it| negated(body, it))?,
+            None => self.reduced(body, test, &[And])?,
+        };
+        let [value, bound] = operands(body, each, EqF)?;
+        let is_lowest = body.as_constant(bound)?.as_float() == f64::NEG_INFINITY;
+        (is_lowest && bare(body, value) == bare(body, score)).then_some(())
+    }
+
+    /// The score, if `weight` is its softmax over the keys.
+    fn softmax(&mut self, body: &mut Body, weight: TermId) -> Option<(TermId, Weighting)> {
+        let element = match body.term(weight) {
+            Term::Apply { op: ExtF, args } => body.element(args[0]),
+            _ => Element::F32,
+        };
+        let (test, weight) = match operands(body, weight, Select) {
+            Some([test, zero, weight]) if body.as_constant(zero)?.as_float() == 0.0 => {
+                (Some(test), weight)
+            }
+            _ => (None, weight),
+        };
+        let scaled = |[power, share]: [TermId; 2]| {
+            let [one, total] = operands(body, share, DivF)?;
+            (body.as_constant(one)?.as_float() == 1.0).then_some([power, total])
+        };
+        let [power, total] = operands(body, weight, DivF).or_else(|| {
+            operands(body, weight, MulF).and_then(|[a, b]| scaled([a, b]).or(scaled([b, a])))
+        })?;
+        let [difference] = operands(body, power, Exp)?;
+        let [score, maximum] = operands(body, difference, SubF)?;
+        let summed = self.reduced(body, total, &[AddF])?;
+        let greatest = self.reduced(body, maximum, &[Maximum, MaxNum])?;
+        let are_same = |a, b| bare(body, a) == bare(body, b);
+        (are_same(summed, power) && are_same(greatest, score)).then_some(())?;
+        test.map_or(Some(()), |test| self.is_hidden_row(body, test, score))?;
+        (body.element(score) != Element::F64 && body.element(summed) != Element::F64)
+            .then_some((score, Weighting { zeroes_hidden_rows: test.is_some(), element }))
+    }
+
+    /// A factor without a constant scale that was applied to it before, and that scale.
+    fn unscaled(&self, body: &mut Body, factor: TermId) -> Option<(TermId, f64)> {
+        let Term::Load { tensor, at } = body.term(factor).clone() else {
+            let Term::Apply { op: ExtF, args } = body.term(factor).clone() else { return None };
+            return self.unscaled(body, args[0]);
+        };
+        let nest = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none())?;
+        let product = body.copy_term(&nest, nest.root(), &at);
+        let [a, b] = operands(body, product, MulF)?;
+        let (value, scale) = body.as_constant(b).map(|it| (a, it)).or(body.as_constant(a).map(|it| (b, it)))?;
+        let is_load = matches!(body.term(bare(body, value)), Term::Load { .. });
+        let is_moderate = (1e-6..1e6).contains(&scale.as_float().abs());
+        (is_load && is_moderate && body.element(value) != Element::F64)
+            .then(|| (body.convert(value, Element::F32), scale.as_float()))
+    }
+}
+
+/// Without the casts between floats around it, since intermediates may be wider.
+fn bare(body: &Body, term: TermId) -> TermId {
+    match body.term(term) {
+        Term::Apply { op: ExtF | TruncF, args } => bare(body, args[0]),
+        _ => term,
+    }
+}
+
+fn operands<const N: usize>(body: &Body, term: TermId, wanted: ScalarOp) -> Option<[TermId; N]> {
+    match body.term(bare(body, term)) {
+        Term::Apply { op, args } if *op == wanted => args[..].try_into().ok(),
+        _ => None,
+    }
+}
+
+/// Attention's ingredients. Their loops are the last product's, and then the first one's depth.
+struct Parts {
+    first: TensorId,
+    query: Nest,
+    key: Nest,
+    value: Nest,
+    scale: f64,
+    /// It loads the first product at one index.
+    score: Nest,
+    weighting: Weighting,
+    depth: Size,
+}
+
+impl Parts {
+    fn of(
+        tensors: &Tensors,
+        between: &[TensorId],
+        constants: &HashSet<TensorId>,
+        last: TensorId,
+    ) -> Option<Parts> {
+        let (first, outer, inner) = (between[0], tensors.nest(last), tensors.nest(between[0]));
+        let (rank, depth) = (outer.shape.len(), inner.reduced()[0]);
+        let loops = Index::loops(&[&outer.extents()[..], &[depth]].concat());
+        let key = (loops[rank].clone(), rank, outer.reduced()[0]);
+        let (mut body, known) = (Body::default(), HashMap::new());
+        let mut expansion = Expansion { tensors, between, constants, known, key, started: 0 };
+        let product = expansion.value(&mut body, &outer, &loops);
+        let [a, b] = operands(&body, product, MulF)?;
+        let ((score, weighting), value) = [[a, b], [b, a]]
+            .into_iter()
+            .find_map(|[weight, value]| Some((expansion.softmax(&mut body, weight)?, value)))?;
+
+        let alone = |body: &Body, term: TermId| body.clone().finish(term, Vec::new(), None);
+        let score = body.convert(score, Element::F32);
+        let (score, value) = (alone(&body, score), alone(&body, value));
+        let is_between = |(tensor, _): &(TensorId, &[Index])| between.contains(tensor);
+        let [(tensor, at)] = score.loads().filter(is_between).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let is_guarded = score.accesses().iter().any(|it| it.tensor == first && !it.guards.is_empty());
+        let is_plain = tensor == first && !is_guarded && !at.iter().any(Index::is_computed);
+        if !is_plain || value.loads().any(|load| is_between(&load)) {
+            return None;
+        }
+        let (point, mut scale) = ([at, &loops[rank + 1..]].concat(), 1.0);
+        let mut sides = factors(&inner)?.map(|factor| {
+            let factor = body.copy_term(&inner, factor, &point);
+            let (factor, own) = expansion.unscaled(&mut body, factor).unwrap_or((factor, 1.0));
+            scale *= own;
+            alone(&body, factor)
+        });
+        sides.sort_by_key(|side| uses(side, rank));
+        let [query, key] = sides;
+        let is_small = depth.typical() <= WIDEST_HEAD && score.size() <= SCORE_SIZE_LIMIT;
+        (is_small && !uses(&query, rank))
+            .then_some(Parts { first, query, key, value, scale, score, weighting, depth })
+    }
+
+    /// Adds the five nests, and makes `last` a view of the fifth.
+    fn rewrite(&self, tensors: &mut Tensors, weights: &Weights, last: TensorId) -> Option<[TensorId; 5]> {
+        let outer = tensors.nest(last);
+        let (shape, keys) = (&outer.shape, outer.reduced()[0]);
+        let axes = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
+        let (others, columns): (Vec<_>, Vec<_>) = axes().partition(|&axis| uses(&self.score, axis));
+        let is_row = |&axis: &usize| !uses(&self.key, axis) && !uses(&self.value, axis);
+        let rows: Vec<usize> = others.iter().copied().rfind(is_row).into_iter().collect();
+        let batch: Vec<usize> = others.into_iter().filter(|axis| !rows.contains(axis)).collect();
+        let groups = [batch, rows, columns];
+        let extents = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).collect::<Vec<_>>();
+        let [batches, queries, width] = groups.each_ref().map(|axes| extents(axes).iter().product::<Size>());
+        (width.typical() <= WIDEST_HEAD).then_some(())?;
+
+        // A part's value at a batch, query, column, key and depth.
+        let zero = &Index::from(0);
+        let point = |at: [&Index; 5]| {
+            let mut point = vec![Index::from(0); shape.len()];
+            for (axes, flat) in groups.iter().zip(at) {
+                for (&axis, index) in axes.iter().zip(flat.unflatten(&extents(axes))) {
+                    point[axis] = index;
+                }
+            }
+            point.into_iter().chain([at[3].clone(), at[4].clone()]).collect::<Vec<_>>()
+        };
+        let origins = tensors[last].origins.clone();
+        let square = [batches, queries, keys];
+        let products = build(&square, over(self.depth, AddF), |body, at| {
+            let point = point([&at[0], &at[1], zero, &at[2], &at[3]]);
+            let sides = [&self.query, &self.key].map(|it| body.copy_term(it, it.root(), &point));
+            body.apply(MulF, &sides)
+        });
+        factors(&products)?;
+        let products = tensors.add_nest(products, Vec::new());
+        let scores = build(&square, None, |body, at| {
+            let point = point([&at[0], &at[1], zero, &at[2], zero]);
+            body.copy(&self.score, &point, &mut |body, tensor, index, element| {
+                if tensor != self.first {
+                    return body.load(tensor, index, element);
+                }
+                let scale = Scalar::float(element, self.scale);
+                let sides = [body.load(products, at.to_vec(), element), body.constant(scale)];
+                body.apply(MulF, &sides)
+            })
+        });
+        let scores = banded(tensors, weights, &scores).unwrap_or(scores);
+        let scores = tensors.add_nest(scores, Vec::new());
+        let maximum = tensors.add_nest(maximum_nest(tensors, scores), Vec::new());
+        let total = tensors.add_nest(total_nest(tensors, scores, maximum), Vec::new());
+        let result = build(&[batches, queries, width], over(keys, AddF), |body, at| {
+            let score = [at[0].clone(), at[1].clone(), at[3].clone()];
+            let weight = self.weighting.weight(body, [scores, maximum, total], &score);
+            let point = point([&at[0], &at[1], &at[2], &at[3], zero]);
+            let value = body.copy_term(&self.value, self.value.root(), &point);
+            body.apply(MulF, &[weight, value])
+        });
+        let result = tensors.add_nest(result, origins);
+        let loops = Index::loops(shape);
+        let flat = |axes: &Vec<usize>| {
+            let own: Vec<Index> = axes.iter().map(|&axis| loops[axis].clone()).collect();
+            Index::flatten(&own, &extents(axes))
+        };
+        tensors.set_nest(last, tensors.view(result, groups.iter().map(flat).collect(), shape));
+        Some([products, scores, maximum, total, result])
+    }
+}
+
+fn uses(part: &Nest, axis: usize) -> bool {
+    part.depends_on(part.root(), axis)
+}

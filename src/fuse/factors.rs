@@ -1,0 +1,212 @@
+//! Gives the factors of matmuls and convolutions the types and layouts that their kernels want.
+
+use std::collections::HashMap;
+
+use super::evaluate::evaluate;
+use super::fold::fold;
+use super::simplify::simplify_block;
+use crate::error::Result;
+use crate::graph::body::Body;
+use crate::graph::contraction::{Contraction, factors};
+use crate::graph::index::{Index, compose};
+use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::scalar::Element;
+use crate::graph::scalar::ScalarOp::*;
+use crate::graph::size::Size;
+use crate::graph::{Graph, Step, TensorId, TensorType, Tensors, build};
+use crate::mlir::Op;
+use crate::options::Precision;
+use crate::session::Session;
+use crate::target::Machine;
+use crate::weights::Weights;
+
+pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    session.rewrite_if(module, |graph| {
+        let (machine, weights) = (&session.machine, &mut *session.weights.borrow_mut());
+        let (Graph { tensors, body }, mut changed) = (&mut *graph, false);
+        body.rewrite(&mut |block| {
+            let mut halves = HashMap::new();
+            for step in std::mem::take(&mut block.steps) {
+                let new = step.as_nest().and_then(|id| match tensors[id].ty.element {
+                    Element::F32 if session.options.precision == Precision::Half => {
+                        in_half(tensors, id, &mut halves)
+                    }
+                    Element::I32 if machine.multiplies(Element::I8) => {
+                        without_zero_point(tensors, weights, id)
+                    }
+                    _ => None,
+                });
+                changed |= new.is_some();
+                block.steps.extend(new.into_iter().flatten().map(Step::nest).chain([step]));
+            }
+        });
+        if changed {
+            fold(graph, weights);
+            graph.prune();
+            simplify_block(&mut graph.tensors, &graph.body);
+        }
+        let mut turned = HashMap::new();
+        for id in graph.body.nests() {
+            changed |= lay_out(&mut graph.tensors, weights, machine, id, &mut turned).is_some();
+        }
+        changed
+    })
+}
+
+/// Rounds the f32 factors to f16. Returns the nests that must come first: a tensor is rounded where
+/// it is made, or at compile time, so that half as much is stored.
+fn in_half(
+    tensors: &mut Tensors,
+    id: TensorId,
+    halves: &mut HashMap<TensorId, TensorId>,
+) -> Option<Vec<TensorId>> {
+    let (nest, mut new) = (tensors.nest(id), Vec::new());
+    // Not a sum of squares, nor any other product that reuses nothing.
+    let sides = factors(&nest).filter(|sides| {
+        let differ = |axis| nest.depends_on(sides[0], axis) != nest.depends_on(sides[1], axis);
+        (0..nest.shape.len()).any(differ)
+    })?;
+    let rounded = build(&nest.shape, nest.reduction.clone(), |body, at| {
+        let sides = sides.map(|side| {
+            let factor = body.copy_term(&nest, side, at);
+            let mut half = |tensor: TensorId| {
+                *halves.entry(tensor).or_insert_with(|| {
+                    let cast = build(tensors.shape(tensor), None, |body, at| {
+                        let value = body.load(tensor, at.to_vec(), Element::F32);
+                        body.convert(value, Element::F16)
+                    });
+                    new.push(tensors.add_nest(cast, tensors[id].origins.clone()));
+                    new[new.len() - 1]
+                })
+            };
+            let narrow = narrowed(body, factor, &mut half);
+            body.convert(narrow, Element::F32)
+        });
+        body.apply(MulF, &sides)
+    });
+    tensors.set_nest(id, rounded);
+    Some(new)
+}
+
+fn narrowed(body: &mut Body, term: TermId, half: &mut impl FnMut(TensorId) -> TensorId) -> TermId {
+    match body.term(term).clone() {
+        Term::Apply { op: ExtF, args } => args[0],
+        Term::Load { tensor, at } => body.load(half(tensor), at, Element::F16),
+        Term::Choose { when, then, otherwise } if body.as_constant(otherwise).is_some() => {
+            let then = narrowed(body, then, half);
+            let fill = body.convert(otherwise, body.element(then));
+            body.choose(when, then, fill)
+        }
+        _ => body.convert(term, Element::F16),
+    }
+}
+
+/// Matrix units multiply bytes, and a byte less its zero point is none. So `sum (x - zero) * w`
+/// becomes `sum x * w - sum zero * w`, whose second part is a constant. Padding is `zero` then.
+fn without_zero_point(
+    tensors: &mut Tensors,
+    weights: &Weights,
+    id: TensorId,
+) -> Option<Vec<TensorId>> {
+    let nest = tensors.nest(id);
+    let Contraction { left, right, .. } = Contraction::of(&nest)?;
+    let constant = |term: TermId| match nest.term(term) {
+        Term::Constant(value) => Some(value.as_int()),
+        _ => None,
+    };
+    let byte = |term: TermId| match nest.term(term) {
+        Term::Apply { op: ExtSI, args } if nest.terms[args[0]].1 == Element::I8 => Some(args[0]),
+        _ => None,
+    };
+    let (when, centred) = match nest.term(left) {
+        Term::Choose { when, then, otherwise } if constant(*otherwise) == Some(0) => (&when[..], *then),
+        _ => (&[][..], left),
+    };
+    let (input, zero) = match nest.term(centred) {
+        Term::Apply { op: SubI, args } => (byte(args[0])?, constant(args[1])?),
+        _ => (byte(centred)?, 0),
+    };
+    let is_constant = matches!(nest.term(byte(right)?), Term::Load { tensor, at }
+        if tensors.data(*tensor, weights).is_some() && !at.iter().any(Index::is_computed));
+    let is_plain = !when.iter().any(Index::is_computed) && i8::try_from(zero).is_ok();
+    (is_plain && (zero == 0 || is_constant)).then_some(())?;
+
+    let sum = build(&nest.shape, nest.reduction.clone(), |body, at| {
+        let (value, fill) = (body.copy_term(&nest, input, at), body.number(Element::I8, zero));
+        let padded = body.choose(when.to_vec(), value, fill);
+        let sides = [body.convert(padded, Element::I32), body.copy_term(&nest, right, at)];
+        body.apply(MulI, &sides)
+    });
+    if zero == 0 {
+        tensors.set_nest(id, sum);
+        return Some(Vec::new());
+    }
+    let varies = |axis: usize| nest.depends_on(right, axis);
+    let extent = |(axis, &size)| if varies(axis) { size } else { 1.into() };
+    let shape: Vec<Size> = nest.shape.iter().enumerate().map(extent).collect();
+    let excess = build(&shape, nest.reduction.clone(), |body, at| {
+        let weight = body.copy_term(&nest, right, at);
+        body.apply_number(MulI, weight, zero)
+    });
+    let new = [sum, excess].map(|nest| tensors.add_nest(nest, tensors[id].origins.clone()));
+    let difference = build(&nest.shape, None, |body, at| {
+        let own = |(axis, index): (usize, &Index)| if varies(axis) { index.clone() } else { 0.into() };
+        let places = [at.to_vec(), at.iter().enumerate().map(own).collect()];
+        let sides = [0, 1].map(|i| body.load(new[i], places[i].clone(), Element::I32));
+        body.apply(SubI, &sides)
+    });
+    tensors.set_nest(id, difference);
+    Some(new.into())
+}
+
+/// Turns a weight that is the right factor, if its tiles then load in wider accesses. `turned` has
+/// those that were turned before.
+fn lay_out(
+    tensors: &mut Tensors,
+    weights: &mut Weights,
+    machine: &Machine,
+    id: TensorId,
+    turned: &mut HashMap<Nest, TensorId>,
+) -> Option<()> {
+    let nest = tensors.nest(id);
+    let contraction = Contraction::of(&nest)?;
+    let term = contraction.narrow_factors(&nest).map_or(contraction.right, |terms| terms[1]);
+    let (Term::Load { tensor, at }, element) = &nest.terms[term] else { return None };
+    let (data, [_, _, columns, depth]) = (tensors.data(*tensor, weights)?, contraction.sizes());
+    let (last, zero) = (nest.shape.len() - 1, &Index::from(0));
+    let is_whole = tensors[*tensor].ty.count() == columns * depth
+        && nest.shape[last] == columns
+        && (0..=last).all(|axis| nest.depends_on(term, axis) == (axis == last))
+        && at.iter().all(|index| !index.is_computed() && index.is_affine());
+    is_whole.then_some(())?;
+
+    let source = |column: &Index, deep: &Index| compose(at, &contraction.point([zero, zero, column, deep]));
+    let any = Index::loops(&[columns, depth]);
+    let along_depth = tensors.position(*tensor, &source(&any[0], &any[1])).stride(1) == 1;
+    let vector = machine.vector_bytes / element.bytes() as i64;
+    let wants_depth = match depth.alignment(vector).cmp(&columns.alignment(vector)) {
+        // `ldmatrix` can turn only elements of 16 bits.
+        _ if machine.multiplies(*element) && element.bytes() != 2 => true,
+        std::cmp::Ordering::Equal => along_depth,
+        order => order.is_gt(),
+    };
+    (wants_depth != along_depth).then_some(())?;
+
+    let ordered = |column, deep| if wants_depth { vec![column, deep] } else { vec![deep, column] };
+    let shape = if wants_depth { vec![columns, depth] } else { vec![depth, columns] };
+    let view = build(&shape, None, |body, loops| {
+        let own = ordered(loops[0].clone(), loops[1].clone());
+        body.load(*tensor, source(&own[0], &own[1]), *element)
+    });
+    let new = *turned.entry(view).or_insert_with_key(|view| {
+        let data = evaluate(tensors, view, &HashMap::from([(*tensor, data)]));
+        let ty = TensorType { element: *element, shape };
+        let definition = weights.define(&ty, data);
+        tensors.add(ty, definition, Vec::new())
+    });
+    let (mut changed, loops) = (Nest::clone(&nest), Index::loops(&nest.extents()));
+    let at = ordered(loops[last].clone(), Index::flatten(&loops[last + 1..], nest.reduced()));
+    changed.terms[term].0 = Term::Load { tensor: new, at };
+    tensors.set_nest(id, changed.rebuilt());
+    Some(())
+}
