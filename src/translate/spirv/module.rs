@@ -42,13 +42,16 @@ pub enum Section {
     Functions,
 }
 
+/// An instruction, the type of its result, and its operands.
+type Declaration = (Op, Option<Word>, Vec<u32>);
+
 pub struct Module {
     pub profile: Profile,
     pub entry: Word,
     last_id: Cell<Word>,
     capabilities: RefCell<BTreeSet<Capability>>,
     sections: RefCell<[Vec<Instruction>; 6]>,
-    declared: RefCell<HashMap<(Op, Option<Word>, Vec<u32>), Word>>,
+    declared: RefCell<HashMap<Declaration, Word>>,
     /// The global variables that the entry point must list.
     interface: RefCell<Vec<Word>>,
     float_widths: RefCell<BTreeSet<u32>>,

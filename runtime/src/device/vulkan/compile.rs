@@ -51,7 +51,14 @@ fn with_naga(source: &str) -> Result<Vec<u32>, Error> {
     let module = module.map_err(|error| refused(error.emit_to_string(source)))?;
     let info = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module);
     let info = info.map_err(|error| refused(error.emit_to_string(source)))?;
-    let options = spv::Options { lang_version: (1, 3), ..spv::Options::default() };
+    // The kernels write shared memory before they read it, and their loops end. Drivers take
+    // minutes over the code that naga would add for these.
+    let options = spv::Options {
+        lang_version: (1, 3),
+        zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
+        force_loop_bounding: false,
+        ..spv::Options::default()
+    };
     let words = spv::write_vec(&module, &info, &options, None);
     Ok(without_shared_strides(&words.map_err(|error| refused(error.to_string()))?))
 }
