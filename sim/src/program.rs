@@ -155,9 +155,16 @@ pub(crate) struct Barrier {
     pub waits: bool,
 }
 
-/// `d = a * b + c`, for 16 rows and 8 columns. Each register of `b` adds 8 to the depth.
+#[derive(Clone, Copy)]
+pub(crate) enum Factors {
+    Half(Format),
+    Tf32,
+    Bytes { a_signed: bool, b_signed: bool, saturate: bool },
+}
+
+/// `d = a * b + c`, for 16 rows and 8 columns. Each register of `b` adds 16 bytes to the depth.
 pub(crate) struct Mma {
-    pub format: Format,
+    pub factors: Factors,
     pub d: Vec<Reg>,
     pub a: Vec<Reg>,
     pub b: Vec<Reg>,

@@ -49,6 +49,26 @@ def test_f32_matmul():
     assert "fma.rn.f32" in ptx
 
 
+def test_tf32_matmul_drops_low_bits():
+    kernel = compile_triton("one_dot", ["*fp32"] * 3)
+    assert "m16n8k8.row.col.f32.tf32.tf32.f32" in kernel.ptx
+    rng = np.random.default_rng(0)
+    exact = (rng.integers(-16, 17, (2, 64, 64)) / 8).astype(np.float32)
+    a, b = (exact.view(np.uint32) | rng.integers(0, 2**13, exact.shape, np.uint32)).view(np.float32)
+    c = np.empty_like(a)
+    run(kernel, (1,), a, b, Out(c))
+    np.testing.assert_array_equal(c, exact[0] @ exact[1])
+
+
+def test_int8_matmul():
+    kernel = compile_triton("one_dot", ["*i8", "*i8", "*i32"])
+    assert "m16n8k32.row.col.satfinite.s32.s8.s8.s32" in kernel.ptx
+    a, b = np.random.default_rng(0).integers(-128, 128, (2, 64, 64), np.int8)
+    c = np.empty(a.shape, np.int32)
+    run(kernel, (1,), a, b, Out(c))
+    np.testing.assert_array_equal(c, a.astype(np.int32) @ b)
+
+
 @pytest.mark.parametrize("arch", [80, 90])
 def test_softmax(arch):
     x = np.random.default_rng(0).normal(0, 2, (5, 1008)).astype(np.float32)

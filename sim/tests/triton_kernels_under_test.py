@@ -21,6 +21,13 @@ def matmul(a, b, c, m, n, k, a_transposed: tl.constexpr, b_transposed: tl.conste
 
 
 @triton.jit
+def one_dot(a, b, c):
+    across, down = tl.arange(0, 64)[None, :], tl.arange(0, 64)[:, None]
+    at = down * 64 + across
+    tl.store(c + at, tl.dot(tl.load(a + at), tl.load(b + at), input_precision="tf32"))
+
+
+@triton.jit
 def softmax(x, y, columns):
     column = tl.arange(0, 1024)
     at = tl.program_id(0) * columns + column

@@ -3,7 +3,7 @@
 use super::decoder::{Decoder, Width};
 use crate::error::Result;
 use crate::floats::Format;
-use crate::program::{Barrier, Collective, Mma, Op, Shuffle, ShuffleMode, VoteMode};
+use crate::program::{Barrier, Collective, Factors, Mma, Op, Shuffle, ShuffleMode, VoteMode};
 use crate::types::Space;
 use crate::types::Type::*;
 
@@ -68,17 +68,27 @@ fn load_matrix(d: &mut Decoder) -> Result<Collective> {
 
 fn mma(d: &mut Decoder) -> Result<Collective> {
     d.require(&["sync", "aligned", "row", "col"])?;
-    let steps = d.choice(&[("m16n8k8", 1), ("m16n8k16", 2)])?;
-    d.ty(&[F32])?;
-    let input = d.ty(&[F16, Bf16])?;
-    d.ty(&[input])?;
-    d.ty(&[F32])?;
-    d.needs_sm(80, steps == 2 || input == Bf16)?;
+    let depth = d.choice(&[("m16n8k4", 4), ("m16n8k8", 8), ("m16n8k16", 16), ("m16n8k32", 32)])?;
+    let sum = d.ty(&[F32, S32])?;
+    let a = d.ty(if sum == F32 { &[F16, Bf16, Tf32] } else { &[S8, U8] })?;
+    let b = if sum == F32 { d.ty(&[a])? } else { d.ty(&[S8, U8])? };
+    d.ty(&[sum])?;
+    let steps = depth * a.bytes() / 16;
+    if !(1..=2).contains(&steps) {
+        return Err(d.unknown());
+    }
+    d.needs_sm(80, (a, depth) != (F16, 8))?;
+    let factors = match a {
+        F16 => Factors::Half(Format::F16),
+        Bf16 => Factors::Half(Format::Bf16),
+        Tf32 => Factors::Tf32,
+        _ => Factors::Bytes { a_signed: a == S8, b_signed: b == S8, saturate: d.flag("satfinite") },
+    };
     Ok(Collective::Mma(Mma {
-        format: if input == F16 { Format::F16 } else { Format::Bf16 },
-        d: d.results(4, F32, Width::Exact)?,
+        factors,
+        d: d.results(4, sum, Width::Exact)?,
         a: d.sources(2 * steps, B32, Width::Exact)?,
         b: d.sources(steps, B32, Width::Exact)?,
-        c: d.sources(4, F32, Width::Exact)?,
+        c: d.sources(4, sum, Width::Exact)?,
     }))
 }

@@ -1,7 +1,7 @@
 //! `ldmatrix` and `mma`.
 //!
-//! Both are made of 8x8 tiles. A register holds a tile of 16-bit values in row-major order: lane
-//! `l` has row `l / 4`, and the two columns from `2 * (l % 4)`.
+//! Both are made of tiles of 8 rows of 16 bytes. A register holds one in row-major order: lane `l`
+//! has word `l % 4` of row `l / 4`.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
@@ -12,15 +12,15 @@ use super::block::Block;
 use super::history::Batch;
 use super::warp::Warp;
 use crate::floats::Format;
-use crate::lanes::{ALL_LANES, LANES, Reg, Registers, members, per_lane};
-use crate::program::{Address, Mma};
+use crate::lanes::{ALL_LANES, LANES, Reg, Registers, Value, members, per_lane};
+use crate::program::{Address, Factors, Mma};
 use crate::types::Space;
 
 type Tile<T> = [[T; 8]; 8];
 
 #[inline(always)]
-fn transposed<T: Copy>(tile: &Tile<T>) -> Tile<T> {
-    let mut result = *tile;
+fn transposed<T: Copy, const COLUMNS: usize>(tile: &[[T; COLUMNS]; 8]) -> [[T; 8]; COLUMNS] {
+    let mut result = [[tile[0][0]; 8]; COLUMNS];
     for (row, values) in tile.iter().enumerate() {
         for (column, &value) in values.iter().enumerate() {
             result[column][row] = value;
@@ -82,23 +82,66 @@ fn widened(registers: &Registers, reg: Reg, format: Format) -> Tile<f32> {
     tile
 }
 
-/// PTX leaves the order and the rounding of the sum open. This one rounds to nearest at each step.
 #[inline(always)]
 pub(super) fn multiply(registers: &mut Registers, op: &Mma) {
-    // The upper eight rows, and the lower. A tile of f32 is two registers: even and odd columns.
-    let mut sums = [Tile::<f32>::default(); 2];
-    for (index, reg) in op.c.iter().enumerate() {
+    match op.factors {
+        Factors::Half(format) => multiply_floats(
+            registers,
+            op,
+            #[inline(always)]
+            |registers, reg| widened(registers, reg, format),
+        ),
+        Factors::Tf32 => multiply_floats::<4>(
+            registers,
+            op,
+            #[inline(always)]
+            |registers, reg| {
+                // Hardware drops the low bits without rounding.
+                let row = registers.row(reg.row);
+                bytemuck::cast(per_lane(|lane| row[lane] & !0x1fff))
+            },
+        ),
+        Factors::Bytes { a_signed, b_signed, saturate } => {
+            multiply_bytes(registers, op, [a_signed, b_signed], saturate)
+        }
+    }
+}
+
+/// The upper eight rows, and the lower. A tile of sums is two registers: even and odd columns.
+#[inline(always)]
+fn read_sums<T: Value>(registers: &Registers, regs: &[Reg]) -> [Tile<T>; 2] {
+    let mut sums = [Tile::<T>::default(); 2];
+    for (index, reg) in regs.iter().enumerate() {
         let pairs = sums[index / 2 % 2].as_flattened_mut().as_chunks_mut::<2>().0;
         pairs
             .iter_mut()
-            .zip(registers.get::<f32>(*reg))
+            .zip(registers.get::<T>(*reg))
             .for_each(|(pair, value)| pair[index % 2] = value);
     }
+    sums
+}
+
+#[inline(always)]
+fn write_sums<T: Value>(registers: &mut Registers, regs: &[Reg], sums: &[Tile<T>; 2]) {
+    for (index, reg) in regs.iter().enumerate() {
+        let values = sums[index / 2 % 2].as_flattened();
+        registers.set(*reg, per_lane(|lane| values[2 * lane + index % 2]), ALL_LANES);
+    }
+}
+
+/// PTX leaves the order and the rounding of the sum open. This one rounds to nearest at each step.
+#[inline(always)]
+fn multiply_floats<const DEPTH: usize>(
+    registers: &mut Registers,
+    op: &Mma,
+    tile: impl Fn(&Registers, Reg) -> [[f32; DEPTH]; 8],
+) {
+    let mut sums = read_sums::<f32>(registers, &op.c);
     for (a, b) in op.a.chunks(2).zip(&op.b) {
         // B is column-major, so a register holds the transpose of its tile.
-        let b = transposed(&widened(registers, *b, op.format));
+        let b = transposed(&tile(registers, *b));
         for (sums, a) in sums.iter_mut().zip(a) {
-            for (sums, a) in sums.iter_mut().zip(&widened(registers, *a, op.format)) {
+            for (sums, a) in sums.iter_mut().zip(&tile(registers, *a)) {
                 for (a, b) in a.iter().zip(&b) {
                     for (sum, b) in sums.iter_mut().zip(b) {
                         *sum = a.mul_add(*b, *sum);
@@ -107,8 +150,37 @@ pub(super) fn multiply(registers: &mut Registers, op: &Mma) {
             }
         }
     }
-    for (index, reg) in op.d.iter().enumerate() {
-        let values = sums[index / 2 % 2].as_flattened();
-        registers.set(*reg, per_lane(|lane| values[2 * lane + index % 2]), ALL_LANES);
+    write_sums(registers, &op.d, &sums);
+}
+
+#[inline(always)]
+fn widened_bytes(registers: &Registers, reg: Reg, signed: bool) -> [[i16; 16]; 8] {
+    let bytes: &[u8; 128] = bytemuck::cast_ref(registers.row(reg.row));
+    let mut tile = [[0; 16]; 8];
+    for (value, &byte) in tile.as_flattened_mut().iter_mut().zip(bytes) {
+        *value = if signed { (byte as i8).into() } else { byte.into() };
     }
+    tile
+}
+
+/// The products alone cannot overflow, so only the last addition wraps or saturates.
+#[inline(always)]
+fn multiply_bytes(registers: &mut Registers, op: &Mma, signed: [bool; 2], saturate: bool) {
+    let mut products = [Tile::<i32>::default(); 2];
+    for (a, b) in op.a.chunks(2).zip(&op.b) {
+        let b = widened_bytes(registers, *b, signed[1]);
+        for (sums, a) in products.iter_mut().zip(a) {
+            for (sums, a) in sums.iter_mut().zip(&widened_bytes(registers, *a, signed[0])) {
+                for (sum, b) in sums.iter_mut().zip(&b) {
+                    *sum += a.iter().zip(b).map(|(&a, &b)| a as i32 * b as i32).sum::<i32>();
+                }
+            }
+        }
+    }
+    let mut sums = read_sums::<i32>(registers, &op.c);
+    let products = products.as_flattened().as_flattened();
+    for (sum, &product) in sums.as_flattened_mut().as_flattened_mut().iter_mut().zip(products) {
+        *sum = if saturate { sum.saturating_add(product) } else { sum.wrapping_add(product) };
+    }
+    write_sums(registers, &op.d, &sums);
 }

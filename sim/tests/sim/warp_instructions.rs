@@ -108,3 +108,21 @@ fn matrix_instructions_need_a_whole_warp() {
     load_matrix("@%first ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%r5];")
         .fails_in_thread(MissingLanes, 0);
 }
+
+#[test]
+fn integer_mma_follows_each_sign_and_saturates_on_request() {
+    // Every byte of A is 0xff, and every byte of B 0xfe.
+    let mma = |types: &str, start: i32| {
+        kernel(format!(
+            "mma.sync.aligned.m16n8k16.row.col.{types}.s32 {{%r1, %r2, %r0, %r3}},
+                {{-1, -1}}, {{0xfefefefe}}, {{0, 0, {start}, 0}}; RESULT"
+        ))
+    };
+    mma("s32.s8.s8", 1).gives(|_| 33);
+    mma("s32.u8.s8", 0).gives(|_| (16 * 255 * -2) as u32);
+    mma("s32.s8.u8", 0).gives(|_| (-16 * 254) as u32);
+    mma("s32.u8.u8", 0).gives(|_| 16 * 255 * 254);
+    mma("s32.s8.s8", i32::MAX).gives(|_| i32::MAX as u32 + 32);
+    mma("satfinite.s32.s8.s8", i32::MAX).gives(|_| i32::MAX as u32);
+    Case { sm: 75, ..mma("s32.s8.s8", 0) }.fails(NotOnTarget);
+}
