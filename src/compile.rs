@@ -33,7 +33,10 @@ pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
 }
 
 /// For `tosac tune`.
-pub fn compile_with_choices(source: &Source, options: &Options) -> Result<Output<(Bundle, Vec<Choice>)>> {
+pub fn compile_with_choices(
+    source: &Source,
+    options: &Options,
+) -> Result<Output<(Bundle, Vec<Choice>)>> {
     with_module(source, options, |session, module| {
         run_through(session, module, Stage::Gpu)?;
         tune::check(session)?;
@@ -118,7 +121,11 @@ fn with_module<T>(
         work(&session, &mut module)
     });
     match outcome {
-        Ok(value) => Ok(Output { value, notes: locate(session.notes.take(), &lifted), timings: session.clock.into_inner().laps }),
+        Ok(value) => Ok(Output {
+            value,
+            notes: locate(session.notes.take(), &lifted),
+            timings: session.clock.into_inner().laps,
+        }),
         Err(error) => Err(Error { diagnostics: locate(error.diagnostics, &lifted) }),
     }
 }

@@ -22,9 +22,9 @@ mod translate;
 mod tune;
 mod weights;
 
-pub use compile::{Output, compile, emit, run_passes};
 #[doc(hidden)]
 pub use compile::compile_with_choices;
+pub use compile::{Output, compile, emit, run_passes};
 pub use error::{Diagnostic, Error, ErrorKind};
 pub use options::{Options, Precision, Stage, Target};
 pub use pipeline::passes;

@@ -43,7 +43,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "let the host count a loop's rounds, and carry only what changes",
     ),
     ("tosac-find-attention", fuse::find_attention, "give attention the form that makes one kernel"),
-    ("tosac-merge-siblings", fuse::merge_siblings, "join the products of one input with several weights"),
+    (
+        "tosac-merge-siblings",
+        fuse::merge_siblings,
+        "join the products of one input with several weights",
+    ),
     (
         "tosac-prepare-factors",
         fuse::prepare_factors,

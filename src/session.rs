@@ -62,7 +62,11 @@ impl<'c> Session<'c> {
     }
 
     /// Likewise, but only if `change` says that it changed something.
-    pub fn rewrite_if(&self, module: Op<'c>, change: impl FnOnce(&mut Graph) -> bool) -> Result<()> {
+    pub fn rewrite_if(
+        &self,
+        module: Op<'c>,
+        change: impl FnOnce(&mut Graph) -> bool,
+    ) -> Result<()> {
         let function = entry(module)?;
         let mut graph = read_function(function)?;
         graph.prune();

@@ -44,7 +44,9 @@ impl Tuning {
 impl fmt::Display for Tuning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut file = json!({"format_version": FORMAT_VERSION, "schedules": self.schedules});
-        for (field, value) in ["target", "arch", "device"].into_iter().zip(self.machine.iter().flatten()) {
+        for (field, value) in
+            ["target", "arch", "device"].into_iter().zip(self.machine.iter().flatten())
+        {
             file[field] = value.as_str().into();
         }
         writeln!(f, "{file:#}")
@@ -67,7 +69,8 @@ impl FromStr for Tuning {
         }
         let field = |name: &str| file[name].as_str().map(String::from);
         let machine = field("target").zip(field("arch"));
-        let machine = machine.map(|(target, arch)| [target, arch, field("device").unwrap_or_default()]);
+        let machine =
+            machine.map(|(target, arch)| [target, arch, field("device").unwrap_or_default()]);
         let schedules = serde_json::from_value(file["schedules"].clone())
             .map_err(|error| wrong(format!("its schedules: {error}")))?;
         Ok(Tuning { machine, schedules })

@@ -122,9 +122,11 @@ impl OptionFlags {
         options.no_fusion = self.no_fusion;
         options.precision = self.precision.unwrap_or_default();
         if let Some(path) = &self.tuning {
-            let text = fs::read_to_string(path).map_err(|error| Failure::file("read", path, error))?;
-            options.tuning = text.parse().map_err(|error: tosac::Error| {
-                Failure { text: format!("{}: {error}", path.display()), ..Failure::from(error) }
+            let text =
+                fs::read_to_string(path).map_err(|error| Failure::file("read", path, error))?;
+            options.tuning = text.parse().map_err(|error: tosac::Error| Failure {
+                text: format!("{}: {error}", path.display()),
+                ..Failure::from(error)
             })?;
         }
         Ok(options)

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
-use tosac::{Options, Target};
 use tosac::runtime::{Device, Manifest};
+use tosac::{Options, Target};
 
 use super::args::{DeviceChoice, OptionFlags};
 use super::{Failure, print};

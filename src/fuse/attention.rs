@@ -8,9 +8,7 @@ use std::collections::{HashMap, HashSet};
 use super::masks::banded;
 use super::simplify::simplify_block;
 use crate::error::Result;
-use crate::graph::attention::{
-    Attention, WIDEST_HEAD, Weighting, maximum_nest, over, total_nest,
-};
+use crate::graph::attention::{Attention, WIDEST_HEAD, Weighting, maximum_nest, over, total_nest};
 use crate::graph::body::Body;
 use crate::graph::contraction::factors;
 use crate::graph::index::{Index, Var};
@@ -126,9 +124,7 @@ fn between(
         }
         done += 1;
     }
-    let is_maximum = |id: &TensorId| {
-        matches!(&tensors.nest(*id).reduction, Some(it) if matches!(it.combiner, Maximum | MaxNum))
-    };
+    let is_maximum = |id: &TensorId| matches!(&tensors.nest(*id).reduction, Some(it) if matches!(it.combiner, Maximum | MaxNum));
     found.iter().any(is_maximum).then_some((found, last?))
 }
 
@@ -166,7 +162,8 @@ impl Expansion<'_> {
         let Term::Load { tensor, at } = body.term(bare(body, term)).clone() else { return None };
         let nest = self.tensors.try_nest(tensor).filter(|_| self.between.contains(&tensor))?;
         let (key, axis, keys) = self.key.clone();
-        let is_of_row = !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
+        let is_of_row =
+            !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
         let fits = with.contains(&nest.reduction.as_ref()?.combiner) && nest.reduced() == [keys];
         (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
     }
@@ -225,7 +222,8 @@ impl Expansion<'_> {
         let nest = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none())?;
         let product = body.copy_term(&nest, nest.root(), &at);
         let [a, b] = operands(body, product, MulF)?;
-        let (value, scale) = body.as_constant(b).map(|it| (a, it)).or(body.as_constant(a).map(|it| (b, it)))?;
+        let (value, scale) =
+            body.as_constant(b).map(|it| (a, it)).or(body.as_constant(a).map(|it| (b, it)))?;
         let is_load = matches!(body.term(bare(body, value)), Term::Load { .. });
         let is_moderate = (1e-6..1e6).contains(&scale.as_float().abs());
         (is_load && is_moderate && body.element(value) != Element::F64)
@@ -287,7 +285,8 @@ impl Parts {
         let [(tensor, at)] = score.loads().filter(is_between).collect::<Vec<_>>()[..] else {
             return None;
         };
-        let is_guarded = score.accesses().iter().any(|it| it.tensor == first && !it.guards.is_empty());
+        let is_guarded =
+            score.accesses().iter().any(|it| it.tensor == first && !it.guards.is_empty());
         let is_plain = tensor == first && !is_guarded && !at.iter().any(Index::is_computed);
         if !is_plain || value.loads().any(|load| is_between(&load)) {
             return None;
@@ -302,12 +301,25 @@ impl Parts {
         sides.sort_by_key(|side| uses(side, rank));
         let [query, key] = sides;
         let is_small = depth.typical() <= WIDEST_HEAD && score.size() <= SCORE_SIZE_LIMIT;
-        (is_small && !uses(&query, rank))
-            .then_some(Parts { first, query, key, value, scale, score, weighting, depth })
+        (is_small && !uses(&query, rank)).then_some(Parts {
+            first,
+            query,
+            key,
+            value,
+            scale,
+            score,
+            weighting,
+            depth,
+        })
     }
 
     /// Adds the five nests, and makes `last` a view of the fifth.
-    fn rewrite(&self, tensors: &mut Tensors, weights: &Weights, last: TensorId) -> Option<[TensorId; 5]> {
+    fn rewrite(
+        &self,
+        tensors: &mut Tensors,
+        weights: &Weights,
+        last: TensorId,
+    ) -> Option<[TensorId; 5]> {
         let outer = tensors.nest(last);
         let (shape, keys) = (&outer.shape, outer.reduced()[0]);
         let axes = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
@@ -317,7 +329,8 @@ impl Parts {
         let batch: Vec<usize> = others.into_iter().filter(|axis| !rows.contains(axis)).collect();
         let groups = [batch, rows, columns];
         let extents = |axes: &[usize]| axes.iter().map(|&axis| shape[axis]).collect::<Vec<_>>();
-        let [batches, queries, width] = groups.each_ref().map(|axes| extents(axes).iter().product::<Size>());
+        let [batches, queries, width] =
+            groups.each_ref().map(|axes| extents(axes).iter().product::<Size>());
         (width.typical() <= WIDEST_HEAD).then_some(())?;
 
         // A part's value at a batch, query, column, key and depth.

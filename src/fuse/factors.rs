@@ -119,7 +119,9 @@ fn without_zero_point(
         _ => None,
     };
     let (when, centred) = match nest.term(left) {
-        Term::Choose { when, then, otherwise } if constant(*otherwise) == Some(0) => (&when[..], *then),
+        Term::Choose { when, then, otherwise } if constant(*otherwise) == Some(0) => {
+            (&when[..], *then)
+        }
         _ => (&[][..], left),
     };
     let (input, zero) = match nest.term(centred) {
@@ -150,7 +152,8 @@ fn without_zero_point(
     });
     let new = [sum, excess].map(|nest| tensors.add_nest(nest, tensors[id].origins.clone()));
     let difference = build(&nest.shape, None, |body, at| {
-        let own = |(axis, index): (usize, &Index)| if varies(axis) { index.clone() } else { 0.into() };
+        let own =
+            |(axis, index): (usize, &Index)| if varies(axis) { index.clone() } else { 0.into() };
         let places = [at.to_vec(), at.iter().enumerate().map(own).collect()];
         let sides = [0, 1].map(|i| body.load(new[i], places[i].clone(), Element::I32));
         body.apply(SubI, &sides)
@@ -180,7 +183,8 @@ fn lay_out(
         && at.iter().all(|index| !index.is_computed() && index.is_affine());
     is_whole.then_some(())?;
 
-    let source = |column: &Index, deep: &Index| compose(at, &contraction.point([zero, zero, column, deep]));
+    let source =
+        |column: &Index, deep: &Index| compose(at, &contraction.point([zero, zero, column, deep]));
     let any = Index::loops(&[columns, depth]);
     let along_depth = tensors.position(*tensor, &source(&any[0], &any[1])).stride(1) == 1;
     let vector = machine.vector_bytes / element.bytes() as i64;

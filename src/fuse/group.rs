@@ -68,7 +68,9 @@ pub fn group(
         let joined = producers.iter().chain(siblings).copied().find(|&slot| {
             match (&mut slots[slot], &candidate) {
                 (Slot { group: Group::Kernel(kernel), time, is_read }, Some(candidate)) => {
-                    inner.is_empty() && (*time >= ready || !*is_read) && kernel.try_add(candidate, max_tensors)
+                    inner.is_empty()
+                        && (*time >= ready || !*is_read)
+                        && kernel.try_add(candidate, max_tensors)
                 }
                 _ => false,
             }

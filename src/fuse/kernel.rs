@@ -107,14 +107,7 @@ impl Kernel {
             inner.extend(Member::new(id, own.clone(), own));
         }
         tensors.retain(|id| !first.inner.contains(id));
-        Kernel {
-            generator,
-            inner,
-            domain,
-            members: vec![member],
-            tensors,
-            size: nest.size(),
-        }
+        Kernel { generator, inner, domain, members: vec![member], tensors, size: nest.size() }
     }
 
     pub fn try_add(&mut self, next: &Candidate, max_tensors: usize) -> bool {

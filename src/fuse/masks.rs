@@ -82,7 +82,8 @@ fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Op
     let follows = (0..).zip(data.chunks(keys as usize * size)).all(|(line, values)| {
         let row = line % queries;
         let within = row + least..=row + greatest;
-        let is_right = |(column, value)| value == if within.contains(&column) { shown } else { hidden };
+        let is_right =
+            |(column, value)| value == if within.contains(&column) { shown } else { hidden };
         (0..).zip(values.chunks(size)).all(is_right)
     });
     let band = Band {

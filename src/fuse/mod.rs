@@ -50,8 +50,14 @@ impl Generator {
     }
 
     pub fn named(name: &str) -> Option<Generator> {
-        [Generator::Map, Generator::Reduce, Generator::Contract, Generator::Attention, Generator::Scatter]
-            .into_iter()
-            .find(|each| each.name() == name)
+        [
+            Generator::Map,
+            Generator::Reduce,
+            Generator::Contract,
+            Generator::Attention,
+            Generator::Scatter,
+        ]
+        .into_iter()
+        .find(|each| each.name() == name)
     }
 }

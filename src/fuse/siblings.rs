@@ -76,7 +76,8 @@ impl Merger<'_> {
     fn pattern(&self, id: TensorId, previous: Option<TensorId>) -> Option<Nest> {
         let mut nest = Nest::clone(&self.tensors.nest(id));
         let (last, columns) = (nest.shape.len().checked_sub(1)?, *nest.shape.last()?);
-        let (slots, own) = (self.slots(&nest), Index::flatten(&Index::loops(&nest.shape), &nest.shape));
+        let (slots, own) =
+            (self.slots(&nest), Index::flatten(&Index::loops(&nest.shape), &nest.shape));
         let is_guarded = |tensor: TensorId| {
             nest.accesses().iter().any(|it| it.tensor == tensor && !it.guards.is_empty())
         };
@@ -130,7 +131,8 @@ impl Merger<'_> {
             (is_map && !self.pinned.contains(&id)).then_some(())?;
             Some((reader, self.pattern(reader, Some(id))?))
         };
-        let (next, patterns): (Stage, Vec<Nest>) = stage.iter().map(follower).collect::<Option<_>>()?;
+        let (next, patterns): (Stage, Vec<Nest>) =
+            stage.iter().map(follower).collect::<Option<_>>()?;
         patterns.iter().all(|pattern| *pattern == patterns[0]).then_some(next)
     }
 
@@ -141,7 +143,7 @@ impl Merger<'_> {
             stages.push(next);
         }
         // What would have been a sibling's epilogue now needs a kernel of its own.
-        let (last, mut orphans) = (&stages[stages.len() - 1], HashSet::new());
+        let (last, mut orphans) = (&stages[stages.len() - 1], HashSet::<TensorId>::new());
         for id in last {
             let is_epilogue = |reader: &&TensorId| {
                 let nest = self.tensors.nest(**reader);
@@ -197,7 +199,9 @@ impl Merger<'_> {
     fn side_by_side(&mut self, nests: &[Rc<Nest>], slot: TermId) -> TensorId {
         let (last, depth) = (nests[0].shape.len() - 1, nests[0].reduced());
         let part = |nest: &Rc<Nest>| {
-            let Term::Load { tensor, at } = nest.term(slot) else { unreachable!("slots are loads") };
+            let Term::Load { tensor, at } = nest.term(slot) else {
+                unreachable!("slots are loads")
+            };
             let view = build(&[depth, &nest.shape[last..]].concat(), None, |body, loops| {
                 let (inner, column) = loops.split_at(depth.len());
                 let point = [&vec![Index::from(0); last], column, inner].concat();

@@ -182,11 +182,13 @@ impl Attention {
         };
         let products = scoring.loads().map(|(tensor, _)| tensor).find(is_products)?;
         let inner = [products, scores, maximum, total];
-        let reads_inner = |(id, _): &(TermId, _)| {
-            matches!(nest.term(*id), Term::Load { tensor, .. } if inner.contains(tensor))
-        };
+        let reads_inner = |(id, _): &(TermId, _)| matches!(nest.term(*id), Term::Load { tensor, .. } if inner.contains(tensor));
         let (band, score) = Band::of(&scoring);
-        (!nest.reached_from(outer.right).iter().any(reads_inner))
-            .then_some(Attention { inner, score, band, weighting })
+        (!nest.reached_from(outer.right).iter().any(reads_inner)).then_some(Attention {
+            inner,
+            score,
+            band,
+            weighting,
+        })
     }
 }

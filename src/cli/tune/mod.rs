@@ -104,7 +104,8 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
 }
 
 fn schedules(contests: &[Contest], rank: impl Fn(&Contest) -> usize) -> BTreeMap<String, String> {
-    let entry = |it: &Contest| Some((it.choice.key.clone(), it.choice.schedules.get(rank(it))?.clone()));
+    let entry =
+        |it: &Contest| Some((it.choice.key.clone(), it.choice.schedules.get(rank(it))?.clone()));
     contests.iter().filter_map(entry).collect()
 }
 
@@ -116,7 +117,12 @@ fn summary(contests: &[Contest]) -> String {
     let mut rows = vec![["kernel", "default", "tuned", "schedule"].map(String::from)];
     for Contest { choice, default, best: (time, rank), .. } in contests {
         let tuned = milliseconds(if *rank == 0 { *default } else { *time });
-        rows.push([choice.kernel.clone(), milliseconds(*default), tuned, choice.schedules[*rank].clone()]);
+        rows.push([
+            choice.kernel.clone(),
+            milliseconds(*default),
+            tuned,
+            choice.schedules[*rank].clone(),
+        ]);
     }
     print::table(&rows)
 }

@@ -46,7 +46,8 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     }
     let [batches, queries, keys, depth] = scoring.sizes();
     let (width, on_matrix_units) = (last.shape[2], narrow.is_some());
-    let work = Work { sizes: [batches, queries, keys, depth, width], factors: &factors, on_matrix_units };
+    let work =
+        Work { sizes: [batches, queries, keys, depth, width], factors: &factors, on_matrix_units };
     let candidates = Some(Schedule::candidates(k, &work)).filter(|all| !all.is_empty())?;
     let schedule = k.pick(candidates);
 
@@ -61,7 +62,8 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     k.define(&[(&batch, "batch"), (&down, "query_block")]);
     let (tile, top) = ([down.clone(), across], down * schedule.queries);
     let products = Products::new(k, schedule, &work, (&batch, tile.clone()), &thread);
-    let scorer = Scorer { attention: &attention, schedule, share: products.scores(), batch: &batch, top };
+    let scorer =
+        Scorer { attention: &attention, schedule, share: products.scores(), batch: &batch, top };
 
     let (rows, parts) = (scorer.share.rows.len(), scorer.share.parts);
     let blocks = keys.ceil_div(schedule.keys);
@@ -87,7 +89,9 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     let (contraction, batch) = (&weighing, &batch);
     let product = schedule.product(schedule.width, schedule.keys);
     let epilogue = Epilogue { f, contraction, schedule: product, batch, tile, thread };
-    epilogue.write(k, products.slabs(), |k, to, pitch, slab| products.store(k, to, pitch, &results, slab));
+    epilogue.write(k, products.slabs(), |k, to, pitch, slab| {
+        products.store(k, to, pitch, &results, slab)
+    });
     Some(schedule.to_string())
 }
 
@@ -123,7 +127,8 @@ impl Scorer<'_> {
     /// The first block of keys that the band lets any of the queries see, and how many there are.
     fn visible_blocks(&self, k: &mut Kernel, blocks: Size) -> (Index, Index) {
         let (Band { least, greatest }, top) = (self.attention.band, &self.top);
-        let block_of = |k: &mut Kernel, key: Index| k.clamp(key.quotient(self.schedule.keys), blocks).0;
+        let block_of =
+            |k: &mut Kernel, key: Index| k.clamp(key.quotient(self.schedule.keys), blocks).0;
         let first = match least {
             None => 0.into(),
             Some(least @ 0..) => block_of(k, top + least),
@@ -140,12 +145,16 @@ impl Scorer<'_> {
     }
 
     fn scores<'c>(&self, k: &mut Kernel<'_, 'c>, block: &Index, sums: &Rows<'c>) -> Rows<'c> {
-        let (Attention { inner, score, .. }, Share { rows, runs, run, .. }) = (self.attention, &self.share);
+        let (Attention { inner, score, .. }, Share { rows, runs, run, .. }) =
+            (self.attention, &self.share);
         let (nest, left) = (k.tensors.nest(inner[1]), block * self.schedule.keys);
         // Past the last query or key, the last ones stand in.
         let (lanes, mut columns) = (nest.shape[2].alignment(*run), Vec::new());
-        for start in runs.iter().flat_map(|at| (0..*run).step_by(lanes as usize).map(move |i| at + i)) {
-            let (unit, _) = k.clamp((start + &left).quotient(lanes), nest.shape[2].floor_div(lanes));
+        for start in
+            runs.iter().flat_map(|at| (0..*run).step_by(lanes as usize).map(move |i| at + i))
+        {
+            let (unit, _) =
+                k.clamp((start + &left).quotient(lanes), nest.shape[2].floor_div(lanes));
             columns.extend((0..lanes).map(|lane| &unit * lanes + lane));
         }
         let mut scores = Vec::new();
@@ -161,10 +170,17 @@ impl Scorer<'_> {
     }
 
     /// With -inf outside the band and past the last key. Most blocks have neither.
-    fn masked<'c>(&self, k: &mut Kernel<'_, 'c>, left: &Index, keys: Size, scores: Vec<Value<'c>>) -> Vec<Value<'c>> {
+    fn masked<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        left: &Index,
+        keys: Size,
+        scores: Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
         let Schedule { queries: down, keys: across, .. } = self.schedule;
         let (band, Share { rows, runs, run, .. }) = (self.attention.band, &self.share);
-        let exists = |key: Index| (keys.alignment(across) < across).then(|| Index::from(keys - 1) - key);
+        let exists =
+            |key: Index| (keys.alignment(across) < across).then(|| Index::from(keys - 1) - key);
         let (bottom, right) = (&self.top + (down - 1), left + (across - 1));
         let mut is_whole = Band { greatest: None, ..band }.tests(&bottom, left);
         is_whole.extend(Band { least: None, ..band }.tests(&self.top, &right));

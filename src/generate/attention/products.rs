@@ -63,7 +63,18 @@ impl<'n, 'c> Products<'n, 'c> {
             );
         let (rounds, thread) = (depth.ceil_div(schedule.depth), thread.clone());
         Products {
-            schedule, query, key, value, weights, exchange, scoring, weighing, rounds, tile, thread, threads,
+            schedule,
+            query,
+            key,
+            value,
+            weights,
+            exchange,
+            scoring,
+            weighing,
+            rounds,
+            tile,
+            thread,
+            threads,
         }
     }
 
@@ -129,7 +140,13 @@ impl<'n, 'c> Products<'n, 'c> {
         self.rows(k, &self.scoring, &sums, self.schedule.keys)
     }
 
-    fn rows(&self, k: &mut Kernel<'_, 'c>, of: &Multiplier, sums: &[Value<'c>], columns: i64) -> Rows<'c> {
+    fn rows(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        of: &Multiplier,
+        sums: &[Value<'c>],
+        columns: i64,
+    ) -> Rows<'c> {
         let Some(exchange) = self.exchange else { return of.to_rows(k, sums) };
         let (share, pitch) = (self.staged(columns), self.schedule.pitch());
         of.store(k, exchange, pitch, sums, 0);
@@ -147,8 +164,10 @@ impl<'n, 'c> Products<'n, 'c> {
         (next, exists): (&Index, &[Index]),
     ) -> Rows<'c> {
         let (zero, share) = (&Index::from(0), self.scores());
-        for (tile, (row, weights)) in
-            self.weights.iter().flat_map(|tile| share.rows.iter().zip(weights).map(move |it| (tile, it)))
+        for (tile, (row, weights)) in self
+            .weights
+            .iter()
+            .flat_map(|tile| share.rows.iter().zip(weights).map(move |it| (tile, it)))
         {
             let element = tile.form.element;
             for (run, weights) in share.runs.iter().zip(weights.chunks(share.run as usize)) {
@@ -194,7 +213,14 @@ impl<'n, 'c> Products<'n, 'c> {
     }
 
     /// Writes this thread's results in a slab to shared memory, in rows `pitch` apart.
-    pub fn store(&self, k: &mut Kernel<'_, 'c>, to: Buffer<'c>, pitch: i64, results: &Rows<'c>, slab: i64) {
+    pub fn store(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        to: Buffer<'c>,
+        pitch: i64,
+        results: &Rows<'c>,
+        slab: i64,
+    ) {
         if self.exchange.is_none() {
             let sums = self.weighing.to_sums(k, results);
             return self.weighing.store(k, to, pitch, &sums, slab);

@@ -79,7 +79,8 @@ impl Schedule {
         let cost = |it: &Schedule| {
             let counts = [batches, div_ceil(queries, it.queries), div_ceil(width, it.width)];
             let groups = counts.into_iter().fold(1, i64::saturating_mul);
-            let (turns, rounds) = (div_ceil(groups.min(1 << 40), machine.processors), div_ceil(depth, it.depth));
+            let (turns, rounds) =
+                (div_ceil(groups.min(1 << 40), machine.processors), div_ceil(depth, it.depth));
             let reloads = if rounds > 1 { it.queries * depth } else { 0 };
             let loads = it.keys * (depth + it.width) + reloads + 512 * (rounds + 1);
             let round = it.queries * it.keys * (depth + it.width) + 24 * loads;
@@ -98,7 +99,8 @@ impl Schedule {
     fn fits(&self, k: &Kernel, work: &Work) -> bool {
         let (machine, threads) = (k.machine, self.threads(k.machine));
         let forms = self.forms(k, work);
-        let exchange = if matches!(self.way, Way::Staged(_)) { self.queries * self.pitch() } else { 0 };
+        let exchange =
+            if matches!(self.way, Way::Staged(_)) { self.queries * self.pitch() } else { 0 };
         let tiles = if matches!(self.way, Way::InRegisters(_)) { &forms[..3] } else { &forms[..] };
         // A shader may shuffle through a word for each thread, and buffers are aligned.
         let spare = 4 * threads + 512;
@@ -110,7 +112,8 @@ impl Schedule {
         let held = (work.factors.iter().zip(&forms).skip(1))
             .filter(|(factor, _)| factor.copy_width.is_none())
             .map(|(_, form)| form.size[0] * form.size[1]);
-        let registers = (self.queries * (self.keys + self.width) + held.max().unwrap_or(0)) / threads;
+        let registers =
+            (self.queries * (self.keys + self.width) + held.max().unwrap_or(0)) / threads;
         let is_whole = match self.way {
             Way::Scalar(parts) => self.keys >= 4 * parts,
             Way::InRegisters(_) => true,
@@ -146,7 +149,9 @@ impl Schedule {
     pub fn threads(&self, machine: &Machine) -> i64 {
         match self.way {
             Way::Scalar(parts) => self.queries / 4 * parts,
-            Way::InRegisters(subgroups) | Way::Staged(subgroups) => subgroups * machine.subgroup_size,
+            Way::InRegisters(subgroups) | Way::Staged(subgroups) => {
+                subgroups * machine.subgroup_size
+            }
         }
     }
 

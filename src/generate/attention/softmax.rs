@@ -66,7 +66,12 @@ impl<'c> Running<'c> {
         all
     }
 
-    pub fn finish(mut self, k: &mut Kernel<'_, 'c>, parts: i64, zeroes_hidden_rows: bool) -> Rows<'c> {
+    pub fn finish(
+        mut self,
+        k: &mut Kernel<'_, 'c>,
+        parts: i64,
+        zeroes_hidden_rows: bool,
+    ) -> Rows<'c> {
         let [zero, one] = [0, 1].map(|number| k.scalar(Scalar::number(F32, number)));
         for (results, total) in self.results.iter_mut().zip(self.totals) {
             let total = across_threads(k, total, AddF, parts);
@@ -89,7 +94,12 @@ fn scale<'c>(k: &mut Kernel<'_, 'c>, values: &mut [Value<'c>], by: Value<'c>) {
     }
 }
 
-fn across_threads<'c>(k: &mut Kernel<'_, 'c>, own: Value<'c>, op: ScalarOp, parts: i64) -> Value<'c> {
+fn across_threads<'c>(
+    k: &mut Kernel<'_, 'c>,
+    own: Value<'c>,
+    op: ScalarOp,
+    parts: i64,
+) -> Value<'c> {
     (0..parts.ilog2()).fold(own, |value, bit| {
         let other = k.shuffle(value, F32, 1 << bit);
         k.apply(op, &[value, other], F32)

@@ -123,4 +123,3 @@ fn main_loop<'c>(
     }
     sums
 }
-

@@ -48,7 +48,15 @@ impl Multiplier {
             ["thread_row", "thread_column"]
         };
         k.define(&[(&owner[0], names[0]), (&owner[1], names[1]), (&slice, "slice")]);
-        Multiplier { schedule, element, block, blocks, corner, slice, lane: thread.remainder(subgroup) }
+        Multiplier {
+            schedule,
+            element,
+            block,
+            blocks,
+            corner,
+            slice,
+            lane: thread.remainder(subgroup),
+        }
     }
 
     pub fn slabs(&self) -> i64 {
@@ -232,7 +240,9 @@ impl Multiplier {
     /// The row and column in the share of each value of a block, in their order.
     fn places(&self, down: usize, across: usize) -> Vec<(usize, usize)> {
         match self.is_matrix() {
-            true => (0..8).map(|i| (2 * down + i / 2 % 2, 4 * across + i / 4 * 2 + i % 2)).collect(),
+            true => {
+                (0..8).map(|i| (2 * down + i / 2 % 2, 4 * across + i / 4 * 2 + i % 2)).collect()
+            }
             false => (0..16).map(|i| (4 * down + i / 4, 4 * across + i % 4)).collect(),
         }
     }

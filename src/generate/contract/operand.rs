@@ -79,7 +79,13 @@ impl<'n> Factor<'n> {
 
     /// Of tiles that keep its direction.
     pub fn form(&self, size: [i64; 2], stages: i64, for_matrix_units: bool) -> Form {
-        Form { element: self.element, along_depth: self.along_depth, size, stages, for_matrix_units }
+        Form {
+            element: self.element,
+            along_depth: self.along_depth,
+            size,
+            stages,
+            for_matrix_units,
+        }
     }
 
     fn point(&self, batch: &Index, across: &Index, depth: &Index) -> Vec<Index> {
@@ -222,7 +228,13 @@ impl<'n, 'c> Loader<'n, 'c> {
     }
 
     /// Starts tile number `tile` across, of a round, on its way. What is not copied comes back in registers, for `put`.
-    pub fn fetch(&self, k: &mut Kernel<'_, 'c>, tile: &Index, round: &Index, stage: &Index) -> Vec<Value<'c>> {
+    pub fn fetch(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        tile: &Index,
+        round: &Index,
+        stage: &Index,
+    ) -> Vec<Value<'c>> {
         let (factor, (unit, run)) = (&self.factor, self.unit());
         let mut held = Vec::new();
         for [outer, inner] in self.places() {

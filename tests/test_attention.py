@@ -1,0 +1,221 @@
+"""Attention as exporters write it: one kernel, with the results of the separate operations."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+
+import tosa_operations as op
+from tosa_program import Program
+from tosac_tools.program import tosac, write_program
+from tosac_tools.targets import PORTABLE, SIMULATED, SPIRV
+from tosac_tools.testing import require_tool
+from tosac_tools.tools import assemble
+
+anywhere = pytest.mark.on_source(5, 25, and_ptx=True)
+
+# The rounding of the weights and of the result, for values of at most 1.
+WITHIN = {"f32": 2e-6, "f16": 3e-3, "bf16": 2.5e-2}
+
+
+@pytest.fixture
+def p():
+    return Program()
+
+
+def number(like, value):
+    return like.program.constant(like.element, np.full([1] * len(like.shape), value))
+
+
+def uniform(p, element, *shape):
+    return p.argument(element, p.rng.uniform(-1, 1, shape))
+
+
+def softmax(x, zeroes_hidden_rows=False):
+    axis = len(x.shape) - 1
+    powers = op.apply("exp", op.sub(x, op.reduce("max", x, axis)))
+    weights = op.mul(powers, op.apply("reciprocal", op.reduce("sum", powers, axis)))
+    if not zeroes_hidden_rows:
+        return weights
+    is_hidden = op.reduce("all", op.apply("equal", x, number(x, -np.inf)), axis)
+    return op.select(is_hidden, number(x, 0), weights)
+
+
+def attend(q, k, v, score=lambda x: x, **options):
+    """Each is [heads, positions, width]."""
+    scores = op.matmul(q, op.transpose(k, 0, 2, 1), element="f32")
+    weights = softmax(score(op.mul(scores, number(scores, q.shape[2] ** -0.5))), **options)
+    if q.element == "f32":
+        return op.matmul(weights, v)
+    return op.cast(op.matmul(op.cast(weights, q.element), v, element="f32"), q.element)
+
+
+def heads(p, element, count, queries, keys, depth, width=None):
+    shapes = [(queries, depth), (keys, depth), (keys, width or depth)]
+    return [uniform(p, element, count, *shape) for shape in shapes]
+
+
+def inspect(p, folder, *flags):
+    tosac(write_program(folder, p.text(), [])[0], "-o", folder / "bundle", *flags)
+    return json.loads(tosac("inspect", folder / "bundle", "--json"))
+
+
+def check(p, folder, *flags):
+    """Each result is right, and one launch."""
+    bundle = inspect(p, folder, *flags)
+    assert all(kernel["schedule"].startswith("attention") for kernel in bundle["kernels"])
+    assert (bundle["launch_count"], bundle["workspace_bytes"]) == (len(p.results), 0)
+    p.check(*flags)
+    return bundle
+
+
+def band(queries, keys, least, greatest):
+    diagonal = np.arange(keys) - np.arange(queries)[:, None]
+    return ((least <= diagonal) & (diagonal <= greatest))[None]
+
+
+@anywhere
+@pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
+@pytest.mark.parametrize(
+    "sizes", [(2, 64, 128, 64), (3, 37, 71, 24), (2, 1, 90, 80, 40), (1, 33, 35, 7, 130)], ids=str
+)
+def test_sizes(p, element, sizes, tmp_path):
+    p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
+    bundle = check(p, tmp_path)
+    has_units = bundle["target"] != "spirv" and (bundle["target"], element) != ("metal", "bf16")
+    assert ("matrix" in bundle["kernels"][0]["schedule"]) == (has_units and element != "f32")
+
+
+@pytest.mark.on_source(2, 6, targets=[*SIMULATED, SPIRV, PORTABLE])
+def test_the_widest_heads_fit_every_target(p, target, tmp_path):
+    p.expect(attend(*heads(p, "f32", 1, 20, 40, 256)), within=WITHIN["f32"])
+    p.expect(attend(*heads(p, "f16", 1, 20, 40, 256)), within=WITHIN["f16"])
+    check(p, tmp_path)
+
+
+def test_without_matrix_units_or_asynchronous_copies(p, tmp_path):
+    for element in ("f32", "f16"):
+        p.expect(attend(*heads(p, element, 2, 70, 100, 48)), within=WITHIN[element])
+    check(p, tmp_path, "--arch", "sm_75")
+
+
+MASKS = {
+    "select": lambda x, shown: op.select(x.program.constant("i1", shown), x, number(x, -np.inf)),
+    "add": lambda x, shown: op.add(x, x.program.constant("f32", np.where(shown, 0, -np.inf))),
+    "finite": lambda x, shown: op.add(x, x.program.constant("f32", np.where(shown, 0, -3e38))),
+}
+
+
+@anywhere
+@pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.parametrize(
+    ("mask", "queries", "keys", "least", "greatest"),
+    [
+        ("select", 150, 150, -999, 0),
+        ("add", 70, 200, -999, 130),
+        ("finite", 200, 200, -70, 0),
+        ("add", 40, 300, 200, 260),
+    ],
+)
+def test_constant_bands_need_no_mask(p, element, mask, queries, keys, least, greatest, tmp_path):
+    shown = band(queries, keys, least, greatest)
+    result = attend(*heads(p, element, 1, queries, keys, 16), lambda x: MASKS[mask](x, shown))
+    p.expect(result, within=WITHIN[element])
+    assert check(p, tmp_path)["weights"] == []
+
+
+def test_hidden_blocks_are_not_read(tmp_path):
+    def bytes_read(score):
+        p = Program()
+        p.expect(attend(*heads(p, "f16", 1, 1024, 1024, 16), score))
+        model, report = write_program(tmp_path, p.text(), [])[0], tmp_path / "profile.json"
+        tosac("run", model, "--device", "sim", "--profile", report)
+        return json.loads(report.read_text())["global_bytes_read"]
+
+    causal = bytes_read(lambda x: MASKS["select"](x, band(1024, 1024, -9999, 0)))
+    assert causal < 0.6 * bytes_read(lambda x: x)
+
+
+def test_masks_that_are_nearly_bands_are_kept(p, tmp_path):
+    def expect(score):
+        p.expect(attend(*heads(p, "f32", 2, 40, 40, 8), score), within=WITHIN["f32"])
+
+    holed = band(40, 40, -99, 0)
+    holed[0, 20, 7] = False
+    unlike = np.concatenate([band(40, 40, -99, 0), band(40, 40, -99, 1)])
+    for shown in (holed, unlike):
+        expect(lambda x, it=shown: MASKS["add"](x, it))
+    # A mild penalty hides nothing, and neither does a finite one where padding is as low.
+    mild = p.constant("f32", np.where(band(40, 40, -99, 0), 0, -3))
+    expect(lambda x: op.add(x, mild))
+    low = p.constant("f32", np.where(band(40, 40, -99, 0), 0, -1e30))
+    padding = p.argument("f32", np.where(np.arange(40) < 5, -1e30, 0).reshape(1, 1, 40))
+    expect(lambda x: op.add(op.add(x, low), padding))
+    check(p, tmp_path)
+
+
+@anywhere
+@pytest.mark.parametrize("zeroes", [False, True])
+def test_hidden_rows_nan_and_a_late_maximum(p, zeroes, tmp_path):
+    bias = p.rng.uniform(-2, 2, (1, 20, 150))
+    bias[0, 0], bias[0, 1, :140], bias[0, 2], bias[0, 3, 149] = -np.inf, -np.inf, -3e38, 500
+    bias[0, 4, 3], bias[0, 5, 70] = np.nan, np.inf
+    bias[0, 6] = np.where(np.arange(150) == 9, np.nan, -np.inf)
+    q, k, v = heads(p, "f32", 2, 20, 150, 8)
+    given = p.argument("f32", bias)
+    result = attend(q, k, v, lambda x: op.add(x, given), zeroes_hidden_rows=zeroes)
+    p.expect(result, within=WITHIN["f32"])
+    check(p, tmp_path)
+
+
+@anywhere
+def test_grouped_heads_from_one_projection_with_capped_scores(p, tmp_path):
+    packed = uniform(p, "f32", 2, 19, 10, 8)
+
+    def part(first, count):
+        own = op.transpose(op.sliced(packed, (0, 0, first, 0), (2, 19, count, 8)), 0, 2, 1, 3)
+        spread = op.tile(op.reshape(own, 2, count, 1, 19, 8), (1, 1, 6 // count, 1, 1))
+        return op.reshape(spread, 12, 19, 8)
+
+    q, k, v = part(0, 6), part(6, 2), part(8, 2)
+    q, k = (op.mul(each, number(each, 1.5)) for each in (q, k))
+    result = attend(q, k, v, lambda x: op.mul(op.apply("tanh", x), number(x, 3)))
+    merged = op.transpose(op.reshape(result, 2, 6, 19, 8), 0, 2, 1, 3)
+    p.expect(op.reshape(merged, 2, 19, 48), within=WITHIN["f32"])
+    check(p, tmp_path)
+
+
+def test_look_alikes_keep_their_meaning(p, tmp_path):
+    q, k, v = heads(p, "f32", 2, 24, 24, 8)
+    scores = op.matmul(q, op.transpose(k, 0, 2, 1))
+    powers = op.apply("exp", op.sub(scores, op.reduce("max", scores, 2)))
+    down = op.mul(powers, op.apply("reciprocal", op.reduce("sum", powers, 1)))
+    p.expect(op.matmul(down, v), within=1e-5)
+    other = op.matmul(q, op.transpose(v, 0, 2, 1))
+    p.expect(op.matmul(op.transpose(softmax(other), 0, 2, 1), v), within=1e-5)
+    weights = softmax(op.matmul(k, op.transpose(v, 0, 2, 1)))
+    p.expect(weights, op.matmul(weights, v), within=1e-5)
+    assert not any("attention" in kernel["name"] for kernel in inspect(p, tmp_path)["kernels"])
+    p.check()
+
+
+@pytest.mark.parametrize(
+    ("element", "width", "arch"),
+    [("f16", 64, "sm_80"), ("f16", 128, "sm_90"), ("f32", 64, "sm_80")],
+)
+def test_big_heads_do_not_spill_or_conflict(p, element, width, arch, tmp_path):
+    p.expect(attend(*heads(p, element, 1, 128, 192, width)))
+    small = p.text()
+    big = re.sub(r"<1x(\d+)x(\d+)x", r"<512x\1x\2x", small).replace("<512x1x1x", "<1x1x1x")
+    model, report = write_program(tmp_path, big, [])[0], tmp_path / "profile.json"
+    assembled = assemble(require_tool("ptxas"), tosac(model, "--arch", arch), arch)
+    assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in assembled
+    write_program(tmp_path, big.replace("<512x", "<108x"), [])
+    tosac("run", model, "--device", "sim", "--arch", arch, "--profile", report)
+    profile = json.loads(report.read_text())
+    (kernel,) = profile["kernels"]
+    assert [
+        line for line in kernel["lines"] if line["in_main_loop"] and line["bank_conflicts"]
+    ] == []
+    assert profile["global_sectors"] == profile["global_sectors_minimum"]

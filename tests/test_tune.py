@@ -1,0 +1,129 @@
+"""`tosac tune`, tuning files, and the schedules that they can ask for."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+import tosa_operations as op
+from test_attention import MASKS, attend, band, heads
+from tosa_program import Program
+from tosac_tools.program import TosacError, tosac, write_program
+from tosac_tools.tools import tosac_path
+
+
+def tune(p, folder, *flags, dynamic=False):
+    """The tuning file, and each line of progress."""
+    text, _ = p.source([value for value, _ in p.results], dynamic)
+    model, file = write_program(folder, text, [])[0], folder / "tuning.json"
+    command = [tosac_path(), "tune", model, "--device", "sim", "-o", file, *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return file, [line for line in done.stderr.splitlines() if line.startswith("[")]
+
+
+def product(p, element="f32"):
+    return op.matmul(p.random(element, 1, 70, 300, reach=2), p.random(element, 1, 300, 90, reach=2))
+
+
+def schedules(folder, *flags):
+    tosac(folder / "model.mlir", "-o", folder / "bundle", *flags)
+    manifest = json.loads((folder / "bundle/manifest.json").read_text())
+    return [kernel["schedule"] for kernel in manifest["kernels"]]
+
+
+def causal(p, element):
+    shown = band(140, 140, -999, 0)
+    return attend(*heads(p, element, 1, 140, 140, 32), lambda x: MASKS["add"](x, shown))
+
+
+KERNELS = {
+    "f32 product": product,
+    "f16 product": lambda p: product(p, "f16"),
+    "rows": lambda p: op.reduce("sum", p.random("f32", 50, 700), 1),
+    "columns": lambda p: op.reduce("max", p.random("i32", 700, 52), 0),
+    "f32 attention": lambda p: causal(p, "f32"),
+    "f16 attention": lambda p: causal(p, "f16"),
+}
+
+
+@pytest.mark.parametrize("kind", KERNELS)
+def test_every_schedule_agrees_with_the_default(kind, tmp_path):
+    p = Program()
+    p.expect(KERNELS[kind](p), within=3e-3 * ("attention" in kind))
+    file, lines = tune(p, tmp_path)
+    assert len(lines) >= 3 and lines[-1].startswith(f"[{len(lines)}/{len(lines)}]")
+    assert [line for line in lines if not line.endswith(" ms")] == []
+
+    tuning = json.loads(file.read_text())
+    (key,), last = tuning["schedules"], lines[-1].split(": ")[1]
+    file.write_text(json.dumps(tuning | {"schedules": {key: last}}))
+    assert schedules(tmp_path) != schedules(tmp_path, "--tuning", file) == [last]
+    p.check_once(["--tuning", str(file)], dynamic=False)
+
+
+def test_a_dynamic_program_is_timed_at_given_sizes(tmp_path):
+    p = Program()
+    p.expect(op.reduce("sum", p.argument("f32", np.ones((5, 6, 7))), 2))
+    file, lines = tune(p, tmp_path, "--at", "0:0=5", dynamic=True)
+    assert lines and all(line.endswith(" ms") for line in lines)
+    assert "?" in next(iter(json.loads(file.read_text())["schedules"]))
+
+
+FORMAT_1 = {
+    "format_version": 1,
+    "target": "ptx",
+    "arch": "sm_80",
+    "device": "a GPU",
+    "schedules": {
+        "contract [1, 70, 90, 300] <1x70x300xf32> <1x300x90xf32> -> <1x70x90xf32>": (
+            "contract, 32x32x16 tiles, 3 stages, 4x4 a thread"
+        )
+    },
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    p = Program()
+    p.expect(product(p))
+    write_program(tmp_path, p.text(), [])
+    return tmp_path / "tuning.json"
+
+
+def test_a_file_of_format_1_still_applies(file):
+    file.write_text(json.dumps(FORMAT_1))
+    wanted = list(FORMAT_1["schedules"].values())
+    assert schedules(file.parent) != schedules(file.parent, "--tuning", file) == wanted
+
+
+def test_an_unknown_schedule_leaves_the_default_and_a_note(file):
+    file.write_text(json.dumps(FORMAT_1).replace("32x32x16", "33x33x16"))
+    assert schedules(file.parent, "--tuning", file) == schedules(file.parent)
+    command = [tosac_path(), file.parent / "model.mlir", "--tuning", file]
+    assert "only 0 of" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "status", "words"),
+    [
+        ({"format_version": 2}, 1, "needs a newer tosac"),
+        ({"format_version": "one"}, 1, "tuning.json: .*no format_version"),
+        ({"schedules": [1]}, 1, "its schedules"),
+        ({"arch": "sm_90"}, 2, "--arch sm_90, not ptx and sm_80"),
+    ],
+)
+def test_wrong_files_are_refused(file, change, status, words):
+    file.write_text(json.dumps(FORMAT_1 | change))
+    with pytest.raises(TosacError, match=words) as refusal:
+        schedules(file.parent, "--tuning", file)
+    assert refusal.value.status == status
+
+
+def test_timing_lists_the_stages(file):
+    command = [tosac_path(), file.parent / "model.mlir", "--timing"]
+    rows = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    times = {" ".join(row.split()[:-2]): float(row.split()[-2]) for row in rows}
+    assert {"parse", "fuse", "generate", "translate"} < set(times)
+    assert times.pop("total") == pytest.approx(sum(times.values()), abs=1)
