@@ -3,30 +3,21 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from . import ROOT
 from .cases import Case
+from .exports import MODELS, exported
 from .program import TosacError, tosac
 from .source_check.compilers import RefusedError
 from .source_check.judge import judge_kernels
 from .tools import ARCHITECTURES, MissingToolError, PtxasError, assemble, in_ci, tool
 from .vulkan import validate_modules
 
-MODELS = ("resnet18", "minilm_l6", "distilgpt2")
 TARGETS = ("ptx", "cuda", "hip", "metal", "spirv")
 LIMIT_SECONDS = 120
-
-
-def export(case: Case) -> None:
-    print(f"{case.name}: exporting to {case.folder}", flush=True)
-    exporter = [str(ROOT / "scripts/torch-python"), "-m", "tosac_tools.export_pretrained"]
-    if subprocess.run([*exporter, case.name, case.folder]).returncode:
-        sys.exit(f"could not export {case.name}")
 
 
 def matches_pytorch(case: Case, device: str, flags: list[str]) -> bool:
@@ -90,9 +81,7 @@ def main() -> int:
         judged = [[*flags, "--arch", arch] for arch in ARCHITECTURES]
     passed = []
     for name in [args.model] if args.model else MODELS:
-        case = Case(args.exports / name)
-        if not case.model.exists():
-            export(case)
+        case = Case(exported(name, args.exports))
         passed.append(matches_pytorch(case, args.device, flags))
         passed += [is_accepted(case, each) for each in judged]
     return 0 if all(passed) else 1
