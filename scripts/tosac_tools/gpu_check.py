@@ -1,44 +1,44 @@
-"""Checks every case on a device, times the workloads, and reports as a table and as JSON."""
+"""Runs the chosen parts of gpu-check: the cases, and the comparisons with PyTorch."""
 
 import ctypes
-import json
 import os
 import sys
+import tempfile
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import torch
 
 from .cases import Case, find_cases
-from .gpu_timing import Workload, all_workloads, measure
-from .program import TosacError, tosac
+from .gpu_report import PARTS, Outcome, Report
+from .gpu_timing import Budget, Variant, compare, noting_failure
+from .gpu_workloads import workloads_of
+from .program import TosacError, tosac, write_program
+from .workloads import transpose
 
-# Leaves a minute of the ten for unpacking and for PyTorch's own work.
-BUDGET_SECONDS = 540
-# So that one hung kernel does not use up the time of all the others.
-ROW_SECONDS = 120
+HOPPER = ("--arch", "sm_90a")
+CASE_FLAGS = {"cases": (), "hopper": HOPPER, "source": ("--target", "cuda")}
 
 
 @dataclass(frozen=True)
-class Row:
-    name: str
-    status: Literal["passed", "failed", "unsupported"]
-    detail: str | None = None
-    tosac_ms: float | None = None
-    pytorch_ms: float | None = None
+class Options:
+    device: str
+    folders: Sequence[Path]
+    report: Path
+    parts: Sequence[str]
+    # Only cases and workloads with this in their names.
+    match: str
+    precisions: Sequence[str]
+    tune: bool
+    full_size: bool
+    minutes: float
 
-    def __str__(self) -> str:
-        line = f"{self.name:<40} {self.status:<12}"
-        if self.tosac_ms and self.pytorch_ms:
-            speedup = self.pytorch_ms / self.tosac_ms
-            line += f"{self.tosac_ms:>9.3f} {self.pytorch_ms:>11.3f} {speedup:>8.2f}x"
-        return (line + " ".join((self.detail or "").split())[:200]).rstrip()
+    @property
+    def rehearsal(self) -> bool:
+        return self.device == "sim"
 
 
 def offer_nvrtc() -> bool:
@@ -56,82 +56,81 @@ def offer_nvrtc() -> bool:
     return False
 
 
-def check_case(case: Case, target: str, device: str, name: str, timeout: float) -> Row:
+def why_not_hopper(options: Options) -> str | None:
+    if not options.rehearsal and torch.cuda.get_device_capability() != (9, 0):
+        return "sm_90a needs a Hopper GPU"
+    with tempfile.TemporaryDirectory() as folder:
+        model, _ = write_program(Path(folder), transpose(2, 2), [])
+        try:
+            tosac("compile", model, *HOPPER)
+        except TosacError as error:
+            # Any other error is a fault, which the runs themselves will report.
+            if error.status == 2:
+                return "this tosac has no sm_90a"
+    return None
+
+
+def check_case(case: Case, flags: Sequence[str], budget: Budget) -> Outcome:
     # Compiled alone first: only the compiler's refusal counts as unsupported, never a device's.
     try:
-        tosac("compile", case.model, "--target", target, timeout=timeout / 2)
+        tosac("compile", case.model, *flags, timeout=budget.seconds(60))
     except TosacError as error:
-        return Row(name, "unsupported" if error.unsupported else "failed", error.message)
-    mismatch = case.mismatch("--target", target, "--device", device, timeout=timeout / 2)
-    return Row(name, "failed" if mismatch else "passed", mismatch)
+        return Outcome(case.name, "unsupported" if error.unsupported else "failed", error.message)
+    mismatch = case.mismatch(*flags, "--device", budget.device, timeout=budget.seconds(60))
+    return Outcome(case.name, "failed" if mismatch else "passed", mismatch)
 
 
-def time_workload(workload: Workload, device: str, name: str, timeout: float) -> Row:
-    timing = measure(workload, device, timeout)
-    status: Literal["passed", "failed"] = "failed" if timing.mismatch else "passed"
-    return Row(name, status, timing.mismatch, timing.tosac_ms, timing.pytorch_ms)
+def check_cases(part: str, options: Options, budget: Budget, report: Report) -> None:
+    cases = [case for case in find_cases(*options.folders) if options.match in case.name]
+    if options.rehearsal and part != "cases":
+        cases = cases[:2]
+    outcomes = report.cases.setdefault(part, [])
+    for case in cases:
+        with noting_failure(report, outcomes, case.name):
+            report.add(outcomes, check_case(case, CASE_FLAGS[part], budget))
 
 
-def attempt(name: str, check: Callable[[str, float], Row], deadline: float) -> Row:
-    left = deadline - time.monotonic()
-    try:
-        row = (
-            check(name, min(left, ROW_SECONDS)) if left > 0 else Row(name, "failed", "no time left")
-        )
-    except TosacError as error:
-        row = Row(name, "failed", str(error))
-    print(row, flush=True)
-    return row
+def variants_for(part: str, hopper: bool, tune: bool) -> list[Variant]:
+    variants = [Variant("tosac"), *([Variant("sm_90a", HOPPER)] if hopper else [])]
+    if tune:
+        variants += [Variant(f"{each.name} tuned", each.flags, tuned=True) for each in variants]
+    if part == "models":
+        variants.append(Variant("TOSAC_GRAPHS=0", graphs=False))
+    return variants
 
 
-def run(device: str, case_folders: Sequence[Path], report: Path) -> int:
-    deadline = time.monotonic() + BUDGET_SECONDS
-    rehearsal = device == "sim"
-    if not rehearsal and not torch.cuda.is_available():
+def run(options: Options) -> int:
+    budget = Budget(options.device, time.monotonic() + 60 * options.minutes)
+    if not options.rehearsal and not torch.cuda.is_available():
         sys.exit("PyTorch finds no CUDA GPU. To rehearse without one, add `--device sim`.")
-    for folder in case_folders:
+    for folder in options.folders:
         if not find_cases(folder):
             sys.exit(f"{folder} holds no case: no model.mlir is under it")
-    gpu = None if rehearsal else torch.cuda.get_device_name()
-    print(f"{gpu or 'A rehearsal on sim, which times nothing'}; PyTorch {torch.__version__}")
+    gpu = None if options.rehearsal else torch.cuda.get_device_name()
+    title = f"{gpu or 'A rehearsal on sim, which reports no times'}; PyTorch {torch.__version__}"
+    print(title)
+    setting = {"device": options.device, "gpu": gpu, "pytorch": torch.__version__}
+    report = Report(options.report, setting)
+    no_hopper = why_not_hopper(options)
+    small = options.rehearsal and not options.full_size
 
-    print(f"\n{'case':<40} status")
-    cases = [
-        attempt(case.name, partial(check_case, case, "ptx", device), deadline)
-        for case in find_cases(*case_folders)
-    ]
-    columns = "" if rehearsal else f"{'tosac ms':>15} {'PyTorch ms':>11} {'speed-up':>9}"
-    print(f"\n{'workload':<40} status{columns}")
-    timings = [
-        attempt(f"{work.name} {work.element}", partial(time_workload, work, device), deadline)
-        for work in all_workloads(small=rehearsal)
-    ]
+    for part in (part for part in PARTS if part in options.parts):
+        print(f"\n== {part}", flush=True)
+        if part == "hopper" and no_hopper:
+            report.skipped[part] = no_hopper
+        elif part == "source" and not options.rehearsal and not offer_nvrtc():
+            report.skipped[part] = "no NVRTC"
+        elif part in CASE_FLAGS:
+            check_cases(part, options, budget, report)
+        else:
+            variants = variants_for(part, not no_hopper, options.tune)
+            for workload in workloads_of(part, small, options.precisions):
+                if options.match in workload.name:
+                    compare(workload, variants, budget, report, part)
 
-    # Last, so that compiling source cannot take the workloads' time.
-    as_source: list[Case] = []
-    if rehearsal:
-        as_source = find_cases(*case_folders)[:2]
-    elif offer_nvrtc():
-        as_source = find_cases(*case_folders)
-    print(f"\n{'case as CUDA source':<40} {'status' if as_source else 'skipped: no NVRTC'}")
-    sources = [
-        attempt(case.name, partial(check_case, case, "cuda", device), deadline)
-        for case in as_source
-    ]
-
-    counts = Counter(row.status for row in cases + timings + sources)
-    contents = {
-        "device": device,
-        "gpu": gpu,
-        "pytorch": torch.__version__,
-        "cases": [asdict(row) for row in cases],
-        "cuda_source_cases": [asdict(row) for row in sources],
-        "workloads": [asdict(row) for row in timings],
-    }
-    report.parent.mkdir(parents=True, exist_ok=True)
-    report.write_text(json.dumps(contents, indent=2) + "\n")
-    print(
-        f"\n{counts['passed']} passed, {counts['failed']} failed,"
-        f" {counts['unsupported']} unsupported; wrote {report}"
-    )
-    return 1 if counts["failed"] else 0
+    report.finished = True
+    report.save()
+    if not report.outcomes() and not report.skipped:
+        sys.exit(f"nothing in those parts has '{options.match}' in its name")
+    print(f"\n{title}\n\n{report.markdown()}; wrote {options.report}")
+    return 1 if report.failures() else 0

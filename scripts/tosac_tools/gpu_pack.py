@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import ROOT
+from .elision import elide
+from .exports import MODELS, PACKED, SMALL_MODEL, timed_export
 from .tools import tosac_path
 
 LIMIT_MIB = 60
@@ -57,6 +59,16 @@ def add_cases(top: Path, folders: Sequence[Path]) -> None:
         shutil.copytree(folder, top / "tests/cases" / str(i) / folder.resolve().name)
 
 
+def add_models(top: Path) -> None:
+    for name in (SMALL_MODEL, *MODELS):
+        export, folder = timed_export(name), top / PACKED / name
+        folder.mkdir(parents=True)
+        with (export / "model.mlir").open() as source:
+            (folder / "model.mlir").write_text(elide(source))
+        for file in export.glob("input*.npy"):
+            shutil.copy(file, folder)
+
+
 def pack(archive: Path, case_folders: Sequence[Path]) -> None:
     if not tosac_path().is_file():
         sys.exit(f"{tosac_path()} is missing; run `cargo build --release`")
@@ -64,6 +76,7 @@ def pack(archive: Path, case_folders: Sequence[Path]) -> None:
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
         top, draft = Path(scratch, TOP_FOLDER), Path(scratch, "draft")
         add_cases(top, case_folders)
+        add_models(top)
         add_program(top)
         add_scripts(top)
         print("compressing; this takes a minute or two", flush=True)
