@@ -11,7 +11,7 @@ from .tables import origin, reuse_notes
 WIDTH, MARGIN = 720, 16
 TIME_LEFT, LAUNCHES_LEFT, LONGEST_BAR = 150, 440, 210
 TOP, ROW, BAR, NOTE = 62, 40, 14, 15
-COLOURS = {"tosac": "#1f6fb2", "IREE": "#a9b0b8"}
+COLOURS = {"tosac": "#1f6fb2", "IREE at its default level": "#a9b0b8"}
 
 
 @dataclass(frozen=True)

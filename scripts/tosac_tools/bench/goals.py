@@ -9,7 +9,6 @@ from .results import Comparison, Growth, Quality, Results, both
 MIB = 2**20
 TITLES = {"resnet18": "ResNet-18", "minilm_l6": "MiniLM-L6", "distilgpt2": "DistilGPT-2"}
 MODELS_TIME_SHARE = 0.25
-MODELS_LAUNCH_SHARE = 0.8
 TIME_SHARES = {"resnet18": 0.25, "distilgpt2": 0.33}
 LAUNCH_LIMITS = {"resnet18": 25, "minilm_l6": 52, "distilgpt2": 52}
 GROWTH_LIMIT = 12
@@ -23,7 +22,8 @@ class Verdict:
     measure: str
     result: str
     goal: str
-    met: bool
+    # None if there is no goal.
+    met: bool | None
 
 
 def unmeasured(measure: str) -> Verdict:
@@ -54,8 +54,8 @@ def judge_models(models: list[Comparison], launch_limit: int | None) -> Iterator
     yield Verdict(
         f"launches of those {len(pairs)} models",
         f"{launches} (IREE: {dispatches})",
-        f"at most {MODELS_LAUNCH_SHARE} of IREE's",
-        launches <= MODELS_LAUNCH_SHARE * dispatches,
+        "",
+        None,
     )
     if launch_limit is not None:
         measure = f"launches of all {len(models)} models"

@@ -46,7 +46,8 @@ def kernel_row(kernel: Quality) -> list[str]:
 
 def markdown(results: Results) -> str:
     runs = "One run each" if results["runs"] == 1 else f"Medians of {results['runs']} runs"
-    verdicts = [[v.measure, v.result, v.goal, "yes" if v.met else "NO"] for v in judge(results)]
+    words = {True: "yes", False: "NO", None: ""}
+    verdicts = [[v.measure, v.result, v.goal, words[v.met]] for v in judge(results)]
     blocks = [
         f"{results['tosac']}, for sm_80, {origin(results)}. {runs}; IREE at its default level.",
         *reuse_notes(results),
