@@ -48,16 +48,17 @@ module attributes {
     "tosac-plan-memory"
   ],
 
-  // The GPU dialect to PTX text, in a gpu.binary
+  // The GPU dialect to PTX text, in a gpu.binary for each kernel
   tosac.ptx = [
     "tosac-place-shared-memory",
     "tosac-fix-lengths",
     "tosac-link-math",
-    "nvvm-attach-target{chip={arch} features=+ptx{isa} O=2}",
-    "gpu.module(convert-math-to-llvm, convert-scf-to-cf, convert-nvgpu-to-nvvm)",
-    "gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv })",
-    "gpu.module(reconcile-unrealized-casts)",
-    "gpu-module-to-binary{format=isa}"
+    "tosac-split-kernels",
+    "builtin.module(nvvm-attach-target{chip={arch} features=+ptx{isa} O=2})",
+    "builtin.module(gpu.module(convert-math-to-llvm, convert-scf-to-cf, convert-nvgpu-to-nvvm))",
+    "builtin.module(gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv }))",
+    "builtin.module(gpu.module(reconcile-unrealized-casts))",
+    "builtin.module(gpu-module-to-binary{format=isa})"
   ],
 
   // The GPU dialect as the SPIR-V writer takes it

@@ -94,7 +94,7 @@ fn with_module<T>(
         }
         diagnostics
     };
-    let (text, lifted) = scan(source.text())
+    let (text, lifted) = scan(source)
         .map_err(|error| Error { diagnostics: locate(error.diagnostics, &Lifted::default()) })?;
 
     clock.lap("read weights");

@@ -94,6 +94,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         translate::link_math,
         "replace math functions by calls into the device library",
     ),
+    (
+        "tosac-split-kernels",
+        translate::split_kernels,
+        "give each kernel a module of its own, and drop the host function",
+    ),
 ];
 
 /// In the order that they run.

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,6 +12,8 @@ use crate::error::{Diagnostic, Error, Place, Result};
 
 /// How many bytes of a line an error shows on each side of its place.
 const EXCERPT_REACH: usize = 60;
+
+const LONG_PART: usize = 1 << 18;
 
 /// A program in MLIR's text form, with the name that errors call it by.
 pub struct Source {
@@ -52,6 +55,16 @@ impl Source {
         match &self.text {
             Text::Mapped(map) => map,
             Text::Owned(text) => text,
+        }
+    }
+
+    /// Lets the system take back the memory of a long part, which it reads again if need be.
+    pub(crate) fn release(&self, part: Range<usize>) {
+        #[cfg(unix)]
+        if let (Text::Mapped(map), LONG_PART..) = (&self.text, part.len()) {
+            let advice = memmap2::UncheckedAdvice::DontNeed;
+            // SAFETY: the map is of a file and is never written, so its contents stay the same.
+            let _ = unsafe { map.unchecked_advise_range(advice, part.start, part.len()) };
         }
     }
 

@@ -125,6 +125,17 @@ def test_constant_bands_need_no_mask(p, element, mask, queries, keys, least, gre
     assert check(p, tmp_path)["weights"] == []
 
 
+@pytest.mark.parametrize(("step", "is_band"), [(1, True), (2, False)])
+def test_a_mask_too_big_to_fold_is_seen_through(p, step, is_band, tmp_path):
+    queries, keys = 72, 60000
+    rows = p.constant("i32", (np.arange(queries) * step + 100).reshape(1, queries, 1))
+    shown = op.apply("greater_equal", rows, p.constant("i32", np.arange(keys).reshape(1, 1, keys)))
+    q, k, v = heads(p, "f32", 1, queries, keys, 4)
+    p.expect(attend(q, k, v, lambda x: op.select(shown, x, number(x, -np.inf))), within=2e-6)
+    assert (inspect(p, tmp_path)["weights"] == []) == is_band
+    p.check_once([], dynamic=False)
+
+
 def test_hidden_blocks_are_not_read(tmp_path):
     def bytes_read(score):
         p = Program()

@@ -135,3 +135,12 @@ def test_a_small_result_with_a_long_depth_is_summed_in_slices(p, element, tmp_pa
     p.expect(op.matmul(x, y))
     assert "slices" in contractions(inspect(p, tmp_path))[0]
     p.check()
+
+
+@pytest.mark.parametrize("element", ["f32", "f16", "i8"])
+def test_a_very_long_depth_is_shared_among_workgroups(p, element, tmp_path):
+    x, y = p.random(element, 1, 5, 17000, reach=1), p.random(element, 1, 17000, 12, reach=1)
+    p.expect(op.matmul(x, y))
+    first, _ = (step["launch"] for step in inspect(p, tmp_path)["program"])
+    assert first["grid"][0] > 8
+    p.check()

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::rearrange::rearranged;
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
@@ -25,6 +26,9 @@ pub fn is_reshape(tensors: &Tensors, nest: &Nest) -> bool {
 pub fn evaluate(tensors: &Tensors, nest: &Nest, inputs: &HashMap<TensorId, Bytes>) -> Bytes {
     if let Some((source, _)) = nest.as_view().filter(|_| is_reshape(tensors, nest)) {
         return inputs[&source].clone();
+    }
+    if let Some(data) = rearranged(tensors, nest, inputs) {
+        return Arc::new(data);
     }
     let (extents, element) =
         (nest.extents().into_iter().map(Size::fixed).collect::<Vec<_>>(), nest.element());

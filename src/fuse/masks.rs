@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use super::evaluate::evaluate;
 use crate::graph::attention::Band;
+use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::scalar::{Element, Scalar};
-use crate::graph::size::Size;
-use crate::graph::{Tensors, build};
-use crate::weights::Weights;
+use crate::graph::size::{Size, sizes};
+use crate::graph::{TensorId, Tensors, build};
+use crate::weights::{Bytes, Weights};
 
 /// The most elements of a mask to look at.
 const MASK_LIMIT: i64 = 1 << 26;
@@ -62,36 +63,100 @@ pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Nes
 }
 
 fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Option<Mask> {
-    let batches = if scores.depends_on(term, 0) { scores.shape[0] } else { 1.into() };
-    let shape = [batches, scores.shape[1], scores.shape[2]];
-    (shape.iter().product::<Size>().fixed() <= MASK_LIMIT).then_some(())?;
-    let nest = build(&shape, None, |body, at| body.copy_term(scores, term, at));
+    let batches = if scores.depends_on(term, 0) { scores.shape[0].fixed() } else { 1 };
+    let (queries, keys) = (scores.shape[1].fixed(), scores.shape[2].fixed());
+    let part =
+        |shape: [i64; 3]| build(&sizes(&shape), None, |body, at| body.copy_term(scores, term, at));
+    let whole = part([batches, queries, keys]);
     let inputs: Option<HashMap<_, _>> =
-        nest.loads().map(|(id, _)| Some((id, tensors.data(id, weights)?))).collect();
-    let (data, element) = (evaluate(tensors, &nest, &inputs?), nest.element());
-    let (queries, keys, size) = (shape[1].fixed(), shape[2].fixed(), element.bytes());
-    let at = |position: i64| &data[position as usize * size..][..size];
+        whole.loads().map(|(id, _)| Some((id, tensors.data(id, weights)?))).collect();
+    let (inputs, element) = (inputs?, whole.element());
+    let size = element.bytes();
 
-    // The last query sees the last key, and every query sees some.
-    let shown = at(queries * keys - 1);
-    let is_shown = |row: i64, column: i64| at(row * keys + column) == shown;
-    let greatest = (0..keys).rfind(|&column| is_shown(0, column))?;
-    let least = (0..keys).find(|&column| is_shown(queries - 1, column))? - (queries - 1);
-    let other = (0..queries * keys).find(|&position| at(position) != shown)?;
-    let hidden = at(other);
-    let follows = (0..).zip(data.chunks(keys as usize * size)).all(|(line, values)| {
-        let row = line % queries;
-        let within = row + least..=row + greatest;
+    // Up the first column and along the first row lies a value of each diagonal.
+    let [column, row] =
+        [[1, queries, 1], [1, 1, keys]].map(|it| evaluate(tensors, &part(it), &inputs));
+    let diagonals: Vec<&[u8]> = column.chunks(size).skip(1).rev().chain(row.chunks(size)).collect();
+    let band_of = |shown: &[u8]| {
+        let hidden = *diagonals.iter().find(|&&value| value != shown)?;
+        let first = diagonals.iter().position(|&value| value == shown)?;
+        let last = diagonals.iter().rposition(|&value| value == shown)?;
         let is_right =
-            |(column, value)| value == if within.contains(&column) { shown } else { hidden };
-        (0..).zip(values.chunks(size)).all(is_right)
-    });
+            |(at, &value)| value == if (first..=last).contains(&at) { shown } else { hidden };
+        let [least, greatest] = [first, last].map(|at| at as i64 + 1 - queries);
+        let hides_no_row = greatest >= 0 && least <= keys - queries;
+        (hides_no_row && diagonals.iter().enumerate().all(is_right))
+            .then_some((hidden, least, greatest))
+    };
+    // The first query sees the first key, or else the last the last.
+    let mut corners = [queries - 1, keys - 1].into_iter().map(|at| diagonals[at as usize]);
+    let (shown, (hidden, least, greatest)) = corners.find_map(|it| Some((it, band_of(it)?)))?;
+
+    if !depends_on_diagonal_alone(tensors, &whole, &inputs) {
+        (batches.saturating_mul(queries * keys) <= MASK_LIMIT).then_some(())?;
+        let (data, diagonals) = (evaluate(tensors, &whole, &inputs), diagonals.concat());
+        let follows = |(line, values): (i64, &[u8])| {
+            diagonals[(queries - 1 - line % queries) as usize * size..].starts_with(values)
+        };
+        (0..).zip(data.chunks(keys as usize * size)).all(follows).then_some(())?;
+    }
     let band = Band {
         least: Some(least).filter(|&least| least > 1 - queries),
         greatest: Some(greatest).filter(|&greatest| greatest < keys - 1),
     };
     let [shown, hidden] = [shown, hidden].map(|bytes| Scalar::read(element, bytes, 0));
-    (follows && least <= greatest).then_some(Mask { term, band, shown, hidden })
+    Some(Mask { term, band, shown, hidden })
+}
+
+/// Sees through a mask that compares ranges, which spares looking at all its elements.
+fn depends_on_diagonal_alone(
+    tensors: &Tensors,
+    mask: &Nest,
+    inputs: &HashMap<TensorId, Bytes>,
+) -> bool {
+    let at = Index::loops(&mask.shape);
+    let is_diagonal =
+        |index: &Index| (index - (&at[2] - &at[1]) * index.stride(2)).as_size().is_some();
+    // For each term its value, if that is an index, and whether the diagonal alone decides it.
+    let mut known: Vec<(Option<Index>, bool)> = Vec::new();
+    for (term, element) in &mask.terms {
+        let difference =
+            |args: &[TermId]| Some(known[args[0]].0.as_ref()? - known[args[1]].0.as_ref()?);
+        let value = match term {
+            _ if !matches!(element, Element::I32 | Element::I64) => None,
+            Term::Constant(value) => {
+                i32::try_from(value.as_int()).ok().map(|it| i64::from(it).into())
+            }
+            Term::Position(index) => Some(index.clone()),
+            Term::Load { tensor, at } => {
+                let (data, count) = (&inputs[tensor], tensors[*tensor].ty.count().fixed());
+                let value = |at: i64| Scalar::read(*element, data, at as usize).as_int();
+                let is_range = (0..count).all(|at| value(at).wrapping_sub(value(0)) == at);
+                (is_range && i32::try_from(value(0)).is_ok())
+                    .then(|| tensors.position(*tensor, at) + value(0))
+            }
+            Term::Apply { op: ExtSI | TruncI, args } => known[args[0]].0.clone(),
+            Term::Apply { op: SubI, args } => difference(args),
+            Term::Apply { op: AddI, args } => {
+                known[args[0]].0.as_ref().zip(known[args[1]].0.as_ref()).map(|(a, b)| a + b)
+            }
+            _ => None,
+        };
+        // Nothing that small wraps.
+        let value =
+            value.filter(|it| !it.is_computed() && (it + (1 << 30)).is_within((1 << 31).into()));
+        let is_decided = match (term, &value) {
+            (_, Some(index)) => is_diagonal(index),
+            (Term::Apply { op: GeI | GtI | EqI | NeI, args }, _)
+                if let Some(index) = difference(args) =>
+            {
+                is_diagonal(&index)
+            }
+            _ => term.indices().is_empty() && term.operands().iter().all(|&id| known[id].1),
+        };
+        known.push((value, is_decided));
+    }
+    known[mask.root()].1
 }
 
 /// With a constant in the place of each mask.

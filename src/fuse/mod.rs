@@ -13,6 +13,7 @@ mod masks;
 mod naming;
 mod outline;
 mod precision;
+mod rearrange;
 mod reductions;
 mod siblings;
 mod simplify;

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::error::Result;
+use crate::graph::attention::Attention;
 use crate::graph::body::Body;
 use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
@@ -17,14 +18,20 @@ use crate::session::Session;
 const LONG_ROW: i64 = 1 << 16;
 const SHORTEST_PART: i64 = 8192;
 
+/// Likewise for the depth of a contraction, which a workgroup shares among slices of its threads.
+const LONG_DEPTH: i64 = 1 << 14;
+const SHORTEST_DEPTH: i64 = 1024;
+
 pub fn reshape_reductions<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite(module, |graph| {
         merge_axes(graph);
         let Graph { tensors, body } = graph;
         body.rewrite(&mut |block| {
             for step in std::mem::take(&mut block.steps) {
-                let parts =
-                    step.as_nest().and_then(|id| split(tensors, id, session.machine.processors));
+                let parts = step.as_nest().and_then(|id| {
+                    let processors = session.machine.processors;
+                    split(tensors, id, processors).or_else(|| split_depth(tensors, id, processors))
+                });
                 block.steps.extend(parts.map(Step::nest));
                 block.steps.push(step);
             }
@@ -112,10 +119,46 @@ fn split(tensors: &mut Tensors, id: TensorId, processors: i64) -> Option<TensorI
         let nothing = body.constant(identity);
         body.choose(vec![Index::from(length - 1) - column], value, nothing)
     });
-    let partial = tensors.add_nest(partial, tensors[id].origins.clone());
-    let whole = build(&nest.shape, over(parts), |body, loops| {
-        body.load(partial, [&loops[rank..], &loops[..rank]].concat(), nest.element())
+    Some(combine(tensors, id, partial))
+}
+
+/// Likewise for a contraction with a few tiles and a very long depth.
+fn split_depth(tensors: &mut Tensors, id: TensorId, processors: i64) -> Option<TensorId> {
+    let nest = tensors.nest(id);
+    let contraction = Contraction::of(&nest).filter(|_| Attention::of(tensors, id).is_none())?;
+    let [batches, rows, columns, depth] = contraction.sizes();
+    let tiles = (batches * rows.ceil_div(32) * columns.ceil_div(32)).typical();
+    let depth = depth.as_fixed().filter(|&depth| depth >= LONG_DEPTH && tiles <= processors / 4)?;
+    let part = div_ceil(depth, processors / tiles * 256).max(SHORTEST_DEPTH / 256) * 256;
+    let (rank, parts) = (nest.shape.len(), div_ceil(depth, part));
+    let reduction = Reduction { extents: vec![part.into()], ..*nest.reduction.as_ref()? };
+    let Term::Apply { op, .. } = *nest.term(nest.root()) else { return None };
+    let sides = contraction.narrow_factors(&nest).unwrap_or([contraction.left, contraction.right]);
+
+    let partial =
+        build(&[&[parts.into()], &nest.shape[..]].concat(), Some(reduction), |body, loops| {
+            let deep = &loops[0] * part + &loops[rank + 1];
+            let point = [&loops[1..=rank], &deep.unflatten(nest.reduced())].concat();
+            let sides = sides.map(|side| {
+                let value = body.copy_term(&nest, side, &point);
+                let nothing = body.number(body.element(value), 0);
+                let value = body.choose(vec![Index::from(depth - 1) - &deep], value, nothing);
+                body.convert(value, nest.element())
+            });
+            body.apply(op, &sides)
+        });
+    Some(combine(tensors, id, partial))
+}
+
+/// Makes `id` reduce the first axis of `partial`, and returns the tensor of that.
+fn combine(tensors: &mut Tensors, id: TensorId, partial: Nest) -> TensorId {
+    let (shape, element) = (tensors.shape(id).to_vec(), partial.element());
+    let over =
+        partial.reduction.clone().map(|it| Reduction { extents: vec![partial.shape[0]], ..it });
+    let (partial, rank) = (tensors.add_nest(partial, tensors[id].origins.clone()), shape.len());
+    let whole = build(&shape, over, |body, loops| {
+        body.load(partial, [&loops[rank..], &loops[..rank]].concat(), element)
     });
     tensors.set_nest(id, whole);
-    Some(partial)
+    partial
 }

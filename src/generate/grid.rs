@@ -6,6 +6,9 @@ use crate::graph::scalar::ScalarOp;
 use crate::graph::size::Size;
 use crate::mlir::{Ty, Value};
 
+/// In a processor of NVIDIA's.
+const REGISTERS: i64 = 1 << 16;
+
 impl<'c> Kernel<'_, 'c> {
     /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
     pub fn launch(&mut self, groups: Size, threads: i64) -> (Index, Index) {
@@ -36,6 +39,14 @@ impl<'c> Kernel<'_, 'c> {
             self.in_rows(id, across * threads, count)
         };
         self.register(id, count + 1)
+    }
+
+    /// Lets a thread have this many registers. `ptxas` would rather spill a few, to fit more workgroups.
+    pub fn allow_registers(&mut self, count: i64) {
+        if !self.machine.is_read {
+            let groups = (REGISTERS / (count * self.launch.0)).max(1);
+            self.function.set_attr("nvvm.minctasm", self.b.int(INDEX, groups));
+        }
     }
 
     fn set_grid(&mut self, groups: Size, threads: i64) -> [Size; 2] {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::{Error, Place, Result};
+use crate::source::Source;
 use crate::weights::Bytes;
 
 /// Shorter hex literals stay in the text.
@@ -43,8 +44,13 @@ impl Lifted {
 }
 
 /// Returns the text without its weights, and the weights.
-pub fn scan(text: &[u8]) -> Result<(String, Lifted)> {
+pub fn scan(source: &Source) -> Result<(String, Lifted)> {
+    let text = source.text();
+    if text.starts_with(b"ML\xefR") {
+        return Err(Error::unsupported("MLIR bytecode; print it as text with mlir-opt"));
+    }
     let mut scanner = Scanner {
+        source,
         text,
         short: Vec::new(),
         copied: 0,
@@ -52,8 +58,13 @@ pub fn scan(text: &[u8]) -> Result<(String, Lifted)> {
         line_start: 0,
         lifted: Lifted::default(),
     };
-    scanner.run()?;
-    scanner.copy_to(text.len());
+    let outcome = scanner.run().map(|()| scanner.copy_to(text.len()));
+    // Weights that were lifted have none, and are too big to go through twice.
+    let may_have_zero = outcome.is_err() || scanner.short.contains(&0);
+    if let Some(at) = may_have_zero.then(|| memchr::memchr(0, text)).flatten() {
+        return Err(Error::invalid("a zero byte; this is not MLIR text").or_at(scanner.place(at)));
+    }
+    outcome?;
     // Comments and strings may hold any bytes, and none of them matter here.
     let short = String::from_utf8(scanner.short).unwrap_or_else(|error| {
         let replace = |&byte: &u8| if byte.is_ascii() { char::from(byte) } else { '?' };
@@ -63,6 +74,7 @@ pub fn scan(text: &[u8]) -> Result<(String, Lifted)> {
 }
 
 struct Scanner<'t> {
+    source: &'t Source,
     text: &'t [u8],
     short: Vec<u8>,
     /// How much of `text` is accounted for in `short`.
@@ -76,12 +88,6 @@ struct Scanner<'t> {
 impl Scanner<'_> {
     fn run(&mut self) -> Result<()> {
         let text = self.text;
-        if text.starts_with(b"ML\xefR") {
-            return Err(Error::unsupported("MLIR bytecode; print it as text with mlir-opt"));
-        }
-        if let Some(at) = memchr::memchr(0, text) {
-            return Err(Error::invalid("a zero byte; this is not MLIR text").or_at(self.place(at)));
-        }
         let (mut at, mut depth, mut in_resources) = (0, 0usize, false);
         while let Some(&byte) = text.get(at) {
             let rest = &text[at..];
@@ -158,6 +164,7 @@ impl Scanner<'_> {
         if hex.is_empty()
             || (hex.len().is_multiple_of(2) && faster_hex::hex_decode(hex, &mut data).is_ok())
         {
+            self.source.release(digits);
             return Ok(data);
         }
         let bad = hex.iter().position(|byte| !byte.is_ascii_hexdigit()).unwrap_or(hex.len());

@@ -54,6 +54,9 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     let tiles = [batches, queries.ceil_div(schedule.queries), width.ceil_div(schedule.width)];
     let threads = schedule.threads(k.machine);
     let (group, thread) = k.launch(tiles.iter().product(), threads);
+    if !on_matrix_units {
+        k.allow_registers(schedule.queries * (schedule.keys + schedule.width) / threads + 96);
+    }
     let [batch, mut down, across] = group.unflatten(&tiles).try_into().ok()?;
     if attention.band.greatest.is_some() {
         // The last queries see the most keys, so they go first.
