@@ -46,7 +46,9 @@ impl Plan {
         }
         queue.submit()?;
         let values = Values { shapes: &self.shapes, ..Values::default() };
-        let done = Call { plan: self, queue, values }.steps(&self.manifest.program);
+        let (spans, parameters) = Default::default();
+        let done =
+            Call { plan: self, queue, values, spans, parameters }.steps(&self.manifest.program);
         self.interrupter.take();
         done.and(queue.submit())
     }
@@ -71,6 +73,9 @@ struct Call<'a> {
     plan: &'a Plan,
     queue: &'a mut dyn Queue,
     values: Values<'a>,
+    /// The arguments of the latest launch, whose memory the next one uses again.
+    spans: Vec<Span>,
+    parameters: Vec<i32>,
 }
 
 impl Call<'_> {
@@ -104,6 +109,7 @@ impl Call<'_> {
                     if !self.holds(condition)? {
                         break;
                     }
+                    self.queue.start_round()?;
                     self.steps(body)?;
                 }
                 Ok(())
@@ -123,20 +129,19 @@ impl Call<'_> {
             return Ok(());
         }
         let bound = places.iter().zip(&kernel.bindings);
-        let spans: Vec<Span> = bound
-            .map(|(operand, binding)| self.plan.span(operand, fixed(&binding.bytes)))
-            .collect();
-        let parameter = |size: &Size| {
+        self.spans.clear();
+        self.spans
+            .extend(bound.map(|(operand, binding)| self.plan.span(operand, fixed(&binding.bytes))));
+        self.parameters.clear();
+        for size in &kernel.parameters {
             let value = self.value(size)?;
-            i32::try_from(value).map_err(|_| {
+            self.parameters.push(i32::try_from(value).map_err(|_| {
                 let message =
                     format!("{size} is {value}, which kernel {} cannot take", kernel.name);
                 Error::new(ErrorKind::Unavailable, message)
-            })
-        };
-        let parameters: Vec<i32> =
-            kernel.parameters.iter().map(parameter).collect::<Result<_, _>>()?;
-        self.queue.launch(index, grid, &spans, &parameters)
+            })?);
+        }
+        self.queue.launch(index, grid, &self.spans, &self.parameters)
     }
 
     fn value(&self, size: &Size) -> Result<i128, Error> {

@@ -45,7 +45,7 @@ impl Program {
             });
         }
         // A failure to send the weights belongs to the load, and not to the first call.
-        queue.submit()?;
+        queue.finish()?;
         let plan = Plan {
             manifest: manifest.clone(),
             shapes: Vec::new(),
@@ -164,18 +164,19 @@ impl Program {
     }
 
     fn download(&mut self) -> Result<Vec<Tensor>, Error> {
-        // A kernel's failure must not pass for a failure to read, nor go unseen with no results.
-        self.queue.finish()?;
-        let mut fetch = |span: Span, ty: &TensorType| {
-            let mut data = zeros(bytes(ty))?;
-            self.queue.read(Span { bytes: bytes(ty), ..span }, &mut data)?;
-            Tensor::new(ty.element, ty.shape.iter().map(fixed).collect(), data)
-                .map_err(|error| Error::new(ErrorKind::Fault, error.to_string()))
+        let types = &self.plan.manifest.outputs;
+        let mut outputs = Vec::with_capacity(types.len());
+        for (index, (&span, ty)) in self.plan.outputs.iter().zip(types).enumerate() {
+            let data = zeros(bytes(ty)).map_err(|error| error.context(Buffer::Output(index)))?;
+            outputs.push((Span { bytes: bytes(ty), ..span }, data));
+        }
+        self.queue.read_outputs(&mut outputs)?;
+        let tensor = |(index, ((_, data), ty)): (usize, (_, &TensorType))| {
+            Tensor::new(ty.element, ty.shape.iter().map(fixed).collect(), data).map_err(|error| {
+                Error::new(ErrorKind::Fault, error.to_string()).context(Buffer::Output(index))
+            })
         };
-        let outputs = self.plan.outputs.iter().zip(&self.plan.manifest.outputs).enumerate();
-        outputs
-            .map(|(i, (&span, ty))| fetch(span, ty).map_err(|e| e.context(Buffer::Output(i))))
-            .collect()
+        outputs.into_iter().zip(types).enumerate().map(tensor).collect()
     }
 }
 

@@ -6,6 +6,7 @@ mod hip;
 #[cfg(target_os = "macos")]
 mod metal;
 mod native;
+mod recent;
 mod sim;
 mod vulkan;
 
@@ -13,6 +14,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::manifest::Buffer;
 use crate::{Bundle, Error, ErrorKind, Profile, Program};
 
 /// Somewhere to run bundles. Clones are the same device.
@@ -125,8 +127,8 @@ pub(crate) type Call<'a> = &'a dyn Fn(&mut dyn Queue) -> Result<(), Error>;
 
 /// One loaded bundle's kernels and memory, which go when it is dropped.
 ///
-/// Work takes effect in the order of the calls. `launch` and `copy` may return before it is done,
-/// and then a later call reports its failure.
+/// Work takes effect in the order of the calls. `write`, `launch` and `copy` may return before it is
+/// done, and then a later call reports its failure.
 pub(crate) trait Queue: Send {
     /// The buffer is aligned to `BUFFER_ALIGNMENT`, and may be empty. What names it is never 0.
     fn alloc(&mut self, bytes: u64) -> Result<u64, Error>;
@@ -163,6 +165,20 @@ pub(crate) trait Queue: Send {
     /// Starts the work so far, on a device that gathers it. Each call begins and ends with this.
     fn submit(&mut self) -> Result<(), Error> {
         Ok(())
+    }
+
+    /// Says that a loop's body comes next: a good place to cut the work, on a device that gathers it.
+    fn start_round(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    /// Waits for all the work so far, and fills each vector from its span, which is as long.
+    fn read_outputs(&mut self, outputs: &mut [(Span, Vec<u8>)]) -> Result<(), Error> {
+        // A kernel's failure must not pass for a failure to read, nor go unseen with no results.
+        self.finish()?;
+        outputs.iter_mut().enumerate().try_for_each(|(index, (span, data))| {
+            self.read(*span, data).map_err(|error| error.context(Buffer::Output(index)))
+        })
     }
 
     /// Says that the contents are stale, for a device that can catch their use.

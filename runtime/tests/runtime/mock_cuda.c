@@ -2,6 +2,7 @@
 
 #define PARAM_END NULL
 #include "mock_gpu.h"
+#include "mock_graph.h"
 
 #ifndef CAPABILITY
 #define CAPABILITY 86
@@ -59,16 +60,55 @@ int cuFuncSetAttribute(Function *function, int attribute, int value) {
     return value > MAX_SHARED ? INVALID_VALUE : (function->shared_limit = value, 0);
 }
 
+// CUDA_KERNEL_NODE_PARAMS_v1 has the fields of a `Launch`, in its order.
+int cuGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const Launch *launch) {
+    return add_launch(node, graph, after, count, *launch);
+}
+int cuGraphExecKernelNodeSetParams(Instance *instance, Node *node, const Launch *launch) {
+    IN_CONTEXT;
+    mock_counts.updates++;
+    // The node is named by the graph that the instance was made from, which must still have it.
+    Graph *graph = instance->graph;
+    REQUIRE(graph && node >= graph->nodes && node < graph->nodes + instance->count && node->function);
+    REQUIRE(launch->function == node->function);
+    return UPDATE_RESULT ? UPDATE_RESULT : describe_launch(&instance->nodes[node - graph->nodes].work, *launch);
+}
+
+// CUDA_MEMCPY3D_v2, which has one `Side` for the source and one for the destination.
+typedef struct { size_t x, y, z, lod; int type; void *host, *device, *array, *reserved; size_t pitch, height; } Side;
+typedef struct { Side from, to; size_t width, height, depth; } Copy3D;
+
+static void *start_of_row(Side side, size_t width) {
+    REQUIRE(side.type == 2 && !side.y && !side.z && !side.lod && !side.reserved);
+    REQUIRE(!side.pitch || side.pitch >= side.x + width);
+    return (char *)side.device + side.x;
+}
+int cuGraphAddMemcpyNode(Node **node, Graph *graph, Node **after, size_t count, const Copy3D *copy,
+                         void *context) {
+    REQUIRE(context == &retained && copy->height == 1 && copy->depth == 1);
+    void *to = start_of_row(copy->to, copy->width), *from = start_of_row(copy->from, copy->width);
+    return add_node(node, graph, after, count, describe_copy(to, from, copy->width), NULL);
+}
+
+EXPORT(create_graph, cuGraphCreate);
+#ifndef NO_GRAPHS
+EXPORT(instantiate, cuGraphInstantiateWithFlags);
+#endif
+EXPORT(launch_graph, cuGraphLaunch);
+EXPORT(destroy_instance, cuGraphExecDestroy);
+EXPORT(destroy_graph, cuGraphDestroy);
 EXPORT(create_stream, cuStreamCreate);
 EXPORT(synchronize, cuStreamSynchronize);
 EXPORT(destroy_stream, cuStreamDestroy_v2);
 EXPORT(find_function, cuModuleGetFunction);
-EXPORT(destroy, cuModuleUnload);
+EXPORT(unload_module, cuModuleUnload);
 EXPORT(launch, cuLaunchKernel);
 EXPORT(allocate, cuMemAlloc_v2);
-EXPORT(destroy, cuMemFree_v2);
-EXPORT(copy_with_host, cuMemcpyHtoDAsync_v2);
-EXPORT(copy_with_host, cuMemcpyDtoHAsync_v2);
+EXPORT(release, cuMemFree_v2);
+EXPORT(allocate_pinned, cuMemHostAlloc);
+EXPORT(release_pinned, cuMemFreeHost);
+EXPORT(copy_to_device, cuMemcpyHtoDAsync_v2);
+EXPORT(copy_to_host, cuMemcpyDtoHAsync_v2);
 EXPORT(copy_on_device, cuMemcpyDtoDAsync_v2);
 EXPORT(create_event, cuEventCreate);
 EXPORT(record_event, cuEventRecord);

@@ -17,6 +17,9 @@
 #ifndef KERNEL_RESULT
 #define KERNEL_RESULT 0
 #endif
+#ifndef PIN_RESULT
+#define PIN_RESULT 0
+#endif
 
 enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_BINARY = 209, NOT_FOUND = 500, NOT_READY = 600 };
 
@@ -28,23 +31,84 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_BINARY = 209, NOT_FOUND = 500, N
 static int is_current(void);
 
 typedef enum { COPY, ADD, BELOW_TEN, REVERSE, RECORD } Kind;
-typedef struct { Kind kind; size_t argument_bytes; unsigned shared_limit; } Function;
+// `nodes` counts the graph nodes that launch it.
+typedef struct { Kind kind; size_t argument_bytes; unsigned shared_limit; int nodes; } Function;
 typedef struct { Function add, below_ten, reverse; const void *image; } Module;
-typedef struct { Kind kind; void *a, *b, *c; size_t count; int parameters[3]; } Work;
-typedef struct { int count; Work work[1024]; } Stream;
+// `serials` are those of the blocks that a, b and c were in when the work was described.
+typedef struct { Kind kind; void *a, *b, *c; size_t count; int parameters[3]; long serials[3]; } Work;
+// A host that runs further ahead than this has no bound.
+enum { MOST_QUEUED = 8192 };
+typedef struct { int count; long waits; Work work[MOST_QUEUED]; } Stream;
 // A kernel takes one tick, of 1 ms. A transfer to or from the host takes 100.
 typedef struct { long tick; } Event;
 
 static int live, fault;
 static long clock_ticks;
 
+// The calls so far, as `Counts` in replay.rs has them.
+struct {
+    _Atomic long allocations, waits, unpinned_transfers, plain_commands;
+    _Atomic long graphs_begun, graph_launches, updates, live_graphs;
+} mock_counts;
+
 static void *create(size_t bytes) { return live++, calloc(1, bytes); }
 static int destroy(void *handle) { IN_CONTEXT; return live--, free(handle), 0; }
 __attribute__((destructor)) static void report_leaks(void) { REQUIRE(!live); }
 
+// Device memory and pinned memory. A freed block is the next one handed out, with a new serial.
+enum { BLOCKS = 32, BLOCK_BYTES = 16 << 20 };
+static _Alignas(256) char memory[BLOCKS][BLOCK_BYTES];
+typedef struct { long serial; size_t bytes; int is_pinned; } Block;
+static Block blocks[BLOCKS];
+
+// The live block that holds these bytes, or else zeros.
+static Block block_at(const void *address, size_t bytes) {
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)memory;
+    if (offset >= sizeof memory) return (Block){0};
+    Block block = blocks[offset / BLOCK_BYTES];
+    return offset % BLOCK_BYTES + bytes <= block.bytes ? block : (Block){0};
+}
+static int is_on_device(const void *address, size_t bytes) {
+    return block_at(address, bytes).serial && !block_at(address, bytes).is_pinned;
+}
+static int take_block(void **address, size_t bytes, int is_pinned) {
+    IN_CONTEXT;
+    if (!bytes) return INVALID_VALUE;
+    for (int i = 0; i < BLOCKS && bytes <= BLOCK_BYTES; i++) {
+        if (blocks[i].serial) continue;
+        blocks[i] = (Block){++mock_counts.allocations, bytes, is_pinned};
+        return live++, *address = memset(memory[i], 0xff, bytes), 0;
+    }
+    return OUT_OF_MEMORY;
+}
+static int free_block(void *address, int is_pinned) {
+    IN_CONTEXT;
+    uintptr_t offset = (uintptr_t)address - (uintptr_t)memory;
+    Block block = block_at(address, 1);
+    REQUIRE(block.serial && block.is_pinned == is_pinned && offset % BLOCK_BYTES == 0);
+    return live--, blocks[offset / BLOCK_BYTES] = (Block){0}, 0;
+}
+static int allocate(void **address, size_t bytes) { return take_block(address, bytes, 0); }
+static int release(void *address) { return free_block(address, 0); }
+static int allocate_pinned(void **address, size_t bytes, unsigned flags) {
+    REQUIRE(flags == 0);
+    return PIN_RESULT ? PIN_RESULT : take_block(address, bytes, 1);
+}
+static int release_pinned(void *address) { return free_block(address, 1); }
+
+static Work with_serials(Work work) {
+    void *places[] = {work.a, work.b, work.c};
+    for (int i = 0; i < 3; i++) work.serials[i] = block_at(places[i], 1).serial;
+    return work;
+}
+static int memory_is_unchanged(const Work *work) {
+    Work now = with_serials(*work);
+    return !memcmp(now.serials, work->serials, sizeof now.serials);
+}
+
 static int enqueue(Stream *stream, Work work) {
     IN_CONTEXT;
-    REQUIRE(stream->count < 1024);
+    REQUIRE(stream->count < MOST_QUEUED);
     stream->work[stream->count++] = work;
     return 0;
 }
@@ -57,7 +121,10 @@ static int create_stream(Stream **stream, unsigned flags) {
 static int destroy_stream(Stream *stream) { REQUIRE(!stream->count); return destroy(stream); }
 static int synchronize(Stream *stream) {
     IN_CONTEXT;
+    mock_counts.waits++;
+    stream->waits++;
     for (Work *w = stream->work; w < stream->work + stream->count && !fault; w++) {
+        REQUIRE(memory_is_unchanged(w));
         float *a = w->a, *b = w->b, *c = w->c;
         int *p = w->parameters;
         if (w->kind == COPY) memcpy(w->b, w->a, w->count), clock_ticks += w->c ? 100 : 0;
@@ -77,6 +144,10 @@ static int create_module(Module **module, const void *image, unsigned shared) {
     **module = (Module){{ADD, 24, shared}, {BELOW_TEN, 16, shared}, {REVERSE, 28, shared}, image};
     return 0;
 }
+static int unload_module(Module *module) {
+    REQUIRE(!module->add.nodes && !module->below_ten.nodes && !module->reverse.nodes);
+    return destroy(module);
+}
 static int find_function(Function **function, Module *module, const char *name) {
     IN_CONTEXT;
     if (!strcmp(name, "add")) return *function = &module->add, 0;
@@ -84,29 +155,56 @@ static int find_function(Function **function, Module *module, const char *name) 
     if (!strcmp(name, "reverse")) return *function = &module->reverse, 0;
     return NOT_FOUND;
 }
-static int launch(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                  unsigned bz, unsigned shared, Stream *stream, void **parameters, void **extra) {
-    REQUIRE(!parameters && extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
-    if (gx * gy * gz != 1 || by * bz != 1 || shared > function->shared_limit) return INVALID_VALUE;
+
+typedef struct { unsigned x, y, z; } Size3;
+typedef struct { Function *function; Size3 grid, block; unsigned shared; void **parameters, **extra; } Launch;
+
+// The arguments are copied now, so the caller's memory is free again afterwards.
+static int describe_launch(Work *work, Launch launch) {
+    Function *function = launch.function;
+    Size3 grid = launch.grid, block = launch.block;
+    void **extra = launch.extra;
+    REQUIRE(!launch.parameters && extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
+    if (grid.x * grid.y * grid.z != 1 || block.y * block.z != 1) return INVALID_VALUE;
+    if (launch.shared > function->shared_limit) return INVALID_VALUE;
     if (*(size_t *)extra[3] != function->argument_bytes) return INVALID_VALUE;
     void **p = extra[1];
-    Work work = {function->kind, p[0], p[1], function->kind == ADD ? p[2] : 0, bx};
-    if (work.kind == REVERSE) {
-        REQUIRE(shared >= bx * sizeof(float));
-        memcpy(work.parameters, p + 2, sizeof work.parameters);
+    *work = with_serials((Work){function->kind, p[0], p[1], function->kind == ADD ? p[2] : 0, block.x});
+    REQUIRE(is_on_device(work->a, 1) && is_on_device(work->b, 1));
+    if (work->kind == REVERSE) {
+        REQUIRE(launch.shared >= block.x * sizeof(float));
+        memcpy(work->parameters, p + 2, sizeof work->parameters);
     }
-    return enqueue(stream, work);
+    return 0;
+}
+static int launch(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                  unsigned bz, unsigned shared, Stream *stream, void **parameters, void **extra) {
+    Work work;
+    int error = describe_launch(&work, (Launch){function, {gx, gy, gz}, {bx, by, bz}, shared, parameters, extra});
+    mock_counts.plain_commands++;
+    return error ? error : enqueue(stream, work);
 }
 
-static int allocate(void **address, size_t bytes) {
-    IN_CONTEXT;
-    return !bytes ? INVALID_VALUE : bytes > 1 << 30 ? OUT_OF_MEMORY : (*address = create(bytes), 0);
-}
-static int copy_with_host(void *to, void *from, size_t bytes, Stream *stream) {
-    return enqueue(stream, (Work){COPY, from, to, to, bytes});
+static Work describe_copy(void *to, void *from, size_t bytes) {
+    REQUIRE(bytes && is_on_device(to, bytes) && is_on_device(from, bytes));
+    return with_serials((Work){COPY, from, to, 0, bytes});
 }
 static int copy_on_device(void *to, void *from, size_t bytes, Stream *stream) {
-    return enqueue(stream, (Work){COPY, from, to, 0, bytes});
+    mock_counts.plain_commands++;
+    return enqueue(stream, describe_copy(to, from, bytes));
+}
+// The host's memory is touched only when the stream is waited for, which is as late as a driver may.
+static int transfer(void *to, void *from, void *host, size_t bytes, Stream *stream) {
+    REQUIRE(is_on_device(host == to ? from : to, bytes));
+    REQUIRE(block_at(host, 1).serial == block_at(host, bytes).serial);
+    mock_counts.unpinned_transfers += !block_at(host, bytes).is_pinned;
+    return enqueue(stream, with_serials((Work){COPY, from, to, to, bytes}));
+}
+static int copy_to_device(void *to, void *from, size_t bytes, Stream *stream) {
+    return transfer(to, from, from, bytes, stream);
+}
+static int copy_to_host(void *to, void *from, size_t bytes, Stream *stream) {
+    return transfer(to, from, to, bytes, stream);
 }
 
 static int create_event(Event **event, unsigned flags) {

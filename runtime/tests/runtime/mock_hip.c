@@ -3,6 +3,7 @@
 
 #define PARAM_END (void *)3
 #include "mock_gpu.h"
+#include "mock_graph.h"
 
 // The name of the architecture, and its number in the flags of a code object.
 #ifndef ARCH
@@ -42,8 +43,31 @@ int hipModuleLoadData(Module **module, const Elf64_Ehdr *image) {
     return create_module(module, image, MAX_SHARED);
 }
 // The real library keeps the image's address, not a copy.
-int hipModuleUnload(Module *module) { REQUIRE(is_elf(module->image)); return destroy(module); }
+int hipModuleUnload(Module *module) { REQUIRE(is_elf(module->image)); return unload_module(module); }
 
+typedef struct { Size3 block; void **extra; Function *function; Size3 grid; void **parameters; unsigned shared; } KernelNode;
+
+int hipGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const KernelNode *k) {
+    Launch launch = {k->function, k->grid, k->block, k->shared, k->parameters, k->extra};
+    return add_launch(node, graph, after, count, launch);
+}
+int hipGraphAddMemcpyNode1D(Node **node, Graph *graph, Node **after, size_t count, void *to, void *from,
+                            size_t bytes, int kind) {
+    REQUIRE(kind == 3);
+    return add_node(node, graph, after, count, describe_copy(to, from, bytes), NULL);
+}
+// HIP does not promise that a launch in flight survives this.
+int hipGraphExecDestroy(Instance *instance) {
+    REQUIRE(!instance->stream || instance->stream->waits > instance->waits_at_launch);
+    return destroy_instance(instance);
+}
+
+EXPORT(create_graph, hipGraphCreate);
+#ifndef NO_GRAPHS
+EXPORT(instantiate, hipGraphInstantiateWithFlags);
+#endif
+EXPORT(launch_graph, hipGraphLaunch);
+EXPORT(destroy_graph, hipGraphDestroy);
 EXPORT(error_name, hipGetErrorName);
 EXPORT(create_stream, hipStreamCreateWithFlags);
 EXPORT(synchronize, hipStreamSynchronize);
@@ -51,9 +75,11 @@ EXPORT(destroy_stream, hipStreamDestroy);
 EXPORT(find_function, hipModuleGetFunction);
 EXPORT(launch, hipModuleLaunchKernel);
 EXPORT(allocate, hipMalloc);
-EXPORT(destroy, hipFree);
-EXPORT(copy_with_host, hipMemcpyHtoDAsync);
-EXPORT(copy_with_host, hipMemcpyDtoHAsync);
+EXPORT(release, hipFree);
+EXPORT(allocate_pinned, hipHostMalloc);
+EXPORT(release_pinned, hipHostFree);
+EXPORT(copy_to_device, hipMemcpyHtoDAsync);
+EXPORT(copy_to_host, hipMemcpyDtoHAsync);
 EXPORT(copy_on_device, hipMemcpyDtoDAsync);
 EXPORT(create_event, hipEventCreateWithFlags);
 EXPORT(record_event, hipEventRecord);

@@ -9,8 +9,11 @@ use std::ptr::{self, null_mut};
 use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
 
+use super::graph;
+use crate::device::gpu::driver::{
+    Calls, DeviceCopy, Driver, GraphCalls, Handle, Launch, node_list,
+};
 use crate::device::gpu::library::{Library, text};
-use crate::device::gpu::stream::{Calls, Driver, Handle};
 use crate::{Error, ErrorKind};
 
 /// cudarc panics at the first call of a function that the driver lacks, so each is looked up first.
@@ -30,6 +33,7 @@ pub(super) struct Gpu {
     device: sys::CUdevice,
     context: sys::CUcontext,
     calls: Calls<CUresult>,
+    graph_calls: Option<GraphCalls<Self>>,
 }
 
 // SAFETY: the driver API is thread-safe, and a context may be current on several threads at once.
@@ -39,7 +43,8 @@ unsafe impl Sync for Gpu {}
 
 impl Gpu {
     pub fn open(index: u32) -> Result<Self, Error> {
-        let calls = load_driver()?;
+        let library = load_driver()?;
+        let (calls, graph_calls) = (find_calls(library)?, graph::find_calls(library).ok());
         let mut count = 0;
         // SAFETY: the flags must be 0, and `count` is a place for the answer.
         unsafe {
@@ -73,16 +78,26 @@ impl Gpu {
         // SAFETY: `context` is a place for the answer. Nothing fails after this, so `drop` releases it.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) })?;
         let (name, capability) = (text(&name), major * 10 + minor);
-        Ok(Self { name, capability, max_shared_bytes, device, context, calls })
+        Ok(Self { name, capability, max_shared_bytes, device, context, calls, graph_calls })
     }
 }
 
 impl Driver for Gpu {
     type Status = CUresult;
+    type KernelNode = graph::KernelNode;
+    type AddCopy = graph::AddCopy;
     const PARAM_END: usize = 0;
 
     fn calls(&self) -> &Calls<CUresult> {
         &self.calls
+    }
+
+    fn graph_calls(&self) -> Option<&GraphCalls<Self>> {
+        self.graph_calls.as_ref()
+    }
+
+    fn kernel_node(launch: &Launch) -> graph::KernelNode {
+        graph::kernel_node(launch)
     }
 
     fn max_shared_bytes(&self) -> u32 {
@@ -117,6 +132,19 @@ impl Driver for Gpu {
         Ok(module.cast())
     }
 
+    unsafe fn add_copy(
+        &self,
+        add: &graph::AddCopy,
+        node: &mut Handle,
+        graph: Handle,
+        after: &[Handle],
+        copy: DeviceCopy,
+    ) -> CUresult {
+        let copy = graph::copy_node(copy);
+        // SAFETY: the caller vouches for the graph and its nodes, and the context is retained.
+        unsafe { add(node, graph, node_list(after), after.len(), &copy, self.context) }
+    }
+
     /// Without this, static and dynamic shared memory together may not pass 48 KiB.
     unsafe fn allow_shared_bytes(&self, function: Handle, bytes: u32) -> Result<(), Error> {
         if bytes == 0 {
@@ -136,7 +164,7 @@ impl Drop for Gpu {
 }
 
 /// Loads the driver's library, and checks that it has every function in [`FUNCTIONS`].
-fn load_driver() -> Result<Calls<CUresult>, Error> {
+fn load_driver() -> Result<Library, Error> {
     // SAFETY: this runs the initializers of the NVIDIA driver's library, as any CUDA program does.
     if !unsafe { sys::is_culib_present() } {
         return Err(unavailable("the NVIDIA driver's library (libcuda) was not found".into()));
@@ -147,6 +175,10 @@ fn load_driver() -> Result<Calls<CUresult>, Error> {
         // SAFETY: the address is not used.
         unsafe { library.function::<*const c_void>(name) }?;
     }
+    Ok(library)
+}
+
+fn find_calls(library: Library) -> Result<Calls<CUresult>, Error> {
     // SAFETY: the fields have the types that `cuda.h` gives these functions.
     unsafe {
         Ok(Calls {
@@ -158,6 +190,8 @@ fn load_driver() -> Result<Calls<CUresult>, Error> {
             launch: library.function("cuLaunchKernel")?,
             alloc: library.function("cuMemAlloc_v2")?,
             free: library.function("cuMemFree_v2")?,
+            alloc_pinned: library.function("cuMemHostAlloc")?,
+            free_pinned: library.function("cuMemFreeHost")?,
             write: library.function("cuMemcpyHtoDAsync_v2")?,
             read: library.function("cuMemcpyDtoHAsync_v2")?,
             copy: library.function("cuMemcpyDtoDAsync_v2")?,

@@ -2,6 +2,8 @@
 
 #[allow(unsafe_code)]
 mod driver;
+#[allow(unsafe_code)]
+mod graph;
 mod nvrtc;
 
 use std::sync::Arc;

@@ -1,11 +1,19 @@
 //! What the CUDA and HIP devices share. HIP mirrors CUDA's driver API, and hipRTC mirrors NVRTC.
 
 #[allow(unsafe_code)]
+pub(super) mod driver;
+#[allow(unsafe_code)]
+mod graph;
+#[allow(unsafe_code)]
 pub(super) mod library;
 mod queue;
+mod replay;
 #[allow(unsafe_code)]
 pub(super) mod rtc;
+mod run;
 #[allow(unsafe_code)]
-pub(super) mod stream;
+mod staging;
+#[allow(unsafe_code)]
+mod stream;
 
 pub(super) use queue::load;

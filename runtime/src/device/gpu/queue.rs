@@ -1,14 +1,24 @@
-//! A bundle loaded on a CUDA or HIP stream.
+//! A bundle loaded on a CUDA or HIP stream. Its work gathers in a run until the host needs it done.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::driver::{DeviceCopy, Driver};
+use super::replay::Replayer;
 use super::rtc::Image;
-use super::stream::{Driver, Event, Function, Stream};
+use super::run::Run;
+use super::stream::{Event, Stream};
 use crate::device::{Call, Queue, Span};
 use crate::manifest::Kernel;
 use crate::{Bundle, Error, ErrorKind};
+
+/// Bounds a graph, and the time for which the GPU idles while the host gathers commands.
+const MOST_COMMANDS: usize = 1024;
+/// A loop that never waits is cut between rounds once it has this many, so its pieces are alike.
+const LOOP_COMMANDS: usize = 256;
+/// How far such a loop may run ahead of the GPU. An interrupt leaves that much work behind.
+const MOST_AHEAD: usize = 4096;
 
 /// Loads each code file that holds a kernel. `compile` is given its name and its contents.
 pub fn load<D: Driver>(
@@ -18,7 +28,6 @@ pub fn load<D: Driver>(
 ) -> Result<Box<dyn Queue>, Error> {
     let mut stream = Stream::new(gpu.clone())?;
     let mut modules = BTreeMap::new();
-    let mut kernels = Vec::new();
     for kernel in &bundle.manifest().kernels {
         check_shared_memory(kernel, gpu.max_shared_bytes())?;
         let file = &kernel.file;
@@ -27,12 +36,18 @@ pub fn load<D: Driver>(
             let module = image.and_then(|image| stream.load_module(image));
             modules.insert(file, module.map_err(|error| error.context(file))?);
         }
-        let function = stream
-            .function(modules[file], &kernel.name, kernel.shared_bytes)
+        stream
+            .add_kernel(modules[file], kernel)
             .map_err(|error| error.context(format!("{file}: kernel {}", kernel.name)))?;
-        kernels.push((kernel.clone(), function));
     }
-    Ok(Box::new(StreamQueue { stream, kernels, events: Vec::new() }))
+    let replayer = Replayer::new(&**gpu);
+    Ok(Box::new(StreamQueue {
+        replayer,
+        stream,
+        run: Run::default(),
+        ahead: 0,
+        events: Vec::new(),
+    }))
 }
 
 /// A newer GPU may have less than an older one: sm_86 has 99 KiB, and sm_80 has 163.
@@ -49,10 +64,33 @@ fn check_shared_memory(kernel: &Kernel, limit: u32) -> Result<(), Error> {
 }
 
 struct StreamQueue<D: Driver> {
+    /// `None` without graphs. It is first, so that they are dropped before their stream.
+    replayer: Option<Replayer<D>>,
     stream: Stream<D>,
-    kernels: Vec<(Kernel, Function)>,
+    /// What the driver has not been given yet.
+    run: Run,
+    /// The commands that this call has started since it last waited.
+    ahead: usize,
     /// Kept from one timing to the next.
     events: Vec<Event>,
+}
+
+impl<D: Driver> StreamQueue<D> {
+    fn start_run(&mut self) -> Result<(), Error> {
+        let started = match &mut self.replayer {
+            Some(replayer) => replayer.start(&mut self.stream, &self.run),
+            None => self.stream.start(&self.run),
+        };
+        self.ahead += self.run.len();
+        self.run.clear();
+        started
+    }
+
+    /// Without graphs, nothing is gained by holding a command back.
+    fn start_run_if_full(&mut self) -> Result<(), Error> {
+        let is_full = self.replayer.is_none() || self.run.len() >= MOST_COMMANDS;
+        if is_full { self.start_run() } else { Ok(()) }
+    }
 }
 
 impl<D: Driver> Queue for StreamQueue<D> {
@@ -61,39 +99,64 @@ impl<D: Driver> Queue for StreamQueue<D> {
     }
 
     fn free(&mut self, buffer: u64) -> Result<(), Error> {
+        self.submit()?;
+        // The address may be handed out again, but a graph is tied to the allocation behind it.
+        if let Some(replayer) = &mut self.replayer {
+            replayer.clear();
+        }
         self.stream.free(buffer)
     }
 
     fn write(&mut self, to: Span, data: &[u8]) -> Result<(), Error> {
+        self.submit()?;
         self.stream.write(address(to), data)
     }
 
     fn read(&mut self, from: Span, data: &mut [u8]) -> Result<(), Error> {
-        self.stream.read(address(from), data)
+        self.submit()?;
+        self.stream.read(&mut [(address(from), data)])
+    }
+
+    fn read_outputs(&mut self, outputs: &mut [(Span, Vec<u8>)]) -> Result<(), Error> {
+        self.submit()?;
+        let parts = outputs.iter_mut().map(|(span, data)| (address(*span), &mut data[..]));
+        self.stream.read(&mut parts.collect::<Vec<_>>())
     }
 
     fn copy(&mut self, from: Span, to: Span) -> Result<(), Error> {
-        self.stream.copy(address(from), address(to), from.bytes)
+        if from.bytes > 0 {
+            let bytes = from.bytes as usize;
+            self.run.copy(DeviceCopy { from: address(from), to: address(to), bytes });
+        }
+        self.start_run_if_full()
     }
 
     fn launch(
         &mut self,
-        index: usize,
+        kernel: usize,
         grid: [u32; 3],
         operands: &[Span],
         parameters: &[i32],
     ) -> Result<(), Error> {
-        let (kernel, function) = &self.kernels[index];
-        // Separate `i32`s and one struct of them lie alike after the pointers.
-        let pointers = operands.iter().flat_map(|&span| address(span).to_le_bytes());
-        let arguments: Vec<u8> =
-            pointers.chain(parameters.iter().flat_map(|value| value.to_le_bytes())).collect();
-        self.stream
-            .launch(*function, grid, kernel.workgroup_size, kernel.shared_bytes, arguments)
-            .map_err(|error| error.context(format!("launching {}", kernel.name)))
+        self.run.launch(kernel, grid, operands.iter().map(|&span| address(span)), parameters);
+        self.start_run_if_full()
+    }
+
+    fn start_round(&mut self) -> Result<(), Error> {
+        if self.run.len() >= LOOP_COMMANDS {
+            self.start_run()?;
+        }
+        if self.ahead >= MOST_AHEAD { self.finish() } else { Ok(()) }
+    }
+
+    fn submit(&mut self) -> Result<(), Error> {
+        let started = self.start_run();
+        self.ahead = 0;
+        started
     }
 
     fn finish(&mut self) -> Result<(), Error> {
+        self.submit()?;
         self.stream.synchronize()
     }
 

@@ -1,16 +1,17 @@
 //! A CUDA or HIP stream behind safe functions.
 
-use std::ffi::{c_char, c_uint, c_void};
+use std::ffi::{c_uint, c_void};
 use std::ptr::{self, null_mut};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::driver::{Calls, DeviceCopy, Driver, Handle, Launch};
 use super::library::c_string;
 use super::rtc::Image;
+use super::run::{Command, Run};
+use super::staging::Staging;
 use crate::Error;
-
-/// A stream, module, function or event of the driver's.
-pub type Handle = *mut c_void;
+use crate::manifest::Kernel;
 
 /// `*_LAUNCH_PARAM_BUFFER_POINTER` and `*_LAUNCH_PARAM_BUFFER_SIZE`, alike in both APIs.
 const PARAM_BUFFER_POINTER: *mut c_void = ptr::without_provenance_mut(1);
@@ -20,74 +21,18 @@ const NON_BLOCKING: c_uint = 1;
 /// The usual limit on a kernel's arguments.
 const MAX_ARGUMENT_BYTES: usize = 4096;
 
-/// The functions that have one signature in both APIs. `S` is the status they return. A device
-/// address is 64 bits, which HIP calls a pointer.
-pub struct Calls<S> {
-    pub create_stream: unsafe extern "C" fn(*mut Handle, c_uint) -> S,
-    pub synchronize: unsafe extern "C" fn(Handle) -> S,
-    pub destroy_stream: unsafe extern "C" fn(Handle) -> S,
-    pub find_function: unsafe extern "C" fn(*mut Handle, Handle, *const c_char) -> S,
-    pub unload_module: unsafe extern "C" fn(Handle) -> S,
-    pub launch: Launch<S>,
-    pub alloc: unsafe extern "C" fn(*mut u64, usize) -> S,
-    pub free: unsafe extern "C" fn(u64) -> S,
-    pub write: unsafe extern "C" fn(u64, *const u8, usize, Handle) -> S,
-    pub read: unsafe extern "C" fn(*mut u8, u64, usize, Handle) -> S,
-    pub copy: unsafe extern "C" fn(u64, u64, usize, Handle) -> S,
-    pub create_event: unsafe extern "C" fn(*mut Handle, c_uint) -> S,
-    pub record_event: unsafe extern "C" fn(Handle, Handle) -> S,
-    pub elapsed_time: unsafe extern "C" fn(*mut f32, Handle, Handle) -> S,
-    pub destroy_event: unsafe extern "C" fn(Handle) -> S,
-}
-
-type Launch<S> = unsafe extern "C" fn(
-    function: Handle,
-    grid_x: c_uint,
-    grid_y: c_uint,
-    grid_z: c_uint,
-    block_x: c_uint,
-    block_y: c_uint,
-    block_z: c_uint,
-    shared_bytes: c_uint,
-    stream: Handle,
-    arguments: *mut *mut c_void,
-    extra: *mut *mut c_void,
-) -> S;
-
-/// One GPU, and what its API does in its own way.
-pub trait Driver: Send + Sync + 'static {
-    type Status;
-    /// What ends the `extra` list of a launch.
-    const PARAM_END: usize;
-
-    fn calls(&self) -> &Calls<Self::Status>;
-    /// The most shared memory that a block may ask for.
-    fn max_shared_bytes(&self) -> u32;
-    /// Makes a call on this GPU, and leaves the thread's own current GPU as it was.
-    fn call(&self, call: impl FnOnce() -> Self::Status) -> Result<(), Error>;
-
-    /// # Safety
-    ///
-    /// `image` is a compiler's whole output, or text that ends in a NUL. It outlives the module.
-    unsafe fn load_module(&self, image: &[u8]) -> Result<Handle, Error>;
-
-    /// Lets a kernel be launched with this much dynamic shared memory, where that must be asked.
-    ///
-    /// # Safety
-    ///
-    /// `function` is in a loaded module.
-    unsafe fn allow_shared_bytes(&self, _function: Handle, _bytes: u32) -> Result<(), Error> {
-        Ok(())
-    }
-}
-
-/// Indices into the [`Stream`] that made them, so that no raw handle leaves this file.
+/// Indices into the [`Stream`] that made them, so that safe code holds no raw handle.
 #[derive(Clone, Copy)]
 pub(super) struct Module(usize);
 #[derive(Clone, Copy)]
-pub(super) struct Function(usize);
-#[derive(Clone, Copy)]
 pub(super) struct Event(usize);
+
+struct Function {
+    handle: Handle,
+    name: String,
+    block: [u32; 3],
+    shared_bytes: u32,
+}
 
 /// A stream and all that was made for it, which is released when its work has ended.
 pub(super) struct Stream<D: Driver> {
@@ -95,9 +40,10 @@ pub(super) struct Stream<D: Driver> {
     handle: Handle,
     /// HIP goes on reading a module's image after loading it.
     modules: Vec<(Handle, Image)>,
-    functions: Vec<Handle>,
+    functions: Vec<Function>,
     events: Vec<Handle>,
     allocations: Vec<u64>,
+    staging: Staging<D>,
 }
 
 // SAFETY: the handles belong to the GPU and not to a thread, and each call makes it current.
@@ -110,7 +56,16 @@ impl<D: Driver> Stream<D> {
         // SAFETY: `handle` is a place for the answer.
         gpu.call(|| unsafe { (gpu.calls().create_stream)(&mut handle, NON_BLOCKING) })?;
         let (modules, functions, events, allocations) = Default::default();
-        Ok(Self { gpu, handle, modules, functions, events, allocations })
+        let staging = Staging::new(gpu.clone());
+        Ok(Self { gpu, handle, modules, functions, events, allocations, staging })
+    }
+
+    pub fn gpu(&self) -> &Arc<D> {
+        &self.gpu
+    }
+
+    pub fn handle(&self) -> Handle {
+        self.handle
     }
 
     /// Makes one of the driver's calls on this stream's GPU.
@@ -125,21 +80,22 @@ impl<D: Driver> Stream<D> {
         Ok(Module(self.modules.len() - 1))
     }
 
-    /// Finds a kernel, and lets it have `shared_bytes` of dynamic shared memory.
-    pub fn function(
-        &mut self,
-        module: Module,
-        name: &str,
-        shared_bytes: u32,
-    ) -> Result<Function, Error> {
-        let (module, name) = (self.modules[module.0].0, c_string(name.as_bytes())?);
-        let mut function = null_mut();
+    /// Finds a kernel, and lets it have its dynamic shared memory. Runs name the kernels by the
+    /// order in which they are added.
+    pub fn add_kernel(&mut self, module: Module, kernel: &Kernel) -> Result<(), Error> {
+        let (module, name) = (self.modules[module.0].0, c_string(kernel.name.as_bytes())?);
+        let mut handle = null_mut();
         // SAFETY: the module is loaded, and the name ends in a NUL.
-        self.call(|api| unsafe { (api.find_function)(&mut function, module, name.as_ptr()) })?;
+        self.call(|api| unsafe { (api.find_function)(&mut handle, module, name.as_ptr()) })?;
         // SAFETY: the function was just found.
-        unsafe { self.gpu.allow_shared_bytes(function, shared_bytes) }?;
-        self.functions.push(function);
-        Ok(Function(self.functions.len() - 1))
+        unsafe { self.gpu.allow_shared_bytes(handle, kernel.shared_bytes) }?;
+        self.functions.push(Function {
+            handle,
+            name: kernel.name.clone(),
+            block: kernel.workgroup_size,
+            shared_bytes: kernel.shared_bytes,
+        });
+        Ok(())
     }
 
     /// Both drivers align to at least 256 bytes.
@@ -163,56 +119,58 @@ impl<D: Driver> Stream<D> {
         self.call(|api| unsafe { (api.free)(address) })
     }
 
+    /// Waits only if the data finds no room in the staging memory.
     pub fn write(&mut self, to: u64, data: &[u8]) -> Result<(), Error> {
         if data.is_empty() {
             return Ok(());
         }
-        // SAFETY: `data` has this length and stays borrowed until the copy has ended, just below.
-        let queued =
-            self.call(|api| unsafe { (api.write)(to, data.as_ptr(), data.len(), self.handle) });
-        queued.and(self.synchronize())
+        let staged = self.staging.put(data);
+        let from = staged.map_or(data.as_ptr(), |place| place.cast_const());
+        // SAFETY: `from` has this length. Staged bytes stay as they are until the next wait, and
+        // `data` stays borrowed until the copy has ended, just below.
+        let queued = self.call(|api| unsafe { (api.write)(to, from, data.len(), self.handle) });
+        if staged.is_some() { queued } else { queued.and(self.synchronize()) }
     }
 
-    pub fn read(&mut self, from: u64, data: &mut [u8]) -> Result<(), Error> {
-        if data.is_empty() {
-            return Ok(());
+    /// Fills each slice from its address, with one wait for them and for all earlier work.
+    pub fn read(&mut self, parts: &mut [(u64, &mut [u8])]) -> Result<(), Error> {
+        let mut staged = Vec::new();
+        let mut wanted = parts.iter_mut().filter(|(_, data)| !data.is_empty());
+        let queued = wanted.try_for_each(|(from, data)| {
+            let (target, bytes) = (data.as_mut_ptr(), data.len());
+            let place = self.staging.take(bytes);
+            staged.extend(place.map(|place| (place, target, bytes)));
+            let to = place.unwrap_or(target);
+            // SAFETY: `to` has this length, and is ours until the copy has ended, just below.
+            self.call(|api| unsafe { (api.read)(to, *from, bytes, self.handle) })
+        });
+        queued.and(self.synchronize())?;
+        for (place, target, bytes) in staged {
+            // SAFETY: the device has filled the place, and the target is a slice of that length.
+            unsafe { ptr::copy_nonoverlapping(place, target, bytes) };
         }
-        // SAFETY: `data` has this length and stays borrowed until the copy has ended, just below.
-        let queued = self
-            .call(|api| unsafe { (api.read)(data.as_mut_ptr(), from, data.len(), self.handle) });
-        queued.and(self.synchronize())
+        Ok(())
     }
 
-    pub fn copy(&mut self, from: u64, to: u64, bytes: u64) -> Result<(), Error> {
-        if bytes == 0 {
-            return Ok(());
-        }
-        // SAFETY: only device memory is touched, and it is not freed before the stream has drained.
-        self.call(|api| unsafe { (api.copy)(to, from, bytes as usize, self.handle) })
+    /// Queues the commands one by one.
+    pub fn start(&mut self, run: &Run) -> Result<(), Error> {
+        run.commands().try_for_each(|command| match command {
+            Command::Launch { kernel, grid, arguments } => {
+                self.with_launch(kernel, grid, arguments, |launch| self.launch(launch)).map_err(
+                    |error| error.context(format!("launching {}", self.functions[kernel].name)),
+                )
+            }
+            Command::Copy(DeviceCopy { from, to, bytes }) => {
+                // SAFETY: only device memory is touched, and it is not freed before a wait.
+                self.call(|api| unsafe { (api.copy)(to, from, bytes, self.handle) })
+            }
+        })
     }
 
-    pub fn launch(
-        &mut self,
-        function: Function,
-        [gx, gy, gz]: [u32; 3],
-        [bx, by, bz]: [u32; 3],
-        shared_bytes: u32,
-        mut arguments: Vec<u8>,
-    ) -> Result<(), Error> {
-        // The arguments go as one buffer with its size. An array of pointers to them has no length,
-        // so the driver would read past it if the code had more parameters than the manifest says.
-        let mut size = arguments.len();
-        // HIP ignores the size, and reads as much as the code declares.
-        arguments.resize(size.max(MAX_ARGUMENT_BYTES), 0);
-        let mut extra = [
-            PARAM_BUFFER_POINTER,
-            arguments.as_mut_ptr().cast(),
-            PARAM_BUFFER_SIZE,
-            (&raw mut size).cast(),
-            ptr::without_provenance_mut(D::PARAM_END),
-        ];
-        let extra = if size == 0 { null_mut() } else { extra.as_mut_ptr() };
-        let (function, stream) = (self.functions[function.0], self.handle);
+    fn launch(&self, launch: &Launch) -> Result<(), Error> {
+        let Launch { function, grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, extra } =
+            *launch;
+        let stream = self.handle;
         // SAFETY: `extra` has its end mark, and the driver copies the arguments before it returns.
         // The kernel is given only device memory, which is not freed before the stream has drained.
         self.call(|api| unsafe {
@@ -220,9 +178,38 @@ impl<D: Driver> Stream<D> {
         })
     }
 
+    /// Describes a launch to `take`, during which its pointers are valid.
+    pub fn with_launch<T>(
+        &self,
+        kernel: usize,
+        grid: [u32; 3],
+        arguments: &[u8],
+        take: impl FnOnce(&Launch) -> T,
+    ) -> T {
+        // The arguments go as one buffer with its size. An array of pointers to them has no length,
+        // so the driver would read past it if the code had more parameters than the manifest says.
+        let mut size = arguments.len();
+        // HIP's launch ignores the size, and reads as much as the code declares.
+        let mut padded = vec![0u8; size.max(MAX_ARGUMENT_BYTES)];
+        padded[..size].copy_from_slice(arguments);
+        let mut extra = [
+            PARAM_BUFFER_POINTER,
+            padded.as_mut_ptr().cast(),
+            PARAM_BUFFER_SIZE,
+            (&raw mut size).cast(),
+            ptr::without_provenance_mut(D::PARAM_END),
+        ];
+        let extra = if arguments.is_empty() { null_mut() } else { extra.as_mut_ptr() };
+        let Function { handle: function, block, shared_bytes, .. } = self.functions[kernel];
+        take(&Launch { function, grid, block, shared_bytes, extra })
+    }
+
     pub fn synchronize(&mut self) -> Result<(), Error> {
         // SAFETY: the stream lives as long as `self`.
-        self.call(|api| unsafe { (api.synchronize)(self.handle) })
+        self.call(|api| unsafe { (api.synchronize)(self.handle) })?;
+        // SAFETY: every transfer has ended.
+        unsafe { self.staging.release() };
+        Ok(())
     }
 
     pub fn event(&mut self) -> Result<Event, Error> {

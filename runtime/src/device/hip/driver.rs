@@ -3,12 +3,15 @@
 use std::ffi::{c_char, c_int, c_uint};
 use std::ptr::null_mut;
 
+use super::graph;
+use crate::device::gpu::driver::{
+    Calls, DeviceCopy, Driver, GraphCalls, Handle, Launch, node_list,
+};
 use crate::device::gpu::library::{Library, text, text_at};
-use crate::device::gpu::stream::{Calls, Driver, Handle};
 use crate::{Error, ErrorKind};
 
 /// `hipError_t`, and those of its values that are no fault of the code.
-type Status = c_int;
+pub(super) type Status = c_int;
 const OUT_OF_MEMORY: Status = 2;
 const INSUFFICIENT_DRIVER: Status = 35;
 const NO_BINARY_FOR_GPU: Status = 209;
@@ -72,6 +75,7 @@ pub(super) struct Gpu {
     ordinal: c_int,
     api: Api,
     calls: Calls<Status>,
+    graph_calls: Option<GraphCalls<Self>>,
 }
 
 impl Gpu {
@@ -94,17 +98,28 @@ impl Gpu {
         api.check(unsafe { (api.properties)(&mut properties, ordinal) })?;
         let arch = text(&properties.arch_name).split(':').next().unwrap_or_default().to_owned();
         let max_shared_bytes = u32::try_from(properties.shared_bytes_per_block).unwrap_or(u32::MAX);
-        Ok(Self { name: text(&properties.name), arch, max_shared_bytes, ordinal, api, calls })
+        let (name, graph_calls) = (text(&properties.name), graph::find_calls(library).ok());
+        Ok(Self { name, arch, max_shared_bytes, ordinal, api, calls, graph_calls })
     }
 }
 
 impl Driver for Gpu {
     type Status = Status;
+    type KernelNode = graph::KernelNode;
+    type AddCopy = graph::AddCopy;
     /// Not a null, as it is in CUDA.
     const PARAM_END: usize = 3;
 
     fn calls(&self) -> &Calls<Status> {
         &self.calls
+    }
+
+    fn graph_calls(&self) -> Option<&GraphCalls<Self>> {
+        self.graph_calls.as_ref()
+    }
+
+    fn kernel_node(launch: &Launch) -> graph::KernelNode {
+        graph::kernel_node(launch)
     }
 
     fn max_shared_bytes(&self) -> u32 {
@@ -129,6 +144,20 @@ impl Driver for Gpu {
         // SAFETY: the caller vouches for the image, and `module` is a place for the answer.
         self.call(|| unsafe { (self.api.load_module)(&mut module, image.as_ptr()) })?;
         Ok(module)
+    }
+
+    unsafe fn add_copy(
+        &self,
+        add: &graph::AddCopy,
+        node: &mut Handle,
+        graph: Handle,
+        after: &[Handle],
+        DeviceCopy { from, to, bytes }: DeviceCopy,
+    ) -> Status {
+        // SAFETY: the caller vouches for the graph and its nodes.
+        unsafe {
+            add(node, graph, node_list(after), after.len(), to, from, bytes, graph::ON_DEVICE)
+        }
     }
 }
 
@@ -155,6 +184,8 @@ fn find_functions(library: Library) -> Result<(Api, Calls<Status>), Error> {
             launch: library.function("hipModuleLaunchKernel")?,
             alloc: library.function("hipMalloc")?,
             free: library.function("hipFree")?,
+            alloc_pinned: library.function("hipHostMalloc")?,
+            free_pinned: library.function("hipHostFree")?,
             write: library.function("hipMemcpyHtoDAsync")?,
             read: library.function("hipMemcpyDtoHAsync")?,
             copy: library.function("hipMemcpyDtoDAsync")?,

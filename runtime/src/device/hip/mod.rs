@@ -2,6 +2,8 @@
 
 #[allow(unsafe_code)]
 mod driver;
+#[allow(unsafe_code)]
+mod graph;
 
 use std::env;
 use std::path::PathBuf;

@@ -9,11 +9,11 @@ use super::command::{Batch, Command, Launch, Operand, ParameterBlock};
 use super::gpu::Gpu;
 use super::memory::Memory;
 use super::pipeline::{Module, Pipeline};
-use super::recent::Recent;
 use super::spirv::Needs;
 use super::{check_limit, compile, fault, unavailable};
 use crate::Error;
 use crate::device::Span;
+use crate::device::recent::Recent;
 use crate::manifest::{Access, Constant, ConstantMeaning, Kernel, Shader};
 
 /// How many sets of constants keep their pipelines.

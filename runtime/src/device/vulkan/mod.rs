@@ -15,7 +15,6 @@ mod memory;
 #[allow(unsafe_code)]
 mod pipeline;
 mod queue;
-mod recent;
 #[allow(unsafe_code)]
 mod segment;
 mod spirv;

@@ -9,10 +9,10 @@ use ash::vk;
 use super::command::{Batch, Command};
 use super::failed;
 use super::gpu::Gpu;
-use super::recent::Recent;
 use super::segment::Segment;
 use super::timer::Timer;
 use crate::Error;
+use crate::device::recent::Recent;
 
 const KEPT_SEGMENTS: usize = 64;
 /// Keeps the host from running ever further ahead in a loop that never waits.

@@ -17,6 +17,11 @@ impl<T> Recent<T> {
         found.inspect(|&index| self.items[index..].rotate_left(1)).is_some()
     }
 
+    /// Removes the latest item that matches.
+    pub fn take(&mut self, matches: impl Fn(&T) -> bool) -> Option<T> {
+        self.items.iter().rposition(matches).map(|index| self.items.remove(index))
+    }
+
     /// Adds the latest item, and returns the one that must make room for it.
     pub fn push(&mut self, item: T) -> Option<T> {
         self.items.push(item);

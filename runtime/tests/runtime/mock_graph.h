@@ -1,0 +1,88 @@
+// The graphs of the GPU in mock_gpu.h. As in the real drivers, a node copies its arguments when it
+// is added, an instance copies the nodes, and a launch runs the instance as it is at that moment.
+
+#ifndef ADD_NODE_RESULT
+#define ADD_NODE_RESULT 0
+#endif
+#ifndef INSTANTIATE_RESULT
+#define INSTANTIATE_RESULT 0
+#endif
+#ifndef UPDATE_RESULT
+#define UPDATE_RESULT 0
+#endif
+#ifndef GRAPH_LAUNCH_RESULT
+#define GRAPH_LAUNCH_RESULT 0
+#endif
+
+enum { MOST_NODES = 1024 };
+
+// `after` is the index of the node that it waits for, or -1. A copy has no function.
+typedef struct { Work work; Function *function; int after; } Node;
+typedef struct Instance Instance;
+typedef struct { int count; Instance *instance; Node nodes[MOST_NODES]; } Graph;
+struct Instance { int count; Graph *graph; Stream *stream; long waits_at_launch; Node nodes[]; };
+
+static void count_nodes(Node *nodes, int count, int change) {
+    for (int i = 0; i < count; i++)
+        if (nodes[i].function) nodes[i].function->nodes += change;
+}
+
+static int create_graph(Graph **graph, unsigned flags) {
+    IN_CONTEXT;
+    REQUIRE(flags == 0);
+    mock_counts.graphs_begun++;
+    return *graph = create(sizeof(Graph)), 0;
+}
+static int destroy_graph(Graph *graph) {
+    if (graph->instance) graph->instance->graph = NULL;
+    return count_nodes(graph->nodes, graph->count, -1), destroy(graph);
+}
+
+static int add_node(Node **node, Graph *graph, Node **after, size_t count, Work work, Function *function) {
+    IN_CONTEXT;
+    REQUIRE(graph->count < MOST_NODES && count <= 1 && !count == !after);
+    REQUIRE(!count || (*after >= graph->nodes && *after < graph->nodes + graph->count));
+    // It fails late, which leaves half a graph to clean up.
+    if (ADD_NODE_RESULT && graph->count == 2) return ADD_NODE_RESULT;
+    *node = &graph->nodes[graph->count++];
+    **node = (Node){work, function, count ? *after - graph->nodes : -1};
+    return count_nodes(*node, 1, 1), 0;
+}
+static int add_launch(Node **node, Graph *graph, Node **after, size_t count, Launch launch) {
+    Work work;
+    int error = describe_launch(&work, launch);
+    return error ? error : add_node(node, graph, after, count, work, launch.function);
+}
+
+static int instantiate(Instance **instance, Graph *graph, unsigned long long flags) {
+    IN_CONTEXT;
+    REQUIRE(flags == 0 && !graph->instance);
+    if (INSTANTIATE_RESULT) return INSTANTIATE_RESULT;
+    Instance *made = create(sizeof(Instance) + graph->count * sizeof(Node));
+    made->count = graph->count, made->graph = graph;
+    memcpy(made->nodes, graph->nodes, graph->count * sizeof(Node));
+    count_nodes(made->nodes, made->count, 1);
+    mock_counts.live_graphs++;
+    return *instance = graph->instance = made, 0;
+}
+static int destroy_instance(Instance *instance) {
+    if (instance->graph) instance->graph->instance = NULL;
+    count_nodes(instance->nodes, instance->count, -1);
+    mock_counts.live_graphs--;
+    return destroy(instance);
+}
+
+// Of the nodes that are ready, the one added last goes first, so a missing edge changes the result.
+static int launch_graph(Instance *instance, Stream *stream) {
+    IN_CONTEXT;
+    if (GRAPH_LAUNCH_RESULT) return GRAPH_LAUNCH_RESULT;
+    char is_queued[MOST_NODES] = {0};
+    for (int left = instance->count; left; left--) {
+        int i = instance->count - 1;
+        while (is_queued[i] || (instance->nodes[i].after >= 0 && !is_queued[instance->nodes[i].after])) i--;
+        is_queued[i] = 1, enqueue(stream, instance->nodes[i].work);
+    }
+    instance->stream = stream, instance->waits_at_launch = stream->waits;
+    mock_counts.graph_launches++;
+    return 0;
+}
