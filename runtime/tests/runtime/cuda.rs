@@ -20,7 +20,7 @@ macro_rules! test_with_mock {
     };
 }
 
-fn driver(defines: &[&str]) -> Libraries {
+pub fn driver(defines: &[&str]) -> Libraries {
     Libraries::new().mock("mock_cuda.c", "libcuda.so", defines)
 }
 

@@ -17,8 +17,12 @@ fn driver(defines: &[&str]) -> Libraries {
     Libraries::new().mock("mock_hip.c", "libamdhip64.so.7", defines)
 }
 
+pub fn mocks(defines: &[&str]) -> Libraries {
+    driver(defines).mock("mock_hiprtc.c", "libhiprtc.so.7", &[])
+}
+
 fn with_mocks(defines: &[&str], body: impl FnOnce()) {
-    with_libraries(|| Some(driver(defines).mock("mock_hiprtc.c", "libhiprtc.so.7", &[])), body);
+    with_libraries(|| Some(mocks(defines)), body);
 }
 
 /// The mock driver and AMD's hipRTC, from the cache (docs/bundle.md says how) or from ROCm.

@@ -9,6 +9,8 @@ mod execution;
 mod hip;
 #[cfg(target_os = "linux")]
 mod mock;
+#[cfg(target_os = "linux")]
+mod replay;
 mod samples;
 mod sizes;
 mod source;

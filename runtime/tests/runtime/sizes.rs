@@ -4,7 +4,7 @@ use tosac_runtime::{Bundle, Device, ElementType, ErrorKind, Tensor};
 use crate::assert_error;
 use crate::samples::*;
 
-fn size(text: &str) -> Size {
+pub fn size(text: &str) -> Size {
     text.parse().unwrap()
 }
 
@@ -78,7 +78,7 @@ fn sizes_print_as_they_are_read() {
 }
 
 /// Adds one in each round while `condition` is not negative. Register 1 is the input's fourth byte.
-fn counted_loop(condition: &str) -> Parts {
+pub fn counted_loop(condition: &str) -> Parts {
     let rounds = Step::While {
         counter: Some(0),
         before: Vec::new(),

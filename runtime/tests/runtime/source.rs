@@ -1,14 +1,15 @@
 //! Bundles of CUDA, HIP and Metal source, and what a device must do with them.
 
-use tosac_runtime::manifest::{Buffer, Kernel, Size, Step};
-use tosac_runtime::{Device, ErrorKind, Tensor};
+use tosac_runtime::manifest::{Buffer, Condition, Kernel, Size, Step};
+use tosac_runtime::{Device, ElementType, ErrorKind, Tensor};
 
 use crate::execution::check_device_with;
 use crate::samples::*;
+use crate::sizes::size;
 use crate::{assert_error, skip};
 
 /// The same sample with source for its code, and beside that a file that no device may compile.
-fn translate(mut parts: Parts, target: &str, arch: &str) -> Parts {
+pub fn translate(mut parts: Parts, target: &str, arch: &str) -> Parts {
     let (file, source) = match target {
         "cuda" => ("kernels.cu", include_str!("kernels.cu")),
         "hip" => ("kernels.hip", include_str!("kernels.cu")),
@@ -40,6 +41,26 @@ fn reverse() -> Parts {
     parts
 }
 
+/// Each of an even number of rounds reverses the tensor, and adds 1 and the round's number. If it
+/// `waits`, the host reads from the device before each round.
+pub fn add_round_numbers(rounds: u32, waits: bool) -> Parts {
+    let read = Step::Read { from: input(), element: ElementType::I8, register: 1 };
+    let rounds = Step::While {
+        counter: Some(0),
+        before: waits.then_some(read).into_iter().collect(),
+        condition: Condition::NotNegative(size(&format!("{rounds} - 1 - r0"))),
+        body: vec![
+            launch(2, vec![output(), slot(0)]),
+            add_one(slot(0), slot(1)),
+            copy(slot(1), output()),
+        ],
+    };
+    let mut parts = reverse();
+    parts.manifest.kernels[2].parameters = ["31", "1", "r0"].map(size).into();
+    parts.manifest.program = vec![copy(input(), output()), rounds];
+    parts
+}
+
 /// Copies the input in two pieces, neither of them whole words.
 pub fn odd_copies() -> Parts {
     let piece = |offset, bytes| Step::Copy {
@@ -58,6 +79,14 @@ pub fn check_source(device: &Device, target: &str, arch: &str) {
     let reversed: Vec<f32> = (0..LENGTH).rev().map(|i| 3. * i as f32 - 7.).collect();
     assert_eq!(run(reverse()), [Tensor::from_slice(&[LENGTH], &reversed).unwrap()]);
     assert_eq!(run(odd_copies()), [counting_from(0.)]);
+
+    // Where there are graphs, later calls and rounds replay one, with new inputs and parameters.
+    for waits in [false, true] {
+        let mut program = device.load(&bundle(add_round_numbers(10, waits))).unwrap();
+        for start in [0., 3., 8.] {
+            assert_eq!(program.run(&[counting_from(start)]).unwrap(), [counting_from(start + 55.)]);
+        }
+    }
 
     let mut broken = add_two_in(target, arch);
     let file = broken.manifest.kernels[0].file.clone();
