@@ -6,13 +6,14 @@
 //!
 //! GRID and BLOCK are `X,Y,Z`. An ARG is `in:PATH` for a buffer with a file's bytes, `out:BYTES:PATH`
 //! for a buffer that is saved to a file afterwards, or `value:PATH` for a scalar or a structure.
+//! `map:PATH` turns the buffer before it into a tensor map, given as JSON with an offset as address.
 //! With `NO_PROFILE` set in the environment, only instructions are counted.
 
 use std::error::Error;
 use std::process::ExitCode;
 use std::{env, fs};
 
-use tosac_sim::{Arg, Launch, Memory, Module};
+use tosac_sim::{Arg, Launch, Memory, Module, TensorMap};
 
 fn main() -> ExitCode {
     match run() {
@@ -34,7 +35,7 @@ fn run() -> Result<(), Box<dyn Error>> {
     let mut args = Vec::new();
     let mut outputs = Vec::new();
     for description in descriptions {
-        args.push(match description.splitn(3, ':').collect::<Vec<_>>()[..] {
+        let arg = match description.splitn(3, ':').collect::<Vec<_>>()[..] {
             ["value", path] => Arg::Bytes(fs::read(path)?),
             ["in", path] => {
                 let data = fs::read(path)?;
@@ -48,8 +49,18 @@ fn run() -> Result<(), Box<dyn Error>> {
                 outputs.push((address, bytes, path));
                 Arg::Buffer { address, bytes, writable: true }
             }
+            ["map", path] => {
+                let Some(Arg::Buffer { address, bytes, writable }) = args.pop() else {
+                    return Err(format!("no buffer comes before {description}").into());
+                };
+                let mut map: TensorMap = serde_json::from_slice(&fs::read(path)?)?;
+                let bytes = bytes.checked_sub(map.address).ok_or("a map starts past its buffer")?;
+                map.address += address;
+                Arg::TensorMap { map, bytes, writable }
+            }
             _ => return Err(format!("cannot understand the argument {description}").into()),
-        });
+        };
+        args.push(arg);
     }
     let launch = Launch {
         kernel,

@@ -23,8 +23,17 @@ pub enum ErrorKind {
     NeverWritten,
     /// Two accesses to one byte, at least one a write, in no defined order.
     Race,
-    /// An access to the destination of a `cp.async` before its wait.
+    /// An access to the destination of a `cp.async` or TMA load, or a write to the source of a TMA
+    /// store, before its wait.
     CopyInFlight,
+    /// A use of the registers of a `wgmma`, or a write to its matrices, before its wait.
+    MmaInFlight,
+    /// A `wgmma.fence` or a `fence.proxy.async` is needed.
+    MissingFence,
+    /// An mbarrier that is not initialized, is used as data, or gets too many arrivals or bytes.
+    BadMbarrier,
+    /// A wait that no warp will ever end.
+    Deadlock,
     DivergentBarrier,
     /// A warp-wide instruction without all the lanes it needs.
     MissingLanes,

@@ -75,7 +75,7 @@ pub(crate) fn arrange(code: Vec<Instruction>) -> Vec<Instruction> {
 }
 
 fn is_multiply_add(instruction: &Instruction) -> bool {
-    instruction.opcode.starts_with("fma.") || instruction.opcode.starts_with("mma.")
+    ["fma.", "mma.", "wgmma.mma_async."].iter().any(|start| instruction.opcode.starts_with(start))
 }
 
 fn targets(op: &Op) -> &[usize] {

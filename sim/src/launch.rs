@@ -2,7 +2,8 @@
 
 use crate::error::{Result, error};
 use crate::program::Kernel;
-use crate::target::{MAX_BLOCK, MAX_GRID, MAX_THREADS, Target};
+use crate::target::{MAX_BLOCK, MAX_BLOCK_REGISTERS, MAX_GRID, MAX_THREADS, Target};
+use crate::tensor_map::{MAP_ALIGNMENT, MAP_BYTES, TensorMap};
 
 /// One launch of one kernel.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +26,8 @@ pub enum Arg {
     Buffer { address: u64, bytes: u64, writable: bool },
     /// A scalar or a structure, little-endian, of exactly the parameter's size.
     Bytes(Vec<u8>),
+    /// A `CUtensorMap` passed by value, and the buffer that starts at its address.
+    TensorMap { map: TensorMap, bytes: u64, writable: bool },
 }
 
 pub(crate) fn volume(extents: [u32; 3]) -> u64 {
@@ -64,6 +67,15 @@ impl Launch<'_> {
                 "the block {block:?} is not the {required:?} of .reqntid"
             ));
         }
+        // With `setmaxnreg` the count is exact. Otherwise the assembler may take fewer.
+        if let Some(each) = kernel.max_registers.filter(|_| kernel.sets_registers())
+            && threads * u64::from(each) > MAX_BLOCK_REGISTERS
+        {
+            return Err(error!(
+                OverLimit,
+                "{threads} threads of {each} registers exceed the {MAX_BLOCK_REGISTERS} of a block"
+            ));
+        }
         let Target { sm, max_shared_bytes: most, .. } = target;
         let shared = kernel.shared.bytes + u64::from(self.dynamic_shared_bytes);
         if shared > most {
@@ -84,6 +96,15 @@ impl Launch<'_> {
                     "argument {index} has {given} bytes, and {name} takes {wanted}"
                 ));
             }
+            if let Arg::TensorMap { map, bytes, .. } = arg {
+                map.check(*bytes)?;
+                if !slot.address.is_multiple_of(MAP_ALIGNMENT) {
+                    return Err(error!(
+                        Misaligned,
+                        "{name} needs .align {MAP_ALIGNMENT} to hold a tensor map"
+                    ));
+                }
+            }
         }
         Ok(())
     }
@@ -95,6 +116,16 @@ impl Arg {
         match self {
             Arg::Buffer { address, .. } => address.to_le_bytes().to_vec(),
             Arg::Bytes(bytes) => bytes.clone(),
+            Arg::TensorMap { .. } => vec![0; MAP_BYTES],
+        }
+    }
+
+    /// The address and the size of the global memory that it opens, and whether for writing.
+    pub(crate) fn buffer(&self) -> Option<(u64, u64, bool)> {
+        match *self {
+            Arg::Buffer { address, bytes, writable } => Some((address, bytes, writable)),
+            Arg::TensorMap { ref map, bytes, writable } => Some((map.address, bytes, writable)),
+            Arg::Bytes(_) => None,
         }
     }
 }

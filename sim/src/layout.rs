@@ -47,8 +47,8 @@ impl Layout {
         Ok(address)
     }
 
-    /// Where dynamic shared memory starts, if this is the layout of the static variables.
-    pub fn dynamic_start(&self) -> u64 {
+    /// The first multiple of 1024 that is clear of the variables.
+    pub fn next_kibibyte(&self) -> u64 {
         (self.end + GAP).next_multiple_of(1024)
     }
 

@@ -39,6 +39,7 @@ mod profile;
 mod program;
 mod syntax;
 mod target;
+mod tensor_map;
 mod types;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,7 @@ pub use error::{Error, ErrorKind};
 pub use launch::{Arg, Launch};
 pub use memory::Memory;
 pub use profile::{Counters, LineProfile, Profile};
+pub use tensor_map::{Swizzle, TensorMap};
 
 /// The kernels of one PTX text, ready to run.
 pub struct Module {

@@ -23,7 +23,7 @@ pub struct LineProfile {
     pub opcode: String,
     /// How often a warp executed it with at least one lane active.
     pub executions: u64,
-    /// Whether it lies in a loop that also holds an `mma` or `fma`.
+    /// Whether it lies in a loop that also holds an `mma`, `wgmma` or `fma`.
     pub in_main_loop: bool,
     #[serde(flatten)]
     pub counters: Counters,
@@ -31,7 +31,8 @@ pub struct LineProfile {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Counters {
-    /// Bytes that active lanes asked for. A `cp.async` counts its source size.
+    /// Bytes that active lanes asked for. A `cp.async` counts its source size, and a TMA copy the
+    /// part of its box that is in bounds.
     pub global_bytes_read: u64,
     pub global_bytes_written: u64,
     /// Warp-wide accesses to global memory.

@@ -25,6 +25,25 @@ pub(crate) struct Kernel {
     pub local: Layout,
     pub max_threads: Option<[u32; 3]>,
     pub required_threads: Option<[u32; 3]>,
+    pub max_registers: Option<u32>,
+    /// The declared alignment of dynamic shared memory.
+    pub dynamic_align: u64,
+    /// Whether TMA or `wgmma` uses shared memory, which takes more checks.
+    pub uses_async_proxy: bool,
+}
+
+impl Kernel {
+    /// Where dynamic shared memory starts.
+    pub fn dynamic_start(&self) -> u64 {
+        // Behind static variables it is only as aligned as declared, which swizzled tiles notice.
+        let exact = self.uses_async_proxy && !self.shared.slots.is_empty();
+        self.shared.next_kibibyte() + if exact { self.dynamic_align % 1024 } else { 0 }
+    }
+
+    pub fn sets_registers(&self) -> bool {
+        let mut ops = self.code.iter().filter_map(|instruction| instruction.op.warpgroup());
+        ops.any(|op| matches!(op, WarpgroupOp::SetRegisters { .. }))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,13 +68,16 @@ pub(crate) struct Instruction {
     pub line: u32,
     /// Empty for an instruction that is not in the text.
     pub opcode: Box<str>,
-    /// Whether it lies in a loop that holds an `fma` or `mma`.
+    /// Whether it lies in a loop that holds an `fma`, `mma` or `wgmma`.
     pub in_main_loop: bool,
+    /// The rows that it uses and that some `wgmma` holds too. A `wgmma` leaves out its own.
+    pub watched: Box<[u32]>,
 }
 
 impl Instruction {
     pub fn implied(op: Op) -> Self {
-        Instruction { op, guard: None, line: 0, opcode: "".into(), in_main_loop: false }
+        let (opcode, watched) = Default::default();
+        Instruction { op, guard: None, line: 0, opcode, in_main_loop: false, watched }
     }
 }
 
@@ -67,6 +89,56 @@ pub(crate) enum Op {
     Trap,
     Memory(Box<MemoryOp>),
     Collective(Box<Collective>),
+    Async(Box<AsyncOp>),
+}
+
+impl Op {
+    pub fn warpgroup(&self) -> Option<&WarpgroupOp> {
+        let Op::Collective(op) = self else { return None };
+        if let Collective::Warpgroup(op) = &**op { Some(op) } else { None }
+    }
+
+    pub fn wgmma(&self) -> Option<&Wgmma> {
+        if let WarpgroupOp::Mma(op) = self.warpgroup()? { Some(op) } else { None }
+    }
+
+    pub fn is_tensor_copy(&self) -> bool {
+        matches!(self, Op::Async(op) if matches!(**op, AsyncOp::Load { .. } | AsyncOp::Store(_)))
+    }
+}
+
+/// TMA, and what orders it. Each lane acts alone.
+pub(crate) enum AsyncOp {
+    Mbarrier(Address, MbarrierOp),
+    ProxyFence,
+    PrefetchMap(Address),
+    Load { copy: TensorCopy, mbarrier: Address },
+    Store(TensorCopy),
+    CommitStores,
+    WaitStores { keep: u32 },
+}
+
+pub(crate) struct TensorCopy {
+    pub tile: Address,
+    pub map: Address,
+    /// Where the box starts, innermost dimension first.
+    pub corner: Vec<Reg>,
+}
+
+pub(crate) enum MbarrierOp {
+    Init { count: Reg },
+    Invalidate,
+    Expect { bytes: Reg },
+    Arrive { state: Reg, count: Reg, bytes: Option<Reg> },
+    Wait { done: Reg, phase: Phase },
+}
+
+/// How a wait names its phase.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Parity(Reg),
+    /// What an arrival returned.
+    State(Reg),
 }
 
 pub(crate) enum MemoryOp {
@@ -105,7 +177,7 @@ pub(crate) struct Address {
     pub space: Option<Space>,
     pub base: Reg,
     pub offset: u64,
-    /// A power of two up to 16, and the alignment too.
+    /// A power of two, and the alignment too. Over 16, it is only the alignment.
     pub bytes: usize,
 }
 
@@ -116,7 +188,40 @@ pub(crate) enum Collective {
     WarpBarrier { members: Reg },
     Barrier(Barrier),
     LoadMatrix { address: Address, results: Vec<Reg>, transpose: bool },
+    StoreMatrix { address: Address, values: Vec<Reg>, transpose: bool },
     Mma(Mma),
+    Elect { leader: Reg, elected: Reg, members: Reg },
+    Warpgroup(WarpgroupOp),
+}
+
+pub(crate) enum WarpgroupOp {
+    Mma(Wgmma),
+    Fence,
+    Commit,
+    Wait { keep: u32 },
+    SetRegisters { grows: bool, count: u32 },
+}
+
+/// `sums += a * b`, for 64 rows and a depth of 16. Each four registers of `sums` add 8 columns.
+pub(crate) struct Wgmma {
+    pub format: Format,
+    pub sums: Vec<Reg>,
+    pub a: Left,
+    pub b: SharedMatrix,
+    /// Where it is false, the sums start from zero.
+    pub accumulates: Predicate,
+    pub negates: bool,
+}
+
+pub(crate) enum Left {
+    Registers(Vec<Reg>),
+    Shared(SharedMatrix),
+}
+
+pub(crate) struct SharedMatrix {
+    pub descriptor: Reg,
+    /// Whether M or N is contiguous, and not the depth.
+    pub transposed: bool,
 }
 
 pub(crate) struct Shuffle {
@@ -172,8 +277,14 @@ pub(crate) struct Mma {
 }
 
 impl Collective {
-    /// Whether the warp must then give way to the others.
+    /// Whether the warp may have to wait for other warps, and so gives way to them.
     pub fn blocks_warp(&self) -> bool {
-        matches!(self, Collective::Barrier(_))
+        matches!(
+            self,
+            Collective::Barrier(_)
+                | Collective::Warpgroup(
+                    WarpgroupOp::Wait { .. } | WarpgroupOp::SetRegisters { .. }
+                )
+        )
     }
 }

@@ -3,6 +3,7 @@
 use crate::error::{Result, error};
 
 pub(crate) const MAX_THREADS: u32 = 1024;
+pub(crate) const MAX_BLOCK_REGISTERS: u64 = 64 << 10;
 pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub(crate) const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -13,6 +14,8 @@ pub(crate) const MAX_CONST_BYTES: u64 = 64 << 10;
 pub(crate) struct Target {
     /// 80 for `sm_80`.
     pub sm: u32,
+    /// Whether it has the instructions that later architectures lack, as `sm_90a` does.
+    pub specific: bool,
     /// Static and dynamic together, for a kernel that has opted in to the maximum.
     pub max_shared_bytes: u64,
     pub max_parameter_bytes: u64,
@@ -36,6 +39,7 @@ impl Target {
             }
         };
         let max_parameter_bytes = if version >= (8, 1) { 32764 } else { 4096 };
-        Ok(Target { sm, max_shared_bytes: shared_kib << 10, max_parameter_bytes })
+        let specific = name.ends_with('a');
+        Ok(Target { sm, specific, max_shared_bytes: shared_kib << 10, max_parameter_bytes })
     }
 }

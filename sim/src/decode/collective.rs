@@ -11,7 +11,8 @@ pub(super) fn decode(d: &mut Decoder) -> Result<Op> {
     let collective = match d.name {
         "shfl" => shuffle(d),
         "vote" => vote(d),
-        "ldmatrix" => load_matrix(d),
+        "elect" => elect(d),
+        "ldmatrix" | "stmatrix" => move_matrix(d),
         "mma" => mma(d),
         _ => barrier(d),
     };
@@ -54,16 +55,28 @@ fn barrier(d: &mut Decoder) -> Result<Collective> {
     Ok(Collective::Barrier(Barrier { id, threads, aligned, waits }))
 }
 
-fn load_matrix(d: &mut Decoder) -> Result<Collective> {
+fn elect(d: &mut Decoder) -> Result<Collective> {
+    d.require(&["sync"])?;
+    d.needs_sm(90, true)?;
+    let (leader, Some(elected)) = d.result_and_predicate(B32)? else {
+        return Err(d.invalid("needs a predicate for its result"));
+    };
+    Ok(Collective::Elect { leader, elected, members: d.source(B32)? })
+}
+
+fn move_matrix(d: &mut Decoder) -> Result<Collective> {
     d.require(&["sync", "aligned", "m8n8", "b16"])?;
     let count = d.choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
     let space = d.any_flag(&["shared", "shared::cta"]).then_some(Space::Shared);
+    let transpose = d.flag("trans");
+    if d.name == "stmatrix" {
+        d.needs_sm(90, true)?;
+        let address = d.address(space, 16)?;
+        let values = d.sources(count, B32, Width::Exact)?;
+        return Ok(Collective::StoreMatrix { address, values, transpose });
+    }
     let results = d.results(count, B32, Width::Exact)?;
-    Ok(Collective::LoadMatrix {
-        address: d.address(space, 16)?,
-        results,
-        transpose: d.flag("trans"),
-    })
+    Ok(Collective::LoadMatrix { address: d.address(space, 16)?, results, transpose })
 }
 
 fn mma(d: &mut Decoder) -> Result<Collective> {

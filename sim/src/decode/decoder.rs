@@ -6,6 +6,7 @@ use crate::floats::Round;
 use crate::lanes::{Predicate, Reg};
 use crate::program::{Address, Initial};
 use crate::syntax::{Literal, Operand, Statement};
+use crate::tensor_map::MAP_ALIGNMENT;
 use crate::types::{Space, Type};
 
 /// How a register's width must relate to the instruction's type.
@@ -23,6 +24,8 @@ pub(super) struct Decoder<'a, 'n> {
     statement: &'a Statement<'a>,
     modifiers: Vec<&'a str>,
     operands: &'a [Operand<'a>],
+    /// The row of each register that has been named.
+    rows: Vec<u32>,
 }
 
 impl<'a, 'n> Decoder<'a, 'n> {
@@ -35,17 +38,23 @@ impl<'a, 'n> Decoder<'a, 'n> {
             statement,
             modifiers: parts.collect(),
             operands: &statement.operands,
+            rows: Vec::new(),
         }
     }
 
-    pub fn finish(self) -> Result<()> {
+    /// Returns the rows of the registers that the statement names.
+    pub fn finish(self) -> Result<Vec<u32>> {
         if let Some(modifier) = self.modifiers.first() {
             return Err(error!(
                 Unsupported,
                 "unknown modifier .{modifier} in {}", self.statement.opcode
             ));
         }
-        if self.operands.is_empty() { Ok(()) } else { Err(self.invalid("has too many operands")) }
+        if self.operands.is_empty() {
+            Ok(self.rows)
+        } else {
+            Err(self.invalid("has too many operands"))
+        }
     }
 
     pub fn unknown(&self) -> Error {
@@ -68,7 +77,16 @@ impl<'a, 'n> Decoder<'a, 'n> {
         Ok(())
     }
 
-    fn take<T>(&mut self, meaning: impl Fn(&str) -> Option<T>) -> Option<T> {
+    pub fn needs_sm_90a(&self) -> Result<()> {
+        if self.names.target.specific {
+            return Ok(());
+        }
+        let (opcode, target) = (self.statement.opcode, self.names.target.sm);
+        Err(error!(NotOnTarget, "{opcode} needs sm_90a, and the target is sm_{target}"))
+    }
+
+    /// Takes the first modifier that has a meaning.
+    pub fn take<T>(&mut self, meaning: impl Fn(&str) -> Option<T>) -> Option<T> {
         let mut modifiers = self.modifiers.iter().enumerate();
         let (index, value) =
             modifiers.find_map(|(index, modifier)| Some((index, meaning(modifier)?)))?;
@@ -138,7 +156,11 @@ impl<'a, 'n> Decoder<'a, 'n> {
     }
 
     pub fn symbol(&mut self, name: &'a str) -> Result<Symbol<'a>> {
-        self.names.find(name, self.statement.scope)
+        let symbol = self.names.find(name, self.statement.scope)?;
+        if let Symbol::Register(reg) = symbol {
+            self.rows.push(reg.row);
+        }
+        Ok(symbol)
     }
 
     /// The result and the sources of an ordinary instruction.
@@ -204,10 +226,36 @@ impl<'a, 'n> Decoder<'a, 'n> {
         }
     }
 
+    pub fn count(&mut self) -> Result<u32> {
+        self.integer()?.try_into().map_err(|_| self.invalid("has a count out of range"))
+    }
+
     pub fn address(&mut self, space: Option<Space>, bytes: usize) -> Result<Address> {
-        let &Operand::Address(name, mut offset) = self.operand()? else {
+        let &Operand::Address(name, offset) = self.operand()? else {
             return Err(self.invalid("needs an address in brackets"));
         };
+        self.address_of(name, offset, space, bytes)
+    }
+
+    /// The generic address of a tensor map, and coordinates in its tensor.
+    pub fn tensor(&mut self, rank: usize) -> Result<(Address, Vec<Reg>)> {
+        match self.operand()? {
+            Operand::Tensor(name, offset, corner) if corner.len() == rank => {
+                let map = self.address_of(*name, *offset, None, MAP_ALIGNMENT as usize)?;
+                let corner = corner.iter().map(|at| self.source_of(at, Type::S32, Width::Exact));
+                Ok((map, corner.collect::<Result<_>>()?))
+            }
+            _ => Err(self.invalid(&format!("needs a tensor map and {rank} coordinates"))),
+        }
+    }
+
+    fn address_of(
+        &mut self,
+        name: Option<&'a str>,
+        mut offset: u64,
+        space: Option<Space>,
+        bytes: usize,
+    ) -> Result<Address> {
         let Some(name) = name else {
             return Ok(Address { space, base: self.names.constant(0, Type::U64)?, offset, bytes });
         };

@@ -2,6 +2,7 @@
 
 use super::decoder::{Decoder, Width};
 use super::names::Symbol;
+use super::tma;
 use crate::error::Result;
 use crate::program::{Address, MemoryOp, Op, SourceSize};
 use crate::syntax::Operand;
@@ -57,7 +58,7 @@ fn prefetch_hint(d: &mut Decoder) -> Result<()> {
     d.needs_sm(80, bytes == Some(256))
 }
 
-fn cache_policy(d: &mut Decoder) -> Result<()> {
+pub(super) fn cache_policy(d: &mut Decoder) -> Result<()> {
     if d.flag("L2::cache_hint") {
         d.needs_sm(80, true)?;
         d.source(B64)?;
@@ -67,15 +68,16 @@ fn cache_policy(d: &mut Decoder) -> Result<()> {
 
 pub(super) fn copy_async(d: &mut Decoder) -> Result<Op> {
     d.require(&["async"])?;
+    if d.flag("bulk") {
+        return tma::bulk(d);
+    }
     d.needs_sm(80, true)?;
     let op = if d.flag("commit_group") {
         MemoryOp::CommitCopies
     } else if d.flag("wait_all") {
         MemoryOp::WaitCopies { keep: None }
     } else if d.flag("wait_group") {
-        MemoryOp::WaitCopies {
-            keep: Some(d.integer()?.try_into().map_err(|_| d.invalid("has a count out of range"))?),
-        }
+        MemoryOp::WaitCopies { keep: Some(d.count()?) }
     } else {
         copy(d)?
     };

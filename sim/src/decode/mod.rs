@@ -8,11 +8,15 @@ mod compare;
 mod control;
 mod convert;
 mod decoder;
+mod fence;
 mod float;
 mod integer;
+mod mbarrier;
 mod memory;
 mod movement;
 mod names;
+mod tma;
+mod warpgroup;
 
 use std::collections::BTreeMap;
 
@@ -20,7 +24,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Result, error};
 use crate::layout::Layout;
-use crate::program::{Instruction, Kernel, Op, Table};
+use crate::program::{Instruction, Kernel, Left, Op, Table};
 use crate::syntax::{Entry, Source, Statement};
 use crate::target::MAX_CONST_BYTES;
 use crate::types::Space;
@@ -78,20 +82,37 @@ fn kernel<'a>(entry: &'a Entry<'a>, mut names: Names<'a>) -> Result<Kernel> {
         );
     }
     code.push(Instruction::implied(Op::Exit));
-    Ok(Kernel { code: flow::arrange(code), ..names.kernel })
+    keep_watched_rows(&mut code, names.kernel.rows);
+    let uses_async_proxy =
+        code.iter().any(|Instruction { op, .. }| op.wgmma().is_some() || op.is_tensor_copy());
+    Ok(Kernel { code: flow::arrange(code), uses_async_proxy, ..names.kernel })
+}
+
+/// Narrows the rows of each instruction to those that a `wgmma` may hold when it executes.
+fn keep_watched_rows(code: &mut [Instruction], rows: usize) {
+    let mut held = vec![false; rows];
+    for op in code.iter().filter_map(|instruction| instruction.op.wgmma()) {
+        let a = if let Left::Registers(a) = &op.a { &a[..] } else { &[] };
+        op.sums.iter().chain(a).for_each(|reg| held[reg.row as usize] = true);
+    }
+    for Instruction { op, watched, .. } in code {
+        let is_watched = |&row: &u32| held[row as usize] && op.wgmma().is_none();
+        *watched = watched.iter().copied().filter(is_watched).collect();
+    }
 }
 
 fn instruction<'a>(statement: &'a Statement<'a>, names: &mut Names<'a>) -> Result<Instruction> {
     let mut decoder = Decoder::new(statement, names);
     let guard = statement.guard.as_ref().map(|guard| decoder.predicate_of(guard)).transpose()?;
     let op = operation(&mut decoder)?;
-    decoder.finish()?;
+    let watched = decoder.finish()?.into();
     Ok(Instruction {
         op,
         guard,
         line: statement.line,
         opcode: statement.opcode.into(),
         in_main_loop: false,
+        watched,
     })
 }
 
@@ -101,7 +122,12 @@ fn operation(d: &mut Decoder) -> Result<Op> {
         "st" => return memory::store(d),
         "cp" => return memory::copy_async(d),
         "bra" | "brx" | "ret" | "exit" | "trap" => return control::decode(d),
-        "shfl" | "vote" | "bar" | "barrier" | "ldmatrix" | "mma" => return collective::decode(d),
+        "shfl" | "vote" | "elect" | "bar" | "barrier" => return collective::decode(d),
+        "ldmatrix" | "stmatrix" | "mma" => return collective::decode(d),
+        "wgmma" | "setmaxnreg" => return warpgroup::decode(d),
+        "mbarrier" => return mbarrier::decode(d),
+        "fence" | "membar" => return fence::decode(d),
+        "prefetch" => return tma::prefetch(d),
         "mov" => movement::mov(d),
         "selp" => movement::select(d),
         "cvta" => movement::convert_address(d),

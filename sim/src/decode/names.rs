@@ -4,10 +4,11 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Result, error};
 use crate::lanes::{LANES, Reg};
+use crate::launch::volume;
 use crate::layout::Layout;
 use crate::program::{Initial, Kernel};
 use crate::syntax::{Entry, Meaning, Variable};
-use crate::target::{MAX_LOCAL_BYTES, MAX_STATIC_SHARED_BYTES, Target};
+use crate::target::{MAX_BLOCK_REGISTERS, MAX_LOCAL_BYTES, MAX_STATIC_SHARED_BYTES, Target};
 use crate::types::{Space, Type};
 
 /// A kernel with more would take gigabytes for each block.
@@ -63,6 +64,9 @@ impl<'a> Names<'a> {
             local: Layout::new(0, MAX_LOCAL_BYTES),
             max_threads: entry.max_threads,
             required_threads: entry.required_threads,
+            max_registers: entry.max_registers.or_else(|| register_share(entry)),
+            dynamic_align: 1,
+            uses_async_proxy: false,
         };
         let mut names = Names {
             target,
@@ -160,7 +164,10 @@ impl<'a> Names<'a> {
 
     fn place(&mut self, variable: &Variable) -> Result<Symbol<'a>> {
         let layout = match variable.space {
-            _ if variable.bytes.is_none() => return Ok(Symbol::DynamicShared),
+            _ if variable.bytes.is_none() => {
+                self.kernel.dynamic_align = self.kernel.dynamic_align.max(variable.align);
+                return Ok(Symbol::DynamicShared);
+            }
             Space::Param => &mut self.kernel.parameters,
             Space::Local => &mut self.kernel.local,
             _ => &mut self.kernel.shared,
@@ -174,6 +181,14 @@ impl<'a> Names<'a> {
             Some(_) => Err(error!(Invalid, "{} is declared twice", key.1)),
         }
     }
+}
+
+/// The registers that launch bounds leave each thread.
+fn register_share(entry: &Entry) -> Option<u32> {
+    let threads = volume(entry.max_threads.or(entry.required_threads)?);
+    let share =
+        MAX_BLOCK_REGISTERS.checked_div(threads.saturating_mul(entry.min_blocks?.into()))?;
+    Some(share.min(256) as u32 / 8 * 8)
 }
 
 fn special_register(name: &str) -> Option<Initial> {

@@ -8,7 +8,7 @@ use super::warp::{Warp, first_lane};
 use super::{Fault, Item, fetch, put};
 use crate::error::{Result, error};
 use crate::lanes::{LANES, Mask, Reg, Registers, members, per_lane};
-use crate::program::{Address, MemoryOp, SourceSize};
+use crate::program::{Address, AsyncOp, MemoryOp, SourceSize};
 use crate::types::Space;
 
 pub(super) type Addresses = [u64; LANES];
@@ -38,6 +38,18 @@ pub(super) fn addresses(
         ));
     }
     Ok(addresses)
+}
+
+/// Like [`addresses`], for an instruction that reaches only shared memory.
+#[inline(always)]
+pub(super) fn shared_addresses(
+    registers: &Registers,
+    address: &Address,
+    lanes: Mask,
+) -> Result<Addresses, Fault> {
+    let window = if address.space.is_none() { Space::Shared.window() } else { 0 };
+    let addresses = addresses(registers, address, lanes)?;
+    Ok(per_lane(|lane| addresses[lane].wrapping_sub(window)))
 }
 
 /// The part of an instruction that goes to one state space.
@@ -117,6 +129,29 @@ impl Block<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Returns the lanes whose wait has failed.
+    #[inline(never)]
+    pub fn access_async(
+        &mut self,
+        warp: &mut Warp,
+        op: &AsyncOp,
+        pc: usize,
+        lanes: Mask,
+    ) -> Result<Mask, Fault> {
+        match op {
+            AsyncOp::Mbarrier(address, op) => return self.mbarrier(warp, address, op, pc, lanes),
+            AsyncOp::ProxyFence => self.shared.history.ordering.fence(warp.threads(lanes)),
+            AsyncOp::PrefetchMap(map) => {
+                members(lanes).try_for_each(|lane| self.tensor_map(warp, map, lane).map(drop))?
+            }
+            AsyncOp::Load { copy, mbarrier } => self.load_boxes(warp, copy, mbarrier, pc, lanes)?,
+            AsyncOp::Store(copy) => self.store_boxes(warp, copy, pc, lanes)?,
+            AsyncOp::CommitStores => warp.stores.commit(lanes),
+            AsyncOp::WaitStores { keep } => warp.wait_for_stores(lanes, *keep, &mut self.shared),
+        }
+        Ok(0)
     }
 
     /// The request of those of `lanes` that address the same space as the first.

@@ -2,10 +2,10 @@
 
 use super::Fault;
 use super::block::Block;
-use super::ordering::{Clock, MAX_WARPS};
+use super::ordering::{Knowledge, MAX_WARPS, Threads};
 use super::warp::Warp;
 use crate::error::error;
-use crate::lanes::{LANES, members};
+use crate::lanes::{ALL_LANES, LANES, members};
 use crate::program::Barrier;
 
 const BARRIERS: usize = 16;
@@ -13,7 +13,7 @@ const BARRIERS: usize = 16;
 /// A set of warps, a bit for each.
 type Warps = u32;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Default)]
 struct State {
     arrived: Warps,
     waiting: Warps,
@@ -21,7 +21,7 @@ struct State {
     expected: u32,
     /// The instruction that every warp must use, if it is aligned and for the whole block.
     only_at: Option<usize>,
-    clock: Clock,
+    known: Knowledge,
 }
 
 pub(super) struct Barriers {
@@ -38,6 +38,10 @@ impl Barriers {
             states: Default::default(),
             pcs: Default::default(),
         }
+    }
+
+    pub fn start_block(&mut self) {
+        self.states.iter_mut().for_each(|state| (state.arrived, state.waiting) = (0, 0));
     }
 
     /// If a warp is waiting: its instruction, and a warp that is not waiting with it.
@@ -102,12 +106,15 @@ impl Block<'_> {
         self.barriers.pcs[usize::from(warp.index)] = pc;
         state.arrived |= own;
         state.waiting |= if barrier.waits { own } else { 0 };
-        self.shared.history.ordering.release(warp.index, &mut state.clock);
+        let ordering = &mut self.shared.history.ordering;
+        ordering.meet(warp.threads(ALL_LANES));
+        ordering.release(warp.threads(ALL_LANES), &mut state.known);
         if state.arrived.count_ones() == expected {
-            members(state.waiting)
-                .for_each(|waiter| self.shared.history.ordering.acquire(waiter, &state.clock));
+            for waiter in members(state.waiting) {
+                ordering.acquire(Threads { warp: waiter as u8, lanes: ALL_LANES }, &state.known);
+            }
             if state.waiting == all {
-                self.shared.history.clear();
+                self.shared.history.pass_barrier();
             }
             (state.arrived, state.waiting) = (0, 0);
         }

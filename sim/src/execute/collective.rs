@@ -13,12 +13,16 @@ fn needed(warp: &Warp, op: &Collective, here: Mask) -> Mask {
     match op {
         Collective::Shuffle(Shuffle { members: masks, .. })
         | Collective::Vote { members: masks, .. }
+        | Collective::Elect { members: masks, .. }
         | Collective::WarpBarrier { members: masks } => {
             let masks = warp.registers.row(masks.row);
             members(here).fold(here, |needed, lane| needed | masks[lane]) & warp.live
         }
         Collective::Barrier(_) => warp.lanes,
-        Collective::LoadMatrix { .. } | Collective::Mma(_) => ALL_LANES,
+        Collective::LoadMatrix { .. }
+        | Collective::StoreMatrix { .. }
+        | Collective::Mma(_)
+        | Collective::Warpgroup(_) => ALL_LANES,
     }
 }
 
@@ -37,7 +41,7 @@ fn meets(op: &Collective, other: &Op) -> bool {
 
 impl Block<'_> {
     /// Parks lanes at a collective instruction, and executes it if they were the last ones needed.
-    /// Returns whether the warp has arrived at a barrier.
+    /// Returns whether the warp gives way.
     pub fn gather(
         &mut self,
         warp: &mut Warp,
@@ -51,6 +55,15 @@ impl Block<'_> {
             here | warp.paths.parked_lanes(|other| meets(op, &self.grid.kernel.code[other].op));
         if needed & !present != 0 {
             return Ok(false);
+        }
+        if let Collective::Warpgroup(op) = op
+            && let Some(stall) = self.warpgroup_stall(warp, op)
+        {
+            warp.stall = Some((warp.site(here, self.grid.kernel.code[pc].line), stall));
+            warp.paths.sleep(pc, here);
+            // It is counted when it is tried again.
+            self.instructions -= 1;
+            return Ok(true);
         }
         self.collective(warp, op, pc, here)?;
         warp.paths.advance(needed);
@@ -115,7 +128,21 @@ impl Block<'_> {
             Collective::LoadMatrix { address, results, transpose } => {
                 self.load_matrix(warp, address, results, *transpose, pc)?
             }
+            Collective::StoreMatrix { address, values, transpose } => {
+                self.store_matrix(warp, address, values, *transpose, pc)?
+            }
             Collective::Mma(op) => matrix::multiply(&mut warp.registers, op),
+            Collective::Elect { leader, elected, members } => {
+                let masks = member_masks(&warp.registers, *members, lanes)?;
+                // PTX does not say which lane wins. The last exposes code that counts on the first.
+                let leaders = per_lane(|lane| (masks[lane] & lanes | 1).ilog2());
+                warp.registers.set_row(leader.row, leaders, lanes);
+                let wins = per_lane(|lane| (leaders[lane] == lane as u32).into());
+                warp.registers.set_row(elected.row, wins, lanes);
+            }
+            Collective::Warpgroup(op) => {
+                self.warpgroup(warp, op, pc).map_err(|error| (0, error))?
+            }
         }
         Ok(())
     }

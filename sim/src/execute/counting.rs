@@ -56,6 +56,34 @@ impl Tally {
             counters.bank_conflicts += bank_conflicts(addresses, lanes, bytes);
         }
     }
+
+    /// Tiles that TMA or `wgmma` moves whole. Their layouts have no bank conflicts.
+    pub fn shared_tiles(&mut self, pc: usize, count: u64) {
+        if let Some((_, counters)) = self.lines.get_mut(pc) {
+            counters.shared_accesses += count;
+        }
+    }
+
+    /// A box is one request. `pieces` are its addresses and sizes in global memory.
+    pub fn tensor_copy(
+        &mut self,
+        pc: usize,
+        pieces: impl Iterator<Item = (u64, usize)>,
+        stores: bool,
+    ) {
+        let Some((_, counters)) = self.lines.get_mut(pc) else { return };
+        let (mut total, mut last) = (0, None);
+        for (address, bytes) in pieces.filter(|&(_, bytes)| bytes > 0) {
+            let sector = Some(address / SECTOR as u64);
+            counters.global_sectors += u64::from(std::mem::replace(&mut last, sector) != sector);
+            total += bytes as u64;
+        }
+        counters.global_bytes_read += if stores { 0 } else { total };
+        counters.global_bytes_written += if stores { total } else { 0 };
+        counters.global_requests += u64::from(total > 0);
+        counters.global_sectors_minimum += total.div_ceil(SECTOR as u64);
+        self.shared_tiles(pc, 1);
+    }
 }
 
 /// Counts the sectors of a request, and returns the bytes that its lanes ask for.

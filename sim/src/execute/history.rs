@@ -18,6 +18,12 @@ pub(super) enum Kind {
     Write,
 }
 
+impl Kind {
+    pub fn name(self) -> &'static str {
+        if self == Kind::Read { "read" } else { "write" }
+    }
+}
+
 /// The earlier access of a race.
 pub(super) struct Race {
     pub kind: Kind,
@@ -49,6 +55,8 @@ impl Batch {
 struct Touch {
     by: Threads,
     bytes: u16,
+    /// Whether TMA or `wgmma` made it, so that they need no fence after it.
+    asynchronous: bool,
     time: u32,
     line: u32,
     /// The next older touch of the same chunk and kind.
@@ -70,26 +78,65 @@ pub(super) struct History {
     /// which in most kernels none does before the next barrier.
     batches: Vec<(Batch, u32, [u32; LANES])>,
     compact_at: usize,
+    /// For each chunk and kind, a touch from before the last barrier that no proxy fence had
+    /// followed. A later fence follows all such touches, so one can stand for them. It is empty for
+    /// a kernel that needs no fences.
+    unfenced: Vec<[Option<Touch>; 2]>,
 }
 
 impl History {
-    pub fn new(chunks: usize) -> Self {
+    pub fn new(chunks: usize, needs_fences: bool) -> Self {
         History {
             ordering: Ordering::new(0),
             chunks: vec![Chunk::default(); chunks],
             touches: vec![Touch::default()],
             batches: Vec::new(),
             compact_at: COMPACT_FROM,
+            unfenced: vec![[None; 2]; if needs_fences { chunks } else { 0 }],
         }
     }
 
     pub fn start_block(&mut self, warps: usize) {
         self.ordering = Ordering::new(warps);
+        self.unfenced.fill([None; 2]);
         self.clear();
     }
 
-    /// Forgets everything, which is right when every thread has passed a barrier.
-    pub fn clear(&mut self) {
+    /// Every thread has passed a barrier, so nothing earlier can race any more.
+    pub fn pass_barrier(&mut self) {
+        let anyone = Threads { warp: 0, lanes: ALL_LANES };
+        for index in 0..self.unfenced.len() {
+            for kind in [Kind::Read, Kind::Write] {
+                self.unfenced[index][kind as usize] = self.unfenced_touch(index, kind, anyone);
+            }
+        }
+        self.clear();
+    }
+
+    /// An ordinary access to the same chunk that no proxy fence separates from this one.
+    #[inline(always)]
+    pub fn unfenced(&mut self, access: Access, kind: Kind) -> Option<Race> {
+        let touch = self.unfenced_touch(access.place().0, kind, access.by)?;
+        Some(Race { kind, by: touch.by, line: touch.line })
+    }
+
+    /// A TMA load has replaced the chunk, and whoever waits for it needs no fence.
+    pub fn forget_unfenced(&mut self, chunk: usize) {
+        self.unfenced[chunk] = [None; 2];
+    }
+
+    #[inline(always)]
+    fn unfenced_touch(&mut self, index: usize, kind: Kind, later: Threads) -> Option<Touch> {
+        if kind == Kind::Read && !self.batches.is_empty() {
+            self.expand_batches();
+        }
+        let at = |at: u32| (at != NONE).then(|| self.touches[at as usize]);
+        std::iter::successors(at(self.chunks[index].newest[kind as usize]), |touch| at(touch.next))
+            .chain(self.unfenced[index][kind as usize])
+            .find(|t| !t.asynchronous && !self.ordering.is_fenced(t.by, t.time, later))
+    }
+
+    fn clear(&mut self) {
         self.chunks.fill(Chunk::default());
         self.touches.truncate(1);
         self.batches.clear();
@@ -115,6 +162,17 @@ impl History {
     #[inline(always)]
     pub fn record_write(&mut self, access: Access) {
         self.record(access, Kind::Write, self.ordering.now);
+    }
+
+    pub fn record_read(&mut self, access: Access) {
+        self.mark_read(access.place().0);
+        self.record(access, Kind::Read, self.ordering.now);
+    }
+
+    pub fn record_async_read(&mut self, access: Access) {
+        self.record_read(access);
+        let newest = self.touches.len() - 1;
+        self.touches[newest].asynchronous = true;
     }
 
     pub fn check_read(&mut self, access: Access) -> Result<(), Race> {
@@ -144,7 +202,8 @@ impl History {
             &mut self.chunks[index].newest[kind as usize],
             self.touches.len() as u32,
         );
-        self.touches.push(Touch { by: access.by, bytes, time, line: access.line, next });
+        let Access { by, line, .. } = access;
+        self.touches.push(Touch { by, bytes, asynchronous: false, time, line, next });
     }
 
     fn expand_batches(&mut self) {
@@ -196,7 +255,7 @@ impl History {
             let mut at = std::mem::replace(newest, kept.len() as u32);
             while at != NONE {
                 let touch = self.touches[at as usize];
-                if seen.insert((touch.by, touch.bytes)) {
+                if seen.insert((touch.by, touch.bytes, touch.asynchronous)) {
                     kept.push(Touch { next: kept.len() as u32 + 1, ..touch });
                 }
                 at = touch.next;

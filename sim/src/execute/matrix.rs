@@ -1,25 +1,27 @@
-//! `ldmatrix` and `mma`.
+//! `ldmatrix`, `stmatrix` and `mma`.
 //!
-//! Both are made of tiles of 8 rows of 16 bytes. A register holds one in row-major order: lane `l`
+//! All are made of tiles of 8 rows of 16 bytes. A register holds one in row-major order: lane `l`
 //! has word `l % 4` of row `l / 4`.
 
 use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::Fault;
-use super::access::addresses;
+use super::access::shared_addresses;
 use super::block::Block;
 use super::history::Batch;
+use super::shared::Access;
 use super::warp::Warp;
 use crate::floats::Format;
 use crate::lanes::{ALL_LANES, LANES, Reg, Registers, Value, members, per_lane};
 use crate::program::{Address, Factors, Mma};
-use crate::types::Space;
 
-type Tile<T> = [[T; 8]; 8];
+pub(super) type Tile<T> = [[T; 8]; 8];
 
 #[inline(always)]
-fn transposed<T: Copy, const COLUMNS: usize>(tile: &[[T; COLUMNS]; 8]) -> [[T; 8]; COLUMNS] {
+pub(super) fn transposed<T: Copy, const COLUMNS: usize>(
+    tile: &[[T; COLUMNS]; 8],
+) -> [[T; 8]; COLUMNS] {
     let mut result = [[tile[0][0]; 8]; COLUMNS];
     for (row, values) in tile.iter().enumerate() {
         for (column, &value) in values.iter().enumerate() {
@@ -41,9 +43,7 @@ impl Block<'_> {
         pc: usize,
     ) -> Result<(), Fault> {
         let givers = ALL_LANES >> (LANES - 8 * results.len());
-        let window = if address.space.is_none() { Space::Shared.window() } else { 0 };
-        let addresses = addresses(&warp.registers, address, givers)?
-            .map(|address| address.wrapping_sub(window));
+        let addresses = shared_addresses(&warp.registers, address, givers)?;
         let line = self.grid.kernel.code[pc].line;
         let batch = Batch { by: warp.threads(givers), collective: true, bytes: 16, line };
         if self.grid.sm < 80 {
@@ -64,11 +64,36 @@ impl Block<'_> {
         self.tally.shared(pc, &addresses, givers, 16);
         Ok(())
     }
+
+    #[inline(never)]
+    pub fn store_matrix(
+        &mut self,
+        warp: &Warp,
+        address: &Address,
+        values: &[Reg],
+        transpose: bool,
+        pc: usize,
+    ) -> Result<(), Fault> {
+        let givers = ALL_LANES >> (LANES - 8 * values.len());
+        let addresses = shared_addresses(&warp.registers, address, givers)?;
+        let (by, line) = (warp.threads(ALL_LANES), self.grid.kernel.code[pc].line);
+        for (value, first) in values.iter().zip((0..).step_by(8)) {
+            let tile: Tile<u16> = bytemuck::cast(*warp.registers.row(value.row));
+            for (row, lane) in if transpose { transposed(&tile) } else { tile }.iter().zip(first..)
+            {
+                let access = Access { address: addresses[lane], bytes: 16, by, line };
+                self.shared.write(access, bytemuck::cast(*row)).map_err(|error| (lane, error))?;
+            }
+        }
+        self.tally.executed(pc);
+        self.tally.shared(pc, &addresses, givers, 16);
+        Ok(())
+    }
 }
 
 #[inline(always)]
-fn widened(registers: &Registers, reg: Reg, format: Format) -> Tile<f32> {
-    let halves: &[u16; 64] = bytemuck::cast_ref(registers.row(reg.row));
+pub(super) fn widened(halves: &Tile<u16>, format: Format) -> Tile<f32> {
+    let halves = halves.as_flattened();
     let mut tile = Tile::default();
     let values = tile.as_flattened_mut();
     if format == Format::F16 {
@@ -89,7 +114,7 @@ pub(super) fn multiply(registers: &mut Registers, op: &Mma) {
             registers,
             op,
             #[inline(always)]
-            |registers, reg| widened(registers, reg, format),
+            |registers, reg| widened(bytemuck::cast_ref(registers.row(reg.row)), format),
         ),
         Factors::Tf32 => multiply_floats::<4>(
             registers,
@@ -109,7 +134,7 @@ pub(super) fn multiply(registers: &mut Registers, op: &Mma) {
 
 /// The upper eight rows, and the lower. A tile of sums is two registers: even and odd columns.
 #[inline(always)]
-fn read_sums<T: Value>(registers: &Registers, regs: &[Reg]) -> [Tile<T>; 2] {
+pub(super) fn read_sums<T: Value>(registers: &Registers, regs: &[Reg]) -> [Tile<T>; 2] {
     let mut sums = [Tile::<T>::default(); 2];
     for (index, reg) in regs.iter().enumerate() {
         let pairs = sums[index / 2 % 2].as_flattened_mut().as_chunks_mut::<2>().0;
@@ -122,7 +147,7 @@ fn read_sums<T: Value>(registers: &Registers, regs: &[Reg]) -> [Tile<T>; 2] {
 }
 
 #[inline(always)]
-fn write_sums<T: Value>(registers: &mut Registers, regs: &[Reg], sums: &[Tile<T>; 2]) {
+pub(super) fn write_sums<T: Value>(registers: &mut Registers, regs: &[Reg], sums: &[Tile<T>; 2]) {
     for (index, reg) in regs.iter().enumerate() {
         let values = sums[index / 2 % 2].as_flattened();
         registers.set(*reg, per_lane(|lane| values[2 * lane + index % 2]), ALL_LANES);
@@ -130,6 +155,21 @@ fn write_sums<T: Value>(registers: &mut Registers, regs: &[Reg], sums: &[Tile<T>
 }
 
 /// PTX leaves the order and the rounding of the sum open. This one rounds to nearest at each step.
+#[inline(always)]
+pub(super) fn accumulate<const DEPTH: usize>(
+    sums: &mut Tile<f32>,
+    a: &[[f32; DEPTH]; 8],
+    b: &[[f32; 8]; DEPTH],
+) {
+    for (sums, a) in sums.iter_mut().zip(a) {
+        for (a, b) in a.iter().zip(b) {
+            for (sum, b) in sums.iter_mut().zip(b) {
+                *sum = a.mul_add(*b, *sum);
+            }
+        }
+    }
+}
+
 #[inline(always)]
 fn multiply_floats<const DEPTH: usize>(
     registers: &mut Registers,
@@ -141,13 +181,7 @@ fn multiply_floats<const DEPTH: usize>(
         // B is column-major, so a register holds the transpose of its tile.
         let b = transposed(&tile(registers, *b));
         for (sums, a) in sums.iter_mut().zip(a) {
-            for (sums, a) in sums.iter_mut().zip(&tile(registers, *a)) {
-                for (a, b) in a.iter().zip(&b) {
-                    for (sum, b) in sums.iter_mut().zip(b) {
-                        *sum = a.mul_add(*b, *sum);
-                    }
-                }
-            }
+            accumulate(sums, &tile(registers, *a), &b);
         }
     }
     write_sums(registers, &op.d, &sums);

@@ -4,65 +4,194 @@ use crate::lanes::{ALL_LANES, Mask};
 
 pub(super) const MAX_WARPS: usize = 32;
 
-/// For each warp, the time before which its accesses are known to be done.
-pub(super) type Clock = [u32; MAX_WARPS];
-
-/// Some lanes of a warp.
+/// Some lanes of a warp. With no lanes it is the warp's `wgmma`, whose end every lane sees.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct Threads {
     pub warp: u8,
     pub lanes: Mask,
 }
 
+impl Threads {
+    #[inline(always)]
+    fn index(self) -> usize {
+        usize::from(self.warp) % MAX_WARPS
+    }
+
+    fn includes(self, other: Threads) -> bool {
+        self.warp == other.warp && other.lanes & !self.lanes == 0
+    }
+}
+
+/// A set of accesses: for each thread, those before some time.
+#[derive(Clone, Default)]
+pub(super) struct Clock {
+    warps: [u32; MAX_WARPS],
+    /// Lanes that are ahead of their warp.
+    parts: Vec<(Threads, u32)>,
+}
+
+fn raise(times: &mut [u32], others: &[u32]) {
+    times.iter_mut().zip(others).for_each(|(time, other)| *time = (*time).max(*other));
+}
+
+impl Clock {
+    pub fn covers(&self, by: Threads, time: u32) -> bool {
+        let parts = self.parts.iter().filter(|&&(part, end)| part.warp == by.warp && time < end);
+        let lanes = parts.map(|(part, _)| part.lanes).reduce(|a, b| a | b);
+        time < self.warps[by.index()] || lanes.is_some_and(|lanes| by.lanes & !lanes == 0)
+    }
+
+    fn add(&mut self, by: Threads, end: u32) {
+        if !self.covers(by, end - 1) {
+            self.parts.retain(|&(part, other)| other > end || !by.includes(part));
+            if by.lanes == ALL_LANES {
+                self.warps[by.index()] = end;
+            } else {
+                self.parts.push((by, end));
+            }
+        }
+    }
+
+    fn join(&mut self, other: &Clock) {
+        raise(&mut self.warps, &other.warps);
+        other.parts.iter().for_each(|&(part, end)| self.add(part, end));
+    }
+}
+
+/// What a thread can be sure of. Barriers pass it on.
+#[derive(Clone, Default)]
+pub(super) struct Knowledge {
+    pub done: Clock,
+    /// The accesses that a `fence.proxy.async` has followed.
+    fenced: Clock,
+    /// How far each warp has executed, whether or not its accesses are visible.
+    passed: [u32; MAX_WARPS],
+    /// For each mbarrier, when a phase of it ended.
+    phase_ends: Vec<u32>,
+}
+
+impl Knowledge {
+    fn join(&mut self, other: &Knowledge) {
+        self.done.join(&other.done);
+        self.fenced.join(&other.fenced);
+        raise(&mut self.passed, &other.passed);
+        if self.phase_ends.len() < other.phase_ends.len() {
+            self.phase_ends.resize(other.phase_ends.len(), 0);
+        }
+        raise(&mut self.phase_ends, &other.phase_ends);
+    }
+
+    pub fn has_passed(&self, warp: u8, time: u32) -> bool {
+        time < self.passed[usize::from(warp)]
+    }
+
+    pub fn end_phase(&mut self, mbarrier: usize, time: u32) {
+        self.phase_ends.resize(self.phase_ends.len().max(mbarrier + 1), 0);
+        self.phase_ends[mbarrier] = time;
+    }
+}
+
+#[derive(Clone, Default)]
+struct WarpKnowledge {
+    common: Knowledge,
+    /// What only some lanes know.
+    private: Vec<(Mask, Knowledge)>,
+}
+
 pub(super) struct Ordering {
     /// Goes up at each synchronization.
     pub now: u32,
-    clocks: Vec<Clock>,
-    /// When some, but not all, lanes of a warp last met.
-    meetings: Vec<(Threads, u32)>,
-}
-
-pub(super) fn join(clock: &mut Clock, other: &Clock) {
-    clock.iter_mut().zip(other).for_each(|(time, other)| *time = (*time).max(*other));
+    warps: Vec<WarpKnowledge>,
 }
 
 impl Ordering {
     pub fn new(warps: usize) -> Self {
-        Ordering { now: 0, clocks: vec![Clock::default(); warps], meetings: Vec::new() }
+        Ordering { now: 0, warps: vec![WarpKnowledge::default(); warps] }
+    }
+
+    pub fn tick(&mut self) -> u32 {
+        self.now += 1;
+        self.now
+    }
+
+    /// Whether each of the threads knows a fact.
+    #[inline(always)]
+    fn know(&self, threads: Threads, fact: impl Fn(&Knowledge) -> bool) -> bool {
+        let WarpKnowledge { common, private } = &self.warps[threads.index()];
+        let knowing = private.iter().filter(|(_, known)| fact(known));
+        fact(common) || knowing.fold(threads.lanes, |left, (lanes, _)| left & !lanes) == 0
     }
 
     /// Whether what `earlier` did at `time` is sure to be done before what `later` does now.
     #[inline(always)]
     pub fn is_before(&self, earlier: Threads, time: u32, later: Threads) -> bool {
-        if time < self.clocks[usize::from(later.warp)][usize::from(earlier.warp) % MAX_WARPS] {
-            return true;
-        }
-        let lanes = earlier.lanes | later.lanes;
-        let met = |&(met, when): &(Threads, u32)| {
-            met.warp == later.warp && time < when && lanes & !met.lanes == 0
-        };
-        earlier.warp == later.warp && (lanes.is_power_of_two() || self.meetings.iter().any(met))
+        time < self.warps[later.index()].common.done.warps[earlier.index()]
+            || earlier.warp == later.warp
+                && (earlier.lanes == 0 || (earlier.lanes | later.lanes).is_power_of_two())
+            || self.know(later, |known| known.done.covers(earlier, time))
+    }
+
+    /// Whether a proxy fence lies between what `earlier` did at `time` and what `later` does now.
+    pub fn is_fenced(&self, earlier: Threads, time: u32, later: Threads) -> bool {
+        self.know(later, |known| known.fenced.covers(earlier, time))
+    }
+
+    /// Whether the threads know of a phase of an mbarrier that ended at `time` or later.
+    #[inline(always)]
+    pub fn saw_phase_end(&self, threads: Threads, mbarrier: usize, time: u32) -> bool {
+        self.know(threads, |known| time <= known.phase_ends.get(mbarrier).copied().unwrap_or(0))
     }
 
     /// `bar.warp.sync`.
     pub fn meet(&mut self, threads: Threads) {
-        self.now += 1;
-        self.meetings
-            .retain(|(met, _)| met.warp != threads.warp || met.lanes & !threads.lanes != 0);
         if threads.lanes == ALL_LANES {
-            self.clocks[usize::from(threads.warp)][usize::from(threads.warp)] = self.now;
+            let now = self.tick();
+            let WarpKnowledge { common, private } = &mut self.warps[threads.index()];
+            private.drain(..).for_each(|(_, known)| common.join(&known));
+            common.done.add(threads, now);
         } else {
-            self.meetings.push((threads, self.now));
+            let known = self.pooled(threads);
+            let private = &mut self.warps[threads.index()].private;
+            private.retain(|(lanes, _)| lanes & !threads.lanes != 0);
+            private.push((threads.lanes, known));
         }
     }
 
-    /// Adds to `clock` all that a warp has done or has seen done.
-    pub fn release(&mut self, warp: u8, clock: &mut Clock) {
-        self.meet(Threads { warp, lanes: ALL_LANES });
-        join(clock, &self.clocks[usize::from(warp)]);
+    /// `fence.proxy.async`, which covers all that the threads have done or have seen done.
+    pub fn fence(&mut self, threads: Threads) {
+        let fenced = self.pooled(threads).done;
+        self.acquire(threads, &Knowledge { fenced, ..Knowledge::default() });
     }
 
-    pub fn acquire(&mut self, warp: usize, clock: &Clock) {
-        join(&mut self.clocks[warp], clock);
+    /// Adds to `to` all that the threads have done or know.
+    pub fn release(&mut self, threads: Threads, to: &mut Knowledge) {
+        let now = self.tick();
+        let WarpKnowledge { common, private } = &self.warps[threads.index()];
+        to.join(common);
+        for (_, known) in private.iter().filter(|(lanes, _)| lanes & threads.lanes != 0) {
+            to.join(known);
+        }
+        to.done.add(threads, now);
+        to.passed[threads.index()] = now;
+    }
+
+    /// Tells `to` that the threads have come this far, and makes none of their accesses visible.
+    pub fn signal(&mut self, threads: Threads, to: &mut Knowledge) {
+        raise(&mut to.passed, &self.pooled(threads).passed);
+    }
+
+    pub fn acquire(&mut self, threads: Threads, from: &Knowledge) {
+        let WarpKnowledge { common, private } = &mut self.warps[threads.index()];
+        match private.iter_mut().find(|(lanes, _)| *lanes == threads.lanes) {
+            _ if threads.lanes == ALL_LANES => common.join(from),
+            Some((_, known)) => known.join(from),
+            None => private.push((threads.lanes, from.clone())),
+        }
+    }
+
+    fn pooled(&mut self, threads: Threads) -> Knowledge {
+        let mut known = Knowledge::default();
+        self.release(threads, &mut known);
+        known
     }
 }

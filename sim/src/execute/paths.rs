@@ -10,17 +10,37 @@ pub(super) struct Path {
     pub parked: bool,
 }
 
-/// Sorted by `pc`, with at most one path for each.
 #[derive(Default)]
-pub(super) struct Paths(Vec<Path>);
+pub(super) struct Paths {
+    /// Sorted by `pc`, with at most one path for each.
+    awake: Vec<Path>,
+    /// Lanes that give way until the warp's next turn, and where they then go on.
+    asleep: Vec<(usize, Mask)>,
+}
 
 impl Paths {
     pub fn clear(&mut self) {
-        self.0.clear();
+        self.awake.clear();
+        self.asleep.clear();
+    }
+
+    pub fn sleep(&mut self, pc: usize, lanes: Mask) {
+        self.awake.retain(|path| path.lanes != lanes);
+        self.asleep.push((pc, lanes));
+    }
+
+    pub fn has_sleepers(&self) -> bool {
+        !self.asleep.is_empty()
+    }
+
+    pub fn wake(&mut self) {
+        while let Some((pc, lanes)) = self.asleep.pop() {
+            self.add(pc, lanes);
+        }
     }
 
     pub fn first(&self) -> Option<Path> {
-        self.0.first().copied()
+        self.awake.first().copied()
     }
 
     /// Joins lanes to those that are already at `pc`, and lets them all run.
@@ -36,24 +56,24 @@ impl Paths {
     }
 
     fn join(&mut self, pc: usize, mut lanes: Mask, parked: bool) -> Mask {
-        let index = self.0.partition_point(|path| path.pc < pc);
-        if self.0.get(index).is_some_and(|path| path.pc == pc) {
-            lanes |= self.0.remove(index).lanes;
+        let index = self.awake.partition_point(|path| path.pc < pc);
+        if self.awake.get(index).is_some_and(|path| path.pc == pc) {
+            lanes |= self.awake.remove(index).lanes;
         }
-        self.0.insert(index, Path { pc, lanes, parked });
+        self.awake.insert(index, Path { pc, lanes, parked });
         lanes
     }
 
     /// Removes the path that should run next. With it comes the `pc` of the next one, at which it
     /// must give way.
     pub fn take_next(&mut self) -> Option<(Path, usize)> {
-        let path = self.0.remove(self.0.iter().position(|path| !path.parked)?);
-        Some((path, self.0.iter().find(|path| !path.parked).map_or(usize::MAX, |path| path.pc)))
+        let path = self.awake.remove(self.awake.iter().position(|path| !path.parked)?);
+        Some((path, self.awake.iter().find(|path| !path.parked).map_or(usize::MAX, |path| path.pc)))
     }
 
     /// The lanes that wait at the instructions which `accepts` picks.
     pub fn parked_lanes(&self, accepts: impl Fn(usize) -> bool) -> Mask {
-        self.0
+        self.awake
             .iter()
             .filter(|path| path.parked && accepts(path.pc))
             .fold(0, |lanes, path| lanes | path.lanes)
@@ -61,7 +81,7 @@ impl Paths {
 
     /// Moves each of these lanes past the instruction at which it waits.
     pub fn advance(&mut self, lanes: Mask) {
-        for path in std::mem::take(&mut self.0) {
+        for path in std::mem::take(&mut self.awake) {
             if path.lanes & !lanes != 0 {
                 self.join(path.pc, path.lanes & !lanes, false);
             }
@@ -71,6 +91,6 @@ impl Paths {
 
     /// Makes waiting lanes look again, as they may have waited for lanes that have now exited.
     pub fn unpark(&mut self) {
-        self.0.iter_mut().for_each(|path| path.parked = false);
+        self.awake.iter_mut().for_each(|path| path.parked = false);
     }
 }

@@ -55,7 +55,7 @@ impl<'a> Regions<'a> {
     pub fn global(memory: &'a Memory, args: &[Arg], tables: &'a [Table]) -> Result<Self> {
         let mut list = Vec::new();
         for (index, arg) in args.iter().enumerate() {
-            let &Arg::Buffer { address, bytes: bytes @ 1.., writable } = arg else { continue };
+            let Some((address, bytes @ 1.., writable)) = arg.buffer() else { continue };
             let found = memory.find(address, bytes);
             let (allocation, range) =
                 found.map_err(|cause| error!(OutOfBounds, "argument {index}: {cause}"))?;

@@ -1,24 +1,34 @@
 //! A block's shared memory, and which of its bytes may be read or written.
 
 use super::access::Addresses;
-use super::history::{Batch, History, Kind, Race};
+use super::history::{Batch, History, Race};
 use super::ordering::Threads;
+use super::proxy::Uses;
 use super::{Fault, Grid, Item, byte_mask, fetch, put};
 use crate::error::{Error, Result, error};
 use crate::lanes::{LANES, members, per_lane};
 use crate::launch::coordinates;
 
 /// No aligned access crosses a chunk.
-const CHUNK: usize = 16;
+pub(super) const CHUNK: usize = 16;
 
 /// Each field has a bit for each byte.
 #[derive(Clone, Copy, Default)]
 #[repr(align(8))]
-struct Chunk {
+pub(super) struct Chunk {
     valid: u16,
     /// Written, and not the destination of a copy in flight.
-    readable: u16,
+    pub readable: u16,
     in_flight: u16,
+    mbarrier: u16,
+}
+
+impl Chunk {
+    /// The bytes that no load or store may touch for now.
+    #[inline(always)]
+    fn reserved(self) -> u16 {
+        self.in_flight | self.mbarrier
+    }
 }
 
 /// One access by one lane, or by all lanes for a row of `ldmatrix`.
@@ -40,15 +50,17 @@ impl Access {
 
 pub(super) struct Shared<'a> {
     grid: &'a Grid<'a>,
-    data: Vec<u8>,
-    chunks: Vec<Chunk>,
+    pub data: Vec<u8>,
+    pub chunks: Vec<Chunk>,
+    /// For each chunk, or empty for a kernel without TMA and `wgmma`.
+    pub uses: Vec<Uses>,
     pub history: History,
 }
 
 impl<'a> Shared<'a> {
     pub fn new(grid: &'a Grid<'a>) -> Self {
         let slots = &grid.kernel.shared.slots;
-        let start = grid.kernel.shared.dynamic_start();
+        let start = grid.kernel.dynamic_start();
         let end = start + u64::from(grid.launch.dynamic_shared_bytes);
         let mut chunks = vec![Chunk::default(); (end as usize).div_ceil(CHUNK)];
         for byte in
@@ -56,10 +68,12 @@ impl<'a> Shared<'a> {
         {
             chunks[byte as usize / CHUNK].valid |= byte_mask::<CHUNK>(byte, 1) as u16;
         }
+        let asynchronous = grid.kernel.uses_async_proxy;
         Shared {
             grid,
             data: vec![0; (chunks.len() + 1) * CHUNK],
-            history: History::new(chunks.len()),
+            uses: vec![Uses::default(); if asynchronous { chunks.len() } else { 0 }],
+            history: History::new(chunks.len(), asynchronous),
             chunks,
         }
     }
@@ -68,6 +82,7 @@ impl<'a> Shared<'a> {
         self.chunks
             .iter_mut()
             .for_each(|chunk| *chunk = Chunk { valid: chunk.valid, ..Chunk::default() });
+        self.uses.fill(Uses::default());
         self.history.start_block(warps);
     }
 
@@ -77,6 +92,15 @@ impl<'a> Shared<'a> {
             return Ok(());
         }
         Err(error!(OutOfBounds, "out-of-bounds shared {verb} of {}", self.describe(access)))
+    }
+
+    #[inline(always)]
+    pub fn check_readable(&self, access: Access) -> Result<()> {
+        let (index, bytes) = access.place();
+        match self.chunks.get(index) {
+            Some(chunk) if bytes & !chunk.readable == 0 => Ok(()),
+            _ => Err(self.unreadable(access)),
+        }
     }
 
     /// The hottest code of a matmul, so it serves a whole warp and leaves what it can for later.
@@ -98,6 +122,12 @@ impl<'a> Shared<'a> {
             }
             after_write |= self.history.mark_read(index);
             items[lane] = fetch(data, access.address as usize);
+        }
+        if !self.uses.is_empty() {
+            for lane in members(batch.by.lanes) {
+                let access = batch.access(lane, addresses[lane]);
+                self.check_loaded(access, "read").map_err(|error| (lane, error))?;
+            }
         }
         if after_write {
             for lane in members(batch.by.lanes) {
@@ -137,15 +167,46 @@ impl<'a> Shared<'a> {
     }
 
     #[inline(always)]
-    fn overwrite(&mut self, access: Access, item: Item) -> Result<()> {
+    pub fn check_writable(&mut self, access: Access) -> Result<()> {
         let (index, bytes) = access.place();
-        if self.chunks.get(index).is_none_or(|chunk| bytes & (!chunk.valid | chunk.in_flight) != 0)
+        if self.chunks.get(index).is_none_or(|chunk| bytes & (!chunk.valid | chunk.reserved()) != 0)
         {
             self.check_bounds(access, "write")?;
-            return Err(self.in_flight(access, "write"));
+            return Err(self.reserved(access, "write"));
         }
-        self.history.check_write(access).map_err(|race| self.race(access, "write", race))?;
+        if !self.uses.is_empty() {
+            self.check_idle(access)?;
+        }
+        self.history.check_write(access).map_err(|race| self.race(access, "write", race))
+    }
+
+    #[inline(always)]
+    fn overwrite(&mut self, access: Access, item: Item) -> Result<()> {
+        self.check_writable(access)?;
         put(&mut self.data, access.address as usize, item, access.bytes.into());
+        Ok(())
+    }
+
+    /// To the race checker this is a write, each use of the mbarrier a read, and its end a write.
+    pub fn create_mbarrier(&mut self, access: Access) -> Result<()> {
+        self.write(access, 0)?;
+        let (index, bytes) = access.place();
+        self.chunks[index].readable &= !bytes;
+        self.chunks[index].mbarrier |= bytes;
+        Ok(())
+    }
+
+    pub fn use_mbarrier(&mut self, access: Access) -> Result<()> {
+        self.history.check_read(access).map_err(|race| self.race(access, "read", race))?;
+        self.history.record_read(access);
+        Ok(())
+    }
+
+    pub fn destroy_mbarrier(&mut self, access: Access) -> Result<()> {
+        let (index, bytes) = access.place();
+        self.chunks[index].mbarrier &= !bytes;
+        self.check_writable(access)?;
+        self.history.record_write(access);
         Ok(())
     }
 
@@ -161,7 +222,7 @@ impl<'a> Shared<'a> {
         let (index, bytes) = access.place();
         match self.check_bounds(access, "read") {
             Err(error) => error,
-            Ok(()) if bytes & self.chunks[index].in_flight != 0 => self.in_flight(access, "read"),
+            Ok(()) if bytes & self.chunks[index].reserved() != 0 => self.reserved(access, "read"),
             Ok(()) => error!(
                 NeverWritten,
                 "shared read of {}, which were never written",
@@ -171,7 +232,12 @@ impl<'a> Shared<'a> {
     }
 
     #[cold]
-    fn in_flight(&self, access: Access, verb: &str) -> Error {
+    fn reserved(&self, access: Access, verb: &str) -> Error {
+        let (index, bytes) = access.place();
+        if bytes & self.chunks[index].mbarrier != 0 {
+            let access = self.describe(access);
+            return error!(BadMbarrier, "shared {verb} of {access}, which hold a valid mbarrier");
+        }
         error!(
             CopyInFlight,
             "shared {verb} of {} before the wait for a cp.async to them",
@@ -180,13 +246,12 @@ impl<'a> Shared<'a> {
     }
 
     #[cold]
-    fn race(&self, access: Access, verb: &str, Race { kind, by, line }: Race) -> Error {
+    pub fn race(&self, access: Access, verb: &str, Race { kind, by, line }: Race) -> Error {
         let lane =
             members(by.lanes & !access.by.lanes).chain(members(by.lanes)).next().unwrap_or(0);
         let thread =
             coordinates((usize::from(by.warp) * LANES + lane) as u64, self.grid.launch.block);
-        let (access, earlier) =
-            (self.describe(access), if kind == Kind::Read { "read" } else { "write" });
+        let (access, earlier) = (self.describe(access), kind.name());
         error!(
             Race,
             "shared {verb} of {access} races with the {earlier} by thread {thread:?} at line {line}: \
@@ -195,11 +260,11 @@ impl<'a> Shared<'a> {
     }
 
     /// Names the nearest variable.
-    fn describe(&self, Access { address, bytes, .. }: Access) -> String {
+    pub fn describe(&self, Access { address, bytes, .. }: Access) -> String {
         let layout = &self.grid.kernel.shared;
         let dynamic = (
             "dynamic shared memory",
-            layout.dynamic_start(),
+            self.grid.kernel.dynamic_start(),
             self.grid.launch.dynamic_shared_bytes.into(),
         );
         let variables = layout

@@ -1,9 +1,12 @@
 //! The state of a warp, and the loop that executes it.
 
-use super::block::Block;
+use super::block::{Block, Stall};
 use super::copies::Copies;
+use super::global::Site;
 use super::ordering::Threads;
 use super::paths::Paths;
+use super::products::Products;
+use super::tma::Stores;
 use super::{Fault, Grid};
 use crate::error::{Error, Result, error};
 use crate::lanes::{ALL_LANES, LANES, Mask, Registers, Row, accelerated, members, per_lane};
@@ -22,6 +25,12 @@ pub(super) struct Warp {
     pub registers: Registers,
     pub paths: Paths,
     pub copies: Copies,
+    pub stores: Stores,
+    pub products: Products,
+    /// What `setmaxnreg` last gave each lane.
+    pub register_count: u32,
+    /// Where and why lanes last went to sleep.
+    pub stall: Option<(Site, Stall)>,
     /// The local memory of each lane in turn.
     pub local: Vec<u8>,
     /// `%tid.x`, `%tid.y` and `%tid.z`.
@@ -39,6 +48,10 @@ impl Warp {
             registers: Registers(vec![Row::default(); grid.kernel.rows]),
             paths: Paths::default(),
             copies: Copies::default(),
+            stores: Stores::default(),
+            products: Products::default(),
+            register_count: 0,
+            stall: None,
             local: vec![0; LANES * grid.kernel.local.end as usize],
             threads: [0, 1, 2].map(|axis| {
                 per_lane(|lane| coordinates(first + lane as u64, grid.launch.block)[axis])
@@ -52,13 +65,15 @@ impl Warp {
         self.paths.clear();
         self.paths.add(0, self.lanes);
         self.copies.clear();
+        (self.stores, self.products) = Default::default();
+        self.register_count = kernel.max_registers.unwrap_or(0);
         self.local.fill(0);
         self.registers.0.fill(Row::default());
         for &(row, initial) in &kernel.initial {
             self.registers.0[row as usize].0 = match initial {
                 Initial::Constant(value) => [value; LANES],
                 Initial::DynamicShared(offset) => {
-                    [offset.wrapping_add(kernel.shared.dynamic_start() as u32); LANES]
+                    [offset.wrapping_add(kernel.dynamic_start() as u32); LANES]
                 }
                 Initial::DynamicSharedBytes => [launch.dynamic_shared_bytes; LANES],
                 Initial::Thread(axis) => self.threads[axis],
@@ -81,6 +96,11 @@ impl Warp {
         Threads { warp: self.index, lanes }
     }
 
+    /// An instruction as the first of some lanes executes it.
+    pub fn site(&self, lanes: Mask, line: u32) -> Site {
+        Site { line, thread: self.thread(first_lane(lanes)) }
+    }
+
     /// The index of a lane's thread in its block.
     #[inline(always)]
     pub fn thread(&self, lane: usize) -> u32 {
@@ -93,19 +113,20 @@ pub(super) fn first_lane(lanes: Mask) -> usize {
 }
 
 impl Block<'_> {
-    /// Runs a warp until it has exited or has arrived at a barrier.
+    /// Runs a warp until it has exited or gives way to the others.
     pub fn run_warp(&mut self, warp: &mut Warp) -> Result<()> {
+        warp.paths.wake();
         while let Some((path, limit)) = warp.paths.take_next() {
             let (mut pc, lanes) = (path.pc, path.lanes);
-            let at_barrier = accelerated(
+            let gives_way = accelerated(
                 #[inline(always)]
                 || self.run_path(warp, &mut pc, lanes, limit),
             );
-            if at_barrier.map_err(|fault| self.locate(fault, warp, pc))? {
+            if gives_way.map_err(|fault| self.locate(fault, warp, pc))? {
                 return Ok(());
             }
         }
-        match warp.paths.first() {
+        match warp.paths.first().filter(|_| !warp.paths.has_sleepers()) {
             Some(stuck) => Err(self.locate(self.missing_lanes(warp, stuck), warp, stuck.pc)),
             None => Ok(()),
         }
@@ -118,7 +139,7 @@ impl Block<'_> {
     }
 
     /// Runs some lanes until they split, wait or reach `limit`, and leaves them in the warp's
-    /// paths. Returns whether the warp has arrived at a barrier.
+    /// paths. Returns whether the warp gives way.
     #[inline(always)]
     fn run_path(
         &mut self,
@@ -129,13 +150,16 @@ impl Block<'_> {
     ) -> Result<bool, Fault> {
         let code = &self.grid.kernel.code[..];
         while *pc < limit {
-            let Instruction { op, guard, opcode, .. } = &code[*pc];
+            let Instruction { op, guard, opcode, watched, line, .. } = &code[*pc];
             let in_text = !opcode.is_empty();
             self.instructions += u64::from(in_text);
             let active = match guard {
                 Some(guard) => lanes & warp.registers.test(*guard),
                 None => lanes,
             };
+            if !watched.is_empty() && active != 0 {
+                warp.products.touch(watched, *line).map_err(|error| (first_lane(active), error))?;
+            }
             match op {
                 _ if active == 0 => {}
                 Op::Compute(compute) => compute(&mut warp.registers, active),
@@ -146,6 +170,14 @@ impl Block<'_> {
                 Op::Collective(op) => {
                     warp.paths.add(*pc + 1, lanes & !active);
                     return self.gather(warp, op, *pc, active);
+                }
+                Op::Async(op) => {
+                    let failed = self.access_async(warp, op, *pc, active)?;
+                    if failed != 0 {
+                        warp.paths.sleep(*pc + 1, failed);
+                        warp.paths.add(*pc + 1, lanes & !failed);
+                        return Ok(false);
+                    }
                 }
                 Op::Branch(_) | Op::BranchTable(..)
                     if in_text && self.instructions > MAX_INSTRUCTIONS =>

@@ -22,6 +22,9 @@ pub(crate) struct Entry<'a> {
     pub parameters: Vec<Variable<'a>>,
     pub max_threads: Option<[u32; 3]>,
     pub required_threads: Option<[u32; 3]>,
+    pub max_registers: Option<u32>,
+    /// How many blocks must fit a multiprocessor.
+    pub min_blocks: Option<u32>,
     /// The scope around each `{ }` scope. Scope 0 is the body.
     pub parents: Vec<Option<usize>>,
     pub declarations: Vec<Declaration<'a>>,
@@ -74,6 +77,8 @@ pub(crate) enum Operand<'a> {
     Literal(Literal),
     /// `[base+offset]`
     Address(Option<&'a str>, u64),
+    /// `[map, {x, y}]`
+    Tensor(Option<&'a str>, u64, Vec<Operand<'a>>),
     /// `{a, b}`
     Vector(Vec<Operand<'a>>),
     /// `p|q`

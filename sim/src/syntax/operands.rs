@@ -29,17 +29,20 @@ impl<'a> Tokens<'a> {
     }
 
     pub fn operand(&mut self) -> Result<Operand<'a>> {
-        if self.eat("{") {
-            let elements = self.list(Self::simple_operand)?;
-            self.expect("}")?;
-            return Ok(Operand::Vector(elements));
+        if self.current == "{" {
+            return Ok(Operand::Vector(self.vector()?));
         }
         if self.eat("[") {
             let base = self.at_name().then(|| self.take());
             let has_offset = base.is_none() || self.eat("+") || self.current == "-";
             let offset = if has_offset { self.offset()? } else { 0 };
+            let operand = if self.eat(",") {
+                Operand::Tensor(base, offset, self.vector()?)
+            } else {
+                Operand::Address(base, offset)
+            };
             self.expect("]")?;
-            return Ok(Operand::Address(base, offset));
+            return Ok(operand);
         }
         let first = self.simple_operand()?;
         Ok(if self.eat("|") {
@@ -58,6 +61,13 @@ impl<'a> Tokens<'a> {
         }
         let name = self.take();
         Ok(if self.eat("+") { Operand::Offset(name, self.offset()?) } else { Operand::Name(name) })
+    }
+
+    fn vector(&mut self) -> Result<Vec<Operand<'a>>> {
+        self.expect("{")?;
+        let elements = self.list(Self::simple_operand)?;
+        self.expect("}")?;
+        Ok(elements)
     }
 
     fn offset(&mut self) -> Result<u64> {

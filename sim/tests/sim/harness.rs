@@ -1,6 +1,6 @@
 //! Wraps a few lines of PTX in a kernel, and runs it.
 
-use tosac_sim::{Arg, Error, ErrorKind, Launch, Memory, Module, Profile};
+use tosac_sim::{Arg, Error, ErrorKind, Launch, Memory, Module, Profile, TensorMap};
 
 /// A kernel body may use the registers `%p0`, `%h0`, `%r0` and `%d0` to 9, and these:
 ///
@@ -9,6 +9,7 @@ use tosac_sim::{Arg, Error, ErrorKind, Launch, Memory, Module, Profile};
 /// - `%out`: a writable buffer of 4096 bytes, never written.
 /// - `%s`: 4096 bytes of dynamic shared memory.
 /// - `%in_t`, `%out_t` and `%s_t`: the address of word `%t` of each.
+/// - `%in_map` and `%out_map`, if the case has a `map`: that tensor map over each buffer.
 ///
 /// `%r0` is stored to `%out_t` by `RESULT`.
 pub struct Case {
@@ -16,6 +17,9 @@ pub struct Case {
     pub declarations: &'static str,
     pub directives: &'static str,
     pub sm: u32,
+    /// Whether `sm_90` is `sm_90a`.
+    pub specific: bool,
+    pub map: Option<TensorMap>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
@@ -30,10 +34,16 @@ pub fn kernel(body: impl Into<String>) -> Case {
         declarations: "",
         directives: "",
         sm: 90,
+        specific: false,
+        map: None,
         grid,
         block,
         shared_bytes: BYTES as u32,
     }
+}
+
+pub fn hopper(body: impl Into<String>) -> Case {
+    Case { specific: true, ..kernel(body) }
 }
 
 impl Case {
@@ -52,19 +62,27 @@ impl Case {
     pub fn text(&self) -> String {
         let Case { declarations, directives, sm, .. } = self;
         let body = self.body.replace("RESULT", "st.global.b32 [%out_t], %r0;");
+        let suffix = if self.specific && *sm == 90 { "a" } else { "" };
+        let (maps, map_addresses) = match self.map {
+            Some(_) => (
+                ", .param .align 64 .b8 from[128], .param .align 64 .b8 to[128]",
+                ".reg .b64 %in_map, %out_map; cvta.param.u64 %in_map, from; cvta.param.u64 %out_map, to;",
+            ),
+            None => ("", ""),
+        };
         format!(
             ".version 8.0
-            .target sm_{sm}
+            .target sm_{sm}{suffix}
             .address_size 64
             .extern .shared .align 16 .b8 dynamic[];
             {declarations}
-            .visible .entry test(.param .u64 input, .param .u64 output) {directives} {{
+            .visible .entry test(.param .u64 input, .param .u64 output{maps}) {directives} {{
                 .reg .pred %p<10>, %first; .reg .b16 %h<10>; .reg .b32 %r<10>, %t, %b, %s, %s_t;
                 .reg .b64 %d<10>, %in, %out, %in_t, %out_t;
                 mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x; setp.eq.u32 %first, %t, 0;
                 ld.param.u64 %in, [input]; mad.wide.u32 %in_t, %t, 4, %in;
                 ld.param.u64 %out, [output]; mad.wide.u32 %out_t, %t, 4, %out;
-                mov.u32 %s, dynamic; mad.lo.u32 %s_t, %t, 4, %s;
+                mov.u32 %s, dynamic; mad.lo.u32 %s_t, %t, 4, %s; {map_addresses}
                 {body}
             }}"
         )
@@ -83,8 +101,14 @@ impl Case {
         let (input, output) = (memory.alloc(BYTES)?, memory.alloc(BYTES)?);
         memory
             .write(input, &(0..BYTES as u32 / 4).flat_map(u32::to_le_bytes).collect::<Vec<_>>())?;
-        let profile =
-            self.launch(&mut memory, &[buffer(input, BYTES, false), buffer(output, BYTES, true)])?;
+        let mut args = vec![buffer(input, BYTES, false), buffer(output, BYTES, true)];
+        if let Some(map) = &self.map {
+            args.extend([(input, false), (output, true)].map(|(start, writable)| {
+                let map = TensorMap { address: start + map.address, ..map.clone() };
+                Arg::TensorMap { map, bytes: BYTES, writable }
+            }));
+        }
+        let profile = self.launch(&mut memory, &args)?;
         Ok((profile, (0..BYTES / 4).map_while(|index| word(&memory, output + 4 * index)).collect()))
     }
 

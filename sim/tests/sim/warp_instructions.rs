@@ -126,3 +126,29 @@ fn integer_mma_follows_each_sign_and_saturates_on_request() {
     mma("satfinite.s32.s8.s8", i32::MAX).gives(|_| i32::MAX as u32);
     Case { sm: 75, ..mma("s32.s8.s8", 0) }.fails(NotOnTarget);
 }
+
+#[test]
+fn stmatrix_undoes_ldmatrix() {
+    let round_trip = |load: &str, store: &str| {
+        load_matrix(&format!(
+            "ldmatrix.sync.aligned.m8n8.x2{load}.shared.b16 {{%r1, %r2}}, [%r5];
+            stmatrix.sync.aligned.m8n8.x2{store}.shared.b16 [%r5+1024], {{%r1, %r2}};
+            bar.sync 0; ld.shared.u16 %r0, [%s_t+1152];"
+        ))
+    };
+    round_trip("", "").gives(|t| 64 + 2 * t);
+    round_trip(".trans", ".trans").gives(|t| 64 + 2 * t);
+    round_trip("", ".trans").gives(|t| 64 + t % 4 * 16 + t / 4);
+}
+
+#[test]
+fn elect_picks_one_lane_of_its_mask() {
+    let elect = |result: &str| {
+        kernel(format!(
+            "setp.lt.u32 %p0, %t, 8; selp.b32 %r1, 0xff, 0xffffff00, %p0;
+            elect.sync %r0|%p1, %r1; {result} RESULT"
+        ))
+    };
+    elect("").gives(|t| if t < 8 { 7 } else { 31 });
+    elect("selp.b32 %r0, 1, 0, %p1;").gives(|t| matches!(t, 7 | 31).into());
+}
