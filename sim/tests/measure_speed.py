@@ -4,14 +4,11 @@ import os
 import time
 
 import numpy as np
-from numpy.typing import NDArray
 
-from witness import Kernel, Out, compile_triton, compile_with_clang, run
+from witness import Argument, Kernel, Out, Tiled, compile_triton, compile_with_clang, run
 
 
-def measure(
-    name: str, kernel: Kernel, grid: tuple[int, ...], *args: NDArray[np.generic] | Out | int
-) -> None:
+def measure(name: str, kernel: Kernel, grid: tuple[int, ...], *args: Argument) -> None:
     seconds = []
     for profiled in (False, True):
         os.environ["NO_PROFILE"] = "1"
@@ -33,6 +30,10 @@ def main() -> None:
     types = ["*fp16", "*fp16", "*fp32", "i32", "i32", "i32"]
     mma = compile_triton("matmul", types, a_transposed=0, b_transposed=0)
     measure("f16 matmul, 1024 cubed, `mma`", mma, (16, 16), halves, halves, c, size, size, size)
+    ptx = compile_with_clang("hopper.cu", "-DA_TRANSPOSED=0", "-DB_TRANSPOSED=1", arch="90a")
+    wgmma = Kernel(ptx, "matmul", 384, 4 * 32768 + 48)
+    maps = [Tiled(tensor, [64, 64], 128) for tensor in (halves, halves, Out(halves.copy()))]
+    measure("f16 matmul, 1024 cubed, `wgmma` and TMA", wgmma, (8, 8), *maps, size // 64)
     x = np.random.default_rng(0).random((4096, size), np.float32)
     softmax = compile_triton("softmax", ["*fp32", "*fp32", "i32"])
     measure("softmax, 4096x1024", softmax, (4096,), x, Out(np.empty_like(x)), size)

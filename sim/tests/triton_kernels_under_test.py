@@ -56,3 +56,43 @@ def arithmetic(x, y, out):
     tl.store(out + 1024 + at, a * b)
     tl.store(out + 2048 + at, tl.maximum(a, b))
     tl.store(out + 3072 + at, tl.where(a < b, tl.abs(a), b - a))
+
+
+@triton.jit
+def chained_dots(a, b, c):
+    across, down = tl.arange(0, 64)[None, :], tl.arange(0, 64)[:, None]
+    at = down * 64 + across
+    right = tl.load(b + at)
+    first = tl.dot(tl.load(a + at), right)
+    tl.store(c + at, tl.dot(first.to(right.dtype), right.T))
+
+
+@triton.jit
+def tiled_matmul(a, b, c, k, a_transposed: tl.constexpr, b_transposed: tl.constexpr):
+    """The arguments are tensor descriptors, whose boxes are the tiles."""
+    height: tl.constexpr = c.block_shape[0]
+    width: tl.constexpr = c.block_shape[1]
+    depth: tl.constexpr = a.block_shape[0] if a_transposed else a.block_shape[1]
+    row, column = tl.program_id(0) * height, tl.program_id(1) * width
+    sums = tl.zeros((height, width), tl.float32)
+    for step in range(tl.cdiv(k, depth)):
+        start = step * depth
+        left = a.load([start, row]).T if a_transposed else a.load([row, start])
+        right = b.load([column, start]).T if b_transposed else b.load([start, column])
+        sums = tl.dot(left, right, sums)
+    c.store([row, column], sums.to(c.dtype))
+
+
+@triton.jit
+def specialized_matmul(a, b, c, k):
+    sums = tl.zeros((128, 128), tl.float32)
+    for step in tl.range(0, tl.cdiv(k, 64), warp_specialize=True):
+        sums = tl.dot(a.load([0, step * 64]), b.load([step * 64, 0]), sums)
+    tl.store(c + tl.arange(0, 128)[:, None] * 128 + tl.arange(0, 128)[None, :], sums)
+
+
+@triton.jit
+def unpack_box(x, y):
+    """Loads a box of five dimensions that overhangs the tensor, and stores it densely."""
+    box = x.load([1, -1, 0, 2, 4])
+    tl.store(y + tl.arange(0, box.numel), box.reshape(box.numel))

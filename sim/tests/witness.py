@@ -6,7 +6,7 @@ import json
 import os
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -41,6 +41,8 @@ class Kernel:
     shared_bytes: int = 0
     hidden_pointers: int = 0
     """Pointers that the compiler adds to the parameters, and that these kernels never use."""
+    tensor_maps: list[dict[str, Any]] = field(default_factory=list)
+    """The box and the swizzle that Triton wants for each tensor descriptor."""
 
 
 @dataclass
@@ -50,11 +52,37 @@ class Out:
     array: NDArray[Any]
 
 
+@dataclass
+class Tiled:
+    """A tensor map over a dense array. `box` is in the order of the array's axes."""
+
+    tensor: NDArray[Any] | Out
+    box: list[int]
+    swizzle_bytes: int
+
+    def to_json(self) -> str:
+        array = self.tensor.array if isinstance(self.tensor, Out) else self.tensor
+        return json.dumps(
+            {
+                "element_bytes": array.itemsize,
+                "address": 0,
+                "sizes": array.shape[::-1],
+                "strides": array.strides[-2::-1],
+                "box_sizes": self.box[::-1],
+                "element_strides": [1] * array.ndim,
+                "swizzle": f"Bytes{self.swizzle_bytes}" if self.swizzle_bytes else "None",
+            }
+        )
+
+
+Argument = NDArray[Any] | Out | Tiled | np.int64 | int
+
+
 class SimError(Exception):
     pass
 
 
-def run(kernel: Kernel, grid: tuple[int, ...], *args: NDArray[Any] | Out | int) -> dict[str, Any]:
+def run(kernel: Kernel, grid: tuple[int, ...], *args: Argument) -> dict[str, Any]:
     """Returns the profile. An `int` is passed as 32 bits."""
     target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
     driver = target / "release" / "examples" / "run_ptx"
@@ -66,18 +94,22 @@ def run(kernel: Kernel, grid: tuple[int, ...], *args: NDArray[Any] | Out | int) 
         (folder / "null").write_bytes(bytes(8))
         command = [str(driver), "kernel.ptx", kernel.name, ",".join(map(str, (*grid, 1, 1)[:3]))]
         command += [f"{kernel.threads},1,1", str(kernel.shared_bytes)]
-        for index, arg in enumerate(args):
+        plain = [arg.tensor if isinstance(arg, Tiled) else arg for arg in args]
+        for index, (arg, given) in enumerate(zip(plain, args, strict=True)):
             if isinstance(arg, Out):
                 command.append(f"out:{arg.array.nbytes}:{index}")
             else:
-                kind, data = ("value", np.int32(arg)) if isinstance(arg, int) else ("in", arg)
+                data = np.int32(arg) if isinstance(arg, int) else arg
                 (folder / str(index)).write_bytes(data.tobytes())
-                command.append(f"{kind}:{index}")
+                command.append(f"{'in' if isinstance(data, np.ndarray) else 'value'}:{index}")
+            if isinstance(given, Tiled):
+                (folder / f"{index}.json").write_text(given.to_json())
+                command.append(f"map:{index}.json")
         command += ["value:null"] * kernel.hidden_pointers
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode != 0:
             raise SimError(done.stderr)
-        for index, arg in enumerate(args):
+        for index, arg in enumerate(plain):
             if isinstance(arg, Out):
                 arg.array.flat[:] = np.fromfile(folder / str(index), arg.array.dtype)
     profile: dict[str, Any] = json.loads(done.stdout)
@@ -129,7 +161,7 @@ def compile_llvm(module: str, arch: int) -> str:
 
 
 @cache
-def compile_with_clang(file: str, *options: str, arch: int = 80) -> str:
+def compile_with_clang(file: str, *options: str, arch: int | str = 80) -> str:
     command = [llvm_tool("clang"), "--cuda-device-only", "-nocudainc", "-nocudalib", "-O3", "-S"]
     command += ["-o", "-", f"--cuda-gpu-arch=sm_{arch}", "--cuda-feature=+ptx80", *options]
     command += ["-include", str(HERE / "kernels" / "clang.h"), str(HERE / "kernels" / file)]
@@ -141,13 +173,25 @@ def compile_triton(name: str, types: list[str], arch: int = 80, **constants: int
     triton = need_module("triton")
     function = getattr(importlib.import_module("triton_kernels_under_test"), name)
     signature = dict(zip(function.arg_names, types + ["constexpr"] * len(constants), strict=True))
-    aligned = {(index,): [["tt.divisibility", 16]] for index in range(len(types))}
+    plain = [index for index, ty in enumerate(types) if not ty.startswith("tensordesc")]
+    aligned = {(index,): [["tt.divisibility", 16]] for index in plain}
     compiled = triton.compile(
         triton.compiler.ASTSource(function, signature, constants, aligned),
         target=triton.backends.compiler.GPUTarget("cuda", arch, 32),
         options={"num_warps": 4, "num_stages": 3},
     )
-    return Kernel(compiled.asm["ptx"], name, 128, compiled.metadata.shared, hidden_pointers=2)
+    facts = compiled.metadata
+    threads, maps = 32 * facts.num_warps, facts.tensordesc_meta or []
+    return Kernel(compiled.asm["ptx"], name, threads, facts.shared, 2, maps)
+
+
+def assemble(ptx: str, arch: str) -> str:
+    """What ptxas reports."""
+    for folder in need_module("nvidia").__path__:
+        for ptxas in Path(folder).glob("*/bin/ptxas"):
+            command = [str(ptxas), "-v", f"-arch={arch}", "-o", os.devnull, "-"]
+            return subprocess.check_output(command, input=ptx, stderr=subprocess.STDOUT, text=True)
+    missing("ptxas")
 
 
 def to_half(values: NDArray[Any], kind: str) -> NDArray[np.uint16]:
