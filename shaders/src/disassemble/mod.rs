@@ -6,6 +6,7 @@ mod spirt_text;
 mod write;
 
 use crate::Module;
+use crate::reflect::reflect;
 pub use write::{coloured, html, plain, printable};
 
 /// The text of one module.
@@ -42,7 +43,26 @@ struct Link {
 
 /// In SPIR-T's notation where spirt can read the module, and otherwise as a listing that says why.
 pub fn disassemble(module: &Module) -> Disassembly {
-    spirt_text::disassemble(module).unwrap_or_else(|why| listing::list(module, &why))
+    let mut text = match spirt_text::disassemble(module) {
+        Ok(text) => text,
+        Err(why) => return listing::list(module, &why),
+    };
+    // spirt leaves out a constant that no instruction uses, as is the one that sizes the workgroup.
+    for kernel in reflect(module, &[]).iter().flat_map(|reflection| &reflection.kernels) {
+        for (axis, id) in ["x", "y", "z"].into_iter().zip(kernel.workgroup_size_ids) {
+            let constant = kernel.specialization_constants.iter().find(|it| Some(it.id) == id);
+            let Some(constant) = constant else { continue };
+            let name = constant.name.iter().map(|name| format!(", {}", printable(name)));
+            let (entry, name) = (printable(&kernel.name), name.collect::<String>());
+            let line = format!(
+                "// The workgroup's {axis} in {entry} is specialization constant {}{name}.",
+                constant.id
+            );
+            text.push(Kind::Comment, &line, None);
+            text.push(Kind::Plain, "\n", None);
+        }
+    }
+    text
 }
 
 impl Disassembly {
