@@ -58,6 +58,7 @@ module attributes {
     "builtin.module(gpu.module(convert-math-to-llvm, convert-scf-to-cf, convert-nvgpu-to-nvvm))",
     "builtin.module(gpu.module(convert-gpu-to-nvvm{use-bare-ptr-memref-call-conv }))",
     "builtin.module(gpu.module(reconcile-unrealized-casts))",
+    "tosac-pass-tensor-maps",
     "builtin.module(gpu-module-to-binary{format=isa})"
   ],
 

@@ -99,6 +99,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         translate::split_kernels,
         "give each kernel a module of its own, and drop the host function",
     ),
+    (
+        "tosac-pass-tensor-maps",
+        translate::pass_tensor_maps,
+        "make tensor maps the first arguments of their kernels",
+    ),
 ];
 
 /// In the order that they run.

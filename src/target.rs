@@ -32,6 +32,8 @@ pub struct Machine {
     /// Whether global memory can be copied to shared memory in the background.
     pub async_copy: bool,
     pub matrix_units: Option<MatrixUnits>,
+    /// Whether it has Hopper's tensor copies, and matrix units that four subgroups use together.
+    pub has_warpgroups: bool,
     /// Whether the user lets matrix units round f32 factors to 10 bits.
     pub allows_tf32: bool,
     /// The version of the instruction set to write, times ten.
@@ -151,6 +153,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         processors,
         async_copy: since_ampere,
         matrix_units: since_ampere.then_some(MatrixUnits::Mma),
+        has_warpgroups: arch == "sm_90a",
         allows_tf32: false,
         isa_version,
         max_groups: None,
@@ -160,7 +163,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
 
 fn for_source(machine: Machine) -> Machine {
     let matrix_units = machine.matrix_units.map(|_| MatrixUnits::MmaFragments);
-    Machine { pointer_casts: true, is_read: true, matrix_units, ..machine }
+    Machine { pointer_casts: true, is_read: true, has_warpgroups: false, matrix_units, ..machine }
 }
 
 fn for_naga(machine: Machine) -> Machine {
@@ -184,6 +187,7 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         processors,
         async_copy: false,
         matrix_units: Some(if subgroup_size == 64 { MatrixUnits::Mfma } else { MatrixUnits::Wmma }),
+        has_warpgroups: false,
         allows_tf32: false,
         isa_version: 0,
         max_groups: None,
@@ -209,6 +213,7 @@ fn apple() -> Machine {
         processors: 32,
         async_copy: false,
         matrix_units: Some(MatrixUnits::Opaque(8)),
+        has_warpgroups: false,
         allows_tf32: false,
         isa_version: 0,
         max_groups: None,
@@ -237,6 +242,7 @@ fn vulkan(
         processors: 32,
         async_copy: false,
         matrix_units: matrix_side.map(|side| MatrixUnits::Opaque(side.into())),
+        has_warpgroups: false,
         allows_tf32: false,
         isa_version: 0,
         profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),

@@ -144,3 +144,31 @@ def test_a_very_long_depth_is_shared_among_workgroups(p, element, tmp_path):
     first, _ = (step["launch"] for step in inspect(p, tmp_path)["program"])
     assert first["grid"][0] > 8
     p.check()
+
+
+@anywhere
+@pytest.mark.parametrize("element", ["f32", "i8"])
+def test_kernels_write_their_pieces_of_a_concatenation_in_place(p, element, tmp_path):
+    window, wide = ((1, 1), (1, 1, 1, 1), (1, 1)), "i32" if element == "i8" else element
+
+    def layer(x, channels):
+        """As exporters write it: NCHW outside."""
+        x = op.transpose(x, 0, 2, 3, 1)
+        filters = weight(p, element, channels, 3, 3, x.shape[3], reach=1)
+        sums = op.convolve(x, filters, weight(p, wide, channels), *window)
+        return op.transpose(
+            op.cast(op.clamp(sums, 0, 6), element) if wide == element else op.cast(sums, element),
+            0,
+            3,
+            1,
+            2,
+        )
+
+    x = p.random(element, 2, 5, 6, 7)
+    pooled = op.transpose(op.max_pool(op.transpose(x, 0, 2, 3, 1), (3, 3), *window[:2]), 0, 3, 1, 2)
+    joined = op.concat([layer(x, 3), pooled, layer(op.reverse(x, 2), 9)], 1)
+    p.expect(op.concat([layer(joined, 4), layer(op.reverse(joined, 3), 6)], 1))
+    bundle = inspect(p, tmp_path)
+    assert bundle["launch_count"] == 5
+    assert bundle["workspace_bytes"] == joined.array.nbytes
+    p.check()

@@ -152,6 +152,9 @@ impl Manifest {
             .chain(bindings.map(|binding| &mut binding.bytes))
             .chain([&mut fixed.workspace_bytes])
             .try_for_each(|size| values.fix(size))?;
+        for map in fixed.kernels.iter_mut().flat_map(|kernel| &mut kernel.tensor_maps) {
+            map.sizes.iter_mut().chain(&mut map.strides).try_for_each(|size| values.fix(size))?;
+        }
         values.fix_steps(&mut fixed.program)?;
         Ok(fixed)
     }

@@ -10,7 +10,7 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let run = &args.run;
     let mut job = Job::prepare(run)?;
     let wants_results = !run.expect.is_empty() || run.output_dir.is_some() || run.profile.is_some();
-    let results = if wants_results { job.call()? } else { Results::default() };
+    let mut results = if wants_results { job.call()? } else { Results::default() };
     job.check(&results)?;
 
     let simulated = job.device.is_simulated();
@@ -20,6 +20,12 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
         .program
         .bench(&job.inputs, warmup as usize, runs as usize)
         .map_err(|error| blame(run, error))?;
+
+    // A repeated call may take another way than the first, such as a CUDA graph.
+    if wants_results && !simulated && job.program.manifest().state.is_empty() {
+        results = job.call()?;
+        job.check(&results)?;
+    }
 
     let mut sorted: Vec<f64> = times.iter().map(|time| time.as_secs_f64() * 1e3).collect();
     sorted.sort_by(f64::total_cmp);

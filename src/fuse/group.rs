@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
+use super::concats::Piece;
 use super::kernel::{Candidate, Kernel};
 use super::layout::Storage;
 use crate::graph::{Block, Step, TensorId, Tensors};
@@ -22,21 +23,32 @@ struct Slot {
     is_read: bool,
 }
 
+/// What is known of a function's tensors before it is grouped.
+pub struct Roles {
+    pub pinned: HashSet<TensorId>,
+    pub on_host: HashSet<TensorId>,
+    /// The results of attention, each with the tensors inside its kernel.
+    pub attention: HashMap<TensorId, [TensorId; 4]>,
+    pub pieces: HashMap<TensorId, Piece>,
+    /// The tensors that are made of such pieces, and need no kernel.
+    pub wholes: HashSet<TensorId>,
+}
+
 /// The groups of one block, in an order in which they can run.
 pub fn group(
     tensors: &Tensors,
     block: &Block,
-    pinned: &HashSet<TensorId>,
-    on_host: &HashSet<TensorId>,
-    attention: &HashMap<TensorId, [TensorId; 4]>,
+    roles: &Roles,
     storage: &mut Storage,
     max_tensors: usize,
 ) -> Vec<Group> {
+    let Roles { pinned, on_host, attention, pieces, wholes } = roles;
     let mut slots: Vec<Slot> = Vec::new();
     let mut slot_of: HashMap<TensorId, usize> = HashMap::new();
     let mut slot_of_counter: HashMap<usize, usize> = HashMap::new();
     let mut last_reducer: HashMap<TensorId, usize> = HashMap::new();
     let hidden: HashSet<TensorId> = attention.values().flatten().copied().collect();
+    let home = |id: TensorId| pieces.get(&id).map_or(id, |piece| piece.whole);
     for (time, step) in block.steps.iter().enumerate() {
         if step.as_nest().is_some_and(|id| hidden.contains(&id)) {
             continue;
@@ -53,14 +65,17 @@ pub fn group(
         producers.dedup();
         let ready = producers.first().map_or(0, |&slot| slots[slot].time);
 
-        let nest =
-            step.as_nest().filter(|id| !on_host.contains(id)).map(|id| (id, tensors.nest(id)));
+        let nest = step
+            .as_nest()
+            .filter(|id| !on_host.contains(id) && !wholes.contains(id))
+            .map(|id| (id, tensors.nest(id)));
         let candidate = nest.as_ref().map(|(id, nest)| Candidate {
             tensors,
             storage,
             id: *id,
             nest,
-            is_pinned: pinned.contains(id),
+            is_pinned: pinned.contains(&home(*id)),
+            home: home(*id),
             inner,
         });
         let reduces = nest.as_ref().is_some_and(|(_, nest)| nest.reduction.is_some());
@@ -89,6 +104,9 @@ pub fn group(
             storage
                 .0
                 .extend(kernel.members.last().map(|member| (member.id, member.stored.clone())));
+        }
+        if let Some(id) = step.as_nest().filter(|id| wholes.contains(id) && !pinned.contains(id)) {
+            storage.0.insert(id, storage.following_input(tensors, &tensors.nest(id)));
         }
         for &producer in producers.iter().filter(|&&producer| producer != slot) {
             slots[producer].is_read = true;

@@ -44,6 +44,8 @@ pub struct Candidate<'a> {
     pub is_pinned: bool,
     /// If it is attention, the tensors that exist only inside its kernel.
     pub inner: &'a [TensorId],
+    /// The tensor that it is stored as or in.
+    pub home: TensorId,
 }
 
 impl Candidate<'_> {
@@ -59,7 +61,7 @@ impl Candidate<'_> {
     }
 
     fn tensors_used(&self) -> impl Iterator<Item = TensorId> {
-        self.nest.loads().map(|(tensor, _)| tensor).chain([self.id])
+        self.nest.loads().map(|(tensor, _)| tensor).chain([self.home])
     }
 
     /// A reduction's column in terms of its loops, and its numbers of rows and columns.
@@ -114,7 +116,9 @@ impl Kernel {
         let used: BTreeSet<TensorId> =
             self.tensors.iter().copied().chain(next.tensors_used()).collect();
         let size = self.size + next.nest.size();
-        if used.len() > max_tensors || size > KERNEL_SIZE_LIMIT {
+        // A kernel has one result for each tensor that it writes.
+        let is_second_piece = next.home != next.id && self.tensors.contains(&next.home);
+        if used.len() > max_tensors || size > KERNEL_SIZE_LIMIT || is_second_piece {
             return false;
         }
         let member = if next.nest.reduction.is_some() {

@@ -1,6 +1,7 @@
 //! The fuse stage: constants are folded, and the rest is gathered into kernels.
 
 mod attention;
+mod concats;
 mod evaluate;
 mod factors;
 mod fold;

@@ -7,14 +7,15 @@ use std::rc::Rc;
 
 use super::Generator;
 use super::attention::fusible;
-use super::group::{Group, group};
+use super::concats::{self, Piece};
+use super::group::{Group, Roles, group};
 use super::kernel::{Kernel, Member};
-use super::layout::Storage;
+use super::layout::{Layout, Storage};
 use super::loops::host_conditions;
 use super::naming::stem;
 use crate::error::Result;
-use crate::graph::index::{Index, compose};
-use crate::graph::nest::{Nest, Reduction};
+use crate::graph::index::{Index, compose, shifted};
+use crate::graph::nest::{Nest, Reduction, inside};
 use crate::graph::write::write_function;
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, Tensor, TensorId, TensorType, Tensors, build,
@@ -36,13 +37,20 @@ pub fn separate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
 
 fn outline<'c>(session: &Session<'c>, module: Op<'c>, max_tensors: usize) -> Result<()> {
     session.rewrite(module, |graph| {
+        let pieces = if max_tensors > 0 { concats::split(graph) } else { HashMap::new() };
         let readers = graph.readers();
+        let roles = Roles {
+            pinned: graph.body.pinned(),
+            on_host: host_conditions(graph, &readers),
+            attention: fusible(graph, &readers, max_tensors),
+            wholes: pieces.values().map(|piece| piece.whole).collect(),
+            pieces,
+        };
         let mut outliner = Outliner {
             b: Builder::at_end(session.context, module.blocks()[0]),
             max_tensors,
-            on_host: host_conditions(graph, &readers),
-            attention: fusible(graph, &readers, max_tensors),
-            pinned: graph.body.pinned(),
+            roles,
+            begun: HashMap::new(),
             tensors: &mut graph.tensors,
             readers,
             storage: Storage::default(),
@@ -61,9 +69,9 @@ struct Outliner<'a, 'c> {
     b: Builder<'c>,
     max_tensors: usize,
     tensors: &'a mut Tensors,
-    pinned: HashSet<TensorId>,
-    on_host: HashSet<TensorId>,
-    attention: HashMap<TensorId, [TensorId; 4]>,
+    roles: Roles,
+    /// For each whole with pieces to come, how many are in it, and the tensor that has them.
+    begun: HashMap<TensorId, (usize, TensorId)>,
     readers: HashMap<TensorId, Vec<TensorId>>,
     storage: Storage,
     names: HashMap<Identity, String>,
@@ -72,19 +80,18 @@ struct Outliner<'a, 'c> {
 
 impl Outliner<'_, '_> {
     fn block(&mut self, block: &mut Block) {
-        let groups = group(
-            self.tensors,
-            block,
-            &self.pinned,
-            &self.on_host,
-            &self.attention,
-            &mut self.storage,
-            self.max_tensors,
-        );
+        let groups = group(self.tensors, block, &self.roles, &mut self.storage, self.max_tensors);
         let steps = std::mem::take(&mut block.steps);
         for group in groups {
             block.steps.push(match group {
                 Group::Kernel(kernel) => self.kernel(&kernel),
+                Group::Step(position)
+                    if steps[position]
+                        .as_nest()
+                        .is_some_and(|id| self.roles.wholes.contains(&id)) =>
+                {
+                    continue;
+                }
                 Group::Step(position) if steps[position].kind == StepKind::Scatter => {
                     self.scatter(&steps[position])
                 }
@@ -137,7 +144,14 @@ impl Outliner<'_, '_> {
         origins.dedup();
         let mut results = Vec::new();
         for member in &kernel.members {
-            let is_pinned = self.pinned.contains(&member.id);
+            if let Some(&piece) = self.roles.pieces.get(&member.id) {
+                let place = (member, members[&member.id], piece);
+                let result = self.put_in_place(place, &mut function, &mut operands);
+                self.tensors[result].origins.clone_from(&origins);
+                results.push(result);
+                continue;
+            }
+            let is_pinned = self.roles.pinned.contains(&member.id);
             let mut readers = self.readers.get(&member.id).into_iter().flatten();
             if !is_pinned && readers.all(|reader| members.contains_key(reader)) {
                 continue;
@@ -162,6 +176,53 @@ impl Outliner<'_, '_> {
             results,
             blocks: Vec::new(),
         }
+    }
+
+    /// Gives the function a result that is the whole with this piece in it. Elsewhere it is what an
+    /// earlier kernel left, which is an operand. Returns the tensor for it.
+    fn put_in_place(
+        &mut self,
+        (member, inner, piece): (&Member, TensorId, Piece),
+        function: &mut Graph,
+        operands: &mut Vec<TensorId>,
+    ) -> TensorId {
+        let Piece { whole, axis, start, count } = piece;
+        let own = Layout::identity(self.tensors.shape(whole));
+        let (layout, element) =
+            (self.storage.0.get(&whole).unwrap_or(&own), self.tensors[whole].ty.element);
+        let (ty, earlier) =
+            (TensorType { element, shape: layout.shape.clone() }, self.begun.remove(&whole));
+        let before = earlier.map(|(_, id)| {
+            operands.push(id);
+            function.body.args.push(function.tensors.add(
+                ty.clone(),
+                Definition::Given,
+                Vec::new(),
+            ));
+            function.body.args[operands.len() - 1]
+        });
+        let nest = build(&layout.shape, None, |body, loops| {
+            let at = shifted(&layout.back, axis, -start);
+            let when = inside(&at[axis..=axis], &self.tensors.shape(member.id)[axis..=axis]);
+            let value = body.load(inner, compose(&member.placed.forward, &at), element);
+            let elsewhere = match before {
+                Some(before) => body.load(before, loops.to_vec(), element),
+                None => body.number(element, 0),
+            };
+            body.choose(when, value, elsewhere)
+        });
+        let result = function.tensors.add_nest(nest, Vec::new());
+        function.body.steps.push(Step::nest(result));
+        function.body.results.push(result);
+
+        let done = earlier.map_or(1, |(done, _)| done + 1);
+        if done == count {
+            self.tensors[whole] = Tensor { ty, definition: Definition::Given, origins: Vec::new() };
+            return whole;
+        }
+        let id = self.tensors.add(ty, Definition::Given, Vec::new());
+        self.begun.insert(whole, (done, id));
+        id
     }
 
     /// A member's nest over the kernel's domain. What it loads from outside becomes an argument.

@@ -6,8 +6,8 @@ use super::kernel::Kernel;
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::graph::digits::invert;
-use crate::graph::index::{Index, compose};
-use crate::graph::nest::Nest;
+use crate::graph::index::{Index, compose, shifted};
+use crate::graph::nest::{Nest, Term};
 use crate::graph::size::Size;
 use crate::graph::{Graph, TensorId};
 
@@ -17,12 +17,33 @@ pub struct Store {
     pub member: TensorId,
     /// The result's element for a point of the member.
     pub at: Vec<Index>,
+    /// Whether the member is only a piece of the result, and the argument that has the rest.
+    pub is_piece: bool,
+    pub rest: Option<TensorId>,
 }
 
 pub struct Function {
     /// Producers first.
     pub members: Vec<(TensorId, Rc<Nest>)>,
     pub stores: Vec<Store>,
+}
+
+/// A result that is another tensor in one range of one axis.
+fn piece(graph: &Graph, result: TensorId) -> Option<Store> {
+    let nest = graph.tensors.nest(result);
+    let Term::Choose { when, then, otherwise } = nest.term(nest.root()) else { return None };
+    let Term::Load { tensor: member, at } = nest.term(*then) else { return None };
+    let (axis, _) = when[0].as_cut().filter(|_| graph.body.results.contains(&result))?;
+    let (mut shape, mut ends) = (nest.shape.clone(), [0, nest.shape[axis].as_fixed()?]);
+    for test in when {
+        ends[usize::from(test.stride(axis) < 0)] = test.as_cut().filter(|cut| cut.0 == axis)?.1;
+    }
+    shape[axis] = (ends[1] - ends[0]).into();
+    let from_piece = compose(at, &shifted(&Index::loops(&shape), axis, ends[0]));
+    let at = shifted(&invert(&from_piece, &shape, graph.tensors.shape(*member))?, axis, ends[0]);
+    let rest =
+        if let Term::Load { tensor, .. } = nest.term(*otherwise) { Some(*tensor) } else { None };
+    Some(Store { result, member: *member, at, is_piece: true, rest })
 }
 
 impl Function {
@@ -34,6 +55,10 @@ impl Function {
         let (mut members, mut stores) = (Vec::new(), Vec::new());
         for &id in &nests {
             let nest = tensors.nest(id);
+            if let Some(store) = piece(graph, id).filter(|store| nests.contains(&store.member)) {
+                stores.push(store);
+                continue;
+            }
             let whole = Index::loops(&nest.shape);
             // A member reads the others at its own point. Any other view of one says how to store it.
             let reorders = |(source, at): &(TensorId, &[Index])| {
@@ -46,11 +71,17 @@ impl Function {
                 nest.as_view().filter(reorders).filter(|_| graph.body.results.contains(&id))
             {
                 let at = invert(at, &nest.shape, tensors.shape(member)).ok_or_else(malformed)?;
-                stores.push(Store { result: id, member, at });
+                stores.push(Store { result: id, member, at, is_piece: false, rest: None });
                 continue;
             }
             if graph.body.results.contains(&id) {
-                stores.push(Store { result: id, member: id, at: whole });
+                stores.push(Store {
+                    result: id,
+                    member: id,
+                    at: whole,
+                    is_piece: false,
+                    rest: None,
+                });
             }
             members.push((id, nest));
         }

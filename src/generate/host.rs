@@ -118,7 +118,13 @@ struct Host<'a, 'c> {
 impl<'c> Host<'_, 'c> {
     /// Runs a block so that its results end up in `destinations`, which may be its own arguments.
     fn block(&mut self, b: Builder<'c>, block: &Block, destinations: &[Value<'c>]) -> Result<()> {
+        let earlier: HashMap<TensorId, TensorId> =
+            block.steps.iter().flat_map(|step| self.in_place(step)).collect();
         for (&result, &destination) in block.results.iter().zip(destinations) {
+            // The memory is first written by the kernel that makes the first piece.
+            let result = std::iter::successors(Some(result), |id| earlier.get(id).copied())
+                .last()
+                .unwrap_or(result);
             let Some(producer) = block.steps.iter().position(|step| step.results.contains(&result))
             else {
                 continue;
@@ -159,6 +165,13 @@ impl<'c> Host<'_, 'c> {
         Ok(())
     }
 
+    /// The results that a step writes into the memory of an operand, each with that operand.
+    fn in_place(&self, step: &Step) -> Vec<(TensorId, TensorId)> {
+        let StepKind::Call(name, _) = &step.kind else { return Vec::new() };
+        let pairs = self.launches.get(name).into_iter().flat_map(|launch| &launch.in_place);
+        pairs.map(|&(result, operand)| (step.results[result], step.operands[operand])).collect()
+    }
+
     fn allocate(&mut self, b: Builder<'c>, like: TensorId) -> Value<'c> {
         let ty = Memref::of_bytes(self.tensors[like].ty.bytes());
         b.op("memref.alloc").operand_groups(&[&self.sizes.dynamic(b, &[ty.length]), &[]]).value(ty)
@@ -167,6 +180,9 @@ impl<'c> Host<'_, 'c> {
     fn step(&mut self, b: Builder<'c>, step: &Step) -> Result<()> {
         if let Some(id) = step.as_nest() {
             return self.decide(b, id, false);
+        }
+        for (result, operand) in self.in_place(step) {
+            self.buffers.insert(result, self.buffers_of(&[operand])?[0]);
         }
         for &result in &step.results {
             if !self.buffers.contains_key(&result) {

@@ -6,6 +6,8 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 
+use melior::ir::Attribute;
+
 use super::memory::Binding;
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
@@ -41,6 +43,7 @@ pub struct Kernel<'a, 'c> {
     pub(super) b: Builder<'c>,
     pub(super) function: Op<'c>,
     pub(super) bindings: Vec<Binding<'c>>,
+    pub(super) tensor_maps: Vec<Attribute<'c>>,
     /// Threads in a workgroup, and workgroups across and down.
     pub(super) launch: (i64, [Size; 2]),
     pub(super) parameters: Vec<(Size, Value<'c>)>,
@@ -79,6 +82,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
             b: b.inside(function, 0),
             function,
             bindings: Vec::new(),
+            tensor_maps: Vec::new(),
             launch: (1, [1.into(); 2]),
             parameters: Vec::new(),
             extremes: HashSet::new(),

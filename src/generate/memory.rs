@@ -37,7 +37,7 @@ impl<'c> Kernel<'_, 'c> {
         (self.machine.vector_bytes / element.bytes() as i64).min(self.machine.vector_lanes)
     }
 
-    fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {
+    pub(super) fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {
         let width = if self.machine.pointer_casts { 1 } else { width };
         let same = |known: &&Binding| {
             (known.tensor, known.writes, known.buffer.ty.width) == (tensor, writes, width)

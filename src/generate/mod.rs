@@ -15,6 +15,7 @@ mod reduce;
 mod scatter;
 mod site;
 mod sizes;
+mod warpgroups;
 mod workspace;
 
 use std::collections::HashMap;
@@ -35,6 +36,7 @@ use kernel::Kernel;
 pub use host::WEIGHT_TYPE;
 pub use kernel::NOT_NEGATIVE;
 pub use labels::{COMMENT, NAME, UPDATES};
+pub use warpgroups::{TENSOR_MAP, TENSOR_MAPS};
 pub use workspace::{Arena, plan_memory};
 
 /// The `gpu.module` that holds the kernels.
@@ -56,6 +58,8 @@ struct Launch {
     threads: i64,
     /// Whether the result must start as a copy of the first operand.
     updates: bool,
+    /// The results that are written into an operand's memory, by position, each with that operand's.
+    in_place: Vec<(usize, usize)>,
     /// For each argument, its type and its position among the call's operands and then results.
     arguments: Vec<(Memref, usize)>,
     parameters: Vec<Size>,
@@ -104,7 +108,10 @@ fn generate_kernel<'c>(
     let key = tune::key(generator, &graph);
     k.wish = session.options.tuning.schedule(&key);
     let schedule = write_body(&mut k, &graph, generator)?;
-    let schedules = std::mem::take(&mut k.schedules);
+    let stores = Function::of(&graph).map(|f| f.stores).unwrap_or_default();
+    let mut schedules = std::mem::take(&mut k.schedules);
+    // Tuning compares whole results.
+    schedules.retain(|_| !stores.iter().any(|store| store.is_piece));
     session.choices.borrow_mut().push(Choice { kernel: source.symbol(), key, schedules });
     k.b.op("gpu.return").finish();
 
@@ -159,7 +166,12 @@ fn generate_kernel<'c>(
                 .ok_or_else(|| Error::invalid("a kernel function may load only its arguments"))?,
         ))
     };
+    let in_place = |store: &function::Store| {
+        let position = |among: &[_], id| among.iter().position(|&known| known == id);
+        position(&graph.body.results, store.result).zip(position(&graph.body.args, store.rest?))
+    };
     Ok(Launch {
+        in_place: stores.iter().filter_map(in_place).collect(),
         groups,
         parameters: k.parameters.iter().map(|(size, _)| *size).collect(),
         extremes: k.extremes.iter().copied().collect(),

@@ -57,6 +57,8 @@ impl Memref {
 #[derive(Clone, Debug)]
 pub enum Ty {
     Index,
+    /// LLVM's.
+    Pointer,
     Scalar(Element),
     Vector(Vec<i64>, Element),
     Tensor(TensorType),
@@ -117,6 +119,7 @@ impl Ty {
 
         match self {
             Ty::Index => Type::index(context),
+            Ty::Pointer => melior::dialect::llvm::r#type::pointer(context, 0),
             Ty::Scalar(Element::F16) => Type::float16(context),
             Ty::Scalar(Element::Bf16) => Type::bfloat16(context),
             Ty::Scalar(Element::F32) => Type::float32(context),

@@ -6,12 +6,12 @@ use melior::ir::{Type, TypeLike};
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
     Access, Binding, Buffer, Condition, FORMAT_VERSION, Kernel, Manifest, MathMode, Operand,
-    Requirement, Size, State, Step, TensorType,
+    Requirement, Size, State, Step, TensorMap, TensorType,
 };
 
 use super::shared_memory;
 use crate::error::{Error, Result};
-use crate::generate::{READ_ONLY, SCHEDULE, WEIGHT_TYPE};
+use crate::generate::{READ_ONLY, SCHEDULE, TENSOR_MAPS, WEIGHT_TYPE};
 use crate::graph::Origin;
 use crate::graph::read::entry;
 use crate::graph::size::{self, Factor};
@@ -134,7 +134,9 @@ fn kernel(op: Op, file: &str) -> Option<Kernel> {
     let (buffers, scalars): (Vec<_>, Vec<_>) = args.partition(|(arg, _)| arg.ty().is_mem_ref());
     let parameter =
         |(_, attributes): (Value, Attr)| Some(attributes.field(SIZE)?.size()?.expression());
+    let maps = op.attr(TENSOR_MAPS).and_then(Attr::list).unwrap_or_default();
     Some(Kernel {
+        tensor_maps: maps.into_iter().map(tensor_map).collect::<Option<_>>()?,
         name: op.symbol(),
         file: file.into(),
         workgroup_size: threads.try_into().ok()?,
@@ -144,6 +146,20 @@ fn kernel(op: Op, file: &str) -> Option<Kernel> {
         schedule: op.attr(SCHEDULE)?.string()?,
         sources: op.origins().into_iter().map(source).collect(),
         shader: None,
+    })
+}
+
+fn tensor_map(map: Attr) -> Option<TensorMap> {
+    let sizes = |name: &str| -> Option<Vec<Size>> {
+        map.field(name)?.list()?.into_iter().map(|it| Some(it.size()?.expression())).collect()
+    };
+    let box_sizes: Vec<u32> = map.field("box")?.ints()?.into_iter().map(|it| it as u32).collect();
+    Some(TensorMap {
+        binding: map.field("binding")?.int()? as usize,
+        offset: map.field("offset")?.int()? as u64,
+        sizes: sizes("sizes")?.try_into().ok()?,
+        strides: sizes("strides")?.try_into().ok()?,
+        box_sizes: box_sizes.try_into().ok()?,
     })
 }
 

@@ -7,6 +7,7 @@ mod ptx;
 mod shared_memory;
 mod source;
 mod spirv;
+mod tensor_maps;
 
 use melior::ir::Module;
 use tosac_runtime::Bundle;
@@ -20,6 +21,7 @@ pub use math::link_math;
 pub use pointers::fix_lengths;
 pub use ptx::split_kernels;
 pub use shared_memory::place_shared_memory;
+pub use tensor_maps::pass_tensor_maps;
 
 /// Makes the bundle of a module in the GPU dialect.
 pub fn bundle<'c>(session: &Session<'c>, module: &mut Module<'c>) -> Result<Bundle> {

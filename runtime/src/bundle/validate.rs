@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Bundle, MANIFEST_FILE, WEIGHTS_FILE, invalid, require};
+use crate::device::tensor_map::FixedMap;
 use crate::manifest::{
     Access, BUFFER_ALIGNMENT, Buffer, Condition, FORMAT_VERSION, Kernel, Operand, Size, Step,
 };
@@ -49,6 +50,16 @@ pub(crate) fn memory(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> 
             state.initial.is_none_or(|weight| weights.get(weight).copied() == bytes),
             "variable {index} starts as no weight of its size"
         );
+    }
+    for kernel in manifest.kernels.iter().filter(|kernel| !kernel.tensor_maps.is_empty()) {
+        require!(
+            manifest.target == "ptx",
+            "kernel {} has tensor maps, but is not PTX",
+            kernel.name
+        );
+        if !manifest.is_dynamic() {
+            FixedMap::all(kernel)?;
+        }
     }
     Memory { manifest, weights }.steps(&manifest.program, 0)
 }

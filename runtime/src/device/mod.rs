@@ -8,6 +8,7 @@ mod metal;
 mod native;
 mod recent;
 mod sim;
+pub(crate) mod tensor_map;
 mod vulkan;
 
 use std::fmt;

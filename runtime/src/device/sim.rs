@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use tosac_sim::{Arg, Launch, Memory, Module};
+use tosac_sim::{Arg, Launch, Memory, Module, Swizzle, TensorMap};
 
+use super::tensor_map::FixedMap;
 use super::{Backend, Call, Queue, Span, native, parse_sm};
 use crate::manifest::{Access, Binding, Kernel};
 use crate::{Bundle, Error, ErrorKind, Profile};
@@ -77,6 +78,11 @@ impl Queue for SimQueue {
         Ok(())
     }
 
+    fn specialize(&mut self, index: usize, fixed: &Kernel, _: &[i32]) -> Result<(), Error> {
+        self.kernels[index].clone_from(fixed);
+        Ok(())
+    }
+
     fn launch(
         &mut self,
         index: usize,
@@ -90,7 +96,21 @@ impl Queue for SimQueue {
             bytes: span.bytes,
             writable: binding.access == Access::Write,
         };
-        let mut args: Vec<Arg> = operands.iter().zip(&kernel.bindings).map(bounded).collect();
+        let described = |map: FixedMap| {
+            let span = map.span(operands);
+            let map = TensorMap {
+                element_bytes: map.element_bytes,
+                address: address(span),
+                sizes: map.sizes.into(),
+                strides: map.stride_bytes.into(),
+                box_sizes: map.box_sizes.into(),
+                element_strides: vec![1; 3],
+                swizzle: Swizzle::Bytes128,
+            };
+            Arg::TensorMap { bytes: span.bytes, writable: false, map }
+        };
+        let mut args: Vec<Arg> = FixedMap::all(kernel)?.into_iter().map(described).collect();
+        args.extend(operands.iter().zip(&kernel.bindings).map(bounded));
         args.extend(parameters.iter().map(|value| Arg::Bytes(value.to_le_bytes().into())));
         let launch = Launch {
             kernel: &kernel.name,

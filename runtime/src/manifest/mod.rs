@@ -2,6 +2,7 @@
 
 mod shader;
 mod size;
+mod tensor_map;
 
 use std::fmt;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use shader::{Constant, ConstantMeaning, Shader, Slot};
 pub use size::{Operator, Size};
+pub use tensor_map::TensorMap;
 
 /// The format that this version writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -108,6 +110,9 @@ pub struct Kernel {
     /// The parameter block: `i32` arguments that follow the pointers.
     #[serde(default)]
     pub parameters: Vec<Size>,
+    /// Arguments of 128 bytes that come before the pointers. Only PTX for `sm_90a` has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tensor_maps: Vec<TensorMap>,
     /// The generator and its schedule, for people: `contract 128x128x32, 3 stages, mma`.
     pub schedule: String,
     /// The source operations in it, such as `tosa.matmul 12:10`.

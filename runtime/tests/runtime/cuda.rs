@@ -3,7 +3,8 @@
 use std::fs;
 use std::time::Duration;
 
-use tosac_runtime::{Device, ErrorKind};
+use tosac_runtime::manifest::{Size, TensorMap};
+use tosac_runtime::{Bundle, Device, ElementType, ErrorKind};
 
 use crate::assert_error;
 use crate::execution::check_device;
@@ -40,6 +41,34 @@ test_with_mock!(host_programs_run, [], {
     assert_eq!(gpu().to_string(), "Mock GPU (sm_86)");
     assert!(!gpu().is_simulated());
     check_device(&gpu());
+});
+
+fn add_three_through_a_tensor_map() -> Bundle {
+    let steps = [(input(), slot(0)), (slot(0), slot(1)), (slot(1), output())];
+    let mut parts = with_program(steps.map(|(from, to)| add_one(from, to)).into());
+    let (sizes, strides) = ([8, 1, 1].map(Size::Fixed), [8, 8].map(Size::Fixed));
+    let kernel = &mut parts.manifest.kernels[0];
+    kernel.bindings[0].element = ElementType::F16;
+    kernel.tensor_maps.push(TensorMap {
+        binding: 0,
+        offset: 0,
+        sizes,
+        strides,
+        box_sizes: [64, 64, 1],
+    });
+    parts.bundle()
+}
+
+test_with_mock!(tensor_maps_reach_plain_launches_and_graphs, ["CAPABILITY=90"], {
+    let mut program = gpu().load(&add_three_through_a_tensor_map()).unwrap();
+    for start in [0., 5., 9.] {
+        assert_eq!(program.run(&[counting_from(start)]).unwrap(), [counting_from(start + 3.)]);
+    }
+});
+
+test_with_mock!(tensor_maps_need_a_driver_that_has_them, [], {
+    let mut program = gpu().load(&add_three_through_a_tensor_map()).unwrap();
+    assert_error(program.run(&[counting_from(0.)]), ErrorKind::Unavailable, "CUDA 12");
 });
 
 test_with_mock!(only_device_work_is_timed, [], {

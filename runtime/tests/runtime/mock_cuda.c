@@ -60,6 +60,18 @@ int cuFuncSetAttribute(Function *function, int attribute, int value) {
     return value > MAX_SHARED ? INVALID_VALUE : (function->shared_limit = value, 0);
 }
 
+#if CAPABILITY >= 90
+int cuTensorMapEncodeTiled(void **map, int type, unsigned rank, void *address, const uint64_t *sizes,
+                           const uint64_t *strides, const unsigned *box, const unsigned *steps,
+                           int interleave, int swizzle, int promotion, int fill) {
+    IN_CONTEXT;
+    REQUIRE((uintptr_t)map % 64 == 0 && type == 1 && rank == 3 && !interleave && swizzle == 3 && !fill);
+    REQUIRE(sizes[0] == 8 && strides[0] == 16 && box[0] == 64 && steps[2] == 1 && promotion <= 3);
+    REQUIRE(is_on_device(address, 16));
+    return map[0] = map[15] = address, 0;
+}
+#endif
+
 // CUDA_KERNEL_NODE_PARAMS_v1 has the fields of a `Launch`, in its order.
 int cuGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const Launch *launch) {
     return add_launch(node, graph, after, count, *launch);

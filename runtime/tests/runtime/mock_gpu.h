@@ -164,7 +164,13 @@ static int describe_launch(Work *work, Launch launch) {
     Function *function = launch.function;
     Size3 grid = launch.grid, block = launch.block;
     void **extra = launch.extra;
-    REQUIRE(!launch.parameters && extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
+    // `add` may take a tensor map first, which stands for its first operand.
+    if (launch.parameters) {
+        void ***p = (void ***)launch.parameters;
+        REQUIRE(!extra && function->kind == ADD && p[0][0] == *p[1] && p[0][15] == *p[1]);
+        return *work = with_serials((Work){ADD, p[0][0], *p[2], *p[3], block.x}), 0;
+    }
+    REQUIRE(extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
     if (grid.x * grid.y * grid.z != 1 || block.y * block.z != 1) return INVALID_VALUE;
     if (launch.shared > function->shared_limit) return INVALID_VALUE;
     if (*(size_t *)extra[3] != function->argument_bytes) return INVALID_VALUE;

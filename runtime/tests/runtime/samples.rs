@@ -77,6 +77,7 @@ pub fn with_program(program: Vec<Step>) -> Parts {
         shared_bytes: 0,
         bindings,
         parameters: Vec::new(),
+        tensor_maps: Vec::new(),
         schedule: "map".into(),
         sources: Vec::new(),
         shader: None,

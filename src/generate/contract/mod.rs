@@ -6,13 +6,17 @@ pub mod epilogue;
 pub mod multiply;
 pub mod operand;
 pub mod schedule;
+mod specialized;
 pub mod tile;
+
+use std::fmt;
 
 use super::function::Function;
 use super::kernel::Kernel;
 use super::matrix::Side;
 use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
+use crate::graph::scalar::ElementExt;
 use crate::graph::size::Size;
 use crate::mlir::Value;
 use epilogue::Epilogue;
@@ -22,6 +26,21 @@ use schedule::{Schedule, Work};
 
 /// Workgroups walk down this many tiles before they move across, to share operands in the cache.
 const TILE_BAND: i64 = 8;
+
+#[derive(Clone, Copy)]
+enum Plan {
+    Plain(Schedule),
+    Specialized(specialized::Schedule),
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Plan::Plain(schedule) => schedule.fmt(f),
+            Plan::Specialized(schedule) => schedule.fmt(f),
+        }
+    }
+}
 
 /// Returns the schedule, for people.
 pub fn generate(k: &mut Kernel, f: &Function, contraction: &Contraction) -> String {
@@ -38,7 +57,24 @@ pub fn generate(k: &mut Kernel, f: &Function, contraction: &Contraction) -> Stri
         on_matrix_units: k.machine.multiplies(factors[0].element),
         is_copied: factors.iter().all(|factor| factor.copy_width.is_some()),
     };
-    let schedule = k.pick(Schedule::candidates(k.machine, work));
+    let maps = factors.each_ref().map(|factor| {
+        factor
+            .tensor_map(k, batches)
+            .filter(|_| k.machine.has_warpgroups && factor.element.is_half())
+    });
+    let (mut plans, [left_map, right_map]) = (Vec::new(), maps);
+    let maps = left_map.zip(right_map).map(<[_; 2]>::from);
+    if maps.is_some() {
+        plans.extend(
+            specialized::Schedule::candidates(k.machine, work).into_iter().map(Plan::Specialized),
+        );
+    }
+    plans.extend(Schedule::candidates(k.machine, work).into_iter().map(Plan::Plain));
+    let plan = k.pick(plans);
+    let schedule = match plan {
+        Plan::Plain(schedule) => schedule,
+        Plan::Specialized(schedule) => schedule.as_plain(),
+    };
 
     let (down, across) = (rows.ceil_div(schedule.tile[0]), columns.ceil_div(schedule.tile[1]));
     let threads = schedule.threads(k.machine);
@@ -48,6 +84,15 @@ pub fn generate(k: &mut Kernel, f: &Function, contraction: &Contraction) -> Stri
     let (batch, tile) = (&place[0], [&place[1] * band + &place[3], place[2].clone()]);
 
     k.define(&[(batch, "batch"), (&tile[0], "tile_row"), (&tile[1], "tile_column")]);
+    let rounds = depth.ceil_div(schedule.depth);
+    let epilogue =
+        Epilogue { f, contraction, schedule, batch, tile: tile.clone(), thread: thread.clone() };
+    if let (Plan::Specialized(schedule), Some(maps)) = (plan, maps) {
+        k.allow_registers(255);
+        let sums = schedule.main_loop(k, &maps, (batch, &tile, &thread), rounds);
+        epilogue.write(k, 1, |k, to, pitch, _| specialized::store(k, to, pitch, &sums, &thread));
+        return plan.to_string();
+    }
     let [left, right] = factors;
     let loaders = [(left, "a_tile", 0), (right, "b_tile", 1)].map(|(factor, name, axis)| {
         let size = [schedule.tile[axis], schedule.depth];
@@ -55,10 +100,8 @@ pub fn generate(k: &mut Kernel, f: &Function, contraction: &Contraction) -> Stri
         Loader::new(k, name, factor, form, (&thread, threads), batch)
     });
     let multiplier = Multiplier::new(k, schedule, nest.element(), &thread);
-    let rounds = depth.ceil_div(schedule.depth);
     let sums = main_loop(k, &loaders, &tile, &multiplier, schedule.stages, rounds);
     loaders.iter().for_each(|loader| k.release(loader.tile.buffer));
-    let epilogue = Epilogue { f, contraction, schedule, batch, tile, thread };
     epilogue.write(k, multiplier.slabs(), |k, to, pitch, slab| {
         multiplier.store(k, to, pitch, &sums, slab)
     });

@@ -4,9 +4,10 @@ use super::tile::{Form, Tile};
 use crate::generate::kernel::{Condition, Kernel};
 use crate::generate::matrix::Side;
 use crate::generate::site::Site;
+use crate::generate::warpgroups::TensorMap;
 use crate::graph::TensorId;
 use crate::graph::contraction::Contraction;
-use crate::graph::index::{Index, compose};
+use crate::graph::index::{Atom, Index, Var, compose};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::Element;
 use crate::graph::size::Size;
@@ -116,6 +117,28 @@ impl<'n> Factor<'n> {
         is_plain.then(|| {
             (*tensor, k.tensors.position(*tensor, &compose(at, point)), compose(when, point))
         })
+    }
+
+    /// As matrices with strides that tensor copies can take, and whether they run along the depth.
+    pub fn tensor_map(&self, k: &Kernel, batches: Size) -> Option<(TensorMap, bool)> {
+        let any = Index::loops(&[batches, self.extents[0], self.extents[1]]);
+        let (tensor, position, when) = self.source(k, &self.point(&any[0], &any[1], &any[2]))?;
+        let mut strides = [None; 3];
+        for (atom, scale) in position.terms() {
+            let Atom::Var(Var::Loop(axis), _) = atom else { return None };
+            strides[*axis] = Some(*scale);
+        }
+        let ([outer, inner], [line, step]) =
+            (self.turned(self.extents), self.turned([strides[1]?, strides[2]?]));
+        let (count, matrix) =
+            strides[0].map_or((1.into(), line * outer), |stride| (batches, stride));
+        let (offset, vector) = (position.offset().as_fixed()?, k.vector_width(self.element));
+        let is_aligned =
+            [line, matrix, offset.into()].iter().all(|it| it.alignment(vector) == vector);
+        let is_nested = step == 1 && line.is_at_least(inner) && matrix.is_at_least(line * outer);
+        let map =
+            TensorMap { tensor, offset, sizes: [inner, outer, count], strides: [line, matrix] };
+        (when.is_empty() && is_aligned && is_nested).then_some((map, self.along_depth))
     }
 
     /// Whether every run of `width` elements is contiguous, aligned, and padding or not as a whole.

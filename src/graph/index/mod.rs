@@ -82,6 +82,17 @@ impl Index {
         }
     }
 
+    /// For a test that only compares a loop with a number: the loop, and where the answer changes.
+    pub fn as_cut(&self) -> Option<(usize, i64)> {
+        match (self.terms.as_slice(), self.offset.as_fixed()?) {
+            ([(Atom::Var(Var::Loop(axis), _), Size::Fixed(1))], offset) => Some((*axis, -offset)),
+            ([(Atom::Var(Var::Loop(axis), _), Size::Fixed(-1))], offset) => {
+                Some((*axis, offset + 1))
+            }
+            _ => None,
+        }
+    }
+
     /// The least and the greatest value, or a range around them.
     pub fn bounds(&self) -> (Size, Size) {
         self.terms.iter().fold((self.offset, self.offset), |(low, high), (atom, scale)| {
@@ -328,6 +339,13 @@ impl Index {
 /// The row-major strides of `shape`, in elements.
 pub fn strides(shape: &[Size]) -> Vec<Size> {
     (0..shape.len()).map(|axis| shape[axis + 1..].iter().product()).collect()
+}
+
+/// `point`, moved along one axis.
+pub fn shifted(point: &[Index], axis: usize, by: i64) -> Vec<Index> {
+    let mut point = point.to_vec();
+    point[axis] = &point[axis] + by;
+    point
 }
 
 /// `map` with its loop variables set to `point`.

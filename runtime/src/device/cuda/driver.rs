@@ -11,9 +11,10 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
 
 use super::graph;
 use crate::device::gpu::driver::{
-    Calls, DeviceCopy, Driver, GraphCalls, Handle, Launch, node_list,
+    Calls, DeviceCopy, Driver, EncodedMap, GraphCalls, Handle, Launch, node_list,
 };
 use crate::device::gpu::library::{Library, text};
+use crate::device::tensor_map::FixedMap;
 use crate::{Error, ErrorKind};
 
 /// cudarc panics at the first call of a function that the driver lacks, so each is looked up first.
@@ -21,6 +22,22 @@ use crate::{Error, ErrorKind};
 const FUNCTIONS: &str = "cuInit cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
     cuDeviceGetName cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 \
     cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuModuleLoadDataEx cuFuncSetAttribute";
+
+/// `cuTensorMapEncodeTiled`, of CUDA 12. Its enumerations are `int`s.
+type EncodeTiled = unsafe extern "C" fn(
+    map: *mut EncodedMap,
+    data_type: c_int,
+    rank: u32,
+    address: u64,
+    sizes: *const u64,
+    strides: *const u64,
+    box_sizes: *const u32,
+    element_strides: *const u32,
+    interleave: c_int,
+    swizzle: c_int,
+    promotion: c_int,
+    fill: c_int,
+) -> CUresult;
 
 const LOG_BYTES: usize = 16 * 1024;
 
@@ -34,6 +51,7 @@ pub(super) struct Gpu {
     context: sys::CUcontext,
     calls: Calls<CUresult>,
     graph_calls: Option<GraphCalls<Self>>,
+    encode_tiled: Option<EncodeTiled>,
 }
 
 // SAFETY: the driver API is thread-safe, and a context may be current on several threads at once.
@@ -45,6 +63,8 @@ impl Gpu {
     pub fn open(index: u32) -> Result<Self, Error> {
         let library = load_driver()?;
         let (calls, graph_calls) = (find_calls(library)?, graph::find_calls(library).ok());
+        // SAFETY: it has the type that `cuda.h` gives it.
+        let encode_tiled = unsafe { library.function("cuTensorMapEncodeTiled") }.ok();
         let mut count = 0;
         // SAFETY: the flags must be 0, and `count` is a place for the answer.
         unsafe {
@@ -78,7 +98,16 @@ impl Gpu {
         // SAFETY: `context` is a place for the answer. Nothing fails after this, so `drop` releases it.
         check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) })?;
         let (name, capability) = (text(&name), major * 10 + minor);
-        Ok(Self { name, capability, max_shared_bytes, device, context, calls, graph_calls })
+        Ok(Self {
+            name,
+            capability,
+            max_shared_bytes,
+            device,
+            context,
+            calls,
+            graph_calls,
+            encode_tiled,
+        })
     }
 }
 
@@ -143,6 +172,36 @@ impl Driver for Gpu {
         let copy = graph::copy_node(copy);
         // SAFETY: the caller vouches for the graph and its nodes, and the context is retained.
         unsafe { add(node, graph, node_list(after), after.len(), &copy, self.context) }
+    }
+
+    fn encode(&self, map: &FixedMap, address: u64) -> Result<EncodedMap, Error> {
+        const UINT16: c_int = 1;
+        const SWIZZLE_128B: c_int = 3;
+        const PROMOTE_128B: c_int = 2;
+        let encode = self.encode_tiled.filter(|_| map.element_bytes == 2).ok_or_else(|| {
+            unavailable("tensor maps need 16-bit elements, and a driver for CUDA 12".into())
+        })?;
+        let (mut encoded, steps) = (EncodedMap([0; 128]), [1; 3]);
+        let (sizes, strides, box_sizes) =
+            (map.sizes.as_ptr(), map.stride_bytes.as_ptr(), map.box_sizes.as_ptr());
+        // SAFETY: the lists have the lengths for rank 3, and the driver checks their values.
+        self.call(|| unsafe {
+            encode(
+                &mut encoded,
+                UINT16,
+                3,
+                address,
+                sizes,
+                strides,
+                box_sizes,
+                steps.as_ptr(),
+                0,
+                SWIZZLE_128B,
+                PROMOTE_128B,
+                0,
+            )
+        })?;
+        Ok(encoded)
     }
 
     /// Without this, static and dynamic shared memory together may not pass 48 KiB.

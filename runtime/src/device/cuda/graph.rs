@@ -48,7 +48,7 @@ pub fn kernel_node(launch: &Launch) -> KernelNode {
         blockDimY: launch.block[1],
         blockDimZ: launch.block[2],
         sharedMemBytes: launch.shared_bytes,
-        kernelParams: null_mut(),
+        kernelParams: launch.arguments,
         extra: launch.extra,
     }
 }

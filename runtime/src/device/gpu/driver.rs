@@ -3,7 +3,8 @@
 use std::ffi::{c_char, c_uint, c_ulonglong, c_void};
 use std::ptr;
 
-use crate::Error;
+use crate::device::tensor_map::FixedMap;
+use crate::{Error, ErrorKind};
 
 /// A stream, module, function, event, graph or node of the driver's.
 pub type Handle = *mut c_void;
@@ -81,7 +82,13 @@ pub struct Launch {
     pub shared_bytes: u32,
     /// The list that leads to the arguments, or null if there are none.
     pub extra: *mut *mut c_void,
+    /// Null, or in place of `extra` a pointer to each argument.
+    pub arguments: *mut *mut c_void,
 }
+
+/// A `CUtensorMap`.
+#[repr(C, align(128))]
+pub struct EncodedMap(pub [u8; 128]);
 
 /// A copy within the device. It is not empty.
 #[derive(Clone, Copy, PartialEq)]
@@ -127,6 +134,10 @@ pub trait Driver: Send + Sync + Sized + 'static {
         after: &[Handle],
         copy: DeviceCopy,
     ) -> Self::Status;
+
+    fn encode(&self, _map: &FixedMap, _address: u64) -> Result<EncodedMap, Error> {
+        Err(Error::new(ErrorKind::Unavailable, "this GPU has no tensor maps"))
+    }
 
     /// Lets a kernel be launched with this much dynamic shared memory, where that must be asked.
     ///

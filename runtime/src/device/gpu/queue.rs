@@ -9,6 +9,7 @@ use super::replay::Replayer;
 use super::rtc::Image;
 use super::run::Run;
 use super::stream::{Event, Stream};
+use crate::device::tensor_map::FixedMap;
 use crate::device::{Call, Queue, Span};
 use crate::manifest::Kernel;
 use crate::{Bundle, Error, ErrorKind};
@@ -45,6 +46,7 @@ pub fn load<D: Driver>(
         replayer,
         stream,
         run: Run::default(),
+        tensor_maps: vec![Vec::new(); bundle.manifest().kernels.len()],
         ahead: 0,
         events: Vec::new(),
     }))
@@ -69,6 +71,8 @@ struct StreamQueue<D: Driver> {
     stream: Stream<D>,
     /// What the driver has not been given yet.
     run: Run,
+    /// For each kernel.
+    tensor_maps: Vec<Vec<FixedMap>>,
     /// The commands that this call has started since it last waited.
     ahead: usize,
     /// Kept from one timing to the next.
@@ -131,6 +135,10 @@ impl<D: Driver> Queue for StreamQueue<D> {
         self.start_run_if_full()
     }
 
+    fn specialize(&mut self, index: usize, fixed: &Kernel, _: &[i32]) -> Result<(), Error> {
+        FixedMap::all(fixed).map(|maps| self.tensor_maps[index] = maps)
+    }
+
     fn launch(
         &mut self,
         kernel: usize,
@@ -138,7 +146,15 @@ impl<D: Driver> Queue for StreamQueue<D> {
         operands: &[Span],
         parameters: &[i32],
     ) -> Result<(), Error> {
-        self.run.launch(kernel, grid, operands.iter().map(|&span| address(span)), parameters);
+        let encode = |map: &FixedMap| self.stream.gpu().encode(map, address(map.span(operands)));
+        let maps: Vec<_> = self.tensor_maps[kernel].iter().map(encode).collect::<Result<_, _>>()?;
+        self.run.launch(
+            kernel,
+            grid,
+            &maps,
+            operands.iter().map(|&span| address(span)),
+            parameters,
+        );
         self.start_run_if_full()
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::driver::DeviceCopy;
+use super::driver::{DeviceCopy, EncodedMap};
 
 /// `A` is a launch's arguments, or where they are kept.
 #[derive(Clone, PartialEq)]
@@ -24,10 +24,12 @@ impl Run {
         &mut self,
         kernel: usize,
         grid: [u32; 3],
+        tensor_maps: &[EncodedMap],
         addresses: impl Iterator<Item = u64>,
         parameters: &[i32],
     ) {
         let start = self.arguments.len();
+        self.arguments.extend(tensor_maps.iter().flat_map(|map| map.0));
         addresses.for_each(|address| self.arguments.extend(address.to_le_bytes()));
         // Separate `i32`s and one struct of them lie alike after the pointers.
         parameters.iter().for_each(|value| self.arguments.extend(value.to_le_bytes()));

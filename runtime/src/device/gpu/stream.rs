@@ -32,6 +32,9 @@ struct Function {
     name: String,
     block: [u32; 3],
     shared_bytes: u32,
+    /// Where each argument starts among the packed ones, if it has tensor maps. The driver aligns
+    /// those in a way of its own, so it has to lay the arguments out.
+    starts: Vec<usize>,
 }
 
 /// A stream and all that was made for it, which is released when its work has ended.
@@ -89,7 +92,15 @@ impl<D: Driver> Stream<D> {
         self.call(|api| unsafe { (api.find_function)(&mut handle, module, name.as_ptr()) })?;
         // SAFETY: the function was just found.
         unsafe { self.gpu.allow_shared_bytes(handle, kernel.shared_bytes) }?;
+        let kinds = [
+            (kernel.tensor_maps.len(), 128),
+            (kernel.bindings.len(), 8),
+            (kernel.parameters.len(), 4),
+        ];
+        let sizes = kinds.into_iter().flat_map(|(count, bytes)| std::iter::repeat_n(bytes, count));
+        let starts = sizes.scan(0, |end, bytes| Some(std::mem::replace(end, *end + bytes)));
         self.functions.push(Function {
+            starts: starts.filter(|_| !kernel.tensor_maps.is_empty()).collect(),
             handle,
             name: kernel.name.clone(),
             block: kernel.workgroup_size,
@@ -168,13 +179,19 @@ impl<D: Driver> Stream<D> {
     }
 
     fn launch(&self, launch: &Launch) -> Result<(), Error> {
-        let Launch { function, grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes, extra } =
-            *launch;
+        let Launch {
+            function,
+            grid: [gx, gy, gz],
+            block: [bx, by, bz],
+            shared_bytes,
+            extra,
+            arguments,
+        } = *launch;
         let stream = self.handle;
         // SAFETY: `extra` has its end mark, and the driver copies the arguments before it returns.
         // The kernel is given only device memory, which is not freed before the stream has drained.
         self.call(|api| unsafe {
-            (api.launch)(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, null_mut(), extra)
+            (api.launch)(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments, extra)
         })
     }
 
@@ -199,9 +216,18 @@ impl<D: Driver> Stream<D> {
             (&raw mut size).cast(),
             ptr::without_provenance_mut(D::PARAM_END),
         ];
-        let extra = if arguments.is_empty() { null_mut() } else { extra.as_mut_ptr() };
-        let Function { handle: function, block, shared_bytes, .. } = self.functions[kernel];
-        take(&Launch { function, grid, block, shared_bytes, extra })
+        let Function { handle: function, block, shared_bytes, ref starts, .. } =
+            self.functions[kernel];
+        let (first, mut pointers) = (extra[1], Vec::new());
+        let (extra, arguments) = if !starts.is_empty() {
+            pointers.extend(starts.iter().map(|&start| first.wrapping_byte_add(start)));
+            // One for each argument that any code could declare.
+            pointers.resize(pointers.len().max(MAX_ARGUMENT_BYTES), first);
+            (null_mut(), pointers.as_mut_ptr())
+        } else {
+            (if arguments.is_empty() { null_mut() } else { extra.as_mut_ptr() }, null_mut())
+        };
+        take(&Launch { function, grid, block, shared_bytes, extra, arguments })
     }
 
     pub fn synchronize(&mut self) -> Result<(), Error> {

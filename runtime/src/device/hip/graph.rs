@@ -52,6 +52,6 @@ pub(super) fn find_calls(library: Library) -> Result<GraphCalls<Gpu>, Error> {
 }
 
 pub fn kernel_node(launch: &Launch) -> KernelNode {
-    let Launch { function, grid, block, shared_bytes, extra } = *launch;
+    let Launch { function, grid, block, shared_bytes, extra, .. } = *launch;
     KernelNode { block, extra, function, grid, arguments: null_mut(), shared_bytes }
 }
