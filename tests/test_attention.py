@@ -197,6 +197,12 @@ def test_grouped_heads_from_one_projection_with_capped_scores(p, tmp_path):
     check(p, tmp_path)
 
 
+def test_scores_with_no_scale(p, tmp_path):
+    q, k, v = heads(p, "f32", 2, 20, 30, 4)
+    p.expect(op.matmul(softmax(op.matmul(q, op.transpose(k, 0, 2, 1))), v), within=WITHIN["f32"])
+    check(p, tmp_path)
+
+
 def test_look_alikes_keep_their_meaning(p, tmp_path):
     q, k, v = heads(p, "f32", 2, 24, 24, 8)
     scores = op.matmul(q, op.transpose(k, 0, 2, 1))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tosa_operations as op
+from test_attention import attend, heads
 from tosa_program import Program
 from tosac_tools.cases import find_cases
 from tosac_tools.program import TosacError, bench, run_files, run_text, tosac, write_program
@@ -69,6 +70,8 @@ def test_cooperative_matrices(target, tmp_path, monkeypatch):
     x = p.random("f16", 2, 70, 40)
     p.expect(op.matmul(x, p.random("f16", 2, 40, 50)))
     p.expect(op.matmul(x, op.transpose(p.random("f16", 2, 33, 40), 0, 2, 1)))
+    p.expect(op.matmul(p.random("f16", 1, 40, 600), p.random("f16", 1, 600, 40)))
+    p.expect(attend(*heads(p, "f16", 1, 40, 50, 32)), within=3e-3)
     flags = ["--target", "spirv", "--arch", "vulkan1.3-coop8"]
     p.check(*flags)
     for arch in ("vulkan1.3-coop8", "vulkan1.3-coop16"):

@@ -364,7 +364,15 @@ impl Parts {
                 body.apply(MulF, &sides)
             })
         });
-        let scores = banded(tensors, weights, &scores).unwrap_or(scores);
+        let mut scores = banded(tensors, weights, &scores).unwrap_or(scores);
+        if scores.as_view().is_some() {
+            // A mere view would be dissolved into its users. Adding -0 changes no value.
+            scores = build(&square, None, |body, at| {
+                let zero = body.constant(Scalar::float(Element::F32, -0.0));
+                let score = body.copy_term(&scores, scores.root(), at);
+                body.apply(AddF, &[score, zero])
+            });
+        }
         let scores = tensors.add_nest(scores, Vec::new());
         let maximum = tensors.add_nest(maximum_nest(tensors, scores), Vec::new());
         let total = tensors.add_nest(total_nest(tensors, scores, maximum), Vec::new());

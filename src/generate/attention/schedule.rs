@@ -106,8 +106,12 @@ impl Schedule {
         let spare = 4 * threads + 512;
         let bytes = tiles.iter().map(|form| form.bytes(k)).sum::<i64>() + 4 * exchange;
         let results = 4 * self.queries * (self.width + 8);
-        // Shaders keep all their buffers apart.
-        let bytes = if machine.profile.is_some() { bytes + results } else { bytes.max(results) };
+        // A shader cannot put the results where tiles of another type were.
+        let bytes = if machine.profile.is_some() && work.on_matrix_units {
+            bytes + results
+        } else {
+            bytes.max(results)
+        };
 
         let held = (work.factors.iter().zip(&forms).skip(1))
             .filter(|(factor, _)| factor.copy_width.is_none())

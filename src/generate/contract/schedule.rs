@@ -133,11 +133,14 @@ impl Schedule {
         let tiles = self.stages * (down + across) * round_bytes;
         let tiles = tiles + tiles / if work.on_matrix_units && down < 64 { 2 } else { 8 };
         let results = self.slices * down.min(64) * (across + 8) * 4;
+        // A shader cannot put the sums where factors of another type were.
+        let is_apart = machine.profile.is_some() && work.on_matrix_units;
+        let bytes = if is_apart { tiles + results } else { tiles.max(results) };
         // An operand tile needs at least a vector for every thread.
         down.min(across) * round_bytes / machine.vector_bytes >= threads
             && !is_crowded
             && threads <= machine.max_threads
-            && tiles.max(results) <= machine.max_shared_bytes
+            && bytes <= machine.max_shared_bytes
     }
 
     /// In one slice.
