@@ -11,7 +11,7 @@ from tosa_program import Program
 from tosac_tools.cases import find_cases
 from tosac_tools.program import TosacError, bench, run_files, run_text, tosac, write_program
 from tosac_tools.targets import GLSL, HLSL, PORTABLE, SPIRV, WGSL
-from tosac_tools.tools import case_folders
+from tosac_tools.tools import case_folders, is_full_run
 from tosac_tools.vulkan import lavapipe, validate_modules
 
 CASES = find_cases(*case_folders())
@@ -70,10 +70,14 @@ def test_cooperative_matrices(target, tmp_path, monkeypatch):
     x = p.random("f16", 2, 70, 40)
     p.expect(op.matmul(x, p.random("f16", 2, 40, 50)))
     p.expect(op.matmul(x, op.transpose(p.random("f16", 2, 33, 40), 0, 2, 1)))
-    p.expect(op.matmul(p.random("f16", 1, 40, 600), p.random("f16", 1, 600, 40)))
-    p.expect(attend(*heads(p, "f16", 1, 40, 50, 32)), within=3e-3)
     flags = ["--target", "spirv", "--arch", "vulkan1.3-coop8"]
     p.check(*flags)
+    p.expect(op.matmul(p.random("f16", 1, 40, 600), p.random("f16", 1, 600, 40)))
+    p.expect(attend(*heads(p, "f16", 1, 40, 50, 32)), within=3e-3)
+    # lavapipe takes minutes to compile these two.
+    if is_full_run():
+        p.results = p.results[-2:]
+        p.check_once(flags, dynamic=False)
     for arch in ("vulkan1.3-coop8", "vulkan1.3-coop16"):
         bundle, _ = compiled(tmp_path, p.text(), [], "--target", "spirv", "--arch", arch)
         assert "OpCooperativeMatrixMulAddKHR" in tosac("disasm", bundle)

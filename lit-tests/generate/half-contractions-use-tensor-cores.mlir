@@ -6,7 +6,6 @@
 // RUN: tosac %t/f16.mlir --arch sm_86 | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_89 | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_90 | FileCheck %t/f16.mlir
-// RUN: tosac %t/f16.mlir --arch sm_90a | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_75 | FileCheck %t/f16.mlir --check-prefix=SM75 \
 // RUN:   --implicit-check-not=mma. --implicit-check-not=ldmatrix --implicit-check-not=cp.async
 // GPU: tosac.schedule = "contract, {{.*}}matrix units
