@@ -97,7 +97,7 @@ def test_it_has_the_kernels_of_a_static_one(bundle):
     fixed = [word for dim in ["0:0=2", "0:1=64", "1:1=64", "1:2=64"] for word in ("--dim", dim)]
     dynamic, static = bundle(TRANSFORMER), bundle(TRANSFORMER, *fixed)
     assert dynamic.generators == static.generators
-    assert dynamic.report["launch_count"] == static.report["launch_count"] == 9
+    assert dynamic.report["launch_count"] == static.report["launch_count"] == 7
     assert dynamic.report["workspace_bytes"] is None
     assert static.report["workspace_bytes"] > 0
     assert static.report["outputs"][0]["shape"] == [2, 64, 32]

@@ -172,7 +172,9 @@ def test_half_precision_models_use_tensor_cores_on_16_bit_weights(tmp_path, name
     entries = (tmp_path / "bundle/kernels.ptx").read_text().split(".entry ")[1:]
     code = {entry.split("(")[0]: entry for entry in entries}
 
-    matmuls = [kernel for kernel in bundle["kernels"] if kernel["schedule"].startswith("contract")]
-    assert len(matmuls) == case.model.read_text().count("tosa.matmul")
+    products = {"contract": 1, "attention": 2}
+    matmuls = [it for it in bundle["kernels"] if it["schedule"].startswith(tuple(products))]
+    count = sum(products[kernel["schedule"].split(",")[0]] for kernel in matmuls)
+    assert count == case.model.read_text().count("tosa.matmul")
     assert all(f".f32.{element}.{element}.f32" in code[kernel["name"]] for kernel in matmuls)
     assert {weight["element"] for weight in bundle["weights"]} - {"i1"} == {element}

@@ -194,3 +194,9 @@ def test_pools_of_channels_first_images(p):
         p.expect(op.transpose(op.max_pool(x, *window), 0, 3, 1, 2))
         p.expect(mean, within=ulp(mean))
     p.check()
+
+
+def test_a_padded_window_over_one_element_without_fusion():
+    p = Program()
+    p.expect(op.average_pool(p.argument("f32", [[[[3]]]]), (1, 3), (1, 1), (0, 0, 1, 1)))
+    p.check_once(["--no-fusion"], dynamic=False)

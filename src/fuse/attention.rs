@@ -13,9 +13,11 @@ use crate::graph::body::Body;
 use crate::graph::contraction::factors;
 use crate::graph::index::{Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::read::entry;
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::Size;
+use crate::graph::write::requirements;
 use crate::graph::{Definition, Graph, Step, TensorId, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
@@ -28,6 +30,7 @@ const SCORE_SIZE_LIMIT: usize = 120;
 type Readers = HashMap<TensorId, Vec<TensorId>>;
 
 pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let required: Vec<Size> = requirements(entry(module)?).iter().map(|(size, _)| *size).collect();
     session.rewrite_if(module, |graph| {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
         let (weights, mut found) = (session.weights.borrow(), false);
@@ -42,7 +45,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                     && between.iter().all(is_free)
                     && own.contains(&last)
                     && !before.contains_key(&last)
-                    && let Some(parts) = Parts::of(tensors, &between, &constants, last)
+                    && let Some(parts) = Parts::of(tensors, &between, &constants, &required, last)
                     && let Some(new) = parts.rewrite(tensors, &weights, last)
                 {
                     between.iter().for_each(|&id| tensors.absorb_origins(new[4], id));
@@ -133,6 +136,8 @@ struct Expansion<'a> {
     tensors: &'a Tensors,
     between: &'a [TensorId],
     constants: &'a HashSet<TensorId>,
+    /// Sizes that no call lets be negative.
+    required: &'a [Size],
     known: HashMap<(TensorId, Vec<Index>), TermId>,
     /// The last product's reduced loop, its number and its extent.
     key: (Index, usize, Size),
@@ -164,7 +169,10 @@ impl Expansion<'_> {
         let (key, axis, keys) = self.key.clone();
         let is_of_row =
             !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
-        let fits = with.contains(&nest.reduction.as_ref()?.combiner) && nest.reduced() == [keys];
+        // A dynamic mask may broadcast, which gives the same number of keys another expression.
+        let covers = |a: Size, b: Size| a.is_at_least(b) || self.required.contains(&(a - b));
+        let is_whole = matches!(*nest.reduced(), [own] if covers(own, keys) && covers(keys, own));
+        let fits = with.contains(&nest.reduction.as_ref()?.combiner) && is_whole;
         (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
     }
 
@@ -264,6 +272,7 @@ impl Parts {
         tensors: &Tensors,
         between: &[TensorId],
         constants: &HashSet<TensorId>,
+        required: &[Size],
         last: TensorId,
     ) -> Option<Parts> {
         let (first, outer, inner) = (between[0], tensors.nest(last), tensors.nest(between[0]));
@@ -271,7 +280,8 @@ impl Parts {
         let loops = Index::loops(&[&outer.extents()[..], &[depth]].concat());
         let key = (loops[rank].clone(), rank, outer.reduced()[0]);
         let (mut body, known) = (Body::default(), HashMap::new());
-        let mut expansion = Expansion { tensors, between, constants, known, key, started: 0 };
+        let mut expansion =
+            Expansion { tensors, between, constants, required, known, key, started: 0 };
         let product = expansion.value(&mut body, &outer, &loops);
         let [a, b] = operands(&body, product, MulF)?;
         let ((score, weighting), value) = [[a, b], [b, a]]

@@ -30,7 +30,7 @@ pub struct Function {
 
 /// A result that is another tensor in one range of one axis.
 fn piece(graph: &Graph, result: TensorId) -> Option<Store> {
-    let nest = graph.tensors.nest(result);
+    let nest = Some(graph.tensors.nest(result)).filter(|nest| nest.reduction.is_none())?;
     let Term::Choose { when, then, otherwise } = nest.term(nest.root()) else { return None };
     let Term::Load { tensor: member, at } = nest.term(*then) else { return None };
     let (axis, _) = when[0].as_cut().filter(|_| graph.body.results.contains(&result))?;
