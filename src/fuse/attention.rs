@@ -53,10 +53,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                 }
             }
             found |= !before.is_empty();
-            for step in std::mem::take(&mut block.steps) {
-                let new = step.as_nest().and_then(|id| before.remove(&id));
-                block.steps.extend(new.into_iter().flatten().map(Step::nest).chain([step]));
-            }
+            block.put_before_nests(|id| before.remove(&id));
         });
         if found {
             simplify_block(tensors, body);

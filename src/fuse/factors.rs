@@ -13,7 +13,7 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::Element;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::size::Size;
-use crate::graph::{Graph, Step, TensorId, TensorType, Tensors, build};
+use crate::graph::{Graph, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::options::Precision;
 use crate::session::Session;
@@ -26,8 +26,8 @@ pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> 
         let (Graph { tensors, body }, mut changed) = (&mut *graph, false);
         body.rewrite(&mut |block| {
             let mut halves = HashMap::new();
-            for step in std::mem::take(&mut block.steps) {
-                let new = step.as_nest().and_then(|id| match tensors[id].ty.element {
+            block.put_before_nests(|id| {
+                let new = match tensors[id].ty.element {
                     Element::F32 if session.options.precision == Precision::Half => {
                         in_half(tensors, id, &mut halves)
                     }
@@ -35,10 +35,10 @@ pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> 
                         without_zero_point(tensors, weights, id)
                     }
                     _ => None,
-                });
+                };
                 changed |= new.is_some();
-                block.steps.extend(new.into_iter().flatten().map(Step::nest).chain([step]));
-            }
+                new
+            });
         });
         if changed {
             fold(graph, weights);

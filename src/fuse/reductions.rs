@@ -10,7 +10,7 @@ use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Reduction, Term, TermId};
 use crate::graph::size::{Size, div_ceil};
-use crate::graph::{Graph, Step, TensorId, Tensors, build};
+use crate::graph::{Graph, TensorId, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
 
@@ -26,15 +26,12 @@ pub fn reshape_reductions<'c>(session: &Session<'c>, module: Op<'c>) -> Result<(
     session.rewrite(module, |graph| {
         merge_axes(graph);
         let Graph { tensors, body } = graph;
+        let processors = session.machine.processors;
         body.rewrite(&mut |block| {
-            for step in std::mem::take(&mut block.steps) {
-                let parts = step.as_nest().and_then(|id| {
-                    let processors = session.machine.processors;
-                    split(tensors, id, processors).or_else(|| split_depth(tensors, id, processors))
-                });
-                block.steps.extend(parts.map(Step::nest));
-                block.steps.push(step);
-            }
+            block.put_before_nests(|id| {
+                let parts = split(tensors, id, processors);
+                parts.or_else(|| split_depth(tensors, id, processors)).map(|parts| [parts])
+            })
         });
         Ok(())
     })

@@ -178,6 +178,17 @@ impl Block {
         change(self);
     }
 
+    /// Puts steps for the nests that `new` gives before each of its own.
+    pub fn put_before_nests<I: IntoIterator<Item = TensorId>>(
+        &mut self,
+        mut new: impl FnMut(TensorId) -> Option<I>,
+    ) {
+        for step in std::mem::take(&mut self.steps) {
+            let nests = step.as_nest().and_then(&mut new).into_iter().flatten();
+            self.steps.extend(nests.map(Step::nest).chain([step]));
+        }
+    }
+
     /// The tensors that nests compute, here or further in, producers first.
     pub fn nests(&self) -> Vec<TensorId> {
         let mut nests = Vec::new();
