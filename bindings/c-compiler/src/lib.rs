@@ -1,0 +1,1 @@
+//! The C interface to tosac's compiler and runtime.

@@ -1,0 +1,1 @@
+//! The extension module of tosac's Python package.

@@ -1,0 +1,1 @@
+//! Writes what tosac did with a program as one HTML page.

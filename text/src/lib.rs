@@ -1,0 +1,1 @@
+//! Prepares a program's text for MLIR's parser, without linking MLIR.
