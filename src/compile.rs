@@ -1,13 +1,14 @@
 //! The library's entry points: a source and options in, a bundle or MLIR text out.
 
+use std::thread;
 use std::time::Duration;
 
 use melior::ir::Module;
 use tosac_runtime::Bundle;
 
 use crate::error::{Diagnostic, Error, ErrorKind, Result};
-use crate::import::scan::{Lifted, scan};
-use crate::mlir::{Op, collect_errors, new_context};
+use crate::import::{self, scan::Lifted};
+use crate::mlir::{Op, new_context};
 use crate::options::{Options, Stage};
 use crate::pipeline::{self, run_stage};
 use crate::session::{Clock, Session};
@@ -16,20 +17,27 @@ use crate::target::Machine;
 use crate::translate;
 use crate::tune::{self, Choice};
 
+/// MLIR and our passes recurse as deep as a program nests.
+const STACK_BYTES: usize = 64 << 20;
+
 /// A result, with what the user should know about how it came to be.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Output<T> {
+    /// The bundle, or the text.
     pub value: T,
+    /// Such as that f64 was computed in f32.
     pub notes: Vec<Diagnostic>,
     /// How long each stage took, by the clock.
     pub timings: Vec<(&'static str, Duration)>,
+    /// Whether it came from a [`Cache`](crate::Cache).
+    pub is_cached: bool,
 }
 
 /// Compiles a program to a bundle that the runtime can save or run.
 pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
-    let Output { value, notes, timings } = compile_with_choices(source, options)?;
-    Ok(Output { value: value.0, notes, timings })
+    let Output { value, notes, timings, is_cached } = compile_with_choices(source, options)?;
+    Ok(Output { value: value.0, notes, timings, is_cached })
 }
 
 /// For `tosac tune`.
@@ -40,8 +48,8 @@ pub fn compile_with_choices(
     with_module(source, options, |session, module| {
         run_through(session, module, Stage::Gpu)?;
         tune::check(session)?;
+        session.clock.begin("translate");
         let bundle = translate::bundle(session, module)?;
-        session.clock.borrow_mut().lap("translate");
         Ok((bundle, session.choices.take()))
     })
 }
@@ -57,6 +65,7 @@ pub fn emit(source: &Source, options: &Options, stage: Stage) -> Result<Output<S
 /// Runs passes, ours and upstream's, given as for `mlir-opt --pass-pipeline`, and prints the result.
 pub fn run_passes(source: &Source, options: &Options, pipeline: &str) -> Result<Output<String>> {
     with_module(source, options, |session, module| {
+        session.clock.begin("passes");
         pipeline::run(session, module, pipeline, ErrorKind::Invalid)?;
         Ok(module.as_operation().to_string())
     })
@@ -70,8 +79,8 @@ fn run_through<'c>(session: &Session<'c>, module: &mut Module<'c>, last: Stage) 
         (Stage::Gpu, "generate"),
     ];
     for (stage, pipeline) in stages {
+        session.clock.begin(pipeline);
         run_stage(session, module, pipeline)?;
-        session.clock.borrow_mut().lap(pipeline);
         if stage == last {
             break;
         }
@@ -79,53 +88,56 @@ fn run_through<'c>(session: &Session<'c>, module: &mut Module<'c>, last: Stage) 
     Ok(())
 }
 
-/// Parses the source, runs `work` on it, and points all diagnostics into the user's file.
-fn with_module<T>(
+/// Parses the source and runs `work` on it. That takes a thread of its own, so that the caller's
+/// stack need not be deep, and a panic is an error.
+pub(crate) fn with_module<T: Send>(
+    source: &Source,
+    options: &Options,
+    work: impl Send + for<'c> FnOnce(&Session<'c>, &mut Module<'c>) -> Result<T>,
+) -> Result<Output<T>> {
+    let builder = thread::Builder::new().name("tosac".into()).stack_size(STACK_BYTES);
+    thread::scope(|scope| {
+        let thread = builder.spawn_scoped(scope, || in_new_context(source, options, work));
+        let thread =
+            thread.map_err(|why| Error::over_limit(format!("cannot start a thread: {why}")))?;
+        thread.join().unwrap_or_else(|_| Err(Error::internal("the compiler panicked")))
+    })
+}
+
+fn in_new_context<T>(
     source: &Source,
     options: &Options,
     work: impl for<'c> FnOnce(&Session<'c>, &mut Module<'c>) -> Result<T>,
 ) -> Result<Output<T>> {
-    let (machine, mut clock) = (Machine::for_options(options)?, Clock::start());
-    let locate = |mut diagnostics: Vec<Diagnostic>, lifted: &Lifted| {
-        for diagnostic in diagnostics.iter_mut().filter(|each| each.kind != Some(ErrorKind::Usage))
-        {
-            diagnostic.place.iter_mut().for_each(|place| lifted.restore(place));
-            source.annotate(diagnostic);
-        }
-        diagnostics
-    };
-    let (text, lifted) = scan(source)
-        .map_err(|error| Error { diagnostics: locate(error.diagnostics, &Lifted::default()) })?;
-
-    clock.lap("read weights");
-    let context = new_context();
-    clock.lap("start MLIR");
-    // Exporters leave attributes and operations of their own dialects; we refuse the latter by name.
-    context.set_allow_unregistered_dialects(true);
+    let (machine, clock) = (Machine::for_options(options)?, Clock::new(options));
+    clock.begin("start MLIR");
+    let (context, mut lifted) = (new_context(), Lifted::default());
+    let mut module = import::read(&context, source, &mut lifted, &clock)
+        .map_err(|error| Error { diagnostics: located(error.diagnostics, source, &lifted) })?;
     let session = Session {
         context: &context,
         options,
         machine,
         lifted: &lifted,
         weights: Default::default(),
-        clock: clock.into(),
+        clock: &clock,
         choices: Default::default(),
         notes: Default::default(),
     };
-    let parsed = collect_errors(&context, ErrorKind::Invalid, || Module::parse(&context, &text));
-    session.clock.borrow_mut().lap("parse");
-    let outcome = parsed.and_then(|mut module| {
-        for op in Op::of(&module).children() {
-            session.weights.borrow_mut().reserve(&op.symbol());
-        }
-        work(&session, &mut module)
-    });
-    match outcome {
-        Ok(value) => Ok(Output {
-            value,
-            notes: locate(session.notes.take(), &lifted),
-            timings: session.clock.into_inner().laps,
-        }),
-        Err(error) => Err(Error { diagnostics: locate(error.diagnostics, &lifted) }),
+    for op in Op::of(&module).children() {
+        session.weights.borrow_mut().reserve(&op.symbol());
     }
+    let value = work(&session, &mut module)
+        .map_err(|error| Error { diagnostics: located(error.diagnostics, source, &lifted) })?;
+    let notes = located(session.notes.take(), source, &lifted);
+    Ok(Output { value, notes, timings: clock.timings(), is_cached: false })
+}
+
+/// Points diagnostics into the user's file.
+fn located(mut diagnostics: Vec<Diagnostic>, source: &Source, lifted: &Lifted) -> Vec<Diagnostic> {
+    for diagnostic in diagnostics.iter_mut().filter(|each| each.kind != Some(ErrorKind::Usage)) {
+        diagnostic.place.iter_mut().for_each(|place| lifted.restore(place));
+        source.annotate(diagnostic);
+    }
+    diagnostics
 }

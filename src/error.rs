@@ -40,6 +40,31 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    /// The kind of error, or `None` for a note.
+    pub fn kind(&self) -> Option<ErrorKind> {
+        self.kind
+    }
+
+    /// The words alone, without the place or the excerpt.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// The source's name, or the Rust file that made a mistake with the builder.
+    pub fn file(&self) -> Option<&str> {
+        self.place.as_ref()?.file.as_deref()
+    }
+
+    /// Counted from 1. A diagnostic about the whole file has none.
+    pub fn line(&self) -> Option<usize> {
+        self.place.as_ref().map(|place| place.line).filter(|&line| line > 0)
+    }
+
+    /// Counted from 1.
+    pub fn column(&self) -> Option<usize> {
+        self.line().and(self.place.as_ref()).map(|place| place.column)
+    }
+
     pub(crate) fn note(message: impl Into<String>, place: Option<Place>) -> Diagnostic {
         Diagnostic { kind: None, message: message.into(), place, excerpt: None }
     }
@@ -82,6 +107,11 @@ impl Error {
     /// The kind of the first diagnostic.
     pub fn kind(&self) -> ErrorKind {
         self.diagnostics.iter().find_map(|each| each.kind).unwrap_or(ErrorKind::Internal)
+    }
+
+    /// All that was found, in order. There is at least one.
+    pub fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {

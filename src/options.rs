@@ -1,15 +1,18 @@
 //! What a caller can choose.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
+use std::path::Path;
 use std::str::FromStr;
+use std::{fmt, fs};
 
 use crate::error::{Error, ErrorKind};
 use crate::tune::Tuning;
 
+/// How to compile. Start from the default, and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
+    /// The language to write.
     pub target: Target,
     /// The architecture, such as `sm_90`. Each target has a default.
     pub arch: Option<String>,
@@ -17,6 +20,7 @@ pub struct Options {
     pub entry: Option<String>,
     /// Computes in f64 even where no f64 reaches an argument or result.
     pub keep_f64: bool,
+    /// What the factors of f32 matmuls and convolutions are rounded to.
     pub precision: Precision,
     /// Schedules that were measured, for the kernels that it knows.
     pub tuning: Tuning,
@@ -26,6 +30,54 @@ pub struct Options {
     pub specialized_dimensions: BTreeSet<(usize, usize)>,
     /// Gives each operation its own kernels and folds no constant. Slow: it is for finding faults.
     pub no_fusion: bool,
+    /// Is told of each stage as it begins.
+    #[doc(hidden)]
+    pub on_stage: Option<fn(&'static str)>,
+}
+
+/// For the command line and the bindings, which spell options as text.
+#[doc(hidden)]
+impl Options {
+    /// Sets an option by the name and the value of its flag. A switch takes `true` or `false`.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<(), Error> {
+        let wrong = |why: &str| Error::new(ErrorKind::Usage, format!("{name} is '{value}': {why}"));
+        let switch = || value.parse().map_err(|_| wrong("expected true or false"));
+        match name {
+            "target" => self.target = value.parse()?,
+            "arch" => self.arch = Some(value.into()),
+            "entry" => self.entry = Some(value.into()),
+            "precision" => self.precision = value.parse()?,
+            "keep-f64" => self.keep_f64 = switch()?,
+            "no-fusion" => self.no_fusion = switch()?,
+            "tuning" => self.read_tuning(value.as_ref())?,
+            "dim" => self.fixed_dimensions.extend([Self::parse_dimension(value).map_err(wrong)?]),
+            "specialize" => {
+                self.specialized_dimensions.insert(Self::parse_axis(value).map_err(wrong)?);
+            }
+            _ => return Err(Error::new(ErrorKind::Usage, format!("no option is called '{name}'"))),
+        }
+        Ok(())
+    }
+
+    pub fn read_tuning(&mut self, path: &Path) -> Result<(), Error> {
+        let text = fs::read_to_string(path)
+            .map_err(|error| Error::invalid(format!("cannot read the file: {error}")));
+        let tuning = text.and_then(|text| text.parse());
+        self.tuning = tuning.map_err(|error| error.at(&path.display().to_string(), 0, 0))?;
+        Ok(())
+    }
+
+    pub fn parse_axis(text: &str) -> Result<(usize, usize), &'static str> {
+        let numbers = text.split_once(':').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        numbers.ok_or("write the argument's number and the axis, as in 0:1")
+    }
+
+    pub fn parse_dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
+        let parts = text.split_once('=');
+        let both =
+            parts.and_then(|(axis, size)| Self::parse_axis(axis).ok().zip(size.parse().ok()));
+        both.ok_or("expected three whole numbers, as in 0:1=128")
+    }
 }
 
 macro_rules! named_cases {

@@ -24,25 +24,31 @@ pub struct Session<'c> {
     pub weights: RefCell<Weights>,
     /// What each kernel's generator had to choose from.
     pub choices: RefCell<Vec<Choice>>,
-    pub clock: RefCell<Clock>,
+    pub clock: &'c Clock,
     pub notes: RefCell<Vec<Diagnostic>>,
 }
 
-/// Times the stages.
+/// Times the stages, and tells [`Options::on_stage`] of each.
 pub struct Clock {
-    last: Instant,
-    pub laps: Vec<(&'static str, Duration)>,
+    starts: RefCell<Vec<(&'static str, Instant)>>,
+    on_stage: Option<fn(&'static str)>,
 }
 
 impl Clock {
-    pub fn start() -> Clock {
-        Clock { last: Instant::now(), laps: Vec::new() }
+    pub fn new(options: &Options) -> Clock {
+        Clock { starts: RefCell::default(), on_stage: options.on_stage }
     }
 
-    /// Ends the stage of this name.
-    pub fn lap(&mut self, stage: &'static str) {
-        let start = std::mem::replace(&mut self.last, Instant::now());
-        self.laps.push((stage, self.last - start));
+    /// Ends the stage before.
+    pub fn begin(&self, stage: &'static str) {
+        self.starts.borrow_mut().push((stage, Instant::now()));
+        self.on_stage.inspect(|tell| tell(stage));
+    }
+
+    pub fn timings(&self) -> Vec<(&'static str, Duration)> {
+        let starts = self.starts.borrow();
+        let ends = starts.iter().skip(1).map(|(_, start)| *start).chain([Instant::now()]);
+        starts.iter().zip(ends).map(|((stage, start), end)| (*stage, end - *start)).collect()
     }
 }
 

@@ -28,7 +28,8 @@ enum Text {
 
 impl Source {
     /// Opens a file, which must not change while the source is in use.
-    pub fn open(path: &Path) -> Result<Source> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Source> {
+        let path = path.as_ref();
         let name = path.display().to_string();
         let read = || {
             let mut file = File::open(path)?;
@@ -47,8 +48,19 @@ impl Source {
         }
     }
 
+    /// A program in memory. Diagnostics call it `name`.
     pub fn from_text(name: &str, text: impl Into<Vec<u8>>) -> Source {
         Source { name: name.into(), text: Text::Owned(text.into()) }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The program as it was given.
+    #[doc(hidden)]
+    pub fn bytes(&self) -> &[u8] {
+        self.text()
     }
 
     pub(crate) fn text(&self) -> &[u8] {

@@ -1,5 +1,6 @@
 //! The import stage: from text to one checked TOSA function whose weights are out of the IR.
 
+mod read;
 pub mod scan;
 
 use std::collections::{BTreeSet, HashSet};
@@ -13,6 +14,8 @@ use crate::lower;
 use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor, packed_length, unpack};
 use crate::session::Session;
 use crate::weights::{Bytes, LITERAL_LIMIT};
+
+pub use read::read;
 
 /// Every operation of the TOSA dialect with its operands and attributes, from MLIR's TableGen files.
 const TOSA_OPERATIONS: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tosa_operations.rs"));
