@@ -15,7 +15,9 @@ mod reduce;
 mod scatter;
 mod site;
 mod sizes;
+mod summand;
 mod warpgroups;
+mod window;
 mod workspace;
 
 use std::collections::HashMap;

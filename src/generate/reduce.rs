@@ -7,9 +7,11 @@ use super::function::Function;
 use super::kernel::{Condition, Kernel};
 use super::memory::Buffer;
 use super::site::Site;
+use super::summand::{Summand, name_of};
+use super::window;
 use crate::graph::TensorId;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Term};
+use crate::graph::nest::Nest;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Size, div_ceil};
 use crate::mlir::Value;
@@ -109,10 +111,39 @@ impl fmt::Display for Schedule {
     }
 }
 
+#[derive(Clone, Copy)]
+enum Shape {
+    Teams(Schedule),
+    Windows(window::Schedule),
+}
+
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Shape::Teams(schedule) => schedule.fmt(f),
+            Shape::Windows(schedule) => schedule.fmt(f),
+        }
+    }
+}
+
 /// Returns the schedule, for people.
 pub fn generate(k: &mut Kernel, f: &Function, rows: Size, columns: Size) -> String {
-    let candidates = [0, 1, -1, 2, -2].map(|more| Schedule::choose(k, f, [rows, columns], more));
-    let schedule = k.pick(candidates.into());
+    let teams = [0, 1, -1, 2, -2].map(|more| Schedule::choose(k, f, [rows, columns], more));
+    let windows = window::Schedule::candidates(k, f, rows, columns);
+    // A row that needs several threads has too few neighbours to give one thread several.
+    let first = windows.first().filter(|it| it.is_good && teams[0].parts == 1).copied();
+    let candidates = (first.into_iter().map(Shape::Windows))
+        .chain(teams.map(Shape::Teams))
+        .chain(windows.into_iter().map(Shape::Windows));
+    let shape = k.pick(candidates.collect());
+    match shape {
+        Shape::Teams(schedule) => in_teams(k, f, schedule, [rows, columns]),
+        Shape::Windows(schedule) => window::generate(k, f, schedule, [rows, columns]),
+    }
+    shape.to_string()
+}
+
+fn in_teams(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns]: [Size; 2]) {
     let Schedule { across_rows, width, parts, teams, .. } = schedule;
     let row_lanes = if across_rows { width } else { 1 };
     let (group, thread) = k.launch(rows.ceil_div(row_lanes * teams), teams * parts);
@@ -132,8 +163,8 @@ pub fn generate(k: &mut Kernel, f: &Function, rows: Size, columns: Size) -> Stri
 
     for (id, nest) in f.members.iter().filter(|(_, nest)| nest.shape.len() == 1) {
         match &nest.reduction {
-            Some(reduction) => {
-                let values = rows.reduce(k, nest, reduction.combiner);
+            Some(_) => {
+                let values = rows.reduce(k, nest);
                 rows.row.members.insert(*id, values);
             }
             None => f.compute(k, &mut rows.row, *id),
@@ -146,17 +177,6 @@ pub fn generate(k: &mut Kernel, f: &Function, rows: Size, columns: Size) -> Stri
             f.store(k, site, 2, &site.mask.clone());
             Vec::new()
         });
-    }
-    schedule.to_string()
-}
-
-/// What people call a row's running value.
-fn name_of(combiner: ScalarOp) -> &'static str {
-    match combiner {
-        ScalarOp::AddF | ScalarOp::AddI => "row_sum",
-        ScalarOp::Maximum | ScalarOp::MaxNum | ScalarOp::MaxSI => "row_max",
-        ScalarOp::Minimum | ScalarOp::MinNum | ScalarOp::MinSI => "row_min",
-        _ => "row_result",
     }
 }
 
@@ -215,31 +235,17 @@ impl<'c> Rows<'_, 'c> {
     }
 
     /// The reduction of each of the thread's rows, known to every thread of the team.
-    fn reduce(
-        &mut self,
-        k: &mut Kernel<'_, 'c>,
-        nest: &Nest,
-        combiner: ScalarOp,
-    ) -> Vec<Value<'c>> {
-        let (f, element) = (self.f, nest.element());
-        let identity =
-            k.scalar(combiner.identity(element).expect("reductions are read with their identity"));
+    fn reduce(&mut self, k: &mut Kernel<'_, 'c>, nest: &Nest) -> Vec<Value<'c>> {
+        let (f, element, summand) = (self.f, nest.element(), Summand::of(nest));
+        let (combiner, identity) = (summand.combiner, summand.identity(k));
         let partial =
             self.sweep(k, vec![identity; self.row.points.len()], |k, site, inside, before| {
                 f.prepare(k, site, nest);
-                let factors = match (combiner, nest.term(nest.root())) {
-                    (ScalarOp::AddF, Term::Apply { op: ScalarOp::MulF, args }) => args.clone(),
-                    _ => vec![nest.root()],
-                };
-                let factors: Vec<Vec<Value>> =
-                    factors.iter().map(|&term| site.evaluate(k, nest, term)).collect();
+                let factors = summand.factors(k, site);
                 let mut after = before.clone();
                 for lane in 0..site.points.len() {
                     let sum = &mut after[lane % before.len()];
-                    let new = match &factors[..] {
-                        [left, right] => k.multiply_add(left[lane], right[lane], *sum, element),
-                        _ => k.apply(combiner, &[*sum, factors[0][lane]], element),
-                    };
+                    let new = summand.add(k, *sum, &factors, lane);
                     let is_final = inside.is_empty() || site.points.len() > before.len();
                     *sum = if is_final { k.update(*sum, new, name_of(combiner)) } else { new };
                 }

@@ -21,6 +21,8 @@ pub struct Site<'c> {
     pub members: HashMap<TensorId, Vec<Value<'c>>>,
     /// Likewise for loads that came through shared memory.
     pub staged: HashMap<(TensorId, Vec<Index>), Vec<Value<'c>>>,
+    /// Likewise for terms of the one nest that is evaluated here.
+    pub terms: HashMap<TermId, Vec<Value<'c>>>,
 }
 
 impl<'c> Site<'c> {
@@ -31,7 +33,10 @@ impl<'c> Site<'c> {
     /// A term's value in each lane.
     pub fn evaluate(&self, k: &mut Kernel<'_, 'c>, nest: &Nest, term: TermId) -> Vec<Value<'c>> {
         let lanes: Vec<usize> = (0..self.points.len()).collect();
-        Evaluator { site: self, nest, known: HashMap::new() }.values(k, term, &lanes)
+        let known = self.terms.iter().flat_map(|(&id, values)| {
+            values.iter().enumerate().map(move |(lane, &value)| ((id, lane), value))
+        });
+        Evaluator { site: self, nest, known: known.collect() }.values(k, term, &lanes)
     }
 }
 
