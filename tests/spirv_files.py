@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from tosac_tools.program import TosacError, tosac
-from tosac_tools.testing import require_tool
+from tosac_tools.testing import allow_edits, require_tool
 
 SHADERS = Path(__file__).parent / "shaders"
 NAMES = ("kernel", "resources", "specialized")
@@ -50,7 +50,7 @@ def bytes_of(words: list[int], order: str = "<") -> bytes:
 def compile_bundle(folder: Path, target: str = "ptx") -> Path:
     (folder / "add.mlir").write_text(PROGRAM)
     tosac("compile", folder / "add.mlir", "--target", target, "-o", folder / "bundle")
-    return folder / "bundle"
+    return allow_edits(folder / "bundle")
 
 
 def spirv_bundle(folder: Path) -> Path:

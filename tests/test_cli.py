@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
+from tosac_tools.testing import allow_edits
+
 TOSAC = Path(os.environ.get("TOSAC", Path(__file__).parent.parent / "target/release/tosac"))
 TOSAC = TOSAC.resolve()
 
@@ -270,7 +272,9 @@ def test_altered_code_in_a_bundle_is_not_our_fault() -> None:
     tosac("add.mlir -o bundle")
     (code,) = Path("bundle").glob("*.ptx")
     code.write_text(code.read_text().replace("ret;", "explode;"))
-    assert code.name in error("run bundle")
+    assert f"{code.name} does not match its checksum" in error("run bundle")
+    allow_edits(Path("bundle"))
+    assert "explode" in error("run bundle")
 
 
 @pytest.mark.parametrize("element", ELEMENTS)

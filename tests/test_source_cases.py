@@ -11,6 +11,7 @@ from tosac_tools.program import TosacError, run_files, tosac
 from tosac_tools.source_check.compilers import nvrtc
 from tosac_tools.source_check.judge import judge_kernels
 from tosac_tools.targets import COMPILED, CUDA
+from tosac_tools.testing import allow_edits
 from tosac_tools.tools import case_folders
 
 CASES = find_cases(*case_folders())
@@ -35,7 +36,7 @@ def test_the_sanitizers_see_an_access_past_a_tensor(target, tmp_path, monkeypatc
     bundle = tmp_path / "bundle"
     case = next(case for case in CASES if case.name == "tanh_of_large_values")
     tosac("compile", case.model, *target.flags, "-o", bundle)
-    (kernel,) = json.loads((bundle / "manifest.json").read_text())["kernels"]
+    (kernel,) = json.loads((allow_edits(bundle) / "manifest.json").read_text())["kernels"]
     length = kernel["bindings"][-1]["bytes"] // 4
     start, _, end = (bundle / kernel["file"]).read_text().rpartition("}")
     output = re.findall(r"float\* (?:__restrict__ )?(\w+)", start)[-1]
@@ -60,7 +61,7 @@ def test_the_helpers_in_ptx_give_right_results(name, tmp_path):
     ptx = nvrtc((bundle / "kernels.cu").read_text(), CUDA.arch)
     assert all(word in ptx for word in ("mma.sync", "ldmatrix", "cp.async"))
     (bundle / "kernels.cu").write_text(ptx)
-    manifest = json.loads((bundle / "manifest.json").read_text())
+    manifest = json.loads((allow_edits(bundle) / "manifest.json").read_text())
     (bundle / "manifest.json").write_text(json.dumps({**manifest, "target": "ptx"}))
     results = run_files(bundle, case.inputs, "--device", "sim")
     for got, path in zip(results, case.expected, strict=True):

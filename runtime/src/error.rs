@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Interrupted,
     /// A specialization constant was set by a wrong name, or to a wrong type or value.
     Constant,
+    /// A name, such as a device's, is not one that tosac knows.
+    Usage,
 }
 
 impl Error {

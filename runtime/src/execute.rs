@@ -8,21 +8,39 @@ use crate::manifest::{Buffer, Condition, ElementType, Operand, Size, Step};
 use crate::shapes::Values;
 use crate::{Error, ErrorKind, Manifest};
 
-/// Stops a program's loops, from any thread. [`Program::interrupter`](crate::Program::interrupter)
+/// Stops a program's call, from any thread. [`Program::interrupter`](crate::Program::interrupter)
 /// gives one.
 #[derive(Clone, Debug, Default)]
 pub struct Interrupter(Arc<AtomicBool>);
 
 impl Interrupter {
-    /// Makes the running call, or else the next one, fail with [`ErrorKind::Interrupted`] when it
-    /// next starts a round of a loop. A call that ends before that drops the request.
+    /// Makes the running call, or else the next one, fail with [`ErrorKind::Interrupted`] before its
+    /// next launch, or on `sim` within one. A call that ends before that drops the request.
     pub fn interrupt(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    fn take(&self) -> bool {
-        self.0.swap(false, Ordering::Relaxed)
+    /// Drops a request that came too late for its call, so that it spares the next one.
+    #[doc(hidden)]
+    pub fn withdraw(&self) {
+        self.0.store(false, Ordering::Relaxed);
     }
+
+    pub(crate) fn flag(&self) -> &AtomicBool {
+        &self.0
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    fn check(&self) -> Result<(), Error> {
+        if self.is_set() { Err(interrupted()) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn interrupted() -> Error {
+    Error::new(ErrorKind::Interrupted, "the call was interrupted")
 }
 
 /// The host program for one set of input shapes, and the device memory that its buffers stand for.
@@ -49,8 +67,17 @@ impl Plan {
         let (spans, parameters) = Default::default();
         let done =
             Call { plan: self, queue, values, spans, parameters }.steps(&self.manifest.program);
-        self.interrupter.take();
+        self.interrupter.withdraw();
         done.and(queue.submit())
+    }
+
+    /// Where the plan keeps the memory of an input or an output.
+    pub fn place_of(&mut self, buffer: Buffer) -> &mut Span {
+        match buffer {
+            Buffer::Input(index) => &mut self.inputs[index],
+            Buffer::Output(index) => &mut self.outputs[index],
+            other => unreachable!("{other} is the same in every call"),
+        }
     }
 
     fn span(&self, operand: &Operand, bytes: u64) -> Span {
@@ -61,7 +88,7 @@ impl Plan {
             Buffer::State(index) => self.state[index],
             Buffer::Workspace => self.workspace,
         };
-        Span { buffer: whole.buffer, offset: fixed(&operand.offset), bytes }
+        Span { offset: fixed(&operand.offset), bytes, ..whole }
     }
 }
 
@@ -85,6 +112,7 @@ impl Call<'_> {
 
     fn step(&mut self, step: &Step) -> Result<(), Error> {
         let plan = self.plan;
+        plan.interrupter.check()?;
         match step {
             Step::Launch { kernel, grid, operands } => self.launch(*kernel, grid, operands),
             Step::Copy { from, to, bytes } => {
@@ -100,17 +128,15 @@ impl Call<'_> {
             }
             Step::While { counter, before, condition, body } => {
                 for round in 0.. {
-                    if plan.interrupter.take() {
-                        let message = format!("interrupted after {round} rounds of a loop");
-                        return Err(Error::new(ErrorKind::Interrupted, message));
-                    }
                     self.values.registers.extend(counter.map(|register| (register, round)));
-                    self.steps(before)?;
-                    if !self.holds(condition)? {
-                        break;
+                    match self.round(before, condition, body) {
+                        Ok(true) => {}
+                        Err(error) if error.kind() == ErrorKind::Interrupted => {
+                            let message = format!("interrupted after {round} rounds of a loop");
+                            return Err(Error::new(ErrorKind::Interrupted, message));
+                        }
+                        ended => return ended.map(drop),
                     }
-                    self.queue.start_round()?;
-                    self.steps(body)?;
                 }
                 Ok(())
             }
@@ -119,6 +145,17 @@ impl Call<'_> {
                 self.steps(branch)
             }
         }
+    }
+
+    /// Runs one round of a loop, and says whether the loop goes on.
+    fn round(&mut self, before: &[Step], test: &Condition, body: &[Step]) -> Result<bool, Error> {
+        self.plan.interrupter.check()?;
+        self.steps(before)?;
+        if !self.holds(test)? {
+            return Ok(false);
+        }
+        self.queue.start_round()?;
+        self.steps(body).map(|()| true)
     }
 
     fn launch(&mut self, index: usize, grid: &[Size; 3], places: &[Operand]) -> Result<(), Error> {

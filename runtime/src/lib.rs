@@ -16,8 +16,12 @@
 mod bundle;
 mod constants;
 mod device;
+#[doc(hidden)]
+#[allow(unsafe_code)]
+pub mod dlpack;
 mod error;
 mod execute;
+mod layout;
 pub mod manifest;
 mod profile;
 mod program;
@@ -25,11 +29,11 @@ mod shapes;
 mod tensor;
 
 pub use bundle::Bundle;
-pub use device::Device;
+pub use device::{Device, DeviceChoice};
 pub use error::{Error, ErrorKind};
 pub use execute::Interrupter;
 pub use manifest::{ElementType, Manifest};
 pub use profile::{KernelProfile, Profile};
-pub use program::Program;
+pub use program::{DeviceTensor, Program};
 pub use tensor::{Element, Tensor};
 pub use tosac_sim::{Counters, LineProfile};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::manifest::{Condition, Operand, Size, Step, TensorType};
+use crate::manifest::{Buffer, Condition, Operand, Size, Step, TensorType};
 use crate::{Error, ErrorKind, Manifest};
 
 /// What sizes are expressions of.
@@ -62,6 +62,15 @@ impl Values<'_> {
     }
 }
 
+/// Sizes must fit an `i64`, as frameworks count them.
+fn check_sizes(name: fn(usize) -> Buffer, types: &[TensorType]) -> Result<(), Error> {
+    let overflows = |ty: &TensorType| ty.bytes().is_none_or(|bytes| i64::try_from(bytes).is_err());
+    types.iter().position(overflows).map_or(Ok(()), |index| {
+        let message = format!("{} is {}, whose size overflows", name(index), types[index]);
+        Err(Error::new(ErrorKind::Tensor, message))
+    })
+}
+
 impl Manifest {
     /// Whether some dimension of an input is known only when the program is called.
     pub fn is_dynamic(&self) -> bool {
@@ -82,6 +91,16 @@ impl Manifest {
             (self.inputs.clone(), Values { shapes: &shapes, ..Values::default() });
         types.iter_mut().flat_map(|ty| &mut ty.shape).try_for_each(|size| values.fix(size))?;
         self.check_inputs(&types).map(|()| types)
+    }
+
+    /// The types of the results for inputs of these types, if the program takes those.
+    pub fn output_types(&self, inputs: &[TensorType]) -> Result<Vec<TensorType>, Error> {
+        self.check_inputs(inputs)?;
+        let shapes: Vec<_> = inputs.iter().filter_map(TensorType::dimensions).collect();
+        let (mut types, values) =
+            (self.outputs.clone(), Values { shapes: &shapes, ..Values::default() });
+        types.iter_mut().flat_map(|ty| &mut ty.shape).try_for_each(|size| values.fix(size))?;
+        check_sizes(Buffer::Output, &types).map(|()| types)
     }
 
     /// Checks that the program takes inputs of these types. If not, the error names the input and
@@ -118,6 +137,7 @@ impl Manifest {
             };
             shapes.push(shape);
         }
+        check_sizes(Buffer::Input, given)?;
 
         let values = Values { shapes: &shapes, ..Values::default() };
         for (input, (wanted, shape)) in self.inputs.iter().zip(&shapes).enumerate() {

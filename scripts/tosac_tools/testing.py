@@ -1,5 +1,6 @@
 """Helpers for pytest."""
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,16 @@ def skip_as_missing(message: str) -> NoReturn:
     if in_ci():
         pytest.fail(message)
     pytest.skip(message)
+
+
+def allow_edits(bundle: Path) -> Path:
+    """Takes the checksums out of a bundle, which then loads whatever is changed in it."""
+    file = bundle / "manifest.json"
+    manifest = json.loads(file.read_text())
+    for field in ("checksums", "manifest_checksum"):
+        manifest.pop(field, None)
+    file.write_text(json.dumps(manifest))
+    return bundle
 
 
 def lacks_f64() -> bool:

@@ -39,6 +39,8 @@ pub enum ErrorKind {
     MissingLanes,
     /// The kernel executed `trap`.
     Trap,
+    /// The caller stopped the launch.
+    Stopped,
 }
 
 /// A refused module, launch or memory operation. It prints as one line.

@@ -43,6 +43,7 @@ mod tensor_map;
 mod types;
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
 
 pub use error::{Error, ErrorKind};
 pub use launch::{Arg, Launch};
@@ -66,13 +67,23 @@ impl Module {
     /// Runs a kernel to its end, on all cores. The results, the profile and the error are the same
     /// in every run. A launch that fails leaves `memory` as it was.
     pub fn launch(&self, memory: &mut Memory, launch: &Launch) -> Result<Profile, Error> {
+        self.launch_until(memory, launch, &AtomicBool::new(false))
+    }
+
+    /// Like [`launch`](Self::launch), but fails with [`ErrorKind::Stopped`] soon after `stop` is set.
+    pub fn launch_until(
+        &self,
+        memory: &mut Memory,
+        launch: &Launch,
+        stop: &AtomicBool,
+    ) -> Result<Profile, Error> {
         let mut run = || {
             let kernel = self.kernels.get(launch.kernel);
             let kernel =
                 kernel.ok_or_else(|| error::error!(Invalid, "the module has no such kernel"))?;
             let result = launch
                 .check(kernel, self.target)
-                .and_then(|()| execute::run(self, kernel, memory, launch));
+                .and_then(|()| execute::run(self, kernel, memory, launch, stop));
             result.map_err(|error| error.at_line(kernel.line))
         };
         run().map_err(|error: Error| error.in_kernel(launch.kernel))

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use super::checksums::{self, Checksums};
 use super::{Bundle, MANIFEST_FILE, WEIGHTS_FILE, invalid, require, validate, weights};
 use crate::{Error, ErrorKind, Manifest};
 
@@ -17,12 +18,21 @@ struct Written<'a> {
     #[serde(flatten)]
     manifest: &'a Manifest,
     code_files: Vec<&'a String>,
+    #[serde(flatten)]
+    checksums: Checksums,
 }
 
 /// The part of `manifest.json` that every format version has.
 #[derive(Deserialize)]
-struct Header {
+struct Version {
     format_version: u32,
+}
+
+/// What tells the files of a bundle from others.
+#[derive(Deserialize)]
+struct Header {
+    #[serde(rename = "format_version")]
+    _format_version: u32,
     #[serde(default)]
     code_files: Vec<String>,
 }
@@ -30,10 +40,13 @@ struct Header {
 pub(super) fn load(dir: &Path) -> Result<Bundle, Error> {
     let folder = fs::metadata(dir).map_err(|error| Error::io("read", dir, error))?;
     require!(folder.is_dir(), "it is a file, and a bundle is a folder");
+    let root = fs::canonicalize(dir).map_err(|error| Error::io("read", dir, error))?;
     let member = |name: &str| {
         let path = dir.join(name);
         // Reading a pipe or a device might never end.
         require!(path.is_file(), "it has no file {name}");
+        let real = fs::canonicalize(&path).map_err(|error| Error::io("read", &path, error))?;
+        require!(real.starts_with(&root), "{name} is a link that leads outside the folder");
         Ok(path)
     };
     let read = |name: &str| {
@@ -43,20 +56,26 @@ pub(super) fn load(dir: &Path) -> Result<Bundle, Error> {
 
     let json = read(MANIFEST_FILE)?;
     let malformed = |error| invalid(format!("{MANIFEST_FILE}: {error}"));
+    let version: Version = serde_json::from_slice(&json).map_err(malformed)?;
+    validate::format_version(version.format_version)?;
     let header: Header = serde_json::from_slice(&json).map_err(malformed)?;
-    validate::format_version(header.format_version)?;
+    let checksums: Checksums = serde_json::from_slice(&json).map_err(malformed)?;
     let manifest: Manifest = serde_json::from_slice(&json).map_err(malformed)?;
 
     let mut code = BTreeMap::new();
     for name in header.code_files {
         validate::file_name(&name)?;
+        require!(!code.contains_key(&name), "it lists the code file {name} twice");
         let contents = read(&name)?;
         code.insert(name, contents);
     }
     // A name repeated a million times must not be read a million times.
     validate::weight_names(&manifest.weights)?;
-    let weights = weights::read(&member(WEIGHTS_FILE)?, &manifest.weights)?;
-    Bundle::new(manifest, code, weights)
+    let weights_file = member(WEIGHTS_FILE)?;
+    let weights = weights::read(&weights_file, &manifest.weights)?;
+    // What is wrong with the structure says more than that something has changed.
+    let bundle = Bundle::new(manifest, code, weights)?;
+    checksums.check(&json, &bundle.code, &weights_file).map(|()| bundle)
 }
 
 pub(super) fn save(bundle: &Bundle, dir: &Path) -> Result<(), Error> {
@@ -127,14 +146,19 @@ fn reason_to_keep(place: &Path) -> io::Result<Option<String>> {
 
 fn write_files(bundle: &Bundle, dir: &Path) -> io::Result<()> {
     fs::create_dir(dir)?;
-    let written = Written { manifest: &bundle.manifest, code_files: bundle.code.keys().collect() };
-    let manifest = dir.join(MANIFEST_FILE);
-    fs::write(&manifest, serde_json::to_string_pretty(&written)? + "\n")?;
     for (name, contents) in &bundle.code {
         fs::write(dir.join(name), contents)?;
     }
     let weights = dir.join(WEIGHTS_FILE);
     weights::write(&weights, &bundle.manifest.weights, &bundle.weights)?;
+    let written = Written {
+        manifest: &bundle.manifest,
+        code_files: bundle.code.keys().collect(),
+        checksums: Checksums::of(&bundle.code, &weights)?,
+    };
+    let (manifest, json) =
+        (dir.join(MANIFEST_FILE), serde_json::to_string_pretty(&written)? + "\n");
+    fs::write(&manifest, checksums::seal(json.as_bytes()))?;
     // safetensors leaves its file readable by the owner alone.
     fs::set_permissions(&weights, fs::metadata(&manifest)?.permissions())?;
     // Some file systems report a full disk only now, and the earlier bundle is about to go.

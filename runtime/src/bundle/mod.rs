@@ -1,12 +1,15 @@
 //! A compiled program, in memory and as a folder.
 
+mod checksums;
 mod folder;
+mod packed;
 mod shaders;
 pub(crate) mod validate;
 mod weights;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::io::{Read, Write};
 use std::path::Path;
 
 use crate::{Error, ErrorKind, Manifest, Tensor};
@@ -35,7 +38,7 @@ impl Bundle {
         Ok(bundle)
     }
 
-    /// Reads and checks the bundle in the folder `dir`.
+    /// Reads the bundle in the folder `dir`, and checks its structure and its checksums.
     pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
         let dir = dir.as_ref();
         folder::load(dir).map_err(|error| match error.kind() {
@@ -49,6 +52,23 @@ impl Bundle {
     /// An earlier bundle there is replaced. A folder that holds anything else is refused.
     pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
         folder::save(self, dir.as_ref())
+    }
+
+    /// Writes the bundle as one stream, which only this version of tosac need read.
+    #[doc(hidden)]
+    pub fn write_packed(&self, mut to: impl Write) -> Result<(), Error> {
+        packed::write(self, &mut to).map_err(|error| {
+            Error::new(ErrorKind::Io, format!("cannot write a packed bundle: {error}"))
+        })
+    }
+
+    /// Reads and checks what [`write_packed`](Self::write_packed) wrote, and not a byte more.
+    #[doc(hidden)]
+    pub fn read_packed(mut from: impl Read) -> Result<Self, Error> {
+        packed::read(&mut from).map_err(|error| match error.kind() {
+            ErrorKind::Bundle => error.context("invalid packed bundle"),
+            _ => error,
+        })
     }
 
     /// The signature, kernels and host program.

@@ -66,6 +66,11 @@ pub(crate) fn memory(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> 
 
 pub(super) fn format_version(version: u32) -> Result<(), Error> {
     require!(
+        version <= FORMAT_VERSION,
+        "its format is version {version}, which is newer than this tosac's version \
+         {FORMAT_VERSION}; update tosac, or compile the program again"
+    );
+    require!(
         version == FORMAT_VERSION,
         "its format is version {version}, and this tosac reads version {FORMAT_VERSION}"
     );

@@ -1,13 +1,17 @@
 //! Devices, and what the executor needs of each.
 
+mod choice;
 mod cuda;
 mod gpu;
 mod hip;
 #[cfg(target_os = "macos")]
 mod metal;
+#[cfg(unix)]
 mod native;
 mod recent;
 mod sim;
+#[allow(unsafe_code)]
+mod streams;
 pub(crate) mod tensor_map;
 mod vulkan;
 
@@ -15,8 +19,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use choice::DeviceChoice;
+pub(crate) use streams::{Direction, Lease, Streams};
+
+use crate::dlpack::DLDevice;
 use crate::manifest::Buffer;
-use crate::{Bundle, Error, ErrorKind, Profile, Program};
+use crate::{Bundle, Error, ErrorKind, Interrupter, Profile, Program};
 
 /// Somewhere to run bundles. Clones are the same device.
 #[derive(Clone)]
@@ -84,7 +92,11 @@ impl Device {
             let message = format!("{self} cannot run a bundle of {target} code for {arch}");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        Program::new(bundle, self.0.load(bundle)?)
+        Program::new(self.clone(), bundle, self.0.load(bundle)?)
+    }
+
+    pub(crate) fn place(&self) -> DLDevice {
+        self.0.place()
     }
 }
 
@@ -110,6 +122,10 @@ trait Backend: Send + Sync {
         self.arch().is_none()
     }
     fn runs(&self, target: &str, arch: &str) -> bool;
+    /// Where the tensors are that it can use in place. The host stands for nowhere.
+    fn place(&self) -> DLDevice {
+        DLDevice::HOST
+    }
     /// Makes the bundle's kernels ready to launch.
     fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error>;
 }
@@ -121,6 +137,8 @@ pub(crate) struct Span {
     pub buffer: u64,
     pub offset: u64,
     pub bytes: u64,
+    /// Whether `buffer` is instead the address of a caller's tensor, which may be gone after the call.
+    pub is_borrowed: bool,
 }
 
 /// Puts one call's work on a queue.
@@ -152,6 +170,14 @@ pub(crate) trait Queue: Send {
     fn finish(&mut self) -> Result<(), Error>;
     /// The device's time for each of `runs` calls, queued back to back.
     fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error>;
+
+    /// Itself, if it can work on a caller's stream and memory.
+    fn streams(&mut self) -> Option<&mut dyn Streams> {
+        None
+    }
+
+    /// Names what stops a launch, on a device that can stop one.
+    fn watch(&mut self, _interrupter: &Interrupter) {}
 
     /// Readies a kernel for launches with the sizes of `_fixed`, and these values of its constants.
     fn specialize(

@@ -5,10 +5,13 @@ use std::time::{Duration, Instant};
 
 use tosac_sim::{Arg, Launch, Memory, Module, Swizzle, TensorMap};
 
+#[cfg(unix)]
+use super::native;
 use super::tensor_map::FixedMap;
-use super::{Backend, Call, Queue, Span, native, parse_sm};
+use super::{Backend, Call, Queue, Span, parse_sm};
+use crate::execute::interrupted;
 use crate::manifest::{Access, Binding, Kernel};
-use crate::{Bundle, Error, ErrorKind, Profile};
+use crate::{Bundle, Error, ErrorKind, Interrupter, Profile};
 
 pub(super) struct Sim;
 
@@ -22,11 +25,15 @@ impl Backend for Sim {
     }
 
     fn runs(&self, target: &str, arch: &str) -> bool {
-        (target == "ptx" && parse_sm(arch).is_some())
-            || native::subgroup_size(target, arch).is_some()
+        #[cfg(unix)]
+        if native::subgroup_size(target, arch).is_some() {
+            return true;
+        }
+        target == "ptx" && parse_sm(arch).is_some()
     }
 
     fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error> {
+        #[cfg(unix)]
         if bundle.manifest().target != "ptx" {
             return Ok(Box::new(native::NativeQueue::new(bundle)?));
         }
@@ -38,7 +45,8 @@ impl Backend for Sim {
                 modules.insert(file.clone(), module.map_err(|error| fault(error).context(file))?);
             }
         }
-        Ok(Box::new(SimQueue { memory: Memory::new(), modules, kernels, profile: None }))
+        let (memory, interrupter) = (Memory::new(), Interrupter::default());
+        Ok(Box::new(SimQueue { memory, modules, kernels, profile: None, interrupter }))
     }
 }
 
@@ -49,6 +57,7 @@ struct SimQueue {
     kernels: Vec<Kernel>,
     /// Present while traffic is counted.
     profile: Option<Profile>,
+    interrupter: Interrupter,
 }
 
 impl Queue for SimQueue {
@@ -121,8 +130,11 @@ impl Queue for SimQueue {
             profile: self.profile.is_some(),
         };
         let counted = self.modules[&kernel.file]
-            .launch(&mut self.memory, &launch)
-            .map_err(|error| fault(error).context(&kernel.file))?;
+            .launch_until(&mut self.memory, &launch, self.interrupter.flag())
+            .map_err(|error| match error.kind() {
+                tosac_sim::ErrorKind::Stopped => interrupted(),
+                _ => fault(error).context(&kernel.file),
+            })?;
         if let Some(profile) = &mut self.profile {
             profile.add_launch(index, counted);
         }
@@ -135,6 +147,10 @@ impl Queue for SimQueue {
 
     fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error> {
         time_by_clock(self, runs, call)
+    }
+
+    fn watch(&mut self, interrupter: &Interrupter) {
+        self.interrupter = interrupter.clone();
     }
 
     fn forget(&mut self, span: Span) -> Result<(), Error> {

@@ -45,7 +45,7 @@ impl FixedMap {
 
     /// From its first element to the end of its operand.
     pub fn span(&self, operands: &[Span]) -> Span {
-        let Span { buffer, offset, bytes } = operands[self.binding];
-        Span { buffer, offset: offset + self.offset_bytes, bytes: bytes - self.offset_bytes }
+        let whole @ Span { offset, bytes, .. } = operands[self.binding];
+        Span { offset: offset + self.offset_bytes, bytes: bytes - self.offset_bytes, ..whole }
     }
 }

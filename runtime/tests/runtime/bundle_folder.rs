@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -128,10 +129,10 @@ fn a_missing_file_is_named() {
 
 #[test]
 fn every_truncation_is_refused() {
-    for name in ["manifest.json", "weights.safetensors"] {
+    for name in ["manifest.json", "weights.safetensors", "kernels.ptx"] {
         let (_root, dir) = saved(&add_two().bundle());
         let whole = fs::read(dir.join(name)).unwrap();
-        for length in 0..whole.trim_ascii_end().len() {
+        for length in 0..whole.len() {
             fs::write(dir.join(name), &whole[..length]).unwrap();
             assert_error(Bundle::load(&dir), ErrorKind::Bundle, name);
         }
@@ -156,5 +157,59 @@ fn a_newer_format_is_named_before_its_contents_are_read() {
     let (_root, dir) = saved(&add_two().bundle());
     edit_manifest(&dir, "\"format_version\": 1", "\"format_version\": 2");
     edit_manifest(&dir, "\"launch\"", "\"teleport\"");
-    assert_error(Bundle::load(dir), ErrorKind::Bundle, "its format is version 2");
+    edit_manifest(&dir, "\"code_files\": [", "\"code_files\": [{},");
+    assert_error(Bundle::load(dir), ErrorKind::Bundle, "its format is version 2, which is newer");
+}
+
+#[test]
+fn a_change_to_any_byte_of_any_file_is_refused() {
+    let (_root, dir) = saved(&add_two().bundle());
+    for name in names(&dir) {
+        let whole = fs::read(dir.join(&name)).unwrap();
+        let mut file = fs::File::options().write(true).open(dir.join(&name)).unwrap();
+        for (place, &byte) in whole.iter().enumerate() {
+            let mut put = |byte| {
+                file.seek(SeekFrom::Start(place as u64)).and_then(|_| file.write_all(&[byte]))
+            };
+            // A space becomes a tab, which leaves the JSON as good as it was.
+            put(if byte == b' ' { b'\t' } else { byte ^ 1 }).unwrap();
+            assert_error(Bundle::load(&dir), ErrorKind::Bundle, "invalid bundle");
+            put(byte).unwrap();
+        }
+    }
+    Bundle::load(dir).unwrap();
+}
+
+#[test]
+fn the_file_that_fails_its_checksum_is_named() {
+    for name in ["manifest.json", "weights.safetensors", "kernels.ptx"] {
+        let (_root, dir) = saved(&add_two().bundle());
+        let mut contents = fs::read(dir.join(name)).unwrap();
+        *contents.last_mut().unwrap() = b' ';
+        fs::write(dir.join(name), contents).unwrap();
+        let words = format!("{name} does not match its checksum");
+        assert_error(Bundle::load(dir), ErrorKind::Bundle, &words);
+    }
+}
+
+#[test]
+fn a_bundle_may_be_edited_once_both_checksum_fields_are_gone() {
+    let (_root, dir) = saved(&add_two().bundle());
+    fs::write(dir.join("kernels.ptx"), "mine").unwrap();
+    edit_manifest(&dir, "\"checksums\"", "\"unused\"");
+    assert_error(Bundle::load(&dir), ErrorKind::Bundle, "manifest.json does not match");
+    edit_manifest(&dir, "\"manifest_checksum\"", "\"unused too\"");
+    assert_eq!(Bundle::load(&dir).unwrap().code()["kernels.ptx"], b"mine");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_out_of_the_folder_is_refused() {
+    for name in ["manifest.json", "weights.safetensors", "kernels.ptx"] {
+        let (root, dir) = saved(&add_two().bundle());
+        fs::rename(dir.join(name), root.path().join("moved")).unwrap();
+        std::os::unix::fs::symlink("../moved", dir.join(name)).unwrap();
+        let words = format!("{name} is a link that leads outside");
+        assert_error(Bundle::load(dir), ErrorKind::Bundle, &words);
+    }
 }

@@ -45,6 +45,7 @@ pub fn check_device_with(device: &Device, bundle: &dyn Fn(Parts) -> Bundle) {
     assert_eq!(device.load(&bundle(empty)).unwrap().run(&tensors).unwrap(), tensors);
 
     crate::sizes::check_dynamic_shapes(device, bundle);
+    crate::dlpack::check_layouts(device, bundle, crate::dlpack::call_on_host);
 
     let mut huge = nothing();
     huge.manifest.outputs = vec![TensorType::fixed(ElementType::F32, &[1 << 58])];

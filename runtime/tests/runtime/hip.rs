@@ -57,6 +57,11 @@ fn source_runs_through_hiprtc_on_gfx942() {
 }
 
 #[test]
+fn hiprtc_compiles_the_strided_copy() {
+    with_hiprtc(&[], || crate::streams::check_strided_input(gpu()));
+}
+
+#[test]
 fn hiprtc_compiles_for_gfx90a() {
     with_hiprtc(&[r#"ARCH="gfx90a:sramecc+:xnack-""#, "MACHINE=0x3f"], || runs_add_two("gfx90a"));
 }

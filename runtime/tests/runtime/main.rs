@@ -3,17 +3,28 @@
 mod bundle_checks;
 mod bundle_folder;
 #[cfg(target_os = "linux")]
+mod choice;
+#[cfg(target_os = "linux")]
 mod cuda;
+mod dlpack;
+#[cfg(target_os = "linux")]
+mod endurance;
 mod execution;
+mod format_1;
+#[cfg(target_os = "linux")]
+mod framework;
 #[cfg(target_os = "linux")]
 mod hip;
 #[cfg(target_os = "linux")]
 mod mock;
+mod packed;
 #[cfg(target_os = "linux")]
 mod replay;
 mod samples;
 mod sizes;
 mod source;
+#[cfg(target_os = "linux")]
+mod streams;
 mod tensor;
 #[cfg(target_os = "linux")]
 mod vulkan;

@@ -71,11 +71,22 @@ pub fn with_libraries(libraries: impl FnOnce() -> Option<Libraries>, body: impl 
     }
     let Some(Libraries { made, real, variables }) = libraries() else { return };
     let folders = [made.path()].into_iter().chain(real.iter().map(PathBuf::as_path));
+    let paths = [
+        ("LD_LIBRARY_PATH".into(), env::join_paths(folders).unwrap()),
+        ("ROCM_PATH".into(), made.path().into()),
+    ];
+    run_again(paths.into_iter().chain(variables));
+}
+
+/// Calls `body` in a process with no other test.
+pub fn alone(body: impl FnOnce()) {
+    if env::var_os(IN_CHILD).is_some() { body() } else { run_again([]) }
+}
+
+fn run_again(variables: impl IntoIterator<Item = (String, OsString)>) {
     let child = Command::new(env::current_exe().unwrap())
         .args(["--exact", thread::current().name().unwrap(), "--nocapture"])
         .env(IN_CHILD, "1")
-        .env("LD_LIBRARY_PATH", env::join_paths(folders).unwrap())
-        .env("ROCM_PATH", made.path())
         .envs(variables)
         .output()
         .unwrap();

@@ -30,17 +30,27 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_BINARY = 209, NOT_FOUND = 500, N
 // Whether this thread's calls go to the GPU.
 static int is_current(void);
 
-typedef enum { COPY, ADD, BELOW_TEN, REVERSE, RECORD } Kind;
+// The runtime's own kernel runs as it is written.
+static struct { unsigned x; } blockIdx, blockDim, threadIdx;
+#define __global__ static
+#include "../../src/device/gpu/strided.hip"
+
+// The kernels start at ADD.
+typedef enum { COPY, RECORD, WAIT, ADD, BELOW_TEN, REVERSE, STRIDED } Kind;
 // `nodes` counts the graph nodes that launch it.
 typedef struct { Kind kind; size_t argument_bytes; unsigned shared_limit; int nodes; } Function;
-typedef struct { Function add, below_ten, reverse; const void *image; } Module;
+typedef struct { Function add, below_ten, reverse, strided; const void *image; } Module;
 // `serials` are those of the blocks that a, b and c were in when the work was described.
-typedef struct { Kind kind; void *a, *b, *c; size_t count; int parameters[3]; long serials[3]; } Work;
+typedef struct { Kind kind; void *a, *b, *c; size_t count; int parameters[3]; long serials[3]; Strided *strided; } Work;
 // A host that runs further ahead than this has no bound.
 enum { MOST_QUEUED = 8192 };
-typedef struct { int count; long waits; Work work[MOST_QUEUED]; } Stream;
+typedef struct Stream { long queued, done; int is_destroyed; struct Stream *next; Work work[MOST_QUEUED]; } Stream;
 // A kernel takes one tick, of 1 ms. A transfer to or from the host takes 100.
-typedef struct { long tick; } Event;
+typedef struct { int is_timed; long tick, end; Stream *stream; } Event;
+
+// What would wait for the GPU, or tie a capture to work outside it, spoils the capture.
+static Stream *captured_stream;
+#define NOT_IN_CAPTURE REQUIRE(!captured_stream)
 
 static int live, fault;
 static long clock_ticks;
@@ -56,7 +66,7 @@ static int destroy(void *handle) { IN_CONTEXT; return live--, free(handle), 0; }
 __attribute__((destructor)) static void report_leaks(void) { REQUIRE(!live); }
 
 // Device memory and pinned memory. A freed block is the next one handed out, with a new serial.
-enum { BLOCKS = 32, BLOCK_BYTES = 16 << 20 };
+enum { BLOCKS = 48, BLOCK_BYTES = 16 << 20 };
 static _Alignas(256) char memory[BLOCKS][BLOCK_BYTES];
 typedef struct { long serial; size_t bytes; int is_pinned; } Block;
 static Block blocks[BLOCKS];
@@ -73,6 +83,7 @@ static int is_on_device(const void *address, size_t bytes) {
 }
 static int take_block(void **address, size_t bytes, int is_pinned) {
     IN_CONTEXT;
+    NOT_IN_CAPTURE;
     if (!bytes) return INVALID_VALUE;
     for (int i = 0; i < BLOCKS && bytes <= BLOCK_BYTES; i++) {
         if (blocks[i].serial) continue;
@@ -83,6 +94,7 @@ static int take_block(void **address, size_t bytes, int is_pinned) {
 }
 static int free_block(void *address, int is_pinned) {
     IN_CONTEXT;
+    NOT_IN_CAPTURE;
     uintptr_t offset = (uintptr_t)address - (uintptr_t)memory;
     Block block = block_at(address, 1);
     REQUIRE(block.serial && block.is_pinned == is_pinned && offset % BLOCK_BYTES == 0);
@@ -106,42 +118,91 @@ static int memory_is_unchanged(const Work *work) {
     return !memcmp(now.serials, work->serials, sizeof now.serials);
 }
 
+// Null and 2 are the default streams. Nothing orders them with the others, which do not block.
+static Stream *streams, *legacy_stream;
+static __thread Stream *thread_stream;
+
+static Stream *new_stream(void) {
+    Stream *stream = calloc(1, sizeof(Stream));
+    return stream->next = streams, streams = stream;
+}
+static Stream *resolve(Stream *stream) {
+    if (!stream) return legacy_stream ? legacy_stream : (legacy_stream = new_stream());
+    if (stream == (Stream *)2) return thread_stream ? thread_stream : (thread_stream = new_stream());
+    REQUIRE(!stream->is_destroyed);
+    return stream;
+}
+
 static int enqueue(Stream *stream, Work work) {
     IN_CONTEXT;
-    REQUIRE(stream->count < MOST_QUEUED);
-    stream->work[stream->count++] = work;
+    stream = resolve(stream);
+    REQUIRE(stream->queued - stream->done < MOST_QUEUED);
+    stream->work[stream->queued++ % MOST_QUEUED] = work;
     return 0;
 }
 
-static int create_stream(Stream **stream, unsigned flags) {
-    IN_CONTEXT;
-    REQUIRE(flags <= 1);
-    return *stream = create(sizeof(Stream)), 0;
+static void run_strided(Work *w) {
+    Strided *s = w->strided;
+    for (blockIdx.x = 0; blockIdx.x < w->parameters[0]; blockIdx.x++)
+        for (blockDim.x = w->count, threadIdx.x = 0; threadIdx.x < blockDim.x; threadIdx.x++)
+            copy_strided(w->a, w->b, *s);
 }
-static int destroy_stream(Stream *stream) { REQUIRE(!stream->count); return destroy(stream); }
-static int synchronize(Stream *stream) {
-    IN_CONTEXT;
-    mock_counts.waits++;
-    stream->waits++;
-    for (Work *w = stream->work; w < stream->work + stream->count && !fault; w++) {
+// Runs the first `end` pieces of a stream's work, and of other streams only what those wait for.
+static void run_until(Stream *stream, long end) {
+    while (stream->done < end) {
+        Work *w = &stream->work[stream->done++ % MOST_QUEUED];
+        if (fault) continue;
         REQUIRE(memory_is_unchanged(w));
         float *a = w->a, *b = w->b, *c = w->c;
         int *p = w->parameters;
         if (w->kind == COPY) memcpy(w->b, w->a, w->count), clock_ticks += w->c ? 100 : 0;
         if (w->kind == RECORD) ((Event *)w->a)->tick = clock_ticks + 1;
+        if (w->kind == WAIT) run_until(w->a, w->count);
         if (w->kind == ADD) for (size_t i = 0; i < w->count; i++) c[i] = a[i] + b[i];
         if (w->kind == BELOW_TEN) *(char *)w->b = *a < 10;
         if (w->kind == REVERSE) for (size_t i = 0; i < w->count; i++) b[i] = a[p[0] - i] * p[1] + p[2];
-        if (w->kind != COPY && w->kind != RECORD) clock_ticks++, fault = KERNEL_RESULT;
+        if (w->kind == STRIDED) run_strided(w);
+        if (w->kind >= ADD) clock_ticks++, fault = KERNEL_RESULT;
     }
-    return stream->count = 0, fault;
+}
+
+static int create_stream(Stream **stream, unsigned flags) {
+    IN_CONTEXT;
+    REQUIRE(flags <= 1);
+    return live++, *stream = new_stream(), 0;
+}
+// It stays in memory, since an event may still name it.
+static int destroy_stream(Stream *stream) {
+    IN_CONTEXT;
+    REQUIRE(resolve(stream)->done == stream->queued);
+    return live--, stream->is_destroyed = 1, 0;
+}
+static int synchronize(Stream *stream) {
+    IN_CONTEXT;
+    NOT_IN_CAPTURE;
+    mock_counts.waits++;
+    stream = resolve(stream);
+    return run_until(stream, stream->queued), fault;
+}
+static int synchronize_device(void) {
+    IN_CONTEXT;
+    NOT_IN_CAPTURE;
+    mock_counts.waits++;
+    for (Stream *stream = streams; stream; stream = stream->next) run_until(stream, stream->queued);
+    return fault;
+}
+static int capture_status(Stream *stream, int *status) {
+    IN_CONTEXT;
+    return *status = resolve(stream) == captured_stream, 0;
 }
 
 static int is_elf(const void *image) { return !strncmp(image, ELFMAG, SELFMAG); }
 static int create_module(Module **module, const void *image, unsigned shared) {
     IN_CONTEXT;
+    NOT_IN_CAPTURE;
     *module = create(sizeof(Module));
-    **module = (Module){{ADD, 24, shared}, {BELOW_TEN, 16, shared}, {REVERSE, 28, shared}, image};
+    **module = (Module){{ADD, 24, shared}, {BELOW_TEN, 16, shared}, {REVERSE, 28, shared},
+                        {STRIDED, 16 + sizeof(Strided), shared}, image};
     return 0;
 }
 static int unload_module(Module *module) {
@@ -153,6 +214,7 @@ static int find_function(Function **function, Module *module, const char *name) 
     if (!strcmp(name, "add")) return *function = &module->add, 0;
     if (!strcmp(name, "below_ten")) return *function = &module->below_ten, 0;
     if (!strcmp(name, "reverse")) return *function = &module->reverse, 0;
+    if (!strcmp(name, "copy_strided")) return *function = &module->strided, 0;
     return NOT_FOUND;
 }
 
@@ -171,12 +233,19 @@ static int describe_launch(Work *work, Launch launch) {
         return *work = with_serials((Work){ADD, p[0][0], *p[2], *p[3], block.x}), 0;
     }
     REQUIRE(extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
-    if (grid.x * grid.y * grid.z != 1 || block.y * block.z != 1) return INVALID_VALUE;
+    if ((grid.x != 1 && function->kind != STRIDED) || grid.y * grid.z != 1 || block.y * block.z != 1) return INVALID_VALUE;
     if (launch.shared > function->shared_limit) return INVALID_VALUE;
     if (*(size_t *)extra[3] != function->argument_bytes) return INVALID_VALUE;
     void **p = extra[1];
     *work = with_serials((Work){function->kind, p[0], p[1], function->kind == ADD ? p[2] : 0, block.x});
     REQUIRE(is_on_device(work->a, 1) && is_on_device(work->b, 1));
+    if (work->kind == STRIDED) {
+        work->strided = memcpy(malloc(sizeof(Strided)), p + 2, sizeof(Strided));
+        work->parameters[0] = grid.x;
+    } else if (work->kind != BELOW_TEN) {
+        // Real kernels load whole vectors.
+        REQUIRE(((uintptr_t)work->a | (uintptr_t)work->b | (uintptr_t)work->c) % 16 == 0);
+    }
     if (work->kind == REVERSE) {
         REQUIRE(launch.shared >= block.x * sizeof(float));
         memcpy(work->parameters, p + 2, sizeof work->parameters);
@@ -215,11 +284,21 @@ static int copy_to_host(void *to, void *from, size_t bytes, Stream *stream) {
 
 static int create_event(Event **event, unsigned flags) {
     IN_CONTEXT;
-    REQUIRE(flags == 0);
-    return *event = create(sizeof(Event)), 0;
+    REQUIRE(flags == 0 || flags == 2);
+    *event = create(sizeof(Event));
+    return (*event)->is_timed = !flags, 0;
 }
 static int record_event(Event *event, Stream *stream) {
-    return event->tick = 0, enqueue(stream, (Work){RECORD, event});
+    NOT_IN_CAPTURE;
+    IN_CONTEXT;
+    if (event->is_timed) event->tick = 0, enqueue(stream, (Work){RECORD, event});
+    return event->stream = resolve(stream), event->end = event->stream->queued, 0;
+}
+// It waits for the event as that is now, whatever is recorded later.
+static int wait_event(Stream *stream, Event *event, unsigned flags) {
+    NOT_IN_CAPTURE;
+    REQUIRE(flags == 0 && event->stream);
+    return enqueue(stream, (Work){WAIT, event->stream, 0, 0, event->end});
 }
 static int elapsed_time(float *milliseconds, Event *start, Event *end) {
     return start->tick && end->tick ? (*milliseconds = end->tick - start->tick, 0) : NOT_READY;

@@ -20,7 +20,7 @@ enum { MOST_NODES = 1024 };
 typedef struct { Work work; Function *function; int after; } Node;
 typedef struct Instance Instance;
 typedef struct { int count; Instance *instance; Node nodes[MOST_NODES]; } Graph;
-struct Instance { int count; Graph *graph; Stream *stream; long waits_at_launch; Node nodes[]; };
+struct Instance { int count; Graph *graph; Stream *stream; long end; Node nodes[]; };
 
 static void count_nodes(Node *nodes, int count, int change) {
     for (int i = 0; i < count; i++)
@@ -54,6 +54,24 @@ static int add_launch(Node **node, Graph *graph, Node **after, size_t count, Lau
     return error ? error : add_node(node, graph, after, count, work, launch.function);
 }
 
+static long capture_start;
+
+static int begin_capture(Stream *stream, int mode) {
+    IN_CONTEXT;
+    NOT_IN_CAPTURE;
+    return captured_stream = resolve(stream), capture_start = captured_stream->queued, 0;
+}
+// The work since then leaves the stream, and becomes a chain of nodes.
+static int end_capture(Stream *stream, Graph **made) {
+    REQUIRE(stream == captured_stream);
+    Graph *graph = *made = create(sizeof(Graph));
+    for (; capture_start + graph->count < stream->queued; graph->count++) {
+        Work work = stream->work[(capture_start + graph->count) % MOST_QUEUED];
+        graph->nodes[graph->count] = (Node){work, NULL, graph->count - 1};
+    }
+    return stream->queued = capture_start, captured_stream = NULL, 0;
+}
+
 static int instantiate(Instance **instance, Graph *graph, unsigned long long flags) {
     IN_CONTEXT;
     REQUIRE(flags == 0 && !graph->instance);
@@ -75,6 +93,7 @@ static int destroy_instance(Instance *instance) {
 // Of the nodes that are ready, the one added last goes first, so a missing edge changes the result.
 static int launch_graph(Instance *instance, Stream *stream) {
     IN_CONTEXT;
+    NOT_IN_CAPTURE;
     if (GRAPH_LAUNCH_RESULT) return GRAPH_LAUNCH_RESULT;
     char is_queued[MOST_NODES] = {0};
     for (int left = instance->count; left; left--) {
@@ -82,7 +101,7 @@ static int launch_graph(Instance *instance, Stream *stream) {
         while (is_queued[i] || (instance->nodes[i].after >= 0 && !is_queued[instance->nodes[i].after])) i--;
         is_queued[i] = 1, enqueue(stream, instance->nodes[i].work);
     }
-    instance->stream = stream, instance->waits_at_launch = stream->waits;
+    instance->stream = resolve(stream), instance->end = instance->stream->queued;
     mock_counts.graph_launches++;
     return 0;
 }

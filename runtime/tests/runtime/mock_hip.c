@@ -58,7 +58,7 @@ int hipGraphAddMemcpyNode1D(Node **node, Graph *graph, Node **after, size_t coun
 }
 // HIP does not promise that a launch in flight survives this.
 int hipGraphExecDestroy(Instance *instance) {
-    REQUIRE(!instance->stream || instance->stream->waits > instance->waits_at_launch);
+    REQUIRE(!instance->stream || instance->stream->done >= instance->end);
     return destroy_instance(instance);
 }
 
@@ -71,6 +71,11 @@ EXPORT(destroy_graph, hipGraphDestroy);
 EXPORT(error_name, hipGetErrorName);
 EXPORT(create_stream, hipStreamCreateWithFlags);
 EXPORT(synchronize, hipStreamSynchronize);
+EXPORT(synchronize_device, hipDeviceSynchronize);
+EXPORT(wait_event, hipStreamWaitEvent);
+EXPORT(capture_status, hipStreamIsCapturing);
+EXPORT(begin_capture, hipStreamBeginCapture);
+EXPORT(end_capture, hipStreamEndCapture);
 EXPORT(destroy_stream, hipStreamDestroy);
 EXPORT(find_function, hipModuleGetFunction);
 EXPORT(launch, hipModuleLaunchKernel);

@@ -14,22 +14,22 @@ use crate::source::{add_round_numbers, translate};
 use crate::{assert_error, cuda, hip};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Api {
+pub enum Api {
     Cuda,
     Hip,
 }
 
 #[derive(Debug, Default, PartialEq)]
-struct Counts {
-    allocations: i64,
-    waits: i64,
-    unpinned_transfers: i64,
+pub struct Counts {
+    pub allocations: i64,
+    pub waits: i64,
+    pub unpinned_transfers: i64,
     /// Launches and copies outside graphs.
-    plain_commands: i64,
-    graphs_begun: i64,
-    graph_launches: i64,
-    updates: i64,
-    live_graphs: i64,
+    pub plain_commands: i64,
+    pub graphs_begun: i64,
+    pub graph_launches: i64,
+    pub updates: i64,
+    pub live_graphs: i64,
 }
 
 /// A call that waits once, and does nothing else that is counted.
@@ -38,21 +38,22 @@ fn one_wait() -> Counts {
 }
 
 impl Api {
-    fn with_mock(self, defines: &[&str], graphs: &str, body: fn(Self)) {
+    pub fn with_mock(self, defines: &[&str], graphs: &str, body: fn(Self)) {
         let mocks = if self == Self::Cuda { cuda::driver } else { hip::mocks };
         with_libraries(|| Some(mocks(defines).variable("TOSAC_GRAPHS", graphs)), || body(self));
     }
 
+    pub fn device(self) -> Device {
+        if self == Self::Cuda { Device::cuda(0) } else { Device::hip(1) }.unwrap()
+    }
+
     fn load(self, parts: Parts) -> Program {
-        let (device, parts) = match self {
-            Self::Cuda => (Device::cuda(0), parts),
-            Self::Hip => (Device::hip(1), translate(parts, "hip", "gfx942")),
-        };
-        device.unwrap().load(&parts.bundle()).unwrap()
+        let parts = if self == Self::Cuda { parts } else { translate(parts, "hip", "gfx942") };
+        self.device().load(&parts.bundle()).unwrap()
     }
 
     /// Tells how the counts have changed since this call.
-    fn start_counting(self) -> impl Fn() -> Counts {
+    pub fn start_counting(self) -> impl Fn() -> Counts {
         let file = if self == Self::Cuda { "libcuda.so" } else { "libamdhip64.so.7" };
         // SAFETY: this is the mock, which the runtime keeps loaded, and its counts are atomic longs.
         let counts: &[AtomicI64; 8] =

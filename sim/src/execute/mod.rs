@@ -29,10 +29,10 @@ mod wgmma;
 
 use std::num::NonZero;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::launch::{Arg, volume};
 use crate::program::Kernel;
 use crate::{Launch, Memory, Module, Profile};
@@ -62,6 +62,7 @@ struct Grid<'a> {
     next_block: AtomicU64,
     /// Blocks from here on need not run: they do not exist, or an earlier one has failed.
     end_block: AtomicU64,
+    stop: &'a AtomicBool,
 }
 
 /// What one core's blocks did, or the first of them that failed.
@@ -72,6 +73,7 @@ pub(crate) fn run(
     kernel: &Kernel,
     memory: &mut Memory,
     launch: &Launch,
+    stop: &AtomicBool,
 ) -> Result<Profile> {
     let values: Vec<Vec<u8>> = launch.args.iter().map(Arg::value).collect();
     let blocks = volume(launch.grid);
@@ -84,6 +86,7 @@ pub(crate) fn run(
         parameters: Regions::parameters(&kernel.parameters, &values),
         next_block: AtomicU64::new(0),
         end_block: AtomicU64::new(blocks),
+        stop,
     };
     let outcomes =
         thread::scope(|scope| {
@@ -106,13 +109,27 @@ pub(crate) fn run(
     Ok(counting::profile(kernel, &tallies))
 }
 
+#[cold]
+fn stopped() -> Error {
+    error!(Stopped, "the launch was stopped")
+}
+
 impl Grid<'_> {
+    /// Each block and each branch asks, and between those there is only straight code.
+    #[inline(always)]
+    fn must_stop(&self) -> bool {
+        self.stop.load(Relaxed)
+    }
+
     fn work(&self) -> Outcome {
         let mut worker = Worker::new(self);
         loop {
             let block = self.next_block.fetch_add(1, Relaxed);
             if block >= self.end_block.load(Relaxed) {
                 return Ok((worker.block.global.log, worker.block.tally));
+            }
+            if self.must_stop() {
+                return Err((block, stopped()));
             }
             if let Err(error) = worker.run(block) {
                 self.end_block.fetch_min(block, Relaxed);

@@ -7,7 +7,7 @@ use super::ordering::Threads;
 use super::paths::Paths;
 use super::products::Products;
 use super::tma::Stores;
-use super::{Fault, Grid};
+use super::{Fault, Grid, stopped};
 use crate::error::{Error, Result, error};
 use crate::lanes::{ALL_LANES, LANES, Mask, Registers, Row, accelerated, members, per_lane};
 use crate::launch::{coordinates, volume};
@@ -187,6 +187,9 @@ impl Block<'_> {
                         "the block has not ended after {MAX_INSTRUCTIONS} warp instructions"
                     );
                     return Err((first_lane(active), error));
+                }
+                Op::Branch(_) | Op::BranchTable(..) if self.grid.must_stop() => {
+                    return Err((first_lane(active), stopped()));
                 }
                 Op::Branch(target) if active == lanes => {
                     *pc = *target;

@@ -14,6 +14,8 @@ use crate::device::gpu::driver::{
     Calls, DeviceCopy, Driver, EncodedMap, GraphCalls, Handle, Launch, node_list,
 };
 use crate::device::gpu::library::{Library, text};
+use crate::device::gpu::rtc::Image;
+use crate::device::gpu::strided;
 use crate::device::tensor_map::FixedMap;
 use crate::{Error, ErrorKind};
 
@@ -133,6 +135,10 @@ impl Driver for Gpu {
         self.max_shared_bytes
     }
 
+    fn strided_copy(&self) -> Result<Image, Error> {
+        Image::ptx(strided::PTX.as_bytes())
+    }
+
     fn call(&self, call: impl FnOnce() -> CUresult) -> Result<(), Error> {
         // SAFETY: the context is retained for as long as `self` lives.
         check(unsafe { sys::cuCtxPushCurrent_v2(self.context) })?;
@@ -243,6 +249,9 @@ fn find_calls(library: Library) -> Result<Calls<CUresult>, Error> {
         Ok(Calls {
             create_stream: library.function("cuStreamCreate")?,
             synchronize: library.function("cuStreamSynchronize")?,
+            synchronize_device: library.function("cuCtxSynchronize")?,
+            capture_status: library.function("cuStreamIsCapturing")?,
+            wait_event: library.function("cuStreamWaitEvent")?,
             destroy_stream: library.function("cuStreamDestroy_v2")?,
             find_function: library.function("cuModuleGetFunction")?,
             unload_module: library.function("cuModuleUnload")?,

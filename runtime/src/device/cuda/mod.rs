@@ -12,11 +12,13 @@ use driver::Gpu;
 
 use super::gpu::{self, rtc::Image};
 use super::{Backend, Queue, parse_sm};
+use crate::dlpack::DLDevice;
 use crate::{Bundle, Error, ErrorKind, Manifest};
 
 pub(super) struct Cuda {
     gpu: Arc<Gpu>,
     arch: String,
+    index: u32,
 }
 
 impl Cuda {
@@ -24,7 +26,7 @@ impl Cuda {
         let gpu = Gpu::open(index).map_err(|error| {
             Error::new(ErrorKind::Unavailable, format!("no CUDA GPU is available: {error}"))
         })?;
-        Ok(Self { arch: format!("sm_{}", gpu.capability), gpu: Arc::new(gpu) })
+        Ok(Self { arch: format!("sm_{}", gpu.capability), gpu: Arc::new(gpu), index })
     }
 }
 
@@ -44,6 +46,10 @@ impl Backend for Cuda {
             ("ptx" | "cuda", Some((needed, "a"))) => needed == self.gpu.capability,
             _ => false,
         }
+    }
+
+    fn place(&self) -> DLDevice {
+        DLDevice { device_type: DLDevice::CUDA, device_id: self.index as i32 }
     }
 
     fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error> {

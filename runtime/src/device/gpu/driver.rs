@@ -3,17 +3,29 @@
 use std::ffi::{c_char, c_uint, c_ulonglong, c_void};
 use std::ptr;
 
+use super::rtc::Image;
 use crate::device::tensor_map::FixedMap;
 use crate::{Error, ErrorKind};
 
 /// A stream, module, function, event, graph or node of the driver's.
 pub type Handle = *mut c_void;
 
+/// `CU_EVENT_DISABLE_TIMING` and `hipEventDisableTiming`.
+pub const NO_TIMING: c_uint = 2;
+
+/// A caller's stream. 1 names the legacy default stream as null does, but not in every ROCm.
+pub fn stream_handle(stream: usize) -> Handle {
+    if stream == 1 { ptr::null_mut() } else { ptr::with_exposed_provenance_mut(stream) }
+}
+
 /// The functions that have one signature in both APIs. `S` is the status they return. A device
 /// address is 64 bits, which HIP calls a pointer.
 pub struct Calls<S> {
     pub create_stream: unsafe extern "C" fn(*mut Handle, c_uint) -> S,
     pub synchronize: unsafe extern "C" fn(Handle) -> S,
+    pub synchronize_device: unsafe extern "C" fn() -> S,
+    pub capture_status: unsafe extern "C" fn(Handle, *mut c_uint) -> S,
+    pub wait_event: unsafe extern "C" fn(Handle, Handle, c_uint) -> S,
     pub destroy_stream: unsafe extern "C" fn(Handle) -> S,
     pub find_function: unsafe extern "C" fn(*mut Handle, Handle, *const c_char) -> S,
     pub unload_module: unsafe extern "C" fn(Handle) -> S,
@@ -113,6 +125,8 @@ pub trait Driver: Send + Sync + Sized + 'static {
     fn kernel_node(launch: &Launch) -> Self::KernelNode;
     /// The most shared memory that a block may ask for.
     fn max_shared_bytes(&self) -> u32;
+    /// The code of [`strided`](super::strided).
+    fn strided_copy(&self) -> Result<Image, Error>;
     /// Makes a call on this GPU, and leaves the thread's own current GPU as it was.
     fn call(&self, call: impl FnOnce() -> Self::Status) -> Result<(), Error>;
 

@@ -3,8 +3,10 @@
 //! It is built node by node. Capturing a stream would be shorter, but the context is shared, and
 //! any other thread that waited for the whole device during the capture would get an error.
 
+use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use super::driver::{Driver, GraphCalls, Handle, node_list};
 use super::run::{Command, Run};
@@ -14,7 +16,8 @@ use crate::Error;
 /// A chain of nodes. It must be dropped before its stream, and before a buffer of the run is freed.
 pub struct Graph<D: Driver> {
     gpu: Arc<D>,
-    stream: Handle,
+    /// The stream that is behind all its launches.
+    stream: Arc<AtomicPtr<c_void>>,
     /// It is kept because an update names a node of it.
     graph: Handle,
     /// One for each command.
@@ -37,7 +40,7 @@ impl<D: Driver> Graph<D> {
         gpu.call(|| unsafe { (api.create)(&mut graph, 0) }).ok()?;
         let mut built = Self {
             gpu: gpu.clone(),
-            stream: stream.handle(),
+            stream: stream.current(),
             graph,
             nodes: Vec::with_capacity(run.len()),
             instance: null_mut(),
@@ -105,9 +108,9 @@ impl<D: Driver> Graph<D> {
         Some(self)
     }
 
-    pub fn launch(&self) -> Result<(), Error> {
+    pub fn launch(&self, stream: &Stream<D>) -> Result<(), Error> {
         // SAFETY: the instance is live, and so are the stream, the kernels and the buffers.
-        self.gpu.call(|| unsafe { (self.api().launch)(self.instance, self.stream) })
+        self.gpu.call(|| unsafe { (self.api().launch)(self.instance, stream.handle()) })
     }
 }
 
@@ -117,7 +120,7 @@ impl<D: Driver> Drop for Graph<D> {
         let _ = self.gpu.call(|| unsafe {
             if !self.instance.is_null() {
                 // Only CUDA promises to let a launch in flight finish.
-                let _ = (self.gpu.calls().synchronize)(self.stream);
+                let _ = (self.gpu.calls().synchronize)(self.stream.load(Ordering::Relaxed));
                 let _ = (self.api().destroy_instance)(self.instance);
             }
             (self.api().destroy)(self.graph)

@@ -6,6 +6,9 @@ pub(super) mod driver;
 mod graph;
 #[allow(unsafe_code)]
 pub(super) mod library;
+#[allow(unsafe_code)]
+mod pool;
+#[allow(unsafe_code)]
 mod queue;
 mod replay;
 #[allow(unsafe_code)]
@@ -15,5 +18,6 @@ mod run;
 mod staging;
 #[allow(unsafe_code)]
 mod stream;
+pub(super) mod strided;
 
 pub(super) use queue::load;

@@ -5,13 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::{DeviceCopy, Driver};
+use super::pool::Pool;
 use super::replay::Replayer;
 use super::rtc::Image;
 use super::run::Run;
 use super::stream::{Event, Stream};
+use super::strided;
 use crate::device::tensor_map::FixedMap;
-use crate::device::{Call, Queue, Span};
+use crate::device::{Call, Direction, Lease, Queue, Span, Streams};
+use crate::layout::Layout;
 use crate::manifest::Kernel;
+use crate::program::cannot_capture;
 use crate::{Bundle, Error, ErrorKind};
 
 /// Bounds a graph, and the time for which the GPU idles while the host gathers commands.
@@ -49,6 +53,9 @@ pub fn load<D: Driver>(
         tensor_maps: vec![Vec::new(); bundle.manifest().kernels.len()],
         ahead: 0,
         events: Vec::new(),
+        strided_copy: None,
+        pool: Pool::new(),
+        was_captured: false,
     }))
 }
 
@@ -77,11 +84,20 @@ struct StreamQueue<D: Driver> {
     ahead: usize,
     /// Kept from one timing to the next.
     events: Vec<Event>,
+    /// That kernel's number, once a call has needed it.
+    strided_copy: Option<usize>,
+    pool: Pool<D>,
+    /// Whether a caller's graph may hold the addresses of our buffers.
+    was_captured: bool,
 }
 
 impl<D: Driver> StreamQueue<D> {
     fn start_run(&mut self) -> Result<(), Error> {
-        let started = match &mut self.replayer {
+        self.start_run_as(!self.stream.is_capturing())
+    }
+
+    fn start_run_as(&mut self, may_be_graph: bool) -> Result<(), Error> {
+        let started = match self.replayer.as_mut().filter(|_| may_be_graph) {
             Some(replayer) => replayer.start(&mut self.stream, &self.run),
             None => self.stream.start(&self.run),
         };
@@ -90,8 +106,16 @@ impl<D: Driver> StreamQueue<D> {
         started
     }
 
-    /// Without graphs, nothing is gained by holding a command back.
-    fn start_run_if_full(&mut self) -> Result<(), Error> {
+    /// Adds a command with `add`. One that reaches a caller's memory stays out of graphs: the address
+    /// changes from call to call, and even the same one may be of another allocation.
+    fn command(&mut self, is_borrowed: bool, add: impl FnOnce(&mut Run)) -> Result<(), Error> {
+        if is_borrowed {
+            self.start_run()?;
+            add(&mut self.run);
+            return self.start_run_as(false);
+        }
+        add(&mut self.run);
+        // Without graphs, nothing is gained by holding a command back.
         let is_full = self.replayer.is_none() || self.run.len() >= MOST_COMMANDS;
         if is_full { self.start_run() } else { Ok(()) }
     }
@@ -99,10 +123,17 @@ impl<D: Driver> StreamQueue<D> {
 
 impl<D: Driver> Queue for StreamQueue<D> {
     fn alloc(&mut self, bytes: u64) -> Result<u64, Error> {
+        if self.stream.is_capturing() {
+            return Err(cannot_capture("it must allocate; make the same call once beforehand"));
+        }
         self.stream.alloc(bytes).map_err(|error| error.context(format!("allocating {bytes} bytes")))
     }
 
     fn free(&mut self, buffer: u64) -> Result<(), Error> {
+        // It goes with the stream instead.
+        if self.was_captured {
+            return Ok(());
+        }
         self.submit()?;
         // The address may be handed out again, but a graph is tied to the allocation behind it.
         if let Some(replayer) = &mut self.replayer {
@@ -128,11 +159,11 @@ impl<D: Driver> Queue for StreamQueue<D> {
     }
 
     fn copy(&mut self, from: Span, to: Span) -> Result<(), Error> {
-        if from.bytes > 0 {
-            let bytes = from.bytes as usize;
-            self.run.copy(DeviceCopy { from: address(from), to: address(to), bytes });
+        if from.bytes == 0 {
+            return Ok(());
         }
-        self.start_run_if_full()
+        let copy = DeviceCopy { from: address(from), to: address(to), bytes: from.bytes as usize };
+        self.command(from.is_borrowed || to.is_borrowed, |run| run.copy(copy))
     }
 
     fn specialize(&mut self, index: usize, fixed: &Kernel, _: &[i32]) -> Result<(), Error> {
@@ -148,21 +179,21 @@ impl<D: Driver> Queue for StreamQueue<D> {
     ) -> Result<(), Error> {
         let encode = |map: &FixedMap| self.stream.gpu().encode(map, address(map.span(operands)));
         let maps: Vec<_> = self.tensor_maps[kernel].iter().map(encode).collect::<Result<_, _>>()?;
-        self.run.launch(
-            kernel,
-            grid,
-            &maps,
-            operands.iter().map(|&span| address(span)),
-            parameters,
-        );
-        self.start_run_if_full()
+        let addresses = operands.iter().map(|&span| address(span));
+        self.command(operands.iter().any(|span| span.is_borrowed), |run| {
+            run.launch(kernel, grid, &maps, addresses, parameters);
+        })
+    }
+
+    fn streams(&mut self) -> Option<&mut dyn Streams> {
+        Some(self)
     }
 
     fn start_round(&mut self) -> Result<(), Error> {
         if self.run.len() >= LOOP_COMMANDS {
             self.start_run()?;
         }
-        if self.ahead >= MOST_AHEAD { self.finish() } else { Ok(()) }
+        if self.ahead >= MOST_AHEAD && !self.stream.is_capturing() { self.finish() } else { Ok(()) }
     }
 
     fn submit(&mut self) -> Result<(), Error> {
@@ -188,6 +219,50 @@ impl<D: Driver> Queue for StreamQueue<D> {
         }
         self.stream.synchronize()?;
         self.events[..=runs].windows(2).map(|pair| self.stream.elapsed(pair[0], pair[1])).collect()
+    }
+}
+
+impl<D: Driver> Streams for StreamQueue<D> {
+    unsafe fn enter(&mut self, stream: usize) -> Result<bool, Error> {
+        // SAFETY: the caller vouches for it.
+        unsafe { self.stream.enter(stream) }?;
+        self.was_captured |= self.stream.is_capturing();
+        Ok(self.stream.is_capturing())
+    }
+
+    fn leave(&mut self) -> Result<(), Error> {
+        self.submit().and(self.stream.leave())
+    }
+
+    fn load_strided_copy(&mut self) -> Result<(), Error> {
+        if self.strided_copy.is_some() {
+            return Ok(());
+        }
+        if self.stream.is_capturing() {
+            return Err(cannot_capture(
+                "it must load a kernel; make the same call once beforehand",
+            ));
+        }
+        let image = self.stream.gpu().strided_copy()?;
+        let module = self.stream.load_module(image)?;
+        self.strided_copy = Some(self.stream.add_kernel(module, &strided::kernel())?);
+        Ok(())
+    }
+
+    fn copy_strided(
+        &mut self,
+        dense: Span,
+        strided: &Layout,
+        direction: Direction,
+        is_bool: bool,
+    ) -> Result<(), Error> {
+        let kernel = self.strided_copy.expect("it was loaded before the call began");
+        let (grid, words) = strided::launch(address(dense), strided, direction, is_bool);
+        self.command(true, |run| run.launch(kernel, grid, &[], words.into_iter(), &[]))
+    }
+
+    fn lease(&mut self, sizes: &[u64]) -> Result<Vec<Box<dyn Lease>>, Error> {
+        self.pool.lease(self.stream.gpu(), sizes)
     }
 }
 

@@ -44,7 +44,7 @@ impl<D: Driver> Replayer<D> {
 
     pub fn start(&mut self, stream: &mut Stream<D>, run: &Run) -> Result<(), Error> {
         let Some(graph) = self.take_graph(stream, run) else { return stream.start(run) };
-        if let Err(error) = graph.launch() {
+        if let Err(error) = graph.launch(stream) {
             // Some of it may have started, so plain launches can stand in only from the next time.
             self.refused.push(run.clone());
             return Err(error.context("launching a graph"));

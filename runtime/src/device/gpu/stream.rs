@@ -1,11 +1,13 @@
 //! A CUDA or HIP stream behind safe functions.
 
+use std::cell::Cell;
 use std::ffi::{c_uint, c_void};
 use std::ptr::{self, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
-use super::driver::{Calls, DeviceCopy, Driver, Handle, Launch};
+use super::driver::{Calls, DeviceCopy, Driver, Handle, Launch, NO_TIMING, stream_handle};
 use super::library::c_string;
 use super::rtc::Image;
 use super::run::{Command, Run};
@@ -38,9 +40,18 @@ struct Function {
 }
 
 /// A stream and all that was made for it, which is released when its work has ended.
+///
+/// A caller's stream may stand in for it. Whichever is current comes after all earlier work, so a
+/// wait for that one is a wait for everything.
 pub(super) struct Stream<D: Driver> {
     gpu: Arc<D>,
-    handle: Handle,
+    own: Handle,
+    current: Arc<AtomicPtr<c_void>>,
+    /// Marks the end of the work so far, for the next stream to wait for.
+    handover: Option<Event>,
+    /// Whether `own` has had work since the handover was recorded.
+    has_own_work: Cell<bool>,
+    is_capturing: bool,
     /// HIP goes on reading a module's image after loading it.
     modules: Vec<(Handle, Image)>,
     functions: Vec<Function>,
@@ -60,15 +71,87 @@ impl<D: Driver> Stream<D> {
         gpu.call(|| unsafe { (gpu.calls().create_stream)(&mut handle, NON_BLOCKING) })?;
         let (modules, functions, events, allocations) = Default::default();
         let staging = Staging::new(gpu.clone());
-        Ok(Self { gpu, handle, modules, functions, events, allocations, staging })
+        Ok(Self {
+            gpu,
+            own: handle,
+            current: Arc::new(AtomicPtr::new(handle)),
+            handover: None,
+            has_own_work: Cell::new(true),
+            is_capturing: false,
+            modules,
+            functions,
+            events,
+            allocations,
+            staging,
+        })
     }
 
     pub fn gpu(&self) -> &Arc<D> {
         &self.gpu
     }
 
+    /// The stream to put work on.
     pub fn handle(&self) -> Handle {
-        self.handle
+        let current = self.current.load(Ordering::Relaxed);
+        self.has_own_work.update(|earlier| earlier || current == self.own);
+        current
+    }
+
+    /// Names the current stream, also after a change.
+    pub fn current(&self) -> Arc<AtomicPtr<c_void>> {
+        self.current.clone()
+    }
+
+    /// Whether the current stream records its work into a caller's graph.
+    pub fn is_capturing(&self) -> bool {
+        self.is_capturing
+    }
+
+    /// Makes a caller's stream current.
+    ///
+    /// # Safety
+    ///
+    /// It is of this GPU, and lives until [`leave`](Self::leave).
+    pub unsafe fn enter(&mut self, stream: usize) -> Result<(), Error> {
+        let (stream, mut status) = (stream_handle(stream), 0);
+        // SAFETY: the caller vouches for the stream, and `status` is a place for the answer.
+        self.call(|api| unsafe { (api.capture_status)(stream, &mut status) })?;
+        // A capture may not wait for work outside it.
+        if status == 0 {
+            let handover = self.handover()?;
+            // SAFETY: the event and both streams are live.
+            unsafe {
+                if self.has_own_work.get() {
+                    self.call(|api| (api.record_event)(handover, self.own))?;
+                    self.has_own_work.set(false);
+                }
+                self.call(|api| (api.wait_event)(stream, handover, 0))?;
+            }
+        }
+        self.is_capturing = status != 0;
+        self.current.store(stream, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Makes its own stream current again. The caller's may then be destroyed.
+    pub fn leave(&mut self) -> Result<(), Error> {
+        let stream = self.current.swap(self.own, Ordering::Relaxed);
+        if std::mem::take(&mut self.is_capturing) {
+            return Ok(());
+        }
+        let handover = self.handover()?;
+        // SAFETY: the event and both streams are live.
+        unsafe {
+            self.call(|api| (api.record_event)(handover, stream))
+                .and_then(|()| self.call(|api| (api.wait_event)(self.own, handover, 0)))
+                // Nothing else would keep our memory from being freed under that work.
+                .inspect_err(|_| _ = self.call(|api| (api.synchronize)(stream)))
+        }
+    }
+
+    fn handover(&mut self) -> Result<Handle, Error> {
+        let event = self.handover.map_or_else(|| self.event_with(NO_TIMING), Ok)?;
+        Ok(self.events[self.handover.insert(event).0])
     }
 
     /// Makes one of the driver's calls on this stream's GPU.
@@ -83,9 +166,9 @@ impl<D: Driver> Stream<D> {
         Ok(Module(self.modules.len() - 1))
     }
 
-    /// Finds a kernel, and lets it have its dynamic shared memory. Runs name the kernels by the
-    /// order in which they are added.
-    pub fn add_kernel(&mut self, module: Module, kernel: &Kernel) -> Result<(), Error> {
+    /// Finds a kernel, and lets it have its dynamic shared memory. Gives the number by which runs
+    /// name it, which counts from 0.
+    pub fn add_kernel(&mut self, module: Module, kernel: &Kernel) -> Result<usize, Error> {
         let (module, name) = (self.modules[module.0].0, c_string(kernel.name.as_bytes())?);
         let mut handle = null_mut();
         // SAFETY: the module is loaded, and the name ends in a NUL.
@@ -106,7 +189,7 @@ impl<D: Driver> Stream<D> {
             block: kernel.workgroup_size,
             shared_bytes: kernel.shared_bytes,
         });
-        Ok(())
+        Ok(self.functions.len() - 1)
     }
 
     /// Both drivers align to at least 256 bytes.
@@ -139,7 +222,7 @@ impl<D: Driver> Stream<D> {
         let from = staged.map_or(data.as_ptr(), |place| place.cast_const());
         // SAFETY: `from` has this length. Staged bytes stay as they are until the next wait, and
         // `data` stays borrowed until the copy has ended, just below.
-        let queued = self.call(|api| unsafe { (api.write)(to, from, data.len(), self.handle) });
+        let queued = self.call(|api| unsafe { (api.write)(to, from, data.len(), self.handle()) });
         if staged.is_some() { queued } else { queued.and(self.synchronize()) }
     }
 
@@ -153,7 +236,7 @@ impl<D: Driver> Stream<D> {
             staged.extend(place.map(|place| (place, target, bytes)));
             let to = place.unwrap_or(target);
             // SAFETY: `to` has this length, and is ours until the copy has ended, just below.
-            self.call(|api| unsafe { (api.read)(to, *from, bytes, self.handle) })
+            self.call(|api| unsafe { (api.read)(to, *from, bytes, self.handle()) })
         });
         queued.and(self.synchronize())?;
         for (place, target, bytes) in staged {
@@ -173,7 +256,7 @@ impl<D: Driver> Stream<D> {
             }
             Command::Copy(DeviceCopy { from, to, bytes }) => {
                 // SAFETY: only device memory is touched, and it is not freed before a wait.
-                self.call(|api| unsafe { (api.copy)(to, from, bytes, self.handle) })
+                self.call(|api| unsafe { (api.copy)(to, from, bytes, self.handle()) })
             }
         })
     }
@@ -187,7 +270,7 @@ impl<D: Driver> Stream<D> {
             extra,
             arguments,
         } = *launch;
-        let stream = self.handle;
+        let stream = self.handle();
         // SAFETY: `extra` has its end mark, and the driver copies the arguments before it returns.
         // The kernel is given only device memory, which is not freed before the stream has drained.
         self.call(|api| unsafe {
@@ -232,16 +315,21 @@ impl<D: Driver> Stream<D> {
 
     pub fn synchronize(&mut self) -> Result<(), Error> {
         // SAFETY: the stream lives as long as `self`.
-        self.call(|api| unsafe { (api.synchronize)(self.handle) })?;
+        self.call(|api| unsafe { (api.synchronize)(self.handle()) })?;
         // SAFETY: every transfer has ended.
         unsafe { self.staging.release() };
         Ok(())
     }
 
+    /// One that records times.
     pub fn event(&mut self) -> Result<Event, Error> {
+        self.event_with(0)
+    }
+
+    fn event_with(&mut self, flags: c_uint) -> Result<Event, Error> {
         let mut event = null_mut();
-        // SAFETY: `event` is a place for the answer. With no flags it records times.
-        self.call(|api| unsafe { (api.create_event)(&mut event, 0) })?;
+        // SAFETY: `event` is a place for the answer.
+        self.call(|api| unsafe { (api.create_event)(&mut event, flags) })?;
         self.events.push(event);
         Ok(Event(self.events.len() - 1))
     }
@@ -249,7 +337,7 @@ impl<D: Driver> Stream<D> {
     pub fn record(&mut self, event: Event) -> Result<(), Error> {
         let event = self.events[event.0];
         // SAFETY: the event and the stream live as long as `self`.
-        self.call(|api| unsafe { (api.record_event)(event, self.handle) })
+        self.call(|api| unsafe { (api.record_event)(event, self.handle()) })
     }
 
     /// The stream must have passed both events.
@@ -266,11 +354,11 @@ impl<D: Driver> Drop for Stream<D> {
         // Errors are ignored: after a kernel's fault, every call in the context repeats it.
         // SAFETY: each handle is ours and is released once, after the work that uses it has ended.
         let _ = self.call(|api| unsafe {
-            let _ = (api.synchronize)(self.handle);
+            let _ = (api.synchronize)(self.own);
             self.events.iter().for_each(|&event| _ = (api.destroy_event)(event));
             self.allocations.iter().for_each(|&address| _ = (api.free)(address));
             self.modules.iter().for_each(|&(module, _)| _ = (api.unload_module)(module));
-            (api.destroy_stream)(self.handle)
+            (api.destroy_stream)(self.own)
         });
     }
 }

@@ -8,6 +8,8 @@ use crate::device::gpu::driver::{
     Calls, DeviceCopy, Driver, GraphCalls, Handle, Launch, node_list,
 };
 use crate::device::gpu::library::{Library, text, text_at};
+use crate::device::gpu::rtc::Image;
+use crate::device::gpu::strided;
 use crate::{Error, ErrorKind};
 
 /// `hipError_t`, and those of its values that are no fault of the code.
@@ -72,7 +74,7 @@ pub(super) struct Gpu {
     /// Such as `gfx90a`.
     pub arch: String,
     max_shared_bytes: u32,
-    ordinal: c_int,
+    pub ordinal: c_int,
     api: Api,
     calls: Calls<Status>,
     graph_calls: Option<GraphCalls<Self>>,
@@ -124,6 +126,10 @@ impl Driver for Gpu {
 
     fn max_shared_bytes(&self) -> u32 {
         self.max_shared_bytes
+    }
+
+    fn strided_copy(&self) -> Result<Image, Error> {
+        super::compile(&self.arch, "strided.hip", strided::HIP.as_bytes())
     }
 
     fn call(&self, call: impl FnOnce() -> Status) -> Result<(), Error> {
@@ -178,6 +184,9 @@ fn find_functions(library: Library) -> Result<(Api, Calls<Status>), Error> {
         let calls = Calls {
             create_stream: library.function("hipStreamCreateWithFlags")?,
             synchronize: library.function("hipStreamSynchronize")?,
+            synchronize_device: library.function("hipDeviceSynchronize")?,
+            capture_status: library.function("hipStreamIsCapturing")?,
+            wait_event: library.function("hipStreamWaitEvent")?,
             destroy_stream: library.function("hipStreamDestroy")?,
             find_function: library.function("hipModuleGetFunction")?,
             unload_module: library.function("hipModuleUnload")?,

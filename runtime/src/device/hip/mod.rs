@@ -12,8 +12,9 @@ use std::sync::{Arc, LazyLock};
 use driver::Gpu;
 
 use super::gpu::library::Library;
-use super::gpu::rtc::{Compiler, Format};
+use super::gpu::rtc::{Compiler, Format, Image};
 use super::{Backend, Queue, gpu};
+use crate::dlpack::DLDevice;
 use crate::{Bundle, Error, ErrorKind};
 
 static RUNTIME: LazyLock<Result<Library, Error>> =
@@ -54,12 +55,17 @@ impl Backend for Hip {
         target == "hip" && arch == self.0.arch
     }
 
-    fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error> {
-        // Without `:xnack` and `:sramecc`, the code suits any setting of them.
-        let arch_option = format!("--offload-arch={}", self.0.arch);
-        gpu::load(&self.0, bundle, |file, source| {
-            let compiler = Compiler::new(HIPRTC.clone()?, Format::AmdCodeObject)?;
-            compiler.compile(file, source, &arch_option)
-        })
+    fn place(&self) -> DLDevice {
+        DLDevice { device_type: DLDevice::ROCM, device_id: self.0.ordinal }
     }
+
+    fn load(&self, bundle: &Bundle) -> Result<Box<dyn Queue>, Error> {
+        gpu::load(&self.0, bundle, |file, source| compile(&self.0.arch, file, source))
+    }
+}
+
+/// Without `:xnack` and `:sramecc` in `arch`, the code suits any setting of them.
+fn compile(arch: &str, file: &str, source: &[u8]) -> Result<Image, Error> {
+    let compiler = Compiler::new(HIPRTC.clone()?, Format::AmdCodeObject)?;
+    compiler.compile(file, source, &format!("--offload-arch={arch}"))
 }

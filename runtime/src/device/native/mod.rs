@@ -1,66 +1,69 @@
 //! The `sim` device for CUDA, HIP and Metal source: the text is compiled for this machine against
 //! the headers in `include/`, and runs in a child process, so that a fault cannot harm the caller.
 
+mod child;
 mod compile;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use child::Child;
 pub(super) use compile::subgroup_size;
 use tempfile::TempDir;
 
 use super::{Call, Queue, Span, sim};
+use crate::execute::interrupted;
 use crate::manifest::{Access, Kernel};
 use crate::tensor::reserve;
-use crate::{Bundle, Error, ErrorKind};
+use crate::{Bundle, Error, ErrorKind, Interrupter};
 
 /// Memory that was never written holds this, which is NaN in every float type.
 const STALE: u8 = 0xff;
-const LOG_FILE: &str = "errors.txt";
 
 pub(super) struct NativeQueue {
-    /// Absent if there are no kernels.
+    /// Absent before the first launch, and after one that did not end well.
     child: Option<Child>,
-    dir: TempDir,
+    program: PathBuf,
+    /// It holds the program.
+    _dir: TempDir,
     kernels: Vec<Kernel>,
     buffers: BTreeMap<u64, Vec<u8>>,
+    interrupter: Interrupter,
 }
 
 impl NativeQueue {
     pub fn new(bundle: &Bundle) -> Result<Self, Error> {
         let dir = tempfile::tempdir()
             .map_err(|error| Error::io("write in", &std::env::temp_dir(), error))?;
-        let (kernels, mut child) = (bundle.manifest().kernels.clone(), None);
-        if !kernels.is_empty() {
-            let program = compile::compile(bundle, dir.path())?;
-            let start = |log: File| {
-                Command::new(&program)
-                    .stdin(Stdio::piped())
-                    .stdout(Stdio::piped())
-                    .stderr(log)
-                    .spawn()
-            };
-            let started = File::create(dir.path().join(LOG_FILE)).and_then(start);
-            child = Some(started.map_err(|error| Error::io("run", &program, error))?);
+        let kernels = bundle.manifest().kernels.clone();
+        let program =
+            if kernels.is_empty() { PathBuf::new() } else { compile::compile(bundle, dir.path())? };
+        let (buffers, interrupter) = Default::default();
+        Ok(Self { child: None, program, _dir: dir, kernels, buffers, interrupter })
+    }
+
+    /// The child, or a new one. Ctrl-C in a terminal ends even one that is idle.
+    fn take_child(&mut self) -> Result<Child, Error> {
+        match self.child.take_if(|child| !child.has_ended()) {
+            Some(child) => Ok(child),
+            None => {
+                Child::start(&self.program).map_err(|error| Error::io("run", &self.program, error))
+            }
         }
-        Ok(Self { child, dir, kernels, buffers: BTreeMap::new() })
     }
 
     /// Sends the kernel its buffers, and takes back those that it writes. See `include/serve.h`.
     fn exchange(
         &mut self,
+        child: &Child,
         index: usize,
         groups: u32,
         operands: &[Span],
         parameters: &[i32],
     ) -> io::Result<()> {
-        let pipes =
-            self.child.as_mut().and_then(|child| child.stdin.as_mut().zip(child.stdout.as_mut()));
-        let (input, output) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
-        let (kernel, mut input) = (&self.kernels[index], BufWriter::new(input));
+        let (kernel, mut input) = (&self.kernels[index], BufWriter::new(child.input()));
         let numbers = |values: &[usize]| {
             values.iter().flat_map(|value| value.to_ne_bytes()).collect::<Vec<u8>>()
         };
@@ -81,26 +84,9 @@ impl NativeQueue {
         parameters.iter().try_for_each(|value| input.write_all(&value.to_ne_bytes()))?;
         input.flush()?;
         for (&span, _) in operands.iter().zip(writes).filter(|(_, writes)| *writes) {
-            output.read_exact(bytes(&mut self.buffers, span))?;
+            child.read(bytes(&mut self.buffers, span), &self.interrupter)?;
         }
-        output.read_exact(&mut [0])
-    }
-
-    /// Ends the child, and says how it ended.
-    fn stop(&mut self) -> String {
-        let Some(mut child) = self.child.take() else { return "an earlier kernel failed".into() };
-        // It ends by itself once its input does.
-        drop(child.stdin.take());
-        let status =
-            child.wait().map_or_else(|error| error.to_string(), |status| status.to_string());
-        let log = fs::read_to_string(self.dir.path().join(LOG_FILE)).unwrap_or_default();
-        format!("{status}\n{log:.3000}").trim_end().into()
-    }
-}
-
-impl Drop for NativeQueue {
-    fn drop(&mut self) {
-        self.stop();
+        child.read(&mut [0], &self.interrupter)
     }
 }
 
@@ -151,10 +137,20 @@ impl Queue for NativeQueue {
                 "sim runs source code in one dimension only",
             ));
         }
-        self.exchange(index, grid[0], operands, parameters).map_err(|_| {
-            let (why, Kernel { file, name, .. }) = (self.stop(), &self.kernels[index]);
+        let child = self.take_child()?;
+        if self.exchange(&child, index, grid[0], operands, parameters).is_ok() {
+            self.child = Some(child);
+            return Ok(());
+        }
+        let why = if self.interrupter.is_set() { None } else { child.failure() };
+        let Kernel { file, name, .. } = &self.kernels[index];
+        Err(why.map_or_else(interrupted, |why| {
             Error::new(ErrorKind::Fault, format!("{file}: kernel {name} failed: {why}"))
-        })
+        }))
+    }
+
+    fn watch(&mut self, interrupter: &Interrupter) {
+        self.interrupter = interrupter.clone();
     }
 
     fn finish(&mut self) -> Result<(), Error> {

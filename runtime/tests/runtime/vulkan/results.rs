@@ -147,3 +147,12 @@ fn programs_on_one_device_run_from_several_threads() {
         });
     });
 }
+
+#[test]
+fn a_stored_bundle_of_format_1_runs() {
+    on_lavapipe(|device| {
+        crate::format_1::check_stored_bundle(device, "spirv");
+        let choice = tosac_runtime::DeviceChoice::from(device.clone());
+        assert_eq!((choice.target(), choice.arch("spirv")), ("spirv", Some("vulkan1.2".into())));
+    });
+}

@@ -1,7 +1,16 @@
 //! A loaded program: its device memory, and calls of it.
 
+#[allow(unsafe_code)]
+mod borrowed;
+#[allow(unsafe_code)]
+mod view;
+
 use std::fmt;
 use std::time::Duration;
+
+pub use borrowed::DeviceTensor;
+pub(crate) use borrowed::cannot_capture;
+pub(crate) use view::View;
 
 use crate::bundle::validate;
 use crate::constants::Overrides;
@@ -9,7 +18,7 @@ use crate::device::{Queue, Span};
 use crate::execute::{Interrupter, Plan, fixed};
 use crate::manifest::{Buffer, TensorType};
 use crate::tensor::reserve;
-use crate::{Bundle, Element, Error, ErrorKind, Manifest, Profile, Tensor};
+use crate::{Bundle, Device, Element, Error, ErrorKind, Manifest, Profile, Tensor};
 
 /// A bundle loaded on a device, by [`Device::load`](crate::Device::load).
 ///
@@ -17,18 +26,26 @@ use crate::{Bundle, Element, Error, ErrorKind, Manifest, Profile, Tensor};
 /// that calls it.
 pub struct Program {
     queue: Box<dyn Queue>,
+    device: Device,
     manifest: Manifest,
     overrides: Overrides,
     plan: Plan,
     /// Whether the plan is whole. It is not before the first call with dynamic shapes.
     is_planned: bool,
+    /// For the tensors that cannot be used where the caller has them.
+    own_inputs: Vec<Span>,
+    own_outputs: Vec<Span>,
 }
 
 /// A buffer that is not allocated.
-const NOTHING: Span = Span { buffer: 0, offset: 0, bytes: 0 };
+const NOTHING: Span = Span { buffer: 0, offset: 0, bytes: 0, is_borrowed: false };
 
 impl Program {
-    pub(crate) fn new(bundle: &Bundle, mut queue: Box<dyn Queue>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        device: Device,
+        bundle: &Bundle,
+        mut queue: Box<dyn Queue>,
+    ) -> Result<Self, Error> {
         let manifest = bundle.manifest().clone();
         let mut filled = |name: Buffer, data: &[u8]| {
             let span = allocate(&mut *queue, name, data.len() as u64)?;
@@ -56,8 +73,17 @@ impl Program {
             workspace: NOTHING,
             interrupter: Interrupter::default(),
         };
-        let overrides = Overrides::default();
-        let mut program = Self { queue, manifest, overrides, plan, is_planned: false };
+        queue.watch(&plan.interrupter);
+        let mut program = Self {
+            queue,
+            device,
+            manifest,
+            overrides: Overrides::default(),
+            is_planned: false,
+            own_inputs: plan.inputs.clone(),
+            own_outputs: plan.outputs.clone(),
+            plan,
+        };
         program.plan_if_static()?;
         Ok(program)
     }
@@ -67,7 +93,12 @@ impl Program {
         &self.manifest
     }
 
-    /// A handle with which another thread can stop an endless loop.
+    /// The device that it was loaded on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// A handle with which another thread can stop a call.
     pub fn interrupter(&self) -> Interrupter {
         self.plan.interrupter.clone()
     }
@@ -117,10 +148,10 @@ impl Program {
 
     fn plan_if_static(&mut self) -> Result<(), Error> {
         let shapes: Option<_> = self.manifest.inputs.iter().map(TensorType::dimensions).collect();
-        shapes.map_or(Ok(()), |shapes| self.plan_for(shapes))
+        shapes.map_or(Ok(()), |shapes| self.plan_for(shapes).and_then(|()| self.use_all_own()))
     }
 
-    /// Works out the sizes and constants for these input shapes, and grows the buffers that are too small.
+    /// Works out the sizes and constants for these input shapes, and grows the workspace for them.
     fn plan_for(&mut self, shapes: Vec<Vec<u64>>) -> Result<(), Error> {
         let (plan, queue) = (&mut self.plan, &mut *self.queue);
         self.is_planned = false;
@@ -131,33 +162,47 @@ impl Program {
         for (index, (kernel, values)) in plan.manifest.kernels.iter().zip(&constants).enumerate() {
             queue.specialize(index, kernel, values)?;
         }
-        let mut grow = |name: Buffer, span: &mut Span, bytes: u64| {
-            if span.buffer == NOTHING.buffer || span.bytes < bytes {
-                let old = std::mem::replace(span, NOTHING);
-                if old.buffer != NOTHING.buffer {
-                    queue.free(old.buffer)?;
-                }
-                *span = allocate(queue, name, bytes)?;
-            }
-            Ok::<(), Error>(())
-        };
-        for (index, (span, ty)) in plan.inputs.iter_mut().zip(&plan.manifest.inputs).enumerate() {
-            grow(Buffer::Input(index), span, bytes(ty))?;
-        }
-        for (index, (span, ty)) in plan.outputs.iter_mut().zip(&plan.manifest.outputs).enumerate() {
-            grow(Buffer::Output(index), span, bytes(ty))?;
-        }
-        grow(Buffer::Workspace, &mut plan.workspace, fixed(&plan.manifest.workspace_bytes))?;
+        let workspace_bytes = fixed(&plan.manifest.workspace_bytes);
+        grow(queue, Buffer::Workspace, &mut plan.workspace, workspace_bytes)?;
         (plan.shapes, self.is_planned) = (shapes, true);
         Ok(())
     }
 
-    fn upload(&mut self, inputs: &[Tensor]) -> Result<(), Error> {
-        let types: Vec<TensorType> = inputs.iter().map(Tensor::ty).collect();
-        if !self.is_planned || types != self.plan.manifest.inputs {
-            self.manifest.check_inputs(&types)?;
-            self.plan_for(inputs.iter().map(|input| input.shape().to_vec()).collect())?;
+    fn plan_for_types(&mut self, inputs: &[TensorType]) -> Result<(), Error> {
+        if self.is_planned && inputs == self.plan.manifest.inputs {
+            return Ok(());
         }
+        self.manifest.output_types(inputs)?;
+        self.plan_for(inputs.iter().filter_map(TensorType::dimensions).collect())
+    }
+
+    /// Points an input or output of the plan at the program's own buffer, which grows if it is too
+    /// small. Gives the part that the tensor takes.
+    fn use_own(&mut self, name: Buffer) -> Result<Span, Error> {
+        let (own, ty) = match name {
+            Buffer::Input(index) => {
+                (&mut self.own_inputs[index], &self.plan.manifest.inputs[index])
+            }
+            Buffer::Output(index) => {
+                (&mut self.own_outputs[index], &self.plan.manifest.outputs[index])
+            }
+            other => unreachable!("{other} is the same in every call"),
+        };
+        let bytes = bytes(ty);
+        grow(&mut *self.queue, name, own, bytes)?;
+        *self.plan.place_of(name) = *own;
+        Ok(Span { bytes, ..*own })
+    }
+
+    fn use_all_own(&mut self) -> Result<(), Error> {
+        let inputs = (0..self.own_inputs.len()).map(Buffer::Input);
+        let outputs = (0..self.own_outputs.len()).map(Buffer::Output);
+        inputs.chain(outputs).try_for_each(|name| self.use_own(name).map(drop))
+    }
+
+    fn upload(&mut self, inputs: &[Tensor]) -> Result<(), Error> {
+        self.plan_for_types(&inputs.iter().map(Tensor::ty).collect::<Vec<_>>())?;
+        self.use_all_own()?;
         self.plan.inputs.iter().zip(inputs).try_for_each(|(&span, input)| {
             self.queue.write(Span { bytes: input.bytes().len() as u64, ..span }, input.bytes())
         })
@@ -186,17 +231,28 @@ impl fmt::Debug for Program {
     }
 }
 
-fn zeros(bytes: u64) -> Result<Vec<u8>, Error> {
+pub(crate) fn zeros(bytes: u64) -> Result<Vec<u8>, Error> {
     let mut data = reserve(bytes)?;
     data.resize(bytes as usize, 0);
     Ok(data)
 }
 
-fn bytes(ty: &TensorType) -> u64 {
+pub(crate) fn bytes(ty: &TensorType) -> u64 {
     ty.bytes().expect("a plan's sizes are fixed, and do not overflow")
+}
+
+fn grow(queue: &mut dyn Queue, name: Buffer, span: &mut Span, bytes: u64) -> Result<(), Error> {
+    if span.buffer == NOTHING.buffer || span.bytes < bytes {
+        let old = std::mem::replace(span, NOTHING);
+        if old.buffer != NOTHING.buffer {
+            queue.free(old.buffer)?;
+        }
+        *span = allocate(queue, name, bytes)?;
+    }
+    Ok(())
 }
 
 fn allocate(queue: &mut dyn Queue, name: Buffer, bytes: u64) -> Result<Span, Error> {
     let buffer = queue.alloc(bytes).map_err(|error| error.context(name))?;
-    Ok(Span { buffer, offset: 0, bytes })
+    Ok(Span { buffer, bytes, ..NOTHING })
 }

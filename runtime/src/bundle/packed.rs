@@ -1,0 +1,100 @@
+//! A bundle as one stream of bytes, for the compile cache and for pipes. It is no stored format: only
+//! the version that wrote it need read it.
+//!
+//! After the mark come records: the manifest, the list of contents, each code file and each weight.
+//! A record is its length, a checksum of that, its bytes, and a checksum of those. Each checksum is
+//! seeded with the one before it, so records cannot change places.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Read, Write};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::{Bundle, invalid, require};
+use crate::tensor::reserve;
+use crate::{ElementType, Error, ErrorKind, Tensor};
+
+const MARK: [u8; 8] = *b"tosacpk1";
+
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    code: Vec<String>,
+    weights: Vec<(ElementType, Vec<u64>)>,
+}
+
+pub(super) fn write(bundle: &Bundle, to: &mut dyn Write) -> io::Result<()> {
+    let described = |weight: &Tensor| (weight.element(), weight.shape().to_vec());
+    let contents = Contents {
+        code: bundle.code.keys().cloned().collect(),
+        weights: bundle.weights.iter().map(described).collect(),
+    };
+    let lists = [serde_json::to_vec(&bundle.manifest)?, serde_json::to_vec(&contents)?];
+    let files = lists.iter().chain(bundle.code.values()).map(Vec::as_slice);
+
+    let (mut to, mut checksum) = (BufWriter::with_capacity(1 << 16, to), 0);
+    to.write_all(&MARK)?;
+    for record in files.chain(bundle.weights.iter().map(Tensor::bytes)) {
+        for part in [&(record.len() as u64).to_le_bytes(), record] {
+            checksum = xxh3_64_with_seed(part, checksum);
+            to.write_all(part)?;
+            to.write_all(&checksum.to_le_bytes())?;
+        }
+    }
+    to.flush()
+}
+
+pub(super) fn read(from: &mut dyn Read) -> Result<Bundle, Error> {
+    let mut records = Records { from, checksum: 0 };
+    require!(records.word()? == MARK, "it does not start as one");
+    let (manifest, contents): (_, Contents) = (records.json()?, records.json()?);
+    let mut code = BTreeMap::new();
+    for name in contents.code {
+        code.insert(name, records.next()?);
+    }
+    let weight = |(element, shape)| {
+        Tensor::new(element, shape, records.next()?).map_err(|error| invalid(error.to_string()))
+    };
+    Bundle::new(manifest, code, contents.weights.into_iter().map(weight).collect::<Result<_, _>>()?)
+}
+
+struct Records<'a> {
+    from: &'a mut dyn Read,
+    checksum: u64,
+}
+
+impl Records<'_> {
+    fn next(&mut self) -> Result<Vec<u8>, Error> {
+        let length = self.word()?;
+        self.check(&length)?;
+        let length = u64::from_le_bytes(length);
+        let mut data = reserve(length)?;
+        self.from.take(length).read_to_end(&mut data).map_err(failed)?;
+        require!(data.len() as u64 == length, "it is cut short");
+        self.check(&data).map(|()| data)
+    }
+
+    fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        serde_json::from_slice(&self.next()?).map_err(|error| invalid(error.to_string()))
+    }
+
+    fn word(&mut self) -> Result<[u8; 8], Error> {
+        let mut word = [0; 8];
+        self.from.read_exact(&mut word).map_err(failed).map(|()| word)
+    }
+
+    /// Reads the checksum that follows `part`.
+    fn check(&mut self, part: &[u8]) -> Result<(), Error> {
+        self.checksum = xxh3_64_with_seed(part, self.checksum);
+        require!(self.word()? == self.checksum.to_le_bytes(), "it does not match its checksum");
+        Ok(())
+    }
+}
+
+fn failed(error: io::Error) -> Error {
+    match error.kind() {
+        io::ErrorKind::UnexpectedEof => invalid("it is cut short"),
+        _ => Error::new(ErrorKind::Io, format!("cannot read a packed bundle: {error}")),
+    }
+}

@@ -1,0 +1,314 @@
+//! Calls on a caller's memory, and on a caller's stream.
+
+use std::ffi::c_void;
+
+use super::view::View;
+use super::{Program, bytes, zeros};
+use crate::device::{Direction, Lease, Queue, Span, Streams};
+use crate::layout::Layout;
+use crate::manifest::{Buffer, Condition, Step, TensorType};
+use crate::{ElementType, Error, ErrorKind, Manifest};
+
+/// The widest access of a kernel, and what a tensor map needs.
+const KERNEL_ALIGNMENT: u64 = 16;
+
+/// A tensor in the memory of a CUDA or HIP GPU, for [`Program::run_on_stream`].
+#[derive(Clone, Copy, Debug)]
+pub struct DeviceTensor<'a> {
+    /// The device address of the first element, with any alignment.
+    pub address: *mut c_void,
+    /// An `i1` is a byte, and true unless it is 0.
+    pub element: ElementType,
+    /// The size of each dimension.
+    pub shape: &'a [u64],
+    /// In elements, and perhaps zero or negative. `None` is dense and row-major.
+    pub strides: Option<&'a [i64]>,
+}
+
+impl Program {
+    /// Queues a call on `stream`, a `CUstream` or `hipStream_t`, which reads `inputs` and fills
+    /// `outputs`. [`Manifest::output_types`] says what those must be.
+    ///
+    /// A dense tensor at a multiple of 16 bytes is used in place, and any other is copied on the GPU.
+    /// The host waits only for the conditions of loops and branches, and to grow a buffer. Each call
+    /// may use another stream, and starts when the one before it has ended. An output may overlap
+    /// an input.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is null, the per-thread stream or a live stream of this program's GPU. Every element
+    /// is in that GPU's memory and stays there until the stream has passed the call. Meanwhile nothing
+    /// else writes an input or uses an output.
+    pub unsafe fn run_on_stream(
+        &mut self,
+        inputs: &[DeviceTensor],
+        outputs: &[DeviceTensor],
+        stream: *mut c_void,
+    ) -> Result<(), Error> {
+        let views = |tensors: &[DeviceTensor], name: fn(usize) -> Buffer| {
+            let view = |(index, tensor): (usize, &DeviceTensor)| {
+                let start = (tensor.address.expose_provenance() as u64, 0);
+                View::new(name(index), true, start, tensor.element, tensor.shape, tensor.strides)
+            };
+            tensors.iter().enumerate().map(view).collect::<Result<Vec<_>, _>>()
+        };
+        let (inputs, outputs) = (views(inputs, Buffer::Input)?, views(outputs, Buffer::Output)?);
+        // SAFETY: the caller vouches for the same.
+        unsafe { self.call_into(&inputs, &outputs, stream.expose_provenance()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`run_on_stream`](Self::run_on_stream), but a view may be of host memory.
+    pub(crate) unsafe fn call_into(
+        &mut self,
+        inputs: &[View],
+        outputs: &[View],
+        stream: usize,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the views.
+        let call = |program: &mut Self, is_capturing| unsafe {
+            program.plan_for_types(&types(inputs))?;
+            check_outputs(&program.plan.manifest, outputs)?;
+            program.call_planned(inputs, outputs, is_capturing)
+        };
+        if inputs.iter().chain(outputs).any(|view| view.is_on_gpu) {
+            // SAFETY: the caller vouches for the stream.
+            unsafe { self.on_stream(stream, call) }
+        } else {
+            call(self, false)
+        }
+    }
+
+    /// Like [`call_into`](Self::call_into), with the results in new memory on the GPU. Their types
+    /// are [`planned_outputs`](Self::planned_outputs).
+    ///
+    /// # Safety
+    ///
+    /// The same.
+    pub(crate) unsafe fn call_allocating(
+        &mut self,
+        inputs: &[View],
+        stream: usize,
+    ) -> Result<Vec<Box<dyn Lease>>, Error> {
+        let call = |program: &mut Self, is_capturing| {
+            if is_capturing {
+                return Err(cannot_capture("it would allocate its results"));
+            }
+            program.plan_for_types(&types(inputs))?;
+            let results = program.plan.manifest.outputs.clone();
+            let sizes: Vec<u64> = results.iter().map(bytes).collect();
+            let leases = streams(&mut *program.queue).lease(&sizes)?;
+            let view = |(index, ty): (usize, &TensorType)| {
+                let (start, shape) =
+                    ((leases[index].address(), 0), ty.dimensions().unwrap_or_default());
+                View::new(Buffer::Output(index), true, start, ty.element, &shape, None)
+            };
+            let outputs: Result<Vec<_>, _> = results.iter().enumerate().map(view).collect();
+            // SAFETY: the caller vouches for the inputs and the stream, and the outputs are ours.
+            unsafe {
+                program.call_planned(inputs, &outputs?, false)?;
+                leases.iter().try_for_each(|lease| lease.filled_on(stream))?;
+            }
+            Ok(leases)
+        };
+        // SAFETY: the caller vouches for the stream.
+        unsafe { self.on_stream(stream, call) }
+    }
+
+    pub(crate) fn planned_outputs(&self) -> &[TensorType] {
+        &self.plan.manifest.outputs
+    }
+
+    /// Sends what `work` queues to `stream`, and tells it whether that is being captured.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is one of this GPU's.
+    unsafe fn on_stream<T>(
+        &mut self,
+        stream: usize,
+        work: impl FnOnce(&mut Self, bool) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let Some(queue) = self.queue.streams() else {
+            let message = format!("{} has no streams, and takes only host tensors", self.device);
+            return Err(Error::new(ErrorKind::Unavailable, message));
+        };
+        // SAFETY: the caller vouches for it, and it is left below.
+        let is_capturing = unsafe { queue.enter(stream) }?;
+        let done = work(self, is_capturing);
+        let left = streams(&mut *self.queue).leave();
+        done.and_then(|value| left.map(|()| value))
+    }
+
+    /// # Safety
+    ///
+    /// The views' memory is there, and they have the plan's types.
+    unsafe fn call_planned(
+        &mut self,
+        inputs: &[View],
+        outputs: &[View],
+        is_capturing: bool,
+    ) -> Result<(), Error> {
+        if is_capturing {
+            check_capture(&self.manifest, inputs, outputs)?;
+        }
+        // All that may be refused comes before any work is queued.
+        let (mut staged_inputs, mut staged_outputs) = (Vec::new(), Vec::new());
+        for (index, view) in inputs.iter().enumerate() {
+            let name = Buffer::Input(index);
+            // Kernels read any byte but 0 as true, but a copy would pass it on as it is.
+            let is_raw = view.ty.element == ElementType::I1 && is_copied(&self.manifest, name);
+            staged_inputs.extend(self.bind(name, view, is_raw)?.map(|own| (name, view, own)));
+        }
+        for (index, view) in outputs.iter().enumerate() {
+            let is_read = inputs.iter().any(|input| input.is_near(view));
+            let own = self.bind(Buffer::Output(index), view, is_read)?;
+            staged_outputs.extend(own.map(|own| (view, own)));
+        }
+        let (mut host_views, mut host_data) = (Vec::new(), Vec::new());
+        for &(view, own) in staged_outputs.iter().filter(|(view, _)| !view.is_on_gpu) {
+            host_views.push(view);
+            host_data.push((own, zeros(own.bytes)?));
+        }
+
+        for (name, view, own) in staged_inputs {
+            let filled = if view.is_on_gpu {
+                copy_on_gpu(&mut *self.queue, own, view, Direction::Gather)
+            } else {
+                // SAFETY: the caller vouches for the memory.
+                unsafe { view.gather() }.and_then(|data| self.queue.write(own, &data))
+            };
+            filled.map_err(|error| error.context(name))?;
+        }
+        self.plan.call(&mut *self.queue)?;
+        for &(view, own) in staged_outputs.iter().filter(|(view, _)| view.is_on_gpu) {
+            copy_on_gpu(&mut *self.queue, own, view, Direction::Scatter)?;
+        }
+        if !host_data.is_empty() || !inputs.iter().chain(outputs).any(|view| view.is_on_gpu) {
+            self.queue.read_outputs(&mut host_data)?;
+        }
+        for (view, (_, data)) in host_views.into_iter().zip(host_data) {
+            // SAFETY: the caller vouches for the memory, and the inputs have been read.
+            unsafe { view.scatter(&data) };
+        }
+        Ok(())
+    }
+
+    /// Points the plan's buffer at the view. If that cannot be, it points it at the program's own
+    /// memory, and returns that.
+    fn bind(&mut self, name: Buffer, view: &View, must_stage: bool) -> Result<Option<Span>, Error> {
+        let on_gpu = view.layout.as_ref().filter(|_| view.is_on_gpu);
+        if let Some(layout) = on_gpu {
+            if layout.is_dense() && layout.start.is_multiple_of(KERNEL_ALIGNMENT) && !must_stage {
+                *self.plan.place_of(name) = borrowed(layout);
+                return Ok(None);
+            }
+            if needs_kernel(view, layout) {
+                let loaded = streams(&mut *self.queue).load_strided_copy();
+                loaded.map_err(|error| error.context(name))?;
+            }
+        }
+        self.use_own(name).map(Some)
+    }
+}
+
+fn streams(queue: &mut dyn Queue) -> &mut dyn Streams {
+    queue.streams().expect("a call with a tensor on the GPU has entered a stream")
+}
+
+fn types(views: &[View]) -> Vec<TensorType> {
+    views.iter().map(|view| view.ty.clone()).collect()
+}
+
+fn borrowed(dense: &Layout) -> Span {
+    Span { buffer: dense.start, offset: 0, bytes: dense.run_bytes, is_borrowed: true }
+}
+
+fn needs_kernel(view: &View, layout: &Layout) -> bool {
+    !layout.is_dense() || view.ty.element == ElementType::I1
+}
+
+fn copy_on_gpu(queue: &mut dyn Queue, own: Span, view: &View, way: Direction) -> Result<(), Error> {
+    let Some(layout) = &view.layout else { return Ok(()) };
+    if needs_kernel(view, layout) {
+        let is_bool = view.ty.element == ElementType::I1;
+        return streams(queue).copy_strided(own, layout, way, is_bool);
+    }
+    match way {
+        Direction::Gather => queue.copy(borrowed(layout), own),
+        Direction::Scatter => queue.copy(own, borrowed(layout)),
+    }
+}
+
+/// `planned` has the sizes of this call.
+fn check_outputs(planned: &Manifest, outputs: &[View]) -> Result<(), Error> {
+    let refuse = |message| Err(Error::new(ErrorKind::Tensor, message));
+    let (entry, wanted) = (&planned.entry, &planned.outputs);
+    if wanted.len() != outputs.len() {
+        let types = wanted.iter().map(TensorType::to_string).collect::<Vec<_>>().join(", ");
+        let (count, given) = (wanted.len(), outputs.len());
+        let plural = if count == 1 { "" } else { "s" };
+        return refuse(format!("@{entry} gives {count} output{plural} ({types}), not {given}"));
+    }
+    for (index, (view, wanted)) in outputs.iter().zip(wanted).enumerate() {
+        if view.ty != *wanted {
+            let found = &view.ty;
+            return refuse(format!("output {index} is {found}, but @{entry} gives {wanted} there"));
+        }
+        let Some(layout) = &view.layout else { continue };
+        if layout.overlaps_itself()? {
+            return refuse(format!("output {index} has strides that make its elements overlap"));
+        }
+        for (earlier, other) in outputs[..index].iter().enumerate() {
+            if let Some(other) = other.layout.as_ref().filter(|_| other.is_on_gpu == view.is_on_gpu)
+                && layout.overlaps(other)?
+            {
+                return refuse(format!("output {index} overlaps output {earlier}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A capture records work and runs none, so the host can neither wait nor pass it data.
+fn check_capture(manifest: &Manifest, inputs: &[View], outputs: &[View]) -> Result<(), Error> {
+    for (views, name) in [(inputs, Buffer::Input as fn(usize) -> Buffer), (outputs, Buffer::Output)]
+    {
+        if let Some(index) = views.iter().position(|view| !view.is_on_gpu) {
+            return Err(cannot_capture(&format!("{} is on the host", name(index))));
+        }
+    }
+    let waits = |step: &Step| match step {
+        Step::While { condition, .. } | Step::If { condition, .. } => {
+            matches!(condition, Condition::Flag(_))
+        }
+        other => matches!(other, Step::Read { .. }),
+    };
+    if any_step(&manifest.program, &waits) {
+        return Err(cannot_capture("the host must read a condition from the GPU"));
+    }
+    Ok(())
+}
+
+pub(crate) fn cannot_capture(why: &str) -> Error {
+    Error::new(ErrorKind::Unavailable, format!("the stream cannot capture this call, since {why}"))
+}
+
+fn is_copied(manifest: &Manifest, buffer: Buffer) -> bool {
+    any_step(&manifest.program, &|step| match step {
+        Step::Copy { from, .. } => from.buffer == buffer,
+        _ => false,
+    })
+}
+
+fn any_step(steps: &[Step], matches: &impl Fn(&Step) -> bool) -> bool {
+    steps.iter().any(|step| match step {
+        _ if matches(step) => true,
+        Step::While { before: first, body: second, .. }
+        | Step::If { then: first, otherwise: second, .. } => {
+            any_step(first, matches) || any_step(second, matches)
+        }
+        _ => false,
+    })
+}

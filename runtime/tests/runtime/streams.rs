@@ -1,0 +1,310 @@
+//! Calls on a framework's GPU memory and streams. The mocks run a stream's work only when something
+//! waits for it, so a missing order between two streams gives a wrong value.
+
+use std::ptr::null_mut;
+use std::thread;
+
+use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
+use tosac_runtime::manifest::{Buffer, Size, State};
+use tosac_runtime::{Device, DeviceTensor, ElementType, Error, ErrorKind, Program};
+
+use crate::dlpack::{Strided, check_layouts, passing};
+use crate::endurance::growth;
+use crate::framework::Framework;
+use crate::mock::alone;
+use crate::replay::{Api, Counts};
+use crate::samples::*;
+use crate::{assert_error, skip};
+
+static SHAPE: [i64; 1] = [LENGTH as i64];
+
+impl Framework {
+    fn vector(&self, start: f32) -> usize {
+        self.upload(counting_from(start).bytes())
+    }
+
+    #[track_caller]
+    fn expect(&self, address: usize, stream: usize, start: f32) {
+        assert_eq!(self.download(address, BYTES, stream), counting_from(start).bytes());
+    }
+
+    fn describe(&self, address: usize) -> DLTensor {
+        DLTensor {
+            data: address as _,
+            device: dlpack::place(&self.device),
+            ndim: 1,
+            dtype: ElementType::F32.into(),
+            shape: SHAPE.as_ptr().cast_mut(),
+            strides: null_mut(),
+            byte_offset: 0,
+        }
+    }
+}
+
+fn run(program: &mut Program, from: usize, to: usize, stream: usize) -> Result<(), Error> {
+    let (element, shape) = (ElementType::F32, &[LENGTH]);
+    let [from, to] =
+        [from, to].map(|at| DeviceTensor { address: at as _, element, shape, strides: None });
+    // SAFETY: the tests keep the memory and the stream until the work has ended.
+    unsafe { program.run_on_stream(&[from], &[to], stream as _) }
+}
+
+fn call(program: &mut Program, from: DLTensor, to: DLTensor, stream: usize) -> Result<(), Error> {
+    // SAFETY: as in `run`.
+    unsafe { dlpack::call(program, &[from], &[to], stream) }
+}
+
+fn allocating(program: &mut Program, from: DLTensor, stream: usize) -> dlpack::GpuTensor {
+    // SAFETY: as in `run`.
+    unsafe { dlpack::call_allocating(program, &[from], stream) }.unwrap().remove(0)
+}
+
+/// Three of its launches touch only the workspace, which is enough for a graph.
+fn add_five() -> Parts {
+    let places = [input(), slot(0), slot(1), slot(0), slot(1), output()];
+    with_program(places.windows(2).map(|pair| add_one(pair[0].clone(), pair[1].clone())).collect())
+}
+
+/// Gives its input plus the number of calls so far, this one included.
+fn add_calls() -> Parts {
+    let total = || at(Buffer::State(0), 0);
+    let sum = launch(0, vec![input(), total(), output()]);
+    let mut parts = with_program(vec![add_one(total(), slot(0)), copy(slot(0), total()), sum]);
+    parts.manifest.state = vec![State { bytes: Size::Fixed(BYTES), initial: None }];
+    parts
+}
+
+fn work_goes_on_the_callers_stream(it: &Framework) {
+    let mut program = it.load(add_five());
+    for (start, stream) in [(1., it.stream()), (2., 0), (3., 1), (4., 2), (5., it.stream())] {
+        let (source, from, to) = (it.vector(start), it.vector(0.), it.vector(0.));
+        let theirs = if stream == 1 { 0 } else { stream };
+        it.copy(source, from, BYTES, theirs);
+        run(&mut program, from, to, stream).unwrap();
+        it.expect(to, theirs, start + 5.);
+    }
+    let (from, to, stream) = (it.vector(9.), it.vector(0.), it.stream());
+    thread::scope(|scope| _ = scope.spawn(|| run(&mut program, from, to, stream).unwrap()));
+    it.expect(to, stream, 14.);
+}
+
+fn calls_keep_their_order_across_streams(it: &Framework) {
+    let mut program = it.load(add_calls());
+    let (from, results) = (it.vector(0.), [(); 3].map(|()| (it.vector(0.), it.stream())));
+    results.iter().for_each(|&(to, stream)| run(&mut program, from, to, stream).unwrap());
+    it.expect(results[1].0, results[1].1, 2.);
+    assert_eq!(program.run(&[counting_from(0.)]).unwrap(), [counting_from(4.)]);
+    it.expect(results[2].0, results[2].1, 3.);
+    it.expect(results[0].0, results[0].1, 1.);
+    // Its memory is not freed under work that is still queued.
+    run(&mut program, from, results[0].0, results[0].1).unwrap();
+    drop(program);
+    it.expect(results[0].0, results[0].1, 5.);
+}
+
+fn memory_and_streams_may_go_between_calls(it: &Framework) {
+    let steps = [(input(), slot(0)), (slot(0), slot(1)), (slot(1), output())];
+    let copies = with_program(steps.map(|(from, to)| copy(from, to)).into());
+    let mut programs =
+        [(it.load(add_five()), 5.), (it.load(copies), 0.), (it.load(count_to_ten()), 7.)];
+    for (program, added) in &mut programs {
+        for _ in 0..4 {
+            let (from, to, stream) = (it.vector(3.), it.vector(0.), it.stream());
+            run(program, from, to, stream).unwrap();
+            it.expect(to, stream, 3. + *added);
+            it.clear();
+        }
+    }
+}
+
+fn any_layout_passes_between_gpu_and_host(it: &Framework) {
+    for sides in [[true, true], [true, false], [false, true]] {
+        check_layouts(&it.device, &|parts| it.bundle(parts), |program, from, to| {
+            let stream = it.stream();
+            let describe = |tensor: &mut Strided, is_on_gpu: bool| match tensor.on_host() {
+                host if !is_on_gpu => host,
+                host => {
+                    let (data, device) =
+                        (it.upload(&tensor.memory) as _, dlpack::place(&it.device));
+                    DLTensor { data, device, ..host }
+                }
+            };
+            let (source, target) = (describe(from, sides[0]), describe(to, sides[1]));
+            call(program, source, target, stream).unwrap();
+            if sides[1] {
+                to.memory = it.download(target.data as usize, to.memory.len() as u64, stream);
+            }
+            it.clear();
+        });
+    }
+}
+
+fn an_output_may_overlap_an_input(it: &Framework) {
+    let mut program =
+        it.load(with_program(vec![add_one(input(), output()), add_one(input(), output())]));
+    for shift in [0, 16, 4] {
+        let (both, stream) = (it.upload(&counting_from(7.).bytes().repeat(2)), it.stream());
+        run(&mut program, both, both + shift, stream).unwrap();
+        it.expect(both + shift, stream, 8.);
+    }
+}
+
+fn a_tensor_on_another_gpu_is_named(it: &Framework) {
+    let (mut program, here) = (it.load(add_two()), it.describe(it.vector(0.)));
+    let device = DLDevice { device_id: 9, ..here.device };
+    let words = format!("output 0 is on {device}, but the program is on {}", here.device);
+    assert_error(
+        call(&mut program, here, DLTensor { device, ..here }, 0),
+        ErrorKind::Tensor,
+        &words,
+    );
+    let words = "input 0 has a null pointer";
+    assert_error(run(&mut program, 0, here.data as usize, 0), ErrorKind::Tensor, words);
+}
+
+fn allocated_results_outlive_their_program_and_their_readers(it: &Framework) {
+    let mut program = it.load(add_five());
+    let [ours, theirs] = [it.stream(), it.stream()];
+    let (first, other, kept) =
+        (it.describe(it.vector(1.)), it.describe(it.vector(50.)), it.vector(0.));
+    // Another stream is still to read this one when it is dropped, and its memory is used again.
+    let result = allocating(&mut program, first, ours);
+    // SAFETY: the stream is live.
+    unsafe { result.ready_on(theirs) }.unwrap();
+    it.copy(result.describe().data as usize, kept, BYTES, theirs);
+    drop(result);
+    for _ in 0..40 {
+        allocating(&mut program, other, ours);
+        it.wait(ours);
+    }
+    it.expect(kept, theirs, 6.);
+
+    let results = [first, other].map(|from| allocating(&mut program, from, ours));
+    results[0].wait().unwrap();
+    it.expect(results[0].describe().data as usize, theirs, 6.);
+    assert_eq!(results[0].to_host().unwrap(), counting_from(6.));
+    drop(program);
+    assert_eq!(results[1].to_host().unwrap(), counting_from(55.));
+}
+
+fn a_call_can_be_captured(it: &Framework) {
+    let (mut program, stream) = (it.load(add_five()), it.stream());
+    let (later, from, to) = (it.vector(20.), it.vector(0.), it.upload(&[0; 256]) + 4);
+    (0..3).for_each(|_| run(&mut program, from, to, stream).unwrap());
+    let work = || run(&mut program, from, to, stream).unwrap();
+    it.capture(stream, work, || it.copy(later, from, BYTES, stream));
+    it.expect(to, stream, 25.);
+
+    // The capture has the address of a buffer that then grows.
+    let program = std::cell::RefCell::new(it.load(passing(ElementType::F32)));
+    let (from, to) = (it.upload(&counting_from(3.).bytes().repeat(2)), it.upload(&[0; 512]) + 4);
+    let pass = |rows| {
+        let mut shape = [1, rows, LENGTH as i64];
+        let [from, to] =
+            [from, to].map(|at| DLTensor { ndim: 3, shape: shape.as_mut_ptr(), ..it.describe(at) });
+        call(&mut program.borrow_mut(), from, to, stream).unwrap();
+    };
+    pass(1);
+    it.capture(stream, || pass(1), || pass(2));
+    it.expect(to, stream, 3.);
+}
+
+fn what_cannot_be_captured_is_refused_and_spoils_no_capture(it: &Framework) {
+    let [mut plain, mut waiting, mut cold] =
+        [add_two(), count_to_ten(), passing(ElementType::F32)].map(|parts| it.load(parts));
+    let (from, to, stream) = (it.describe(it.vector(1.)), it.describe(it.vector(0.)), it.stream());
+    let (mut host, mut repeated) = (Strided::dense(ElementType::F32, [1, 1, LENGTH]), [0]);
+    let work = || {
+        let refused = |result, words| assert_error::<()>(result, ErrorKind::Unavailable, words);
+        refused(call(&mut waiting, from, to, stream), "must read a condition");
+        let on_host = DLTensor { data: host.on_host().data, device: DLDevice::HOST, ..to };
+        refused(call(&mut plain, from, on_host, stream), "output 0 is on the host");
+        let strided = DLTensor { strides: repeated.as_mut_ptr(), ..from };
+        refused(call(&mut plain, strided, to, stream), "must load a kernel");
+        let cube = DLTensor { data: from.data, device: from.device, ..host.on_host() };
+        refused(call(&mut cold, cube, cube, stream), "must allocate");
+        // SAFETY: as in `run`.
+        let allocated = unsafe { dlpack::call_allocating(&mut plain, &[from], stream) };
+        refused(allocated.map(drop), "would allocate its results");
+        call(&mut plain, from, to, stream).unwrap();
+    };
+    it.capture(stream, work, || {});
+    it.expect(to.data as usize, stream, 3.);
+}
+
+pub fn check_strided_input(device: Device) {
+    let it = &Framework::new(device);
+    let (mut program, stream) = (it.load(add_two()), it.stream());
+    let padded =
+        counting_from(4.).bytes().chunks(4).flat_map(|x| [x, &[0; 4]].concat()).collect::<Vec<_>>();
+    let (mut strides, to) = ([2], it.vector(0.));
+    let from = DLTensor { strides: strides.as_mut_ptr(), ..it.describe(it.upload(&padded)) };
+    call(&mut program, from, it.describe(to), stream).unwrap();
+    it.expect(to, stream, 6.);
+}
+
+fn check_streams(device: Device) {
+    check_strided_input(device.clone());
+    let it = &Framework::new(device);
+    for check in [
+        work_goes_on_the_callers_stream,
+        calls_keep_their_order_across_streams,
+        memory_and_streams_may_go_between_calls,
+        any_layout_passes_between_gpu_and_host,
+        an_output_may_overlap_an_input,
+        a_tensor_on_another_gpu_is_named,
+        allocated_results_outlive_their_program_and_their_readers,
+        a_call_can_be_captured,
+        what_cannot_be_captured_is_refused_and_spoils_no_capture,
+    ] {
+        check(it);
+        it.clear();
+    }
+}
+
+fn check_costs(api: Api) {
+    let it = &Framework::new(api.device());
+    let (mut program, stream) = (it.load(add_five()), it.stream());
+    let places = [(); 6].map(|()| (it.vector(0.), it.vector(0.)));
+    places[..2].iter().for_each(|&(from, to)| run(&mut program, from, to, stream).unwrap());
+    for (from, to) in &places[2..] {
+        let counts = api.start_counting();
+        run(&mut program, *from, *to, stream).unwrap();
+        // No wait, no copy and no new graph, though every address is new.
+        assert_eq!(counts(), Counts { plain_commands: 2, graph_launches: 1, ..Counts::default() });
+    }
+    let (from, counts) = (it.describe(places[0].0), api.start_counting());
+    let grown = growth(|_| drop(allocating(&mut program, from, stream)));
+    let counts = counts();
+    assert!(grown < 1000 && counts.allocations <= 17 && counts.waits <= 10_000 / 16, "{counts:?}");
+}
+
+#[test]
+fn cuda_takes_a_frameworks_memory_and_streams() {
+    Api::Cuda.with_mock(&[], "1", |api| check_streams(api.device()));
+}
+
+#[test]
+fn hip_takes_a_frameworks_memory_and_streams() {
+    Api::Hip.with_mock(&[], "1", |api| check_streams(api.device()));
+}
+
+#[test]
+fn a_repeated_call_on_cuda_neither_waits_nor_copies() {
+    Api::Cuda.with_mock(&[], "1", check_costs);
+}
+
+#[test]
+fn a_repeated_call_on_hip_neither_waits_nor_copies() {
+    Api::Hip.with_mock(&[], "1", check_costs);
+}
+
+#[test]
+fn a_gpu_here_takes_a_frameworks_memory_and_streams() {
+    let nvidia = Device::cuda(0).ok().filter(|gpu| gpu.runs("ptx", "sm_80"));
+    match nvidia.map_or_else(|| Device::hip(0), Ok) {
+        // A capture forbids other threads to allocate.
+        Ok(gpu) => alone(|| check_streams(gpu)),
+        Err(_) => skip("there is no NVIDIA or AMD GPU"),
+    }
+}
