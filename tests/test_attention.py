@@ -84,7 +84,29 @@ def test_sizes(p, element, sizes, tmp_path):
     p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
     bundle = check(p, tmp_path)
     has_units = bundle["target"] != "spirv" and (bundle["target"], element) != ("metal", "bf16")
+    has_units = has_units and sizes[1] > 4
     assert ("matrix" in bundle["kernels"][0]["schedule"]) == (has_units and element != "f32")
+
+
+@anywhere
+@pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.parametrize(
+    "sizes", [(3, 1, 2, 8), (2, 1, 1030, 128), (2, 3, 77, 7, 130), (1, 4, 300, 256, 6)], ids=str
+)
+def test_few_queries_stream_the_keys(p, element, sizes, tmp_path):
+    p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
+    assert "one query" in check(p, tmp_path)["kernels"][0]["schedule"]
+
+
+@pytest.mark.on_source(1, 6, targets=[*SIMULATED, SPIRV, PORTABLE], and_ptx=True)
+def test_few_queries_with_an_infinite_last_value_or_a_band(p, tmp_path):
+    q, k, v = heads(p, "f32", 4, 2, 101, 64)
+    v = p.argument("f32", np.where(np.arange(101 * 64).reshape(101, 64) == 6405, np.inf, v.data))
+    p.expect(attend(q, k, v), within=WITHIN["f32"])
+    q, k, v = heads(p, "f32", 4, 3, 50, 16)
+    shown = band(3, 50, 20, 47)
+    p.expect(attend(q, k, v, lambda x: MASKS["add"](x, shown)), within=WITHIN["f32"])
+    assert all("one query" in kernel["schedule"] for kernel in check(p, tmp_path)["kernels"])
 
 
 @pytest.mark.on_source(2, 6, targets=[*SIMULATED, SPIRV, PORTABLE])
@@ -168,13 +190,14 @@ def test_masks_that_are_nearly_bands_are_kept(p, tmp_path):
 
 @anywhere
 @pytest.mark.parametrize("zeroes", [False, True])
-def test_hidden_rows_nan_and_a_late_maximum(p, zeroes, tmp_path):
+@pytest.mark.parametrize("queries", [20, 2])
+def test_hidden_rows_nan_and_a_late_maximum(p, zeroes, queries, tmp_path):
     bias = p.rng.uniform(-2, 2, (1, 20, 150))
     bias[0, 0], bias[0, 1, :140], bias[0, 2], bias[0, 3, 149] = -np.inf, -np.inf, -3e38, 500
     bias[0, 4, 3], bias[0, 5, 70] = np.nan, np.inf
     bias[0, 6] = np.where(np.arange(150) == 9, np.nan, -np.inf)
-    q, k, v = heads(p, "f32", 2, 20, 150, 8)
-    given = p.argument("f32", bias)
+    q, k, v = heads(p, "f32", max(2, 20 // queries), queries, 150, 8)
+    given = p.argument("f32", bias.reshape(-1, queries, 150))
     result = attend(q, k, v, lambda x: op.add(x, given), zeroes_hidden_rows=zeroes)
     p.expect(result, within=WITHIN["f32"])
     check(p, tmp_path)

@@ -45,6 +45,7 @@ KERNELS = {
     "columns": lambda p: op.reduce("max", p.random("i32", 700, 52), 0),
     "f32 attention": lambda p: causal(p, "f32"),
     "f16 attention": lambda p: causal(p, "f16"),
+    "attention of one query": lambda p: attend(*heads(p, "f16", 2, 1, 200, 16)),
 }
 
 

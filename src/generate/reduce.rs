@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use either::Either;
+
 use super::function::Function;
 use super::kernel::{Condition, Kernel};
 use super::memory::Buffer;
@@ -111,34 +113,19 @@ impl fmt::Display for Schedule {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Shape {
-    Teams(Schedule),
-    Windows(window::Schedule),
-}
-
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Shape::Teams(schedule) => schedule.fmt(f),
-            Shape::Windows(schedule) => schedule.fmt(f),
-        }
-    }
-}
-
 /// Returns the schedule, for people.
 pub fn generate(k: &mut Kernel, f: &Function, rows: Size, columns: Size) -> String {
     let teams = [0, 1, -1, 2, -2].map(|more| Schedule::choose(k, f, [rows, columns], more));
     let windows = window::Schedule::candidates(k, f, rows, columns);
     // A row that needs several threads has too few neighbours to give one thread several.
     let first = windows.first().filter(|it| it.is_good && teams[0].parts == 1).copied();
-    let candidates = (first.into_iter().map(Shape::Windows))
-        .chain(teams.map(Shape::Teams))
-        .chain(windows.into_iter().map(Shape::Windows));
+    let candidates = (first.into_iter().map(Either::Left))
+        .chain(teams.map(Either::Right))
+        .chain(windows.into_iter().map(Either::Left));
     let shape = k.pick(candidates.collect());
     match shape {
-        Shape::Teams(schedule) => in_teams(k, f, schedule, [rows, columns]),
-        Shape::Windows(schedule) => window::generate(k, f, schedule, [rows, columns]),
+        Either::Right(schedule) => in_teams(k, f, schedule, [rows, columns]),
+        Either::Left(schedule) => window::generate(k, f, schedule, [rows, columns]),
     }
     shape.to_string()
 }

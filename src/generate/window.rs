@@ -36,6 +36,9 @@ pub struct Schedule {
     spacing: i64,
     /// The columns of one round of the loop.
     span: i64,
+    /// Lines of so many columns start in their middle. In a padded window that is the part which is
+    /// aligned, and so loads widest.
+    line: i64,
     /// Whether it has enough threads, and saves loads.
     pub is_good: bool,
 }
@@ -84,8 +87,8 @@ impl Schedule {
         let Some(&(inner, _)) = slides.first() else { return Vec::new() };
         // With channels first it is the innermost axis that slides, so lanes share loads too.
         let lanes_share = inner.weight == 1;
-        let line = if lanes_share { inner.extent } else { inner.weight };
-        let width = Size::from(line).alignment(f.width(k, &f.members).min(8));
+        let run = if lanes_share { inner.extent } else { inner.weight };
+        let width = Size::from(run).alignment(f.width(k, &f.members).min(8));
         let (axis, _) = *slides.iter().find(|(row, _)| row.weight > 1).unwrap_or(&slides[0]);
         let last_columns = slides.iter().map(|(_, column)| column).find(|it| it.weight == 1);
         let spans = [Some(columns), last_columns.map(|it| it.extent)];
@@ -107,7 +110,8 @@ impl Schedule {
             let span = spans.into_iter().flatten().find(fits)?;
             let is_busy = rows.typical() / sums >= BUSY_THREADS * k.machine.processors;
             let is_good = if neighbours > 1 { is_busy } else { lanes_share && width > 1 };
-            Some(Schedule { width, neighbours, spacing, span, is_good })
+            let line = spans[1].filter(|line| lanes_share && span % line == 0).unwrap_or(1);
+            Some(Schedule { width, neighbours, spacing, span, line, is_good })
         };
         let mut all: Vec<_> = (1..=MOST_NEIGHBOURS).rev().filter_map(with).collect();
         all.sort_by_key(|it| !it.is_good);
@@ -123,7 +127,7 @@ impl fmt::Display for Schedule {
 }
 
 pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns]: [Size; 2]) {
-    let Schedule { width, neighbours, spacing, span, .. } = schedule;
+    let Schedule { width, neighbours, spacing, span, line, .. } = schedule;
     let (id, nest) = only_reduction(f).expect("the schedule was made for this function");
     let (units, subgroup) = (rows.floor_div(width * neighbours), k.machine.subgroup_size);
     let threads =
@@ -145,9 +149,8 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns
         k.comment("Neighbouring windows overlap, and share their loads.");
         let sums = k.fold(columns.floor_div(span), start, |k, round, mut sums| {
             let mut loaded = Loaded::new(nest);
-            // The middle of a padded window is the part that is aligned, and so loads widest.
-            for column in (span / 2..span).chain(0..span / 2) {
-                let column = &round * span + column;
+            for step in 0..span {
+                let column = &round * span + (step / line * line + (step + line / 2) % line);
                 for (run, sums) in runs.iter().zip(sums.chunks_mut(width as usize)) {
                     let site =
                         loaded.site(k, run.iter().map(|row| vec![row.clone(), column.clone()]));

@@ -21,7 +21,10 @@ pub fn bundle(whole: &Bundle, name: &str) -> Result<Option<Bundle>, Failure> {
     // A tensor may have a binding for each width that it is read in.
     let mut inputs = if manifest.is_dynamic() { manifest.inputs.clone() } else { Vec::new() };
     let (mut outputs, mut places) = (Vec::<TensorType>::new(), Vec::<(&Operand, Buffer)>::new());
-    for (operand, binding) in operands.iter().zip(&kernel.bindings) {
+    // Each schedule binds tensors in the order that it first uses them, and all get the same inputs.
+    let mut bound: Vec<_> = operands.iter().zip(&kernel.bindings).collect();
+    bound.sort_by_cached_key(|(operand, _)| format!("{operand:?}"));
+    for (operand, binding) in bound {
         if places.iter().any(|(known, _)| *known == operand) {
             continue;
         }

@@ -1,27 +1,22 @@
-//! The attention generator. A workgroup takes some queries through all blocks of keys that they
-//! can see, so the scores are never stored.
+//! The attention generator: two products and the softmax between them, whose scores are never stored.
 
+mod decoding;
 mod products;
 mod schedule;
 mod softmax;
+mod tiled;
 
-use super::contract::epilogue::Epilogue;
-use super::contract::multiply::{Rows, Share};
+use either::Either;
+
 use super::contract::operand::Factor;
 use super::function::Function;
 use super::kernel::Kernel;
 use super::matrix::Side;
-use super::site::Site;
-use crate::graph::attention::{Attention, Band};
+use crate::graph::attention::Attention;
 use crate::graph::contraction::Contraction;
-use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::scalar::{Element, Scalar, ScalarOp};
-use crate::graph::size::Size;
-use crate::mlir::Value;
-use products::Products;
+use crate::graph::scalar::ScalarOp;
 use schedule::{Schedule, Work};
-use softmax::Running;
 
 /// Returns the schedule, for people, unless the function is not attention.
 pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
@@ -48,53 +43,14 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     let (width, on_matrix_units) = (last.shape[2], narrow.is_some());
     let work =
         Work { sizes: [batches, queries, keys, depth, width], factors: &factors, on_matrix_units };
-    let candidates = Some(Schedule::candidates(k, &work)).filter(|all| !all.is_empty())?;
-    let schedule = k.pick(candidates);
-
-    let tiles = [batches, queries.ceil_div(schedule.queries), width.ceil_div(schedule.width)];
-    let threads = schedule.threads(k.machine);
-    let (group, thread) = k.launch(tiles.iter().product(), threads);
-    if !on_matrix_units {
-        k.allow_registers(schedule.queries * (schedule.keys + schedule.width) / threads + 96);
+    let streamed = decoding::Schedule::candidates(k, &work).into_iter().map(Either::Left);
+    let tiles = Schedule::candidates(k, &work).into_iter().map(Either::Right);
+    let candidates: Vec<_> = streamed.chain(tiles).collect();
+    let schedule = (!candidates.is_empty()).then(|| k.pick(candidates))?;
+    match schedule {
+        Either::Left(schedule) => decoding::generate(k, f, &attention, &weighing, schedule),
+        Either::Right(schedule) => tiled::generate(k, f, &attention, &weighing, &work, schedule),
     }
-    let [batch, mut down, across] = group.unflatten(&tiles).try_into().ok()?;
-    if attention.band.greatest.is_some() {
-        // The last queries see the most keys, so they go first.
-        down = Index::from(tiles[1] - 1) - down;
-    }
-    k.define(&[(&batch, "batch"), (&down, "query_block")]);
-    let (tile, top) = ([down.clone(), across], down * schedule.queries);
-    let products = Products::new(k, schedule, &work, (&batch, tile.clone()), &thread);
-    let scorer =
-        Scorer { attention: &attention, schedule, share: products.scores(), batch: &batch, top };
-
-    let (rows, parts) = (scorer.share.rows.len(), scorer.share.parts);
-    let blocks = keys.ceil_div(schedule.keys);
-    let (start, count) = scorer.visible_blocks(k, blocks);
-    products.start(k, &start);
-    let running = Running::start(k, rows, (schedule.width / parts) as usize).into_values();
-    k.comment("For each block of keys: its scores, the softmax so far, and its weighed values.");
-    let running = k.fold_some(&count, blocks, running, |k, step, running| {
-        let mut running = Running::from_values(&running, rows);
-        let (block, _) = k.clamp(&start + &step, blocks);
-        k.name(&block, "key_block");
-        let sums = products.score(k, &block);
-        let scores = scorer.scores(k, &block, &sums);
-        let weights = running.advance(k, &scores, parts);
-        let next = (&k.clamp(&block + 1, blocks).0, &[&count - step - 2][..]);
-        running.results = products.weigh(k, &weights, std::mem::take(&mut running.results), next);
-        running.into_values()
-    });
-    products.release(k);
-
-    let zeroes = attention.weighting.zeroes_hidden_rows;
-    let results = Running::from_values(&running, rows).finish(k, parts, zeroes);
-    let (contraction, batch) = (&weighing, &batch);
-    let product = schedule.product(schedule.width, schedule.keys);
-    let epilogue = Epilogue { f, contraction, schedule: product, batch, tile, thread };
-    epilogue.write(k, products.slabs(), |k, to, pitch, slab| {
-        products.store(k, to, pitch, &results, slab)
-    });
     Some(schedule.to_string())
 }
 
@@ -114,94 +70,4 @@ fn for_matrix_units(
         || f.stores.iter().all(|store| k.tensors[store.result].ty.element == element);
     (is_rounded && last.terms[args[0]].1 == element && k.machine.multiplies(element))
         .then_some([query, key, args[0]])
-}
-
-/// Makes scores of a thread's products.
-struct Scorer<'a> {
-    attention: &'a Attention,
-    schedule: Schedule,
-    share: Share,
-    batch: &'a Index,
-    /// The workgroup's first query.
-    top: Index,
-}
-
-impl Scorer<'_> {
-    /// The first block of keys that the band lets any of the queries see, and how many there are.
-    fn visible_blocks(&self, k: &mut Kernel, blocks: Size) -> (Index, Index) {
-        let (Band { least, greatest }, top) = (self.attention.band, &self.top);
-        let block_of =
-            |k: &mut Kernel, key: Index| k.clamp(key.quotient(self.schedule.keys), blocks).0;
-        let first = match least {
-            None => 0.into(),
-            Some(least @ 0..) => block_of(k, top + least),
-            Some(least) => {
-                let back = k.clamp(top.clone(), (1 - least).into()).0;
-                let key = k.index(&(top - back));
-                let key = k.register(key, top.bounds().1 + 1);
-                block_of(k, key)
-            }
-        };
-        let bottom = top + (self.schedule.queries - 1);
-        let last = greatest.map_or(Index::from(blocks - 1), |most| block_of(k, bottom + most));
-        (first.clone(), last - first + 1)
-    }
-
-    fn scores<'c>(&self, k: &mut Kernel<'_, 'c>, block: &Index, sums: &Rows<'c>) -> Rows<'c> {
-        let (Attention { inner, score, .. }, Share { rows, runs, run, .. }) =
-            (self.attention, &self.share);
-        let (nest, left) = (k.tensors.nest(inner[1]), block * self.schedule.keys);
-        // Past the last query or key, the last ones stand in.
-        let (lanes, mut columns) = (nest.shape[2].alignment(*run), Vec::new());
-        for start in
-            runs.iter().flat_map(|at| (0..*run).step_by(lanes as usize).map(move |i| at + i))
-        {
-            let (unit, _) =
-                k.clamp((start + &left).quotient(lanes), nest.shape[2].floor_div(lanes));
-            columns.extend((0..lanes).map(|lane| &unit * lanes + lane));
-        }
-        let mut scores = Vec::new();
-        for (row, sums) in rows.iter().zip(sums) {
-            let (row, _) = k.clamp(&self.top + row, nest.shape[1]);
-            let point = |column: &Index| vec![self.batch.clone(), row.clone(), column.clone()];
-            let mut site = Site::new(columns.iter().map(point));
-            site.members.insert(inner[0], sums.clone());
-            scores.extend(site.evaluate(k, &nest, *score));
-        }
-        let scores = self.masked(k, &left, nest.shape[2], scores);
-        scores.chunks(columns.len()).map(<[_]>::to_vec).collect()
-    }
-
-    /// With -inf outside the band and past the last key. Most blocks have neither.
-    fn masked<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        left: &Index,
-        keys: Size,
-        scores: Vec<Value<'c>>,
-    ) -> Vec<Value<'c>> {
-        let Schedule { queries: down, keys: across, .. } = self.schedule;
-        let (band, Share { rows, runs, run, .. }) = (self.attention.band, &self.share);
-        let exists =
-            |key: Index| (keys.alignment(across) < across).then(|| Index::from(keys - 1) - key);
-        let (bottom, right) = (&self.top + (down - 1), left + (across - 1));
-        let mut is_whole = Band { greatest: None, ..band }.tests(&bottom, left);
-        is_whole.extend(Band { least: None, ..band }.tests(&self.top, &right));
-        is_whole.extend(exists(right));
-        let hide = |k: &mut Kernel<'_, 'c>| {
-            let hidden = k.scalar(Scalar::float(Element::F32, f64::NEG_INFINITY));
-            let columns = || runs.iter().flat_map(|start| (0..*run).map(move |i| start + left + i));
-            let places = rows.iter().flat_map(|row| columns().map(move |column| (row, column)));
-            let masked = |((row, column), &score): ((&Index, Index), &Value<'c>)| {
-                let mut tests = band.tests(&(&self.top + row), &column);
-                tests.extend(exists(column));
-                match k.test(&tests) {
-                    Some(test) => k.apply(ScalarOp::Select, &[test, score, hidden], Element::F32),
-                    None => score,
-                }
-            };
-            places.zip(&scores).map(masked).collect()
-        };
-        k.choose(&is_whole, &vec![Element::F32; scores.len()], |_| scores.clone(), hide)
-    }
 }

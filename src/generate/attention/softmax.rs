@@ -40,22 +40,15 @@ impl<'c> Running<'c> {
     /// Takes in a block of scores, and returns their weights. `parts` threads share a row. A NaN
     /// passes the maximum by, and reaches the results through its weight.
     pub fn advance(&mut self, k: &mut Kernel<'_, 'c>, scores: &Rows<'c>, parts: i64) -> Rows<'c> {
-        let log2e = k.scalar(Scalar::float(F32, LOG2_E));
         let mut all = Vec::new();
         for (row, scores) in scores.iter().enumerate() {
             let old = self.maxima[row];
             let own = scores.iter().fold(old, |most, &score| k.apply(MaxNum, &[most, score], F32));
             let maximum = across_threads(k, own, MaxNum, parts);
             k.name_value(maximum, "row_max");
-            let mut weight = |score: Value<'c>, name: &'static str| {
-                let below = k.apply(SubF, &[score, maximum], F32);
-                let doublings = k.apply(MulF, &[below, log2e], F32);
-                let weight = k.exp2(doublings);
-                k.name_value(weight, name);
-                weight
-            };
-            let shrink = weight(old, "shrink");
-            let weights: Vec<Value> = scores.iter().map(|&score| weight(score, "weight")).collect();
+            let shrink = power(k, old, maximum, "shrink");
+            let weights: Vec<Value> =
+                scores.iter().map(|&score| power(k, score, maximum, "weight")).collect();
             let total = k.apply(MulF, &[self.totals[row], shrink], F32);
             let total = weights.iter().fold(total, |sum, &one| k.apply(AddF, &[sum, one], F32));
             k.name_value(total, "row_sum");
@@ -64,6 +57,22 @@ impl<'c> Running<'c> {
             all.push(weights);
         }
         all
+    }
+
+    /// Takes in what another thread knows of the same rows, from other keys.
+    pub fn absorb(&mut self, k: &mut Kernel<'_, 'c>, other: &Self) {
+        for (row, results) in self.results.iter_mut().enumerate() {
+            let maxima = [self.maxima[row], other.maxima[row]];
+            let maximum = k.apply(MaxNum, &maxima, F32);
+            k.name_value(maximum, "row_max");
+            let [own, theirs] = maxima.map(|old| power(k, old, maximum, "shrink"));
+            let others = [&other.totals[row]].into_iter().chain(&other.results[row]);
+            for (sum, &more) in [&mut self.totals[row]].into_iter().chain(results).zip(others) {
+                let shrunk = k.apply(MulF, &[*sum, own], F32);
+                *sum = k.multiply_add(more, theirs, shrunk, F32);
+            }
+            self.maxima[row] = maximum;
+        }
     }
 
     pub fn finish(
@@ -87,6 +96,20 @@ impl<'c> Running<'c> {
     }
 }
 
+/// `exp(score - maximum)`, which people call `name`.
+fn power<'c>(
+    k: &mut Kernel<'_, 'c>,
+    score: Value<'c>,
+    maximum: Value<'c>,
+    name: &'static str,
+) -> Value<'c> {
+    let factors = [k.apply(SubF, &[score, maximum], F32), k.scalar(Scalar::float(F32, LOG2_E))];
+    let doublings = k.apply(MulF, &factors, F32);
+    let power = k.exp2(doublings);
+    k.name_value(power, name);
+    power
+}
+
 fn scale<'c>(k: &mut Kernel<'_, 'c>, values: &mut [Value<'c>], by: Value<'c>) {
     for value in values {
         let scaled = k.apply(MulF, &[*value, by], F32);
@@ -94,7 +117,7 @@ fn scale<'c>(k: &mut Kernel<'_, 'c>, values: &mut [Value<'c>], by: Value<'c>) {
     }
 }
 
-fn across_threads<'c>(
+pub fn across_threads<'c>(
     k: &mut Kernel<'_, 'c>,
     own: Value<'c>,
     op: ScalarOp,

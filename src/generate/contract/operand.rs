@@ -24,7 +24,7 @@ pub struct Factor<'n> {
     /// Its extent across, and in depth.
     extents: [Size; 2],
     /// Whether memory runs along the depth.
-    along_depth: bool,
+    pub along_depth: bool,
     /// The biggest tensor that it loads.
     pub tensor: Option<TensorId>,
     /// How many elements one asynchronous copy moves, if it can be copied.
