@@ -2,9 +2,12 @@
 //!
 //! [`compile`] turns a [`Source`] into a bundle, which [`runtime`] saves, loads and runs.
 //! [`builder`] makes programs in Rust.
+//!
+#![doc = include_str!("../docs/rust.md")]
 
 pub mod builder;
 
+mod cache;
 mod compile;
 mod error;
 mod fuse;
@@ -22,6 +25,7 @@ mod translate;
 mod tune;
 mod weights;
 
+pub use cache::Cache;
 #[doc(hidden)]
 pub use compile::compile_with_choices;
 pub use compile::{Output, compile, emit, run_passes};

@@ -1,0 +1,62 @@
+//! The library inside a long-lived application with many threads.
+
+use std::{env, fs, thread};
+
+use tosac::runtime::{Device, Tensor};
+use tosac::{ErrorKind, Options, Source};
+
+const LENGTH: u64 = 64;
+
+/// Scales the sum of each row, which is of dynamic length.
+fn scaling(factor: usize) -> Source {
+    let text = format!(
+        r#"func.func @main(%x: tensor<2x?xf32>) -> tensor<2x1xf32> {{
+          %by = "tosa.const"() <{{values = dense<{factor}.0> : tensor<1x1xf32>}}> : () -> tensor<1x1xf32>
+          %shift = "tosa.const"() <{{values = dense<0> : tensor<1xi8>}}> : () -> tensor<1xi8>
+          %sum = tosa.reduce_sum %x {{axis = 1 : i32}} : (tensor<2x?xf32>) -> tensor<2x1xf32>
+          %y = tosa.mul %sum, %by, %shift : (tensor<2x1xf32>, tensor<1x1xf32>, tensor<1xi8>) -> tensor<2x1xf32>
+          return %y : tensor<2x1xf32>
+        }}"#
+    );
+    Source::from_text("scaling.mlir", text)
+}
+
+/// Compiles a program and a broken one, and checks ten calls. Returns the code.
+fn work(factor: usize) -> Vec<u8> {
+    let bundle = tosac::compile(&scaling(factor), &Options::default()).unwrap().value;
+    let broken = tosac::compile(&Source::from_text("broken", "func.func"), &Options::default());
+    assert_eq!(broken.unwrap_err().kind(), ErrorKind::Invalid);
+    let mut program = Device::sim().load(&bundle).unwrap();
+    for length in LENGTH..LENGTH + 10 {
+        let x = Tensor::from_slice(&[2, length], &vec![1f32; 2 * length as usize]).unwrap();
+        let wanted = length as f32 * factor as f32;
+        assert_eq!(program.run(&[x]).unwrap()[0].to_vec::<f32>().unwrap(), [wanted; 2]);
+    }
+    bundle.code().values().flatten().copied().collect()
+}
+
+/// Without the pages of the program's own file, which come in as they are first used.
+fn anonymous_kib() -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+    line.trim().strip_suffix(" kB")?.parse().ok()
+}
+
+// One test, since another beside it would change the process's memory.
+#[test]
+fn threads_agree_and_memory_stays_flat() {
+    let together: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = (2..10).map(|factor| scope.spawn(move || work(factor))).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    });
+    assert!(together == (2..10).map(work).collect::<Vec<_>>());
+
+    let Some(before) = anonymous_kib() else {
+        return eprintln!("skipped: the check of memory, since there is no /proc");
+    };
+    let rounds = if env::var_os("TOSAC_FULL").is_some() { 1000 } else { 40 };
+    (10..10 + rounds).for_each(|factor| drop(work(factor)));
+    let growth = anonymous_kib().unwrap().saturating_sub(before);
+    println!("{rounds} rounds took {growth} KiB more");
+    assert!(growth < 4096, "{rounds} rounds took {growth} KiB more");
+}
