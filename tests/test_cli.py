@@ -231,7 +231,7 @@ def test_inspect_describes_a_bundle() -> None:
         ("run missing.mlir", "missing.mlir"),
         ("run add.mlir --input missing.npy", "cannot read missing.npy"),
         ("run add.mlir --input add.mlir", "not a .npy file"),
-        ("run add.mlir --input x.npy --input x.npy", "takes 1 tensor, but --input names 2 files"),
+        ("run add.mlir --input x.npy --input x.npy", "takes 1 tensor, but --input names 2 arrays"),
         ("run add.mlir --expect x.npy --expect x.npy", "returns 1 tensor, but --expect names 2"),
         ("run add.mlir --input tall.npy", f"tensor<64x4xf32>, but input 0 of @main is {TYPE}"),
         ("run add.mlir --input wide.npy", f"x64xf64>, but input 0 of @main is {TYPE}; save it as"),

@@ -1,47 +1,53 @@
 //! The commands and their flags. The doc comments here are the text of `--help`.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
-use tosac::{Options, Precision, Stage, Target};
+use tosac::{Cache, Options, Precision, Stage, Target};
 
-use super::Failure;
-
-const EXAMPLES: &str = "\
-Examples:
-  tosac model.mlir                     print the PTX
-  tosac model.mlir -o bundle           write a bundle
-  tosac run bundle --input x.npy --output-dir results
-  tosac bench model.mlir --device cuda";
+use super::{help, stage};
 
 /// A tensor compiler from TOSA to fused, tiled GPU kernels
 #[derive(Parser)]
-#[command(name = "tosac", version, after_help = EXAMPLES)]
+#[command(name = "tosac", version, after_help = help::TOSAC)]
 #[command(
     override_usage = "tosac [compile] [OPTIONS] <FILE>\n       tosac <COMMAND> [OPTIONS] ..."
 )]
 pub enum Command {
     /// Compile a program, and print its code or write a bundle (the default command)
+    #[command(after_help = help::COMPILE)]
     Compile(CompileArgs),
     /// Run a program or a bundle
+    #[command(after_help = help::RUN)]
     Run(RunArgs),
     /// Time a program or a bundle
+    #[command(after_help = help::BENCH)]
     Bench(BenchArgs),
     /// Time each kernel's schedules, and write the fastest to a tuning file
+    #[command(after_help = help::TUNE)]
     Tune(super::tune::TuneArgs),
     /// Show the kernels of a bundle or a SPIR-V file, and what they take
+    #[command(after_help = help::INSPECT)]
     Inspect(InspectArgs),
     /// List the devices that each back end finds
     Devices,
     /// Print SPIR-V as text or as a web page
+    #[command(after_help = help::DISASM)]
     Disasm(super::disasm::DisasmArgs),
     /// Run an MLIR pass pipeline on a program, and print the result
+    #[command(after_help = help::OPT)]
     Opt(OptArgs),
     /// Print an example program, or list them
+    #[command(after_help = help::EXAMPLE)]
     Example(super::example::ExampleArgs),
+    /// Print the script that completes tosac's commands in a shell
+    #[command(after_help = help::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
+    /// Compile for the Python package
+    #[command(hide = true)]
+    Embedded(super::embedded::EmbeddedArgs),
 }
 
 /// Exits on `--help`, `--version` and wrong usage.
@@ -58,7 +64,7 @@ pub fn parse() -> Command {
 
 #[derive(Args)]
 pub struct CompileArgs {
-    /// A TOSA program in MLIR's text form, or - for standard input
+    /// A TOSA program as MLIR text or bytecode, or - for standard input
     pub file: PathBuf,
     #[command(flatten)]
     pub flags: CompileFlags,
@@ -77,6 +83,27 @@ pub struct CompileFlags {
     /// Say how long each stage of the compiler took
     #[arg(long)]
     pub timing: bool,
+    #[command(flatten)]
+    pub cache: CacheFlags,
+}
+
+#[derive(Args)]
+pub struct CacheFlags {
+    /// Reuse earlier compiles, from TOSAC_CACHE_DIR or ~/.cache/tosac/compiled
+    #[arg(long)]
+    cache: bool,
+    /// Reuse earlier compiles, from this folder
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl CacheFlags {
+    pub fn to_cache(&self) -> Result<Option<Cache>, tosac::Error> {
+        match &self.cache_dir {
+            Some(folder) => Cache::new(folder).with_limit_from_env().map(Some),
+            None => self.cache.then(Cache::from_env).transpose(),
+        }
+    }
 }
 
 #[derive(Args)]
@@ -100,10 +127,10 @@ pub struct OptionFlags {
     #[arg(long, value_name = "TUNING.json")]
     pub tuning: Option<PathBuf>,
     /// Fix a dynamic dimension: 0:1=128 sets axis 1 of argument 0 to 128. May be repeated
-    #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = dimension)]
+    #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = Options::parse_dimension)]
     pub dim: Vec<((usize, usize), u64)>,
     /// Make a dynamic dimension a specialization constant of SPIR-V. May be repeated
-    #[arg(long, value_name = "ARG:AXIS", value_parser = axis)]
+    #[arg(long, value_name = "ARG:AXIS", value_parser = Options::parse_axis)]
     pub specialize: Vec<(usize, usize)>,
     /// Give each operation its own kernels, to find faults in fusion
     #[arg(long)]
@@ -111,7 +138,7 @@ pub struct OptionFlags {
 }
 
 impl OptionFlags {
-    pub fn to_options(&self) -> Result<Options, Failure> {
+    pub fn to_options(&self) -> Result<Options, tosac::Error> {
         let mut options = Options::default();
         options.target = self.target.unwrap_or(options.target);
         options.arch = self.arch.clone();
@@ -121,13 +148,9 @@ impl OptionFlags {
         options.fixed_dimensions = self.dim.iter().copied().collect();
         options.no_fusion = self.no_fusion;
         options.precision = self.precision.unwrap_or_default();
+        options.on_stage = Some(stage::begin);
         if let Some(path) = &self.tuning {
-            let text =
-                fs::read_to_string(path).map_err(|error| Failure::file("read", path, error))?;
-            options.tuning = text.parse().map_err(|error: tosac::Error| Failure {
-                text: format!("{}: {error}", path.display()),
-                ..Failure::from(error)
-            })?;
+            options.read_tuning(path)?;
         }
         Ok(options)
     }
@@ -141,7 +164,7 @@ pub struct RunArgs {
     /// Where to run
     #[arg(long, value_enum, default_value_t = DeviceChoice::Auto)]
     pub device: DeviceChoice,
-    /// One for each argument, in order [default: seeded random values]
+    /// One for each argument, in order; an .npz gives all its arrays [default: seeded random values]
     #[arg(long, value_name = "X.npy")]
     pub input: Vec<PathBuf>,
     /// The seed of the random inputs
@@ -246,20 +269,6 @@ fn precisions() -> impl TypedValueParser<Value = Precision> {
 fn stages() -> impl TypedValueParser<Value = Stage> {
     PossibleValuesParser::new(Stage::ALL.iter().map(|stage| stage.name()))
         .try_map(|name| name.parse::<Stage>().map_err(|error| error.to_string()))
-}
-
-fn axis(text: &str) -> Result<(usize, usize), &'static str> {
-    let numbers = text.split_once(':').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
-    numbers.ok_or("write the argument's number and the axis, as in 0:1")
-}
-
-pub fn dimension(text: &str) -> Result<((usize, usize), u64), &'static str> {
-    let parse = || {
-        let (place, size) = text.split_once('=')?;
-        let (argument, axis) = place.split_once(':')?;
-        Some(((argument.parse().ok()?, axis.parse().ok()?), size.parse().ok()?))
-    };
-    parse().ok_or("expected three whole numbers, as in 0:1=128")
 }
 
 fn tolerance(text: &str) -> Result<f64, &'static str> {

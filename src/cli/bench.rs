@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::args::BenchArgs;
 use super::run::{Job, Results, blame};
-use super::{Failure, print};
+use super::{Failure, print, stage};
 
 pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let run = &args.run;
@@ -16,10 +16,8 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let simulated = job.device.is_simulated();
     let warmup = args.warmup.unwrap_or(if simulated { 1 } else { 10 });
     let runs = args.runs.unwrap_or(if simulated { 3 } else { 100 });
-    let times = job
-        .program
-        .bench(&job.inputs, warmup as usize, runs as usize)
-        .map_err(|error| blame(run, error))?;
+    let time = || job.program.bench(&job.inputs, warmup as usize, runs as usize);
+    let times = stage::showing("time", time).map_err(|error| blame(run, error))?;
 
     // A repeated call may take another way than the first, such as a CUDA graph.
     if wants_results && !simulated && job.program.manifest().state.is_empty() {

@@ -4,20 +4,22 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
-use tosac::{Output, Source, Target};
+use tosac::runtime::Bundle;
+use tosac::{ErrorKind, Options, Output, Source, Target};
 
-use super::args::{CompileArgs, CompileFlags, OptArgs};
-use super::{Failure, disasm, print};
+use super::args::{CacheFlags, CompileArgs, CompileFlags, OptArgs};
+use super::{Failure, crash, disasm, interrupt, print, stage};
 
 pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
     let source = read_source(&args.file)?;
     let options = args.flags.options.to_options()?;
     if let Some(stage) = args.flags.emit {
-        return print::lines(&report(tosac::emit(&source, &options, stage)?, &args.flags));
+        let output = watched(&source, || tosac::emit(&source, &options, stage))?;
+        return print::lines(&report(output, &args.flags));
     }
-    let bundle = report(tosac::compile(&source, &options)?, &args.flags);
+    let bundle = report(bundle(&source, &options, &args.flags.cache)?, &args.flags);
     if let Some(dir) = &args.flags.bundle {
-        return Ok(bundle.save(dir)?);
+        return save(&bundle, dir);
     }
     if bundle.manifest().kernels.is_empty() {
         print::note("the program needs no kernel");
@@ -35,8 +37,39 @@ pub fn opt(args: &OptArgs) -> Result<(), Failure> {
         let rows: Vec<[String; 2]> = tosac::passes().into_iter().map(Into::into).collect();
         return print::lines(&print::table(&rows));
     };
-    let output = tosac::run_passes(&read_source(file)?, &args.options.to_options()?, pipeline)?;
-    print::lines(&print_notes(output))
+    let (source, options) = (read_source(file)?, args.options.to_options()?);
+    print::lines(&print_notes(watched(&source, || tosac::run_passes(&source, &options, pipeline))?))
+}
+
+/// Compiles, through the cache if the flags ask for it.
+pub fn bundle(
+    source: &Source,
+    options: &Options,
+    flags: &CacheFlags,
+) -> Result<Output<Bundle>, tosac::Error> {
+    watched(source, || match flags.to_cache()? {
+        Some(cache) => cache.compile(source, options),
+        None => tosac::compile(source, options),
+    })
+}
+
+/// Runs the compiler with its progress shown, and leaves a reproducer if it is at fault.
+pub fn watched<T>(
+    source: &Source,
+    work: impl FnOnce() -> Result<T, tosac::Error>,
+) -> Result<T, tosac::Error> {
+    crash::with_input(source.bytes(), || {
+        stage::showing("start", work).inspect_err(|error| {
+            if error.kind() == ErrorKind::Internal {
+                crash::leave_reproducer();
+            }
+        })
+    })
+}
+
+pub fn save(bundle: &Bundle, dir: &Path) -> Result<(), Failure> {
+    let _held = interrupt::hold();
+    Ok(stage::showing("write", || bundle.save(dir))?)
 }
 
 pub fn is_standard_input(path: &Path) -> bool {
@@ -44,14 +77,21 @@ pub fn is_standard_input(path: &Path) -> bool {
 }
 
 pub fn read_source(path: &Path) -> Result<Source, Failure> {
-    if !is_standard_input(path) {
-        return Ok(Source::open(path)?);
-    }
+    if is_standard_input(path) { read_standard_input("<stdin>") } else { Ok(open_file(path)?) }
+}
+
+pub fn open_file(path: &Path) -> Result<Source, tosac::Error> {
+    crash::prepare_reproducer(path);
+    Source::open(path)
+}
+
+pub fn read_standard_input(name: &str) -> Result<Source, Failure> {
+    crash::prepare_reproducer(Path::new("-"));
     let mut text = Vec::new();
     io::stdin()
         .read_to_end(&mut text)
         .map_err(|error| Failure::refused(format_args!("cannot read standard input: {error}")))?;
-    Ok(Source::from_text("<stdin>", text))
+    Ok(Source::from_text(name, text))
 }
 
 /// Prints the notes, and the times if they were asked for.

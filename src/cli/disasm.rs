@@ -1,8 +1,7 @@
 //! `tosac disasm`, and the text of SPIR-V that `tosac compile` prints.
 
 use std::collections::HashSet;
-use std::env;
-use std::io::{self, IsTerminal};
+use std::io;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
@@ -92,7 +91,5 @@ fn modules(bundle: &Bundle) -> Result<Modules, (&str, Error)> {
 }
 
 fn for_standard_output(modules: &Modules) -> String {
-    let is_declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
-        || env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
-    if io::stdout().is_terminal() && !is_declined { coloured(modules) } else { plain(modules) }
+    if print::has_colour(&io::stdout()) { coloured(modules) } else { plain(modules) }
 }

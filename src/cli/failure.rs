@@ -49,7 +49,11 @@ impl From<tosac::Error> for Failure {
             tosac::ErrorKind::Internal => Status::Internal,
             _ => Status::Refused,
         };
-        Self { status, text: error.to_string() }
+        let mut text = error.to_string();
+        if let Status::Internal = status {
+            text += &format!("\nnote: {PLEASE_REPORT}");
+        }
+        Self { status, text }
     }
 }
 

@@ -4,38 +4,46 @@ mod args;
 mod bench;
 mod compare;
 mod compile;
+mod crash;
 mod device;
 mod devices;
 mod disasm;
+mod embedded;
 mod example;
 mod failure;
+mod help;
 mod inspect;
+mod interrupt;
 mod npy;
+mod npz;
 mod print;
 mod random;
 mod run;
 mod spirv;
+mod stage;
 mod staged;
 mod tune;
 mod values;
 
-use std::backtrace::{Backtrace, BacktraceStatus};
 use std::panic;
-use std::process::{self, ExitCode};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::ExitCode;
 
 use args::Command;
 use failure::{Failure, Status};
 
 pub fn main() -> ExitCode {
-    panic::set_hook(Box::new(report_panic));
+    crash::install();
+    interrupt::install();
     let status = match panic::catch_unwind(execute) {
         Ok(Ok(())) => return ExitCode::SUCCESS,
         Ok(Err(failure)) => {
             print::diagnostic(&failure.text);
             failure.status
         }
-        Err(_) => Status::Internal,
+        Err(_) => {
+            print::note(failure::PLEASE_REPORT);
+            Status::Internal
+        }
     };
     ExitCode::from(status as u8)
 }
@@ -51,19 +59,7 @@ fn execute() -> Result<(), Failure> {
         Command::Disasm(args) => disasm::disasm(&args),
         Command::Opt(args) => compile::opt(&args),
         Command::Example(args) => example::example(&args),
+        Command::Completions { shell } => help::completions(shell),
+        Command::Embedded(args) => embedded::compile(&args),
     }
-}
-
-fn report_panic(info: &panic::PanicHookInfo) {
-    // A panic that reaches MLIR's C frames causes a second one, after which Rust would abort.
-    static PANICKED: AtomicBool = AtomicBool::new(false);
-    if PANICKED.swap(true, Ordering::Relaxed) {
-        process::exit(Status::Internal as i32);
-    }
-    print::diagnostic(format_args!("error: internal: tosac {info}"));
-    let backtrace = Backtrace::capture();
-    if backtrace.status() == BacktraceStatus::Captured {
-        print::diagnostic(backtrace);
-    }
-    print::note(failure::PLEASE_REPORT);
 }

@@ -1,13 +1,13 @@
 //! NumPy's `.npy` files. NumPy has no bf16, so that type is stored as float32.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::PathBuf;
 
 use half::bf16;
 use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 use tosac::runtime::{ElementType, Tensor};
 
-use super::Failure;
+use super::{Failure, npz};
 
 /// Each element type with its code in a header, less the byte order, and its name in NumPy.
 const DTYPES: [(ElementType, &str, &str); 10] = [
@@ -76,12 +76,30 @@ pub fn write(mut file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
     file.write_all(stored(tensor).bytes())
 }
 
-pub fn read(path: &Path) -> Result<Tensor, Failure> {
-    let contents = std::fs::read(path).map_err(|error| Failure::file("read", path, error))?;
-    parse(contents).map_err(|why| Failure::file("read", path, why))
+/// An array, and what messages call it.
+pub struct Array {
+    pub name: String,
+    pub tensor: Tensor,
 }
 
-fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {
+/// The arrays of `.npy` and `.npz` files, in order. `FILE.npz:NAME` is one array of an archive.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Array>, Failure> {
+    let mut arrays = Vec::new();
+    for path in paths {
+        let (path, member) = npz::split(path);
+        let failure = |why: String| Failure::file("read", path, why);
+        let contents = std::fs::read(path).map_err(|error| failure(error.to_string()))?;
+        let name = path.display().to_string();
+        if contents.starts_with(b"PK") || member.is_some() {
+            arrays.extend(npz::parse(&contents, &name, member).map_err(failure)?);
+        } else {
+            arrays.push(Array { name, tensor: parse(contents).map_err(failure)? });
+        }
+    }
+    Ok(arrays)
+}
+
+pub fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {
     let header = NpyHeader::from_reader(data.drain(..header_length(&data)?).as_slice())
         .map_err(|_| "its .npy header is damaged")?;
     let unsupported = || format!("unsupported: NumPy's element type {}", header.dtype().descr());
@@ -116,7 +134,6 @@ fn header_length(file: &[u8]) -> Result<usize, &'static str> {
     let (start, length) = match file.strip_prefix(b"\x93NUMPY") {
         Some(&[1, _, a, b, ..]) => (10, u16::from_le_bytes([a, b]).into()),
         Some(&[_, _, a, b, c, d, ..]) => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-        None if file.starts_with(b"PK") => return Err("it is a zip archive, not a .npy file"),
         _ => return Err("it is not a .npy file"),
     };
     let text = file[start..].get(..length).filter(|_| length <= NUMPY_LIMIT);

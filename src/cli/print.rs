@@ -1,7 +1,10 @@
 //! Standard output and standard error. Unlike `println!`, these do not panic on a closed pipe.
 
+use std::env;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+
+use anstyle::AnsiColor;
 
 use super::Failure;
 
@@ -24,8 +27,32 @@ pub fn lines(text: &str) -> Result<(), Failure> {
 
 /// Prints text to standard error, ending in one newline.
 pub fn diagnostic(text: impl Display) {
+    let mut text = text.to_string();
+    if has_colour(&io::stderr()) {
+        text = text.lines().map(|line| coloured(line) + "\n").collect();
+    }
     // There is nowhere left to report that this failed.
-    let _ = writeln!(io::stderr(), "{}", text.to_string().trim_end());
+    let _ = writeln!(io::stderr(), "{}", text.trim_end());
+}
+
+pub fn has_colour(stream: &impl IsTerminal) -> bool {
+    let is_declined = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+        || env::var_os("TERM").is_some_and(|terminal| terminal == "dumb");
+    stream.is_terminal() && !is_declined
+}
+
+/// A line with its label or its caret in colour. Excerpts are indented, and stay as they are.
+fn coloured(line: &str) -> String {
+    let labels = [("error:", AnsiColor::Red), ("note:", AnsiColor::Cyan), ("^", AnsiColor::Green)];
+    let place = |(label, colour): (&'static str, AnsiColor)| {
+        let may_be_there = if label == "^" { line.trim() == label } else { !line.starts_with(' ') };
+        Some((line.find(label).filter(|_| may_be_there)?, label, colour))
+    };
+    let Some((at, label, colour)) = labels.into_iter().filter_map(place).min() else {
+        return line.into();
+    };
+    let style = colour.on_default().bold();
+    format!("{}{style}{label}{style:#}{}", &line[..at], &line[at + label.len()..])
 }
 
 pub fn note(message: impl Display) {

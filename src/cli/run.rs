@@ -1,16 +1,17 @@
 //! `tosac run`, and the set-up that `tosac bench` shares with it.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tosac::runtime::manifest::{ConstantMeaning, Size};
 use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
 
 use super::args::{CompileFlags, RunArgs};
-use super::compile::{is_standard_input, read_source, report};
+use super::compile::{self, is_standard_input, read_source, report, watched};
 use super::device::Candidate;
+use super::npy::Array;
 use super::staged::StagedFiles;
-use super::{Failure, compare, npy, print, random, values};
+use super::{Failure, compare, npy, print, random, stage, values};
 
 pub fn run(args: &RunArgs) -> Result<(), Failure> {
     let mut job = Job::prepare(args)?;
@@ -28,7 +29,7 @@ pub struct Job<'a> {
     pub device: Device,
     pub program: Program,
     pub inputs: Vec<Tensor>,
-    expected: Vec<Tensor>,
+    expected: Vec<Array>,
     /// Kept only for `-o`, since it holds a copy of the weights.
     bundle: Option<Bundle>,
 }
@@ -42,10 +43,7 @@ pub struct Results {
 impl<'a> Job<'a> {
     pub fn prepare(args: &'a RunArgs) -> Result<Self, Failure> {
         // A misspelt path is reported before a long compile, not after it.
-        let read_all = |paths: &[PathBuf]| -> Result<Vec<_>, _> {
-            paths.iter().map(|path| npy::read(path)).collect()
-        };
-        let (given, expected) = (read_all(&args.input)?, read_all(&args.expect)?);
+        let (given, expected) = (npy::read(&args.input)?, npy::read(&args.expect)?);
         let candidate = Candidate::open(args.device, args.profile.is_some())?;
         let bundle = if is_bundle(&args.program) {
             load_bundle(&args.program, &args.compile)?
@@ -57,12 +55,13 @@ impl<'a> Job<'a> {
         check_count("--input", given.len(), manifest, "takes", manifest.inputs.len())?;
         check_count("--expect", expected.len(), manifest, "returns", manifest.outputs.len())?;
         let mut inputs = Vec::new();
-        for (index, (array, path)) in given.into_iter().zip(&args.input).enumerate() {
-            inputs.push(as_input(array, path, index, manifest)?);
+        for (index, array) in given.into_iter().enumerate() {
+            inputs.push(as_input(array, index, manifest)?);
         }
 
         let device = candidate.settle(manifest)?;
-        let mut program = device.load(&bundle).map_err(|error| blame(args, error))?;
+        let mut program =
+            stage::showing("load", || device.load(&bundle)).map_err(|error| blame(args, error))?;
         let mut sizes = args.compile.options.dim.iter().copied().collect::<BTreeMap<_, _>>();
         for (number, (key, text)) in args.constant.iter().enumerate() {
             if args.constant[..number].iter().any(|(earlier, _)| earlier == key) {
@@ -91,11 +90,15 @@ impl<'a> Job<'a> {
     }
 
     pub fn call(&mut self) -> Result<Results, Failure> {
-        let called = if self.args.profile.is_some() {
-            self.program.profile(&self.inputs).map(|(outputs, profile)| (outputs, Some(profile)))
-        } else {
-            self.program.run(&self.inputs).map(|outputs| (outputs, None))
-        };
+        let called = stage::showing("run", || {
+            if self.args.profile.is_some() {
+                self.program
+                    .profile(&self.inputs)
+                    .map(|(outputs, profile)| (outputs, Some(profile)))
+            } else {
+                self.program.run(&self.inputs).map(|outputs| (outputs, None))
+            }
+        });
         let (outputs, profile) = called.map_err(|error| blame(self.args, error))?;
         Ok(Results { outputs, profile })
     }
@@ -103,10 +106,10 @@ impl<'a> Job<'a> {
     /// Compares with `--expect`, and reports every result that differs.
     pub fn check(&self, results: &Results) -> Result<(), Failure> {
         let mut differences = Vec::new();
-        let pairs = results.outputs.iter().zip(&self.expected).zip(&self.args.expect);
-        for (index, ((got, want), path)) in pairs.enumerate() {
+        let pairs = results.outputs.iter().zip(&self.expected);
+        for (index, (got, Array { name, tensor: want })) in pairs.enumerate() {
             if let Some(how) = compare::difference(&npy::stored(got), want, self.args.tolerance) {
-                differences.push(format!("output{index} differs from {}: {how}", path.display()));
+                differences.push(format!("output{index} differs from {name}: {how}"));
             }
         }
         if !differences.is_empty() {
@@ -135,7 +138,7 @@ impl<'a> Job<'a> {
             })?;
         }
         if let (Some(dir), Some(bundle)) = (&self.args.compile.bundle, &self.bundle) {
-            bundle.save(dir)?;
+            compile::save(bundle, dir)?;
         }
         files.commit()
     }
@@ -168,9 +171,9 @@ fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bund
     let options = device.options_for(&flags.options)?;
     if let Some(stage) = flags.emit {
         // The compile below gives the same notes.
-        print::lines(&tosac::emit(&source, &options, stage)?.value)?;
+        print::lines(&watched(&source, || tosac::emit(&source, &options, stage))?.value)?;
     }
-    Ok(report(tosac::compile(&source, &options)?, flags))
+    Ok(report(compile::bundle(&source, &options, &flags.cache)?, flags))
 }
 
 /// Compile's flags cannot change a bundle, so they are accepted only where they agree with it.
@@ -227,13 +230,13 @@ fn check_count(
         return Ok(());
     }
     let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
-    let (entry, tensors, files) = (&manifest.entry, count(wanted, "tensor"), count(given, "file"));
-    Err(Failure::refused(format!("@{entry} {verb} {tensors}, but {flag} names {files}")))
+    let (entry, tensors, arrays) =
+        (&manifest.entry, count(wanted, "tensor"), count(given, "array"));
+    Err(Failure::refused(format!("@{entry} {verb} {tensors}, but {flag} names {arrays}")))
 }
 
 fn as_input(
-    array: Tensor,
-    path: &Path,
+    Array { name, tensor: array }: Array,
     index: usize,
     manifest: &Manifest,
 ) -> Result<Tensor, Failure> {
@@ -244,10 +247,11 @@ fn as_input(
     if is_dynamic || input.ty() == *wanted {
         return Ok(input);
     }
-    let (path, found, entry) = (path.display(), array.ty(), &manifest.entry);
-    let mut message = format!("{path} holds {found}, but input {index} of @{entry} is {wanted}");
+    let (found, entry) = (array.ty(), &manifest.entry);
+    let mut message = format!("{name} holds {found}, but input {index} of @{entry} is {wanted}");
     if input.element() != wanted.element {
-        message += &format!("; save it as {}", npy::numpy_name(wanted.element));
+        let [given, needed] = [array.element(), wanted.element].map(npy::numpy_name);
+        message += &format!("; save it as {needed} and not {given}, with .astype(\"{needed}\")");
     }
     Err(Failure::refused(message))
 }

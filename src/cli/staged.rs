@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::Failure;
+use super::interrupt::{self, Held};
 
 /// Files that are complete but not yet in place. Dropping this discards them.
 #[derive(Default)]
 pub struct StagedFiles {
     files: Vec<Staged>,
+    /// So that Ctrl-C leaves no scratch folder. Dropped last.
+    held: Option<Held>,
 }
 
 struct Staged {
@@ -26,6 +29,7 @@ impl StagedFiles {
         path: &Path,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
+        self.held.get_or_insert_with(interrupt::hold);
         let staged = stage(path, write).map_err(|error| Failure::file("write", path, error))?;
         self.files.extend(staged);
         Ok(())

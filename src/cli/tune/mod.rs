@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 use tosac::runtime::{Bundle, Device, ElementType, Tensor};
-use tosac::{Choice, Precision, Tuning};
+use tosac::{Choice, Options, Precision, Tuning};
 
-use super::args::{DeviceChoice, OptionFlags, dimension};
-use super::compile::{print_notes, read_source};
+use super::args::{DeviceChoice, OptionFlags};
+use super::compile::{print_notes, read_source, watched};
 use super::device::Candidate;
 use super::staged::StagedFiles;
 use super::{Failure, compare, print, random};
@@ -34,7 +34,7 @@ pub struct TuneArgs {
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     runs: Option<u32>,
     /// The size to time a dimension at, which stays dynamic. May be repeated
-    #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = dimension)]
+    #[arg(long, value_name = "ARG:AXIS=SIZE", value_parser = Options::parse_dimension)]
     at: Vec<((usize, usize), u64)>,
     #[command(flatten, next_help_heading = "Compiling")]
     options: OptionFlags,
@@ -53,7 +53,8 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
     let (source, candidate) = (read_source(&args.file)?, Candidate::open(args.device, false)?);
     let mut options = candidate.options_for(&args.options)?;
     options.tuning = Tuning::default();
-    let (bundle, mut choices) = print_notes(tosac::compile_with_choices(&source, &options)?);
+    let (bundle, mut choices) =
+        print_notes(watched(&source, || tosac::compile_with_choices(&source, &options))?);
     let (manifest, mut seen) = (bundle.manifest(), Vec::new());
     let device = candidate.settle(manifest)?;
     if device.is_simulated() {
@@ -82,7 +83,7 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
     }
     for rank in 1..contests.iter().map(|it| it.choice.schedules.len()).max().unwrap_or(0) {
         options.tuning = Tuning::new(machine.clone(), schedules(&contests, |_| rank));
-        let bundle = tosac::compile(&source, &options)?.value;
+        let bundle = watched(&source, || tosac::compile(&source, &options))?.value;
         for contest in contests.iter_mut().filter(|it| rank < it.choice.schedules.len()) {
             let Some(alone) = alone::bundle(&bundle, &contest.choice.kernel)? else { continue };
             let outcome = match judge.time(&alone, Some(&contest.reference)) {

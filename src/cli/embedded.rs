@@ -1,0 +1,72 @@
+//! `tosac embedded`: the child process that compiles for the Python package of the same build.
+//!
+//! Standard output has one line of JSON with the diagnostics, then the packed bundle or a stage's text.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::{Value, json};
+use tosac::{Diagnostic, ErrorKind, Output};
+
+use super::args::CompileFlags;
+use super::compile::{bundle, is_standard_input, open_file, read_standard_input, watched};
+use super::{Failure, print};
+
+#[derive(Args)]
+pub struct EmbeddedArgs {
+    file: PathBuf,
+    /// What diagnostics call standard input
+    #[arg(long, default_value = "<stdin>")]
+    name: String,
+    #[command(flatten)]
+    flags: CompileFlags,
+}
+
+pub fn compile(args: &EmbeddedArgs) -> Result<(), Failure> {
+    let source = match is_standard_input(&args.file) {
+        true => read_standard_input(&args.name)?,
+        false => open_file(&args.file).map_err(refuse)?,
+    };
+    let options = args.flags.options.to_options().map_err(refuse)?;
+    if let Some(stage) = args.flags.emit {
+        let output = watched(&source, || tosac::emit(&source, &options, stage)).map_err(refuse)?;
+        return print::bytes(accept(output)?.as_bytes());
+    }
+    let bundle = accept(bundle(&source, &options, &args.flags.cache).map_err(refuse)?)?;
+    let mut out = BufWriter::new(io::stdout().lock());
+    bundle.write_packed(&mut out).map_err(Failure::refused)?;
+    out.flush().map_err(Failure::refused)
+}
+
+fn accept<T>(output: Output<T>) -> Result<T, Failure> {
+    header(true, output.is_cached, &output.notes).map(|()| output.value)
+}
+
+fn refuse(error: tosac::Error) -> Failure {
+    header(false, false, error.diagnostics()).err().unwrap_or_else(|| error.into())
+}
+
+fn header(ok: bool, cached: bool, diagnostics: &[Diagnostic]) -> Result<(), Failure> {
+    let diagnostics: Vec<Value> = diagnostics.iter().map(to_json).collect();
+    print::lines(&json!({"ok": ok, "cached": cached, "diagnostics": diagnostics}).to_string())
+}
+
+fn to_json(diagnostic: &Diagnostic) -> Value {
+    let kind = match diagnostic.kind() {
+        None => "note",
+        Some(ErrorKind::Invalid) => "invalid",
+        Some(ErrorKind::Unsupported) => "unsupported",
+        Some(ErrorKind::OverLimit) => "over_limit",
+        Some(ErrorKind::Usage) => "usage",
+        Some(_) => "internal",
+    };
+    json!({
+        "kind": kind,
+        "message": diagnostic.message(),
+        "file": diagnostic.file(),
+        "line": diagnostic.line(),
+        "column": diagnostic.column(),
+        "text": diagnostic.to_string(),
+    })
+}
