@@ -9,10 +9,10 @@ module attributes {
   tosac.import = [
     "tosac-select-entry",
     "symbol-dce",
+    "tosac-check-operations",
     "tosac-lift-weights",
     "inline{default-pipeline=}",
-    "symbol-dce",
-    "tosac-check-operations"
+    "symbol-dce"
   ],
 
   // TOSA to linalg and scf on tensors: --emit linalg

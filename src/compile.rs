@@ -7,7 +7,7 @@ use melior::ir::Module;
 use tosac_runtime::Bundle;
 
 use crate::error::{Diagnostic, Error, ErrorKind, Result};
-use crate::import::{self, scan::Lifted};
+use crate::import::{self, Lifted};
 use crate::mlir::{Op, new_context};
 use crate::options::{Options, Stage};
 use crate::pipeline::{self, run_stage};
@@ -113,7 +113,7 @@ fn in_new_context<T>(
     clock.begin("start MLIR");
     let (context, mut lifted) = (new_context(), Lifted::default());
     let mut module = import::read(&context, source, &mut lifted, &clock)
-        .map_err(|error| Error { diagnostics: located(error.diagnostics, source, &lifted) })?;
+        .map_err(|error| Error { diagnostics: lifted.locate(error.diagnostics, source) })?;
     let session = Session {
         context: &context,
         options,
@@ -128,16 +128,7 @@ fn in_new_context<T>(
         session.weights.borrow_mut().reserve(&op.symbol());
     }
     let value = work(&session, &mut module)
-        .map_err(|error| Error { diagnostics: located(error.diagnostics, source, &lifted) })?;
-    let notes = located(session.notes.take(), source, &lifted);
+        .map_err(|error| Error { diagnostics: lifted.locate(error.diagnostics, source) })?;
+    let notes = lifted.locate(session.notes.take(), source);
     Ok(Output { value, notes, timings: clock.timings(), is_cached: false })
-}
-
-/// Points diagnostics into the user's file.
-fn located(mut diagnostics: Vec<Diagnostic>, source: &Source, lifted: &Lifted) -> Vec<Diagnostic> {
-    for diagnostic in diagnostics.iter_mut().filter(|each| each.kind != Some(ErrorKind::Usage)) {
-        diagnostic.place.iter_mut().for_each(|place| lifted.restore(place));
-        source.annotate(diagnostic);
-    }
-    diagnostics
 }

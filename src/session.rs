@@ -9,7 +9,7 @@ use crate::error::{Diagnostic, Result};
 use crate::graph::Graph;
 use crate::graph::read::{entry, read_function};
 use crate::graph::write::replace_entry;
-use crate::import::scan::Lifted;
+use crate::import::Lifted;
 use crate::mlir::{Builder, Op};
 use crate::options::Options;
 use crate::target::Machine;

@@ -1,21 +1,20 @@
-//! The text of a program.
+//! A program's file.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::Mmap;
+use tosac_text::limits::MAX_FILE;
+use tosac_text::{HEAD_LENGTH, check_format, decode};
 
-use crate::error::{Diagnostic, Error, Place, Result};
-
-/// How many bytes of a line an error shows on each side of its place.
-const EXCERPT_REACH: usize = 60;
+use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 
 const LONG_PART: usize = 1 << 18;
 
-/// A program in MLIR's text form, with the name that errors call it by.
+/// A program as MLIR's text or bytecode, with the name that errors call it by.
 pub struct Source {
     name: Arc<str>,
     text: Text,
@@ -29,23 +28,41 @@ enum Text {
 impl Source {
     /// Opens a file, which must not change while the source is in use.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        let path = path.as_ref();
-        let name = path.display().to_string();
-        let read = || {
-            let mut file = File::open(path)?;
-            if file.metadata()?.is_file() {
-                // SAFETY: the map is only read, and callers are told to leave the file alone.
-                return unsafe { Mmap::map(&file) }.map(Text::Mapped);
-            }
-            let mut text = Vec::new();
-            file.read_to_end(&mut text).map(|_| Text::Owned(text))
-        };
-        match read() {
-            Ok(text) => Ok(Source { name: name.into(), text }),
-            Err(error) => {
-                Err(Error::invalid(format!("cannot read the file: {error}")).at(&name, 0, 0))
-            }
+        let name = path.as_ref().display().to_string();
+        let file = File::open(path).map_err(|error| unreadable(&name, error))?;
+        let facts = file.metadata().map_err(|error| unreadable(&name, error))?;
+        if facts.is_dir() {
+            let message =
+                "this is a folder; name a program's file, or give a bundle to `tosac run`";
+            return Err(Error::invalid(message).at(&name, 0, 0));
         }
+        check_length(&name, facts.len())?;
+        // SAFETY: the map is only read, and callers are told to leave the file alone.
+        match (facts.is_file() && facts.len() > 0).then(|| unsafe { Mmap::map(&file) }) {
+            Some(Ok(map)) => Ok(Source { name: name.into(), text: Text::Mapped(map) }),
+            Some(Err(error)) if error.kind() == io::ErrorKind::OutOfMemory => {
+                Err(unreadable(&name, error))
+            }
+            // Pipes cannot be mapped, nor the files of some file systems.
+            _ => Source::from_reader(&name, file),
+        }
+    }
+
+    /// Reads a stream, such as standard input. Diagnostics call it `name`.
+    #[doc(hidden)]
+    pub fn from_reader(name: &str, mut reader: impl Read) -> Result<Source> {
+        let mut text = Vec::new();
+        let mut read = |limit: u64, text: &mut Vec<u8>| {
+            reader.by_ref().take(limit).read_to_end(text).map_err(|error| unreadable(name, error))
+        };
+        let is_long = read(HEAD_LENGTH as u64, &mut text)? == HEAD_LENGTH;
+        // What is no program may have no end, and its start is enough to refuse it.
+        let head = decode(&text);
+        if is_long && (head.trim_ascii().is_empty() || check_format(name, &head).is_ok()) {
+            read(MAX_FILE, &mut text)?;
+        }
+        check_length(name, text.len() as u64)?;
+        Ok(Source::from_text(name, text))
     }
 
     /// A program in memory. Diagnostics call it `name`.
@@ -60,10 +77,6 @@ impl Source {
     /// The program as it was given.
     #[doc(hidden)]
     pub fn bytes(&self) -> &[u8] {
-        self.text()
-    }
-
-    pub(crate) fn text(&self) -> &[u8] {
         match &self.text {
             Text::Mapped(map) => map,
             Text::Owned(text) => text,
@@ -80,26 +93,25 @@ impl Source {
         }
     }
 
-    /// Names this file in a diagnostic that is about it, and quotes the line of an error.
+    /// Names this file in a diagnostic that names no other.
     pub(crate) fn annotate(&self, diagnostic: &mut Diagnostic) {
         let place = diagnostic.place.get_or_insert(Place { file: None, line: 0, column: 0 });
-        if place.file.is_none() {
-            place.file = Some(self.name.clone());
-            if diagnostic.kind.is_some() {
-                diagnostic.excerpt = self.excerpt(place.line, place.column);
-            }
-        }
+        place.file.get_or_insert_with(|| self.name.clone());
     }
+}
 
-    fn excerpt(&self, line: usize, column: usize) -> Option<(String, usize)> {
-        let line = self.text().split(|&byte| byte == b'\n').nth(line.checked_sub(1)?)?;
-        let (before, after) = line.split_at_checked(column.checked_sub(1)?)?;
-        let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(char::is_control, " ");
-        let dots = |cut: bool| if cut { "..." } else { "" };
-        let start = before.len().saturating_sub(EXCERPT_REACH);
-        let before = format!("{}{}", dots(start > 0), shown(&before[start..]).trim_start());
-        let end = after.len().min(EXCERPT_REACH);
-        let text = format!("{before}{}{}", shown(&after[..end]), dots(end < after.len()));
-        Some((text.trim_end().to_owned(), before.chars().count()))
+fn unreadable(name: &str, error: io::Error) -> Error {
+    let kind = match error.kind() {
+        io::ErrorKind::OutOfMemory => ErrorKind::OverLimit,
+        _ => ErrorKind::Invalid,
+    };
+    Error::new(kind, format!("cannot read the file: {error}")).at(name, 0, 0)
+}
+
+fn check_length(name: &str, length: u64) -> Result<()> {
+    if length > MAX_FILE {
+        let message = format!("the file has more than {} GiB", MAX_FILE >> 30);
+        return Err(Error::over_limit(message).at(name, 0, 0));
     }
+    Ok(())
 }

@@ -23,6 +23,10 @@ const GROWN_LIMIT: i64 = 4 << 20;
 /// How big a value on the way to a folded one may grow.
 const SCRATCH_LIMIT: i64 = 64 << 20;
 
+/// What all nests together may take: so much work and so many bytes, and so many more of each for
+/// a byte of weights.
+const BUDGET: [(i64, i64); 2] = [(WORK_LIMIT, 32), (512 << 20, 8)];
+
 pub fn fold_constants<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite(module, |graph| {
         fold(graph, &mut session.weights.borrow_mut());
@@ -42,6 +46,8 @@ pub fn fold(graph: &mut Graph, weights: &mut Weights) {
     // For every constant, the bytes of stored data that it comes from.
     let mut stored: HashMap<TensorId, i64> =
         values.keys().map(|&id| (id, tensors[id].ty.bytes().typical())).collect();
+    let weight_bytes: i64 = stored.values().sum();
+    let mut budget = BUDGET.map(|(base, factor)| base + factor * weight_bytes);
     // Constants that hold only stored values, and whether some are repeated or widened in them.
     let mut copies: HashMap<TensorId, bool> = values.keys().map(|&id| (id, false)).collect();
     let mut wanted = graph.body.pinned();
@@ -56,10 +62,7 @@ pub fn fold(graph: &mut Graph, weights: &mut Weights) {
                 spread.contains(&true) || (only_spreads(&nest) && source < Some(bytes)),
             );
         }
-        let work = nest
-            .extents()
-            .iter()
-            .fold(nest.terms.len() as i64, |work, &n| work.saturating_mul(n.typical()));
+        let work = work(&nest);
         let source = source.filter(|_| nest.sizes().iter().all(|size| size.is_fixed()));
         match source.filter(|source| work <= WORK_LIMIT && bytes <= SCRATCH_LIMIT.max(4 * source)) {
             Some(source) => drop(stored.insert(id, source.min(bytes))),
@@ -84,7 +87,7 @@ pub fn fold(graph: &mut Graph, weights: &mut Weights) {
                 needed.insert(id);
             } else if let Some(compact) = rearranged_before_spreading(tensors, id) {
                 folded.push(compact);
-                rearranged.push(id);
+                rearranged.push((id, compact, nest));
                 needed.extend(inputs(&tensors.nest(compact)));
             } else {
                 wanted.extend(inputs(&nest));
@@ -97,29 +100,48 @@ pub fn fold(graph: &mut Graph, weights: &mut Weights) {
 
     // A rearranged source is new, so it is not among the nests; its one input is.
     for &id in nests.iter().filter(|id| needed.contains(id)) {
-        compute(tensors, id, &mut values);
+        compute(tensors, id, &mut values, &mut budget);
     }
     for &id in folded.iter().rev() {
-        compute(tensors, id, &mut values);
-        tensors[id].definition = definition(&tensors[id].ty, values[&id].clone(), weights);
+        compute(tensors, id, &mut values, &mut budget);
+        if let Some(data) = values.get(&id) {
+            tensors[id].definition = definition(&tensors[id].ty, data.clone(), weights);
+        }
     }
-    // A rearranged source that turned out to be a splat has no step to compute it.
-    for id in rearranged {
-        let nest =
-            tensors.nest(id).with_loads(|body, tensor, at, _| tensors.load(body, tensor, at));
+    // A rearranged source has no step to compute it, if it is a splat or was beyond the budget.
+    for (id, compact, original) in rearranged {
+        let nest = match values.contains_key(&compact) {
+            true => tensors.nest(id).with_loads(|body, from, at, _| tensors.load(body, from, at)),
+            false => Nest::clone(&original),
+        };
         tensors.set_nest(id, nest);
     }
 }
 
-fn compute(tensors: &Tensors, id: TensorId, values: &mut HashMap<TensorId, Bytes>) {
+fn work(nest: &Nest) -> i64 {
+    nest.extents().iter().fold(nest.terms.len() as i64, |work, &n| work.saturating_mul(n.typical()))
+}
+
+/// What is beyond the budget stays a nest, for the device, and so does all that depends on it.
+fn compute(
+    tensors: &Tensors,
+    id: TensorId,
+    values: &mut HashMap<TensorId, Bytes>,
+    budget: &mut [i64; 2],
+) {
     if values.contains_key(&id) {
         return;
     }
     let nest = tensors.nest(id);
-    for input in inputs(&nest) {
-        compute(tensors, input, values);
+    let left = match is_reshape(tensors, &nest) {
+        true => *budget,
+        false => [budget[0] - work(&nest), budget[1] - tensors[id].ty.bytes().typical()],
+    };
+    if left.iter().all(|&left| left >= 0) && inputs(&nest).iter().all(|id| values.contains_key(id))
+    {
+        *budget = left;
+        values.insert(id, evaluate(tensors, &nest, values));
     }
-    values.insert(id, evaluate(tensors, &nest, values));
 }
 
 fn definition(ty: &TensorType, data: Bytes, weights: &mut Weights) -> Definition {

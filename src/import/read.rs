@@ -1,13 +1,51 @@
 //! From a source to a parsed module.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+
 use melior::Context;
 use melior::ir::Module;
+use tosac_text::{Blobs, Clues, Mention, Position, Shifts, bytecode, check_format, decode, scan};
 
-use super::scan::{Lifted, scan};
-use crate::error::{ErrorKind, Result};
+use super::supported::refusals;
+use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
+use crate::lower;
 use crate::mlir::collect_errors;
 use crate::session::Clock;
 use crate::source::Source;
+
+/// What was taken out of a source before MLIR saw it.
+#[derive(Default)]
+pub struct Lifted {
+    pub(super) blobs: Blobs,
+    pub(super) shifts: Shifts,
+    /// The text whose lines errors count.
+    pub(super) text: Text,
+}
+
+pub(super) enum Text {
+    /// The source's own bytes, from here on.
+    After(usize),
+    Decoded(Vec<u8>),
+    /// Of bytecode, with the origins of its lines.
+    Listing(String, HashMap<usize, String>),
+}
+
+impl Default for Text {
+    fn default() -> Text {
+        Text::After(0)
+    }
+}
+
+impl Text {
+    pub(super) fn bytes<'a>(&'a self, source: &'a Source) -> &'a [u8] {
+        match self {
+            Text::After(start) => &source.bytes()[*start..],
+            Text::Decoded(text) => text,
+            Text::Listing(text, _) => text.as_bytes(),
+        }
+    }
+}
 
 /// Parses the source. Even if that fails, `lifted` then leads from its places to the user's file.
 pub fn read<'c>(
@@ -17,10 +55,89 @@ pub fn read<'c>(
     clock: &Clock,
 ) -> Result<Module<'c>> {
     clock.begin("read weights");
-    let text;
-    (text, *lifted) = scan(source)?;
+    let file = source.bytes();
+    lifted.text = if bytecode::is_bytecode(file) {
+        let listing = bytecode::list(file, &|part| source.release(part))?;
+        lifted.blobs = listing.blobs;
+        Text::Listing(listing.text, listing.origins)
+    } else {
+        match decode(file) {
+            Cow::Borrowed(text) => Text::After(file.len() - text.len()),
+            Cow::Owned(text) => {
+                source.release(0..file.len());
+                Text::Decoded(text)
+            }
+        }
+    };
+    let text = lifted.text.bytes(source);
+    check_format(source.name(), text)?;
+    let scanned = scan(text, &|part| {
+        if let Text::After(start) = lifted.text {
+            source.release(start + part.start..start + part.end);
+        }
+    })?;
+    lifted.blobs.extend(scanned.blobs);
+    lifted.shifts = scanned.shifts;
+
     clock.begin("parse");
     // Exporters leave attributes and operations of their own dialects; we refuse the latter by name.
     context.set_allow_unregistered_dialects(true);
-    collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &text))
+    collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &scanned.text))
+        .map_err(|error| explain(context, error, scanned.clues))
+}
+
+/// MLIR stops at its first error, which may be no more than a sign of another version or dialect.
+fn explain(context: &Context, error: Error, clues: Clues) -> Error {
+    let line = error.diagnostics[0].line().unwrap_or(0);
+    let is_known = |mention: &Mention| context.is_registered_operation(&mention.name);
+    let is_supported = |mention: &&Mention| {
+        let name = mention.name.as_str();
+        lower::handles(name)
+            || ["builtin.module", "func.func", "func.call", "ml_program.global"].contains(&name)
+            || (name.starts_with("linalg.") && is_known(mention))
+    };
+    let unsupported: Vec<_> = clues.mentions.iter().filter(|each| !is_supported(each)).collect();
+    // One that MLIR can read may be in a function that nothing calls, or be meant for `tosac opt`.
+    let stops_mlir = |mention: &&&Mention| match mention.is_type {
+        true => mention.position.line == line,
+        false => !is_known(mention) && (!mention.is_generic || mention.name.starts_with("tosa.")),
+    };
+    let outdated = clues.outdated.as_ref().map(|(position, _)| position.line);
+    let cause = unsupported.iter().filter(stops_mlir).map(|each| each.position.line);
+    let cause = cause.chain(outdated).min();
+
+    let mut errors = Vec::new();
+    if cause.is_none_or(|cause| line < cause) || clues.unclosed.is_some() {
+        errors.push(error);
+    }
+    if let Some(line) = clues.unclosed {
+        let message = format!("a bracket of line {line} is never closed; was the file cut short?");
+        errors.push(Error { diagnostics: vec![Diagnostic::note(message, None)] });
+    } else if cause.is_some() {
+        let at = |position| Some(Place::from(position));
+        errors.extend(clues.outdated.map(|(place, why)| Error::unsupported(why).or_at(at(place))));
+        let (types, operations): (Vec<&Mention>, _) = unsupported.iter().partition(|m| m.is_type);
+        errors.extend(types.iter().map(|Mention { name, position, .. }| {
+            Error::unsupported(format!("the element type {name}")).or_at(at(*position))
+        }));
+        errors.extend(refusals(operations.iter().map(|m| (m.name.clone(), at(m.position)))));
+    }
+    Error { diagnostics: errors.into_iter().flat_map(|error| error.diagnostics).collect() }
+}
+
+impl From<Position> for Place {
+    fn from(Position { line, column }: Position) -> Place {
+        Place { file: None, line, column }
+    }
+}
+
+impl From<tosac_text::Error> for Error {
+    fn from(error: tosac_text::Error) -> Error {
+        let kind = match error.kind {
+            tosac_text::ErrorKind::Invalid => ErrorKind::Invalid,
+            tosac_text::ErrorKind::Unsupported => ErrorKind::Unsupported,
+            tosac_text::ErrorKind::OverLimit => ErrorKind::OverLimit,
+        };
+        Error::new(kind, error.message).or_at(error.position.map(Place::from))
+    }
 }

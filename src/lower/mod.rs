@@ -33,6 +33,7 @@ use crate::graph::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
 use crate::mlir::{Attr, BlockRef, Builder, MAX_ELEMENTS, Op, Value, declared};
 use crate::session::Session;
+pub use control::OPERATIONS as CONTROL_FLOW;
 use dimensions::{Demands, MISFIT};
 use variables::Variable;
 

@@ -166,7 +166,8 @@ impl<'c> Attr<'c> {
             // The C API has no reader for the name. No blob is attached, so this prints little.
             let text = self.0.to_string();
             let name = text.strip_prefix("dense_resource<")?.rsplit_once("> : ")?.0;
-            return Some(Dense::Resource(name.trim_matches('"').to_owned()));
+            let quoted = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+            return Some(Dense::Resource(tosac_text::unescape(quoted.unwrap_or(name).as_bytes())));
         }
         let ty = describe_tensor(self.0.r#type()).ok().filter(|_| self.0.is_dense_elements())?;
         // SAFETY: it is a dense attribute.

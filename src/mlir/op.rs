@@ -207,6 +207,11 @@ impl<'c> Op<'c> {
         unsafe { mlir_sys::mlirOperationDestroy(self.0.to_raw()) }
     }
 
+    pub fn move_before(self, other: Op<'c>) {
+        // SAFETY: both are live, and each is in a block.
+        unsafe { mlir_sys::mlirOperationMoveBefore(self.0.to_raw(), other.0.to_raw()) }
+    }
+
     /// Appends a copy to `block`.
     pub fn copy_to(self, block: BlockRef<'c>) {
         block.0.append_operation(Operation::clone(&self.0));

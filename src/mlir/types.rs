@@ -4,15 +4,13 @@ use melior::Context;
 use melior::ir::attribute::{ArrayAttribute, IntegerAttribute, StringAttribute};
 use melior::ir::r#type::{DimSize, FunctionType, IntegerType, MemRefType, RankedTensorType};
 use melior::ir::{ShapedTypeLike, Type, TypeLike};
+pub use tosac_text::limits::MAX_ELEMENTS;
 
 use super::{Attr, Value};
 use crate::error::{Error, Result};
 use crate::graph::TensorType;
 use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::{Size, sizes};
-
-/// Kernels index with 32 bits. The margin is for tiles that reach past a tensor's end.
-pub const MAX_ELEMENTS: i64 = (1 << 31) - (1 << 20);
 
 /// Workgroup memory to NVVM, AMDGPU and upstream's SPIR-V conversion alike. The last does not
 /// know `#gpu.address_space<workgroup>`.

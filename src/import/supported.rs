@@ -1,0 +1,145 @@
+//! Says which of a program's operations cannot be compiled, and what to do about them.
+
+use std::collections::HashSet;
+
+use tosac_text::{before_1_0, operations};
+
+use super::calls::check_calls;
+use crate::error::{Diagnostic, Error, Place, Result};
+use crate::lower;
+use crate::mlir::Op;
+use crate::session::Session;
+
+/// A real model has far fewer kinds of operation.
+const MAX_LISTED: usize = 300;
+
+/// Operations from before TOSA 1.0, and what took the place of each.
+const REPLACED: [(&str, &str); 7] = [
+    ("tosa.div", "tosa.intdiv"),
+    ("tosa.fully_connected", "tosa.conv2d"),
+    ("tosa.int_div", "tosa.intdiv"),
+    ("tosa.reduce_prod", "tosa.reduce_product"),
+    ("tosa.reluN", "tosa.clamp"),
+    ("tosa.variable.read", "tosa.variable_read"),
+    ("tosa.variable.write", "tosa.variable_write"),
+];
+
+/// The dialects of which some operations compile.
+const PARTLY: [&str; 6] = ["affine", "arith", "linalg", "math", "scf", "tensor"];
+
+/// What to do with a program in one of the dialects that exporters stop at.
+fn cure(dialect: &str) -> Option<&'static str> {
+    Some(match dialect {
+        "torch" | "torch_c" => {
+            "the program is in torch-mlir's torch dialect; export it with output_type=\"tosa\" or \
+             output_type=\"linalg-on-tensors\""
+        }
+        "tm_tensor" => {
+            "torch-mlir writes tm_tensor only for linalg; try output_type=\"tosa\" for this model"
+        }
+        "stablehlo" | "chlo" | "mhlo" | "vhlo" => {
+            "the program is in StableHLO; export it as TOSA, or convert it to linalg with \
+             `stablehlo-opt --stablehlo-legalize-to-linalg`"
+        }
+        "tfl" => {
+            "the program is, or is partly, in the TFLite dialect; convert the .tflite file with \
+             `tosa-converter-for-tflite --text`, and replace in the model what that leaves"
+        }
+        "tf" | "tf_executor" => {
+            "TensorFlow's operations were left in the program; replace them in the model by ones \
+             that the converter lowers to TOSA"
+        }
+        "onnx" => "the program is in the ONNX dialect; lower it to TOSA or linalg first",
+        _ => return None,
+    })
+}
+
+fn dialect(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+fn refusal(name: &str) -> Error {
+    Error::unsupported(match REPLACED.iter().find(|(old, _)| *old == name) {
+        Some((_, new)) => before_1_0(&format!("'{name}' gave way to '{new}'")),
+        None if dialect(name) == "tosa" => match operations::find(name.as_bytes()) {
+            Some(_) => format!("the TOSA operation '{name}'"),
+            None => format!("operation '{name}', which TOSA 1.0 does not have"),
+        },
+        None if PARTLY.contains(&dialect(name)) => format!("operation '{name}'"),
+        None => format!("operation '{name}', which is not part of TOSA"),
+    })
+}
+
+/// An error at the first use of each of these operations, and then the cures.
+pub fn refusals(uses: impl IntoIterator<Item = (String, Option<Place>)>) -> Vec<Error> {
+    let (mut seen, mut errors, mut cures) = (HashSet::new(), Vec::new(), Vec::new());
+    for (name, place) in uses {
+        if seen.insert(name.clone()) && seen.len() <= MAX_LISTED {
+            errors.push(refusal(&name).or_at(place));
+        }
+        cures.extend(cure(dialect(&name)).filter(|cure| !cures.contains(cure)));
+    }
+    if seen.len() > MAX_LISTED {
+        cures.push("more operations than these are unsupported");
+    }
+    let note = |cure| Error { diagnostics: vec![Diagnostic::note(cure, None)] };
+    errors.into_iter().chain(cures.into_iter().map(note)).collect()
+}
+
+/// Refuses each kind of operation that cannot be lowered, and calls that cannot be inlined.
+pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let functions = module.children_named("func.func");
+    let unsupported = |op: Op| {
+        let name = op.name();
+        let is_known = lower::handles(&name) || name == "func.call" || op.indexing_maps().is_some();
+        (!is_known).then(|| (name, op.place()))
+    };
+    let mut errors =
+        refusals(functions.iter().flat_map(|f| f.descendants()).filter_map(unsupported));
+    errors.extend(check_calls(&functions).err());
+    Error::all(errors)
+}
+
+#[cfg(test)]
+mod tests {
+    use tosac_text::operations;
+
+    use crate::lower;
+
+    /// The dialect's operations that are not TOSA 1.0, or have no meaning of their own.
+    const REFUSED: [&str; 5] = [
+        "tosa.apply_scale",
+        "tosa.cast_from_block_scaled",
+        "tosa.cast_to_block_scaled",
+        "tosa.custom",
+        "tosa.matmul_t_block_scaled",
+    ];
+
+    #[test]
+    fn every_tosa_operation_is_lowered_or_refused_on_purpose() {
+        let names = operations::tosa().map(|operation| operation.name);
+        assert_eq!(names.filter(|name| !lower::handles(name)).collect::<Vec<_>>(), REFUSED);
+    }
+
+    #[test]
+    fn the_manual_has_the_table_of_operations() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/operations.md");
+        let manual = std::fs::read_to_string(path).unwrap();
+        let (introduction, _) = manual.split_once("| operation |").unwrap();
+        let mut wanted = format!(
+            "{introduction}| operation | operands and attributes | |\n| --- | --- | --- |\n"
+        );
+        for operation in operations::tosa() {
+            let attributes = operation.attributes.iter().map(|attribute| attribute.name);
+            let arguments: Vec<_> = operation.operands.iter().copied().chain(attributes).collect();
+            let (name, arguments) = (operation.name, arguments.join(", "));
+            let status = if lower::handles(name) { "compiled" } else { "**refused**" };
+            wanted += &format!("| `{name}` | {arguments} | {status} |\n");
+        }
+        if std::env::var_os("TOSAC_WRITE_DOCS").is_some() {
+            std::fs::write(path, wanted).unwrap();
+        } else {
+            assert!(manual == wanted, "run this test with TOSAC_WRITE_DOCS=1 to rewrite {path}");
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Takes constants' values out of the IR.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+use crate::graph::TensorType;
+use crate::graph::scalar::{Element, ElementExt, Scalar};
+use crate::graph::write::{declare_weight, load_weight};
+use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor, packed_length, unpack};
+use crate::session::Session;
+use crate::weights::{Bytes, LITERAL_LIMIT};
+
+/// Replaces resources and large literals by handles. Small constants stay, or move, inline.
+pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let mut weights = session.weights.borrow_mut();
+    let mut declared = BTreeSet::new();
+    for op in module.descendants() {
+        let key = match op.name().as_str() {
+            "tosa.const" => "values",
+            "arith.constant" => "value",
+            _ => continue,
+        };
+        // Lowering refuses what is skipped here, with the better message.
+        let Ok(ty) = describe_tensor(op.result().ty()) else { continue };
+        if !ty.count().is_fixed() {
+            continue;
+        }
+        let data = match op.attr(key).and_then(Attr::dense) {
+            Some(Dense::Bytes(data)) => Arc::new(data),
+            Some(Dense::Resource(name)) => {
+                resource(session, &name, &ty).map_err(|error| error.or_at(op.place()))?
+            }
+            _ => continue,
+        };
+        let (b, size) = (Builder::before(session.context, op), ty.element.bytes());
+        if data[size..] == data[..data.len() - size] {
+            op.set_attr(key, b.splat(Ty::from(&ty), Scalar::read(ty.element, &data, 0)));
+        } else if ty.count().fixed() <= LITERAL_LIMIT {
+            op.set_attr(key, b.dense(&ty, &data));
+        } else {
+            let name = weights.intern(&ty, data);
+            if declared.insert(name.clone()) {
+                declare_weight(Builder::at_end(session.context, module.blocks()[0]), &name, &ty);
+            }
+            op.result().replace_with(load_weight(b, &name, &ty));
+            op.erase();
+        }
+    }
+    Ok(())
+}
+
+/// The values that the scan lifted under `name`.
+pub fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
+    let Some(blob) = session.lifted.blobs.get(name) else {
+        return Err(Error::invalid(format!(
+            "the file has no data for the resource '{name}'; were its weights elided? Print it \
+             again without --mlir-elide-elementsattrs-if-larger or large_elements_limit, and see \
+             that its end is not cut off"
+        )));
+    };
+    let (data, count) = (&blob.data, ty.count().fixed() as usize);
+    // A literal has a bit for each boolean in MLIR 22, and a byte in LLVM 24.
+    let has_bits = blob.is_literal && ty.element == Element::I1 && data.len() != count;
+    let packed = ty.element == Element::I48 || has_bits;
+    let wanted =
+        if packed { packed_length(ty.element, count) } else { ty.bytes().fixed() as usize };
+    if data.len() != wanted {
+        let given = data.len();
+        return Err(Error::invalid(format!(
+            "the constant has {given} bytes, but its type needs {wanted}"
+        )));
+    }
+    Ok(match ty.element.bits() {
+        _ if packed => Arc::new(unpack(ty.element, data, count)),
+        1 => Arc::new(data.iter().map(|&byte| u8::from(byte != 0)).collect()),
+        _ => data.clone(),
+    })
+}

@@ -1,0 +1,120 @@
+"""What is almost a program is refused with its cause and its cure."""
+
+import gzip
+import io
+import pickle
+import re
+import subprocess
+import zipfile
+
+import numpy as np
+import pytest
+
+from program_forms import EVERY_OPERATION, mlir_22, mlir_24, refusal
+from tosac_tools import ROOT
+from tosac_tools.tools import packaged
+
+MLP = (ROOT / "examples/mlp.mlir").read_bytes()
+
+
+def function(*lines):
+    body = "".join(f"  {line}\n" for line in lines)
+    return f"func.func @main(%x: tensor<1x2x2xf32>) {{\n{body}  return\n}}\n".encode()
+
+
+def saved(write):
+    file = io.BytesIO()
+    write(file)
+    return file.getvalue()
+
+
+def torch_archive(file):
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps({}))
+
+
+def flatbuffer():
+    command = [packaged("tosa_tools/bin/tosa-translate"), "--serialize"]
+    text = b"func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {"
+    text += b"%0 = tosa.abs %x : (tensor<2xf32>) -> tensor<2xf32> return %0 : tensor<2xf32> }"
+    return subprocess.run(command, input=text, capture_output=True, check=True).stdout
+
+
+def bytecode():
+    return mlir_22(MLP, "--emit-bytecode")
+
+
+T = "tensor<1x2x2xf32>"
+ZERO = '%c = "tosa.const"() <{value = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>'
+OLD = "unsupported: TOSA from before 1.0: "
+TORCH = function(
+    "%0 = torch.constant.int 1",
+    "%1 = torch.aten.relu %x : !torch.vtensor<[1,2,2],f32> -> !torch.vtensor<[1,2,2],f32>",
+)
+
+# Each is saved as model.mlir, so that only its content tells.
+MISSES = {
+    "empty": (b"", "the file is empty"),
+    "only a mark": ("\r\n".encode("utf-16"), "the file is empty"),
+    "only a comment": (b"// model\n", "holds no function"),
+    "tflite": (b"\x1c\0\0\0TFL3\x14\0 \0", "TFLite model.*tosa-converter-for-tflite"),
+    "onnx": (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX model.*torch-mlir-import-onnx"),
+    "pt": (saved(torch_archive), "PyTorch file.*export_and_import"),
+    "old pt": (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "PyTorch file"),
+    "tosa": (flatbuffer, "TOSA flatbuffer.*tosa-translate --deserialize"),
+    "npy": (saved(lambda file: np.save(file, [1])), "NumPy array.*--input"),
+    "npz": (saved(lambda file: np.savez(file, [1])), "NumPy array.*--input"),
+    "safetensors": (b"\2\0\0\0\0\0\0\0{}", "safetensors.*no program"),
+    "gzip": (gzip.compress(MLP), "compressed.*unpack"),
+    "lfs": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+    "json": (b'{\n "version": {}}', "JSON.*--deserialize-json"),
+    "utf-32": (MLP.decode().encode("utf-32"), "UTF-32.*UTF-8"),
+    "newer bytecode": (lambda: mlir_24(MLP, "--emit-bytecode"), r"newer MLIR \(MLIR24.*as text"),
+    "newer format": (lambda: b"ML\xefR\x0f" + bytecode()[5:], "newer MLIR.*version 7.*as text"),
+    "cut bytecode": (lambda: bytecode()[:-9], r"damaged at byte \d+.*cut short"),
+    "redirected bytecode": (lambda: bytecode().decode("cp437").encode("utf-16"), "PowerShell.*-o"),
+    "elided": (
+        lambda: mlir_22(
+            EVERY_OPERATION.read_bytes().replace(b"@product", b"@main"),
+            "--mlir-elide-elementsattrs-if-larger=4",
+        ),
+        "elided.*without --mlir-elide",
+    ),
+    "elided long ago": (function('%0 = arith.constant opaque<"_", "0xDEADBEEF">'), "elided"),
+    "cut in the weights": (b'#w = dense<"0x' + b"AB" * 500_000, ":1:12: .*cut short"),
+    "cut in the program": (MLP[:-10], "never closed.*cut short"),
+    "no main": (EVERY_OPERATION.read_bytes(), "no function is called @main.*@functions.*--entry"),
+    "torch": (TORCH, r"(?s):2:8: .*constant.int.*:3:8: .*aten.relu.*torch dialect.*output_type"),
+    "stablehlo": (
+        function(f"%0 = stablehlo.add %x, %x : {T}", f"%1 = stablehlo.tanh %0 : {T}"),
+        "(?s)stablehlo.add.*stablehlo.tanh.*in StableHLO.*legalize-to-linalg",
+    ),
+    "tfl": (
+        function(f'%0 = "tfl.relu"(%x) : ({T}) -> {T}'),
+        "(?s)tfl.relu.*TFLite dialect.*tosa-converter-for-tflite",
+    ),
+    "old const": (function(ZERO), f":2:25: error: {OLD}.*'values' in place of 'value'.*LLVM 21"),
+    "old clamp": (
+        function(f"%0 = tosa.clamp %x {{max_fp = 6.0 : f32, min_fp = 0.0 : f32}} : ({T}) -> {T}"),
+        OLD + ".*max_val",
+    ),
+    "old reshape": (
+        function(f"%0 = tosa.reshape %x {{new_shape = array<i64: 4>}} : ({T}) -> tensor<4xf32>"),
+        OLD + r"'tosa.reshape' now takes the operands \(input1, shape\)",
+    ),
+    "old matmul": (function(f'%0 = "tosa.matmul"(%x, %x) : ({T}, {T}) -> {T}'), OLD + ".*a_zp"),
+    "old mul": (function(f"%0 = tosa.mul %x, %x {{shift = 0 : i8}} : ({T}, {T}) -> {T}"), OLD),
+    "old axis": (function(f'%0 = "tosa.reverse"(%x) {{axis = 1 : i64}} : ({T}) -> {T}'), OLD),
+    "old name": (function(f'%0 = "tosa.div"(%x, %x) : ({T}, {T}) -> {T}'), OLD + ".*tosa.intdiv"),
+    "bare name": ("func.func @größe()".encode(), r":1:14: .*U\+00F6.*in quotes"),
+    "no-break space": ("func.func\u00a0@main()".encode(), r":1:10: .*U\+00A0.*plain space"),
+}
+
+
+@pytest.mark.parametrize("name", MISSES)
+def test_the_message_has_the_cause_and_the_cure(name, tmp_path):
+    content, wanted = MISSES[name]
+    path = tmp_path / "model.mlir"
+    path.write_bytes(content() if callable(content) else content)
+    message = refusal(path)
+    assert re.search(wanted, message), message

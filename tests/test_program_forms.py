@@ -1,0 +1,159 @@
+"""Every form of a program compiles to what the clean file does."""
+
+import random
+import re
+import subprocess
+import unicodedata
+
+import numpy as np
+import pytest
+
+from program_forms import EVERY_OPERATION, GENERIC, mlir_22, mlir_24, refusal
+from tosac_tools import ROOT
+from tosac_tools.cases import find_cases
+from tosac_tools.program import run_text, tosac
+from tosac_tools.tools import case_folders, is_full_run, tosac_path
+
+ALL_HEX = "--mlir-print-elementsattrs-with-hex-if-larger=1"
+BYTECODE = "--emit-bytecode"
+
+FORMS = {
+    "newer": mlir_24,
+    "newer-hex": lambda text: mlir_24(text, ALL_HEX),
+    "newer-generic": lambda text: mlir_24(text, GENERIC, ALL_HEX),
+    "generic": lambda text: mlir_22(text, GENERIC, ALL_HEX),
+    "locations": lambda text: mlir_22(text, "--mlir-print-debuginfo"),
+    "bytecode": lambda text: mlir_22(text, BYTECODE),
+}
+
+SAVED = {
+    "marked": lambda text: text.encode("utf-8-sig"),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
+    "powershell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
+    "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
+    "unmarked-le": lambda text: text.encode("utf-16-le"),
+    "unmarked-be": lambda text: text.encode("utf-16-be"),
+}
+
+NAMED = """\
+// Größe
+func.func @"模型"(%x: tensor<2xi8>) -> tensor<2xi8> {
+  %w = tosa.const values(dense_resource<"权重"> : tensor<2xi8>) : () -> tensor<2xi8>
+  %0 = tosa.bitwise_xor %x, %w {my.name = "层é"} : (tensor<2xi8>, tensor<2xi8>) -> tensor<2xi8>
+  return %0 : tensor<2xi8>
+}
+{-# dialect_resources: {builtin: {"权重": "0x010000000506"}} #-}
+"""
+
+
+def output(program, *words):
+    done = subprocess.run([tosac_path(), *words], input=program, capture_output=True)
+    assert done.returncode == 0, done.stderr[:2000]
+    return done.stdout.decode()
+
+
+def imported(program):
+    return output(program, "opt", "-", "--pass-pipeline", "tosac-lift-weights")
+
+
+def bundle(program, folder):
+    """The code and the weights. The rest of a bundle has line numbers in it."""
+    output(program, "-", "-o", folder)
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".json"}
+
+
+def test_the_sample_has_every_operation():
+    table = (ROOT / "docs/operations.md").read_text()
+    wanted = re.findall(r"`(tosa\.\w+)` \| (.*) \| compiled", table)
+    generic = mlir_22(EVERY_OPERATION.read_bytes(), GENERIC).decode()
+    assert len(wanted) > 80 and [name for name, _ in wanted if f'"{name}"' not in generic] == []
+    newer = mlir_24(EVERY_OPERATION.read_bytes()).decode()
+    assert "axis(1) nan_mode<IGNORE>" in newer and "local_bound(true)" in newer
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_operation_in_another_form(form):
+    clean = EVERY_OPERATION.read_bytes()
+    assert imported(FORMS[form](clean)) == imported(clean)
+
+
+@pytest.mark.parametrize("version", range(6))
+def test_older_versions_of_bytecode(version):
+    linalg = ROOT / "tests/cases/linalg/linalg_slices_dynamic/model.mlir"
+    clean = linalg.read_bytes() if version % 2 else EVERY_OPERATION.read_bytes()
+    bytecode = mlir_22(clean, BYTECODE, f"--emit-bytecode-version={version}")
+    assert imported(bytecode) == imported(clean)
+
+
+def sample_of_cases():
+    cases = find_cases(*case_folders())
+    return cases if is_full_run() else random.Random(0).sample(cases, 5)
+
+
+@pytest.mark.parametrize("case", sample_of_cases(), ids=lambda case: case.name)
+def test_a_case_gives_one_bundle_in_all_forms(case, tmp_path):
+    clean = case.model.read_bytes()
+    wanted = bundle(clean, tmp_path / "clean")
+    # The cases that are in the newer syntax already are none of mlir-opt's business.
+    forms = ("newer", "generic", "bytecode") if b" values(" not in clean else ()
+    for form in forms:
+        assert bundle(FORMS[form](clean), tmp_path / form) == wanted, form
+
+
+@pytest.mark.parametrize("count", [2, 8, 9, 300, 2500])
+def test_booleans_as_bits_and_as_bytes(count):
+    flags = np.random.default_rng(count).random(count) < 0.5
+    flags[:2] = True, False
+    ty = f"tensor<{count}xi1>"
+    spellings = [flags.tobytes(), np.packbits(flags, bitorder="little").tobytes()]
+    lines = [
+        f'%{i} = arith.constant dense<"0x{data.hex()}"> : {ty}' for i, data in enumerate(spellings)
+    ]
+    text = f"func.func @main() -> ({ty}, {ty}) {{ {' '.join(lines)} return %0, %1 : {ty}, {ty} }}"
+    np.testing.assert_array_equal(run_text(text, [], "--device", "sim"), [flags, flags])
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_text_as_editors_and_shells_save_it(saved, tmp_path):
+    path = tmp_path / "modèle 模型.mlir"
+    path.write_bytes(SAVED[saved](NAMED))
+    printed = tosac(path, "--emit", "tosa")
+    assert "dense<[5, 6]>" in printed and printed == output(NAMED.encode(), "-", "--emit", "tosa")
+
+    wrong = NAMED.replace("(tensor<2xi8>, tensor<2xi8>)", "(7)")
+    path.write_bytes(SAVED[saved](wrong))
+    message, excerpt, caret = refusal(path).splitlines()
+    assert message.startswith(f"{path}:4:{wrong.splitlines()[3].index('7') + 1}: error: invalid")
+    before = excerpt[: excerpt.index("7")]
+    assert caret.index("^") == sum(1 + (unicodedata.east_asian_width(c) == "W") for c in before)
+
+
+def test_a_comment_in_another_encoding():
+    text = (
+        "// Größe\nfunc.func @main(%x: tensor<2xi8>) -> tensor<2xi8> { return %x : tensor<2xi8> }"
+    )
+    assert imported(text.encode("latin-1")) == imported(text.encode())
+
+
+def test_attributes_of_exporters_change_nothing(tmp_path):
+    clean = (ROOT / "examples/mlp.mlir").read_bytes()
+    extra = b'my.unit, "my key" = #my.link<https://example.com/a>, my.ty = !my.type<[1]>, '
+    extra += b"my.floats = array<f32: 1.5>, my.list = [@a::@b, -3 : si16, 1.0 : bf16, {c}], "
+    tagged, count = re.subn(rb"( = tosa\.\w+ [^{:]*): \(", rb"\1{" + extra + b"z} : (", clean)
+    wanted = bundle(clean, tmp_path / "clean")
+    assert count > 2 and bundle(tagged, tmp_path / "text") == wanted
+    generic = mlir_22(clean, GENERIC).replace(b") : (tensor", b") {" + extra + b"z} : (tensor")
+    assert bundle(mlir_22(generic, BYTECODE), tmp_path / "bytecode") == wanted
+
+
+def test_an_error_in_bytecode_has_its_line_in_the_listing_and_its_origin(tmp_path):
+    text = EVERY_OPERATION.read_text().replace("@control", "@main")
+    line = "%e = tosa.exp %u : (tensor<2xf32>) -> tensor<2xf32>"
+    text = text.replace(line, '%e = math.cbrt %u : tensor<2xf32> loc("root"("model.py":12:7))')
+    path = tmp_path / "model.mlirbc"
+    path.write_bytes(mlir_22(text.encode(), BYTECODE))
+    listing = mlir_22(path.read_bytes(), GENERIC, "--mlir-print-local-scope").decode()
+    number = listing[: listing.index("math.cbrt")].count("\n") + 1
+    wanted = rf"mlirbc:{number}:\d+: error: unsupported: .*math.cbrt.*model.py:12:7.*\n.*math.cbrt"
+    assert re.search(wanted, refusal(path))

@@ -1,0 +1,32 @@
+//! The limits on a program. docs/programs.md lists them.
+
+/// Bytes of a file.
+pub const MAX_FILE: u64 = 64 << 30;
+
+/// Bytes of text that are not hexadecimal weights.
+pub const MAX_TEXT: usize = 1 << 30;
+
+/// Bytes that all uses of aliases stand for. They can double with each line.
+pub const MAX_EXPANSION: usize = 256 << 20;
+
+/// MLIR's parser and printer recurse on brackets, and on the operators of an affine expression.
+pub const MAX_NESTING: usize = 200;
+
+/// In the file, and in any function once its calls are inlined.
+pub const MAX_OPERATIONS: usize = 250_000;
+
+pub const MAX_CALL_DEPTH: usize = 100;
+
+/// Loops and branches within each other. A manifest holds no more.
+pub const MAX_CONTROL_FLOW: usize = 32;
+
+pub const MAX_RANK: usize = 32;
+
+/// Kernels index with 32 bits. The margin is for tiles that reach past a tensor's end.
+pub const MAX_ELEMENTS: i64 = (1 << 31) - (1 << 20);
+
+/// Characters of a bare name or a number. MLIR takes quadratic time for some.
+pub const MAX_TOKEN: usize = 4096;
+
+/// Bits of an integer type. MLIR would spend megabytes on each element of the widest.
+pub const MAX_INTEGER_WIDTH: u64 = 1024;

@@ -1,0 +1,111 @@
+//! Lifts weights out of the text. MLIR would take seconds and gigabytes to parse them, and the
+//! C API could not read them back.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Scanner;
+use super::types::Shape;
+use crate::error::{Error, Result};
+use crate::lex::{Kind, Token, unescape};
+
+/// Shorter hex literals stay in the text.
+const LIFTED_DIGITS: usize = 512;
+
+/// A resource starts with its alignment, in four bytes.
+const EMPTY_RESOURCE: &str = "\"0x04000000\"";
+
+/// Data from the file, whose type only the parsed program tells.
+pub struct Blob {
+    pub data: Arc<Vec<u8>>,
+    /// A `dense<"0x...">` literal may pack `i1` into bits; a resource never does.
+    pub is_literal: bool,
+}
+
+/// By the name in `dense_resource<...>`.
+pub type Blobs = HashMap<String, Blob>;
+
+impl<'t> Scanner<'t> {
+    pub(super) fn is_in_resources(&self) -> bool {
+        self.brackets.first().is_some_and(|bracket| bracket.token.is("{-#"))
+    }
+
+    pub(super) fn hex_string(&mut self, string: Token<'t>) -> Result<()> {
+        match self.previous {
+            [colon, name] if colon.is(":") && self.is_in_resources() => self.resource(name, string),
+            [opening, dense] if opening.is("<") && dense.is("dense") => self.literal(dense, string),
+            _ => Ok(()),
+        }
+    }
+
+    /// `dense<"0x...">` becomes a reference to a resource of ours.
+    fn literal(&mut self, dense: Token, string: Token) -> Result<()> {
+        let (mut ahead, digits) = (self.lexer, string.start + 3..string.end() - 1);
+        let shape = ahead.take(&[">", ":", "tensor", "<"]).then(|| Shape::read(ahead));
+        let is_lifted = match shape {
+            // Verifiers read shapes.
+            Some(shape) if shape.element.is("index") && shape.count <= 1024 => false,
+            // LLVM 24 writes a byte for each element, and MLIR 22 expects a bit.
+            Some(shape) if shape.element.is("i1") && digits.len() as u64 / 2 == shape.count => true,
+            _ => digits.len() >= LIFTED_DIGITS,
+        };
+        if is_lifted && !self.is_opaque() {
+            let data = Arc::new(self.decode(digits)?);
+            let name = format!("__tosac_literal{}", self.blobs.len());
+            self.editor.replace(dense.range(), "dense_resource");
+            self.editor.replace(string.range(), &name);
+            self.blobs.insert(name, Blob { data, is_literal: true });
+        }
+        Ok(())
+    }
+
+    /// `name: "0x..."` loses its data.
+    fn resource(&mut self, name: Token, string: Token) -> Result<()> {
+        if string.text.len() < EMPTY_RESOURCE.len() {
+            return Ok(());
+        }
+        let data =
+            Arc::new(self.decode(string.start + EMPTY_RESOURCE.len() - 1..string.end() - 1)?);
+        let keys: Vec<&[u8]> = self.brackets[1..].iter().map(|bracket| bracket.key).collect();
+        if keys == [&b"dialect_resources"[..], b"builtin"] {
+            let blob = Blob { data, is_literal: false };
+            if self.blobs.insert(unescape(name.unquoted()), blob).is_some() {
+                let error = Error::invalid("an earlier resource has this name too");
+                return Err(error.or_at(self.text, name.start));
+            }
+        }
+        self.editor.replace(string.range(), EMPTY_RESOURCE);
+        Ok(())
+    }
+
+    fn decode(&self, digits: Range<usize>) -> Result<Vec<u8>> {
+        let hex = &self.text[digits.clone()];
+        let mut data = vec![0; hex.len() / 2];
+        if hex.is_empty()
+            || (hex.len().is_multiple_of(2) && faster_hex::hex_decode(hex, &mut data).is_ok())
+        {
+            (self.release)(digits);
+            return Ok(data);
+        }
+        let bad = hex.iter().position(|byte| !byte.is_ascii_hexdigit()).unwrap_or(hex.len());
+        let error = Error::invalid("expected pairs of hexadecimal digits");
+        Err(error.or_at(self.text, digits.start + bad))
+    }
+
+    /// Older printers write `opaque<"_", "0xDEADBEEF">` for what they leave out, and people `...`.
+    pub(super) fn check_not_elided(&self, keyword: Token) -> Result<()> {
+        let mut ahead = self.lexer;
+        if self.is_opaque() || !ahead.take(&["<"]) {
+            return Ok(());
+        }
+        ahead.skip_gap();
+        let is_opaque = keyword.is("opaque") && ahead.peek().kind == Kind::String;
+        if is_opaque || ahead.rest().starts_with(b"...") {
+            return Err(Error::invalid(
+                "these weights were elided when the file was printed; print it again in full",
+            ));
+        }
+        Ok(())
+    }
+}
