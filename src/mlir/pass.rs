@@ -6,10 +6,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
 
 use melior::diagnostic::DiagnosticSeverity;
+use melior::ir::Module;
 use melior::ir::r#type::TypeId;
-use melior::ir::{Module, OperationRef};
-use melior::pass::{ExternalPass, PassManager, create_external};
+use melior::pass::{ExternalPass, Pass, PassManager};
 use melior::{Context, StringRef};
+use mlir_sys::{MlirExternalPass, MlirExternalPassCallbacks, MlirOperation};
 
 use super::Op;
 use super::op::place;
@@ -84,11 +85,10 @@ impl<'c> Passes<'c> {
 
     /// Adds a pass on the module that is written in Rust.
     pub fn add_ours(&self, name: &'static str, run: impl Fn(Op<'c>) -> Result<()> + Clone) {
-        static IDENTITY: u64 = 0;
         let failure = self.failure.clone();
-        let callback = move |module: OperationRef<'c, '_>, pass: ExternalPass<'_>| {
+        let callback = move |module: MlirOperation, pass: ExternalPass<'_>| {
             // SAFETY: the module is live while its pass runs.
-            let module = unsafe { Op::from_raw(module.to_raw()) };
+            let module = unsafe { Op::from_raw(module) };
             // A panic must not unwind into C++.
             let outcome = catch_unwind(AssertUnwindSafe(|| run(module)))
                 .unwrap_or_else(|_| Err(Error::internal(format!("the pass {name} panicked"))));
@@ -97,13 +97,60 @@ impl<'c> Passes<'c> {
                 pass.signal_failure();
             }
         };
-        let id = TypeId::create(&IDENTITY);
-        self.manager.add_pass(create_external(callback, id, name, name, "", "builtin.module", &[]));
+        self.manager.add_pass(external_pass(name, callback));
     }
 
     /// Errors that MLIR itself reports count as of `kind`.
     pub fn run(&self, module: &mut Module<'c>, kind: ErrorKind) -> Result<()> {
         collect_errors(self.context, kind, || self.manager.run(module).ok())
             .map_err(|error| self.failure.take().unwrap_or(error))
+    }
+}
+
+/// A pass on the module. melior's `create_external` never frees the box around its callback.
+fn external_pass<F: Fn(MlirOperation, ExternalPass) + Clone>(
+    name: &'static str,
+    callback: F,
+) -> Pass {
+    extern "C" fn construct(_: *mut c_void) {}
+    unsafe extern "C" fn destruct<F>(callback: *mut c_void) {
+        // SAFETY: each pass has a box of its own, and this is its last use.
+        drop(unsafe { Box::from_raw(callback.cast::<F>()) });
+    }
+    unsafe extern "C" fn clone<F: Clone>(callback: *mut c_void) -> *mut c_void {
+        // SAFETY: the box lives as long as its pass.
+        Box::into_raw(Box::new(unsafe { &*callback.cast::<F>() }.clone())).cast()
+    }
+    unsafe extern "C" fn run<F: Fn(MlirOperation, ExternalPass)>(
+        module: MlirOperation,
+        pass: MlirExternalPass,
+        callback: *mut c_void,
+    ) {
+        // SAFETY: the pass is running, and the box lives as long as it does.
+        unsafe { (*callback.cast::<F>())(module, ExternalPass::from_raw(pass)) }
+    }
+    static IDENTITY: u64 = 0;
+    let callbacks = MlirExternalPassCallbacks {
+        construct: Some(construct),
+        destruct: Some(destruct::<F>),
+        initialize: None,
+        clone: Some(clone::<F>),
+        run: Some(run::<F>),
+    };
+    let [name, description, anchor] =
+        [name, "", "builtin.module"].map(|text| StringRef::new(text).to_raw());
+    // SAFETY: the texts are static, and the callbacks fit the box.
+    unsafe {
+        Pass::from_raw(mlir_sys::mlirCreateExternalPass(
+            TypeId::create(&IDENTITY).to_raw(),
+            name,
+            name,
+            description,
+            anchor,
+            0,
+            std::ptr::null_mut(),
+            callbacks,
+            Box::into_raw(Box::new(callback)).cast(),
+        ))
     }
 }
