@@ -1,10 +1,10 @@
 //! Loads and runs tosac bundles. Needs neither MLIR nor LLVM.
 //!
 //! ```no_run
-//! use tosac_runtime::{Bundle, Device, Tensor};
+//! use tosac_runtime::{Bundle, DeviceChoice, Tensor};
 //!
 //! let bundle = Bundle::load("model.bundle")?;
-//! let device = Device::cuda(0).unwrap_or_else(|_| Device::sim());
+//! let (device, _why_sim) = DeviceChoice::open("auto")?.device_for(bundle.manifest())?;
 //! let mut program = device.load(&bundle)?;
 //! let outputs = program.run(&[Tensor::from_slice(&[1, 4], &[1f32, 2., 3., 4.])?])?;
 //! println!("{:?}", outputs[0].to_vec::<f32>()?);

@@ -2,8 +2,12 @@
 
 use std::error::Error as _;
 use std::ffi::{CStr, CString, OsStr, c_char};
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Error, ErrorKind};
+
+/// Keeps each one reachable, or an application's leak checker would report it.
+static OPENED: Mutex<Vec<&libloading::Library>> = Mutex::new(Vec::new());
 
 /// It is never unloaded, since these libraries start threads and register exit handlers.
 #[derive(Clone, Copy)]
@@ -24,7 +28,11 @@ impl Library {
         for file in files {
             // SAFETY: this runs the library's initializers, as any program that links it does.
             match unsafe { libloading::Library::new(file.as_ref()) } {
-                Ok(loaded) => return Ok(Self::new(what, Box::leak(Box::new(loaded)))),
+                Ok(loaded) => {
+                    let loaded: &_ = Box::leak(Box::new(loaded));
+                    OPENED.lock().unwrap_or_else(PoisonError::into_inner).push(loaded);
+                    return Ok(Self::new(what, loaded));
+                }
                 Err(error) => {
                     // A file that is there and will not load is worth more than "not found".
                     let reason = error.source().unwrap_or(&error).to_string();
