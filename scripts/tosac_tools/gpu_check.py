@@ -17,6 +17,7 @@ from .gpu_report import PARTS, Outcome, Report
 from .gpu_timing import Budget, Variant, compare, noting_failure
 from .gpu_workloads import workloads_of
 from .program import TosacError, tosac, write_program
+from .python_package import make_importable
 from .workloads import transpose
 
 HOPPER = ("--arch", "sm_90a")
@@ -90,6 +91,22 @@ def check_cases(part: str, options: Options, budget: Budget, report: Report) -> 
             report.add(outcomes, check_case(case, CASE_FLAGS[part], budget))
 
 
+def check_python(options: Options, budget: Budget, report: Report) -> None:
+    make_importable()
+    from .gpu_python import Bench, checks
+
+    outcomes = report.cases.setdefault("python", [])
+    for name, check in checks().items():
+        if options.match not in name:
+            continue
+        with noting_failure(report, outcomes, name):
+            budget.seconds()
+            if why := check(Bench(options.device)):
+                report.skipped[f"python: {name}"] = why
+            else:
+                report.add(outcomes, Outcome(name, "passed"))
+
+
 def variants_for(part: str, hopper: bool, tune: bool) -> list[Variant]:
     variants = [Variant("tosac"), *([Variant("sm_90a", HOPPER)] if hopper else [])]
     if tune:
@@ -120,6 +137,8 @@ def run(options: Options) -> int:
             report.skipped[part] = no_hopper
         elif part == "source" and not options.rehearsal and not offer_nvrtc():
             report.skipped[part] = "no NVRTC"
+        elif part == "python":
+            check_python(options, budget, report)
         elif part in CASE_FLAGS:
             check_cases(part, options, budget, report)
         else:

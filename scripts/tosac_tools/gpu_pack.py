@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import ROOT
+from . import ROOT, python_package
 from .elision import elide
 from .exports import MODELS, PACKED, SMALL_MODEL, timed_export
 from .tools import tosac_path
@@ -22,7 +22,7 @@ GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|util|resolv)\.so")
 
 LAUNCHER = """#!/bin/sh
 # Only the program sees the libraries that came with it; Python keeps its own.
-lib=$(dirname "$0")/lib
+lib=$(dirname "$(readlink -f "$0")")/lib
 LD_LIBRARY_PATH=$lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec "$lib/tosac" "$@"
 """
 
@@ -42,6 +42,13 @@ def add_program(top: Path) -> None:
     launcher = top / "target/release/tosac"
     launcher.write_text(LAUNCHER)
     launcher.chmod(0o755)
+
+
+def add_python_package(top: Path) -> None:
+    """It shares the archive's one program."""
+    folder = top / python_package.PACKED
+    python_package.lay_out(folder, Path("../../../target/release/tosac"))
+    subprocess.run(["strip", *folder.glob("tosac/*.so")], check=True)
 
 
 def add_scripts(top: Path) -> None:
@@ -78,6 +85,7 @@ def pack(archive: Path, case_folders: Sequence[Path]) -> None:
         add_cases(top, case_folders)
         add_models(top)
         add_program(top)
+        add_python_package(top)
         add_scripts(top)
         print("compressing; this takes a minute or two", flush=True)
         # Python unpacks xz by itself, and the other machine is sure to have Python.

@@ -9,7 +9,17 @@ from typing import Any, Literal
 from .markdown import table
 
 # The cases' further runs come last, so that they cannot take the timed parts' time.
-PARTS = ("cases", "bandwidth", "matmul", "convolution", "attention", "models", "hopper", "source")
+PARTS = (
+    "cases",
+    "python",
+    "bandwidth",
+    "matmul",
+    "convolution",
+    "attention",
+    "models",
+    "hopper",
+    "source",
+)
 PRECISIONS = ("full", "tf32", "half")
 
 

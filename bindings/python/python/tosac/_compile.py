@@ -1,0 +1,112 @@
+"""`compile` and `load`."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from typing import Literal, TypeAlias
+
+from . import _child, _native, _source
+from ._errors import Diagnostic, Error
+from ._program import Program
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+def compile(
+    path_or_text: object,
+    target: str | None = None,
+    device: str = "auto",
+    *,
+    arch: str | None = None,
+    entry: str | None = None,
+    precision: Literal["full", "tf32", "half"] = "full",
+    dims: Mapping[tuple[int, int], int] | None = None,
+    specialize: Iterable[tuple[int, int]] = (),
+    tuning: Path | None = None,
+    keep_f64: bool = False,
+    fusion: bool = True,
+    cache: bool | Path = True,
+) -> Program:
+    """Compiles a program in a child process, and returns it ready to call. Raises `Error`.
+
+    Args:
+        path_or_text: The path of an MLIR or TFLite file, its text or bytes, or an MLIR module.
+        target: The language to generate: "ptx", unless `device` names one that runs none.
+        device: "auto", "sim", "cuda", "hip", "metal" or "vulkan"; "cuda:1" is the second GPU.
+        arch: Such as "sm_90". By default the best that the device runs.
+        entry: The function to compile. By default `main`, or the only public one.
+        precision: What the factors of f32 matmuls and convolutions are rounded to.
+        dims: Fixes dynamic dimensions: `{(0, 1): 128}` sets axis 1 of argument 0.
+        specialize: Dynamic dimensions to make specialization constants of SPIR-V.
+        tuning: A file that `tosac tune` wrote.
+        keep_f64: Computes in f64 even where it reaches no argument or result.
+        fusion: False gives each operation its own kernels, to find faults in fusion.
+        cache: Whether to use the compile cache, or the folder to keep it in.
+    """
+    choice = _native.DeviceChoice(str(device))
+    target = choice.target() if target is None else str(target)
+    values = {
+        "target": target,
+        "arch": choice.arch(target) if arch is None else arch,
+        "entry": entry,
+        "precision": precision,
+        "tuning": None if tuning is None else _path("tuning", tuning),
+        "cache-dir": None if isinstance(cache, bool | None) else _path("cache", cache),
+    }
+    switches = {"keep-f64": keep_f64, "no-fusion": not fusion, "cache": cache is True}
+    flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
+    flags += [f"--{name}" for name, is_set in switches.items() if is_set]
+    flags += _dimension_flags(dims or {}, specialize)
+    packed, notes, cached = _run_compiler(_source.identify(path_or_text), flags)
+    return Program(_native.Bundle.unpack(packed), str(device), choice, notes, cached)
+
+
+def load(folder: Path, device: str = "auto") -> Program:
+    """Reads and checks a bundle that `Program.save` or `tosac -o` wrote. Raises `Error`."""
+    bundle = _native.Bundle.load(_path("folder", folder))
+    return Program(bundle, str(device), _native.DeviceChoice(str(device)))
+
+
+def _path(name: str, path: Path) -> str:
+    try:
+        return os.fsdecode(path)
+    except TypeError:
+        raise Error(f"`{name}` must be a path, not {type(path).__name__}", "usage") from None
+
+
+def _dimension_flags(
+    dims: Mapping[tuple[int, int], int], specialize: Iterable[tuple[int, int]]
+) -> list[str]:
+    try:
+        fixed = [f"--dim={argument}:{axis}={size}" for (argument, axis), size in dims.items()]
+        return fixed + [f"--specialize={argument}:{axis}" for argument, axis in specialize]
+    except (AttributeError, TypeError, ValueError):
+        forms = "`dims` is like {(argument, axis): size}, and `specialize` like [(argument, axis)]"
+        raise Error(forms, "usage") from None
+
+
+def _run_compiler(source: _source.Source, flags: list[str]) -> tuple[bytes, list[Diagnostic], bool]:
+    """The packed bundle, the notes, and whether they came from the cache."""
+    naming = [f"--name={source.name}"] if source.name else []
+    command = [_child.PROGRAM, "embedded", *naming, *flags, "--", source.file]
+    with _child.run(command, source.text) as ended:
+        try:
+            answer = json.loads(ended.output.readline())
+        except ValueError:
+            raise _unanswered(ended) from None
+        said = [Diagnostic(**each) for each in answer["diagnostics"]]
+        if not answer["ok"]:
+            errors = [each for each in said if each.kind != "note"]
+            kind = errors[0].kind if errors else "internal"
+            raise Error("\n".join(str(each).rstrip() for each in errors or said), kind, said)
+        if ended.status:
+            raise _unanswered(ended)
+        return ended.output.read(), said, answer["cached"]
+
+
+def _unanswered(ended: _child.Ended) -> Error:
+    if ended.status == 2:
+        # The flags were refused. What follows the first paragraph is about the command line.
+        return Error(ended.errors.partition("\n\nUsage")[0].partition("\n\nFor more")[0], "usage")
+    kind = "out_of_memory" if ended.status == 1 and "memory" in ended.errors else "internal"
+    return Error(f"the compiler {ended.last_words()}", kind)

@@ -1,0 +1,94 @@
+"""NumPy arrays as arguments and results."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import Error
+from ._types import Lent, refused, wrong_dtype
+
+Array: TypeAlias = NDArray[Any]
+KINDS = (np.ndarray, np.generic)
+
+
+@dataclass(frozen=True)
+class Home:
+    """Results in NumPy. `bfloat16` is that of ml_dtypes, if an argument has it."""
+
+    bfloat16: Any = None
+    stream: int = 0
+
+    def allocate(self, dtype: str, shape: Sequence[int]) -> tuple[Array, Lent]:
+        is_bf16 = dtype == "bfloat16"
+        try:
+            array = np.empty(shape, np.uint16 if is_bf16 else dtype)
+        except MemoryError as error:
+            raise Error(str(error), "out_of_memory") from None
+        return array, (array.__dlpack__(), is_bf16)
+
+    def finish(self, result: Array, place: Lent) -> Array:
+        if not place[1]:
+            return result
+        return _widen(result) if self.bfloat16 is None else result.view(self.bfloat16)
+
+
+def home_of(arguments: Sequence[Any]) -> Home:
+    dtypes = (each.dtype for each in arguments if isinstance(each, KINDS))
+    return Home(next((dtype for dtype in dtypes if _is_bfloat16(dtype)), None))
+
+
+def lend(index: int, given: Any, wanted: str) -> Lent:
+    if isinstance(given, np.ma.MaskedArray) and np.any(given.mask):
+        raise refused(index, "has masked values; fill them with `.filled(value)`")
+    array = np.asarray(given)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    if wanted == "bfloat16":
+        return _export(_bfloat16_bits(index, array)), True
+    if array.dtype != wanted:
+        raise wrong_dtype(index, array.dtype, wanted, f'`.astype("{wanted}")`')
+    return _export(array), False
+
+
+def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
+    if dtype == "bfloat16":
+        return _widen(np.frombuffer(data, np.uint16).reshape(shape))
+    return np.frombuffer(data, dtype).reshape(shape).copy()
+
+
+def _export(array: Array) -> object:
+    if array.flags.writeable:
+        with suppress(BufferError):
+            return array.__dlpack__()
+    # DLPack has no strides that are not whole elements, and before 1.0 no read-only arrays.
+    try:
+        return array.__dlpack__(max_version=(1, 0))
+    except (BufferError, TypeError):
+        return array.copy().__dlpack__()
+
+
+def _is_bfloat16(dtype: "np.dtype[Any]") -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def _bfloat16_bits(index: int, array: Array) -> Array:
+    """float32 stands in for the type that NumPy lacks, where that changes no value."""
+    fix = "`.astype(ml_dtypes.bfloat16)`"
+    if _is_bfloat16(array.dtype):
+        return array.view(np.uint16)
+    if array.dtype != np.float32:
+        raise wrong_dtype(index, array.dtype, "bfloat16", fix)
+    bits = array.view(np.uint32)
+    if (bits & np.uint32(0xFFFF)).any():
+        raise wrong_dtype(index, "float32 with values that would be rounded", "bfloat16", fix)
+    return np.asarray(bits >> np.uint32(16), np.uint16)
+
+
+def _widen(bits: Array) -> Array:
+    wide = bits.astype(np.uint32)
+    wide <<= np.uint32(16)
+    return wide.view(np.float32)

@@ -1,0 +1,188 @@
+"""A compiled program, and calls of it."""
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from . import _child, _native
+from ._errors import Diagnostic, Error
+from ._gpu_array import GpuArray
+from ._types import DTYPES, Lent, TensorType, from_native
+
+_SPAWN = 'start processes with multiprocessing.get_context("spawn")'
+
+
+class Program:
+    """What `compile` and `load` return. Call it with the arguments in order.
+
+    It is loaded on its device by the first call. Any thread may call it, and calls take turns.
+    """
+
+    def __init__(
+        self,
+        bundle: _native.Bundle,
+        device_name: str,
+        choice: _native.DeviceChoice,
+        notes: Sequence[Diagnostic] = (),
+        cached: bool = False,
+    ) -> None:
+        self._bundle, self._device_name = bundle, device_name
+        self._notes, self._cached = tuple(notes), cached
+        self._inputs, self._outputs = from_native(bundle.inputs), from_native(bundle.outputs)
+        self._loaded: _native.Program | None = None
+        self._lock = threading.Lock()
+        # With no device to run on, the code can still be read and saved.
+        self._device: _native.Device | None = None
+        self._why_unusable: str | None = None
+        try:
+            self._device, why_sim = choice.device_for(bundle)
+        except Error as error:
+            self._why_unusable = str(error)
+        else:
+            if why_sim:
+                self._notes += (Diagnostic("note", f"running on sim, since {why_sim}"),)
+        _programs.add(self)
+
+    @property
+    def inputs(self) -> tuple[TensorType, ...]:
+        return self._inputs
+
+    @property
+    def outputs(self) -> tuple[TensorType, ...]:
+        return self._outputs
+
+    @property
+    def target(self) -> str:
+        return self._bundle.target
+
+    @property
+    def arch(self) -> str:
+        return self._bundle.arch
+
+    @property
+    def device(self) -> str | None:
+        """The GPU's product name, "sim", or None if nothing here runs the code."""
+        return self._device.name if self._device else None
+
+    @property
+    def notes(self) -> tuple[Diagnostic, ...]:
+        """What the compiler remarked on, and why "auto" chose sim if it did."""
+        return self._notes
+
+    @property
+    def cached(self) -> bool:
+        """Whether it came from the compile cache."""
+        return self._cached
+
+    @property
+    def launch_count(self) -> int:
+        """The launch and copy sites. One in a loop counts once."""
+        return self._bundle.launch_count
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """The generated code, by its file names in a bundle."""
+        return self._bundle.code()
+
+    @property
+    def source(self) -> str:
+        """The kernels' code. SPIR-V is disassembled."""
+        return "".join(
+            f"// {name}\n{_disassemble(code)}" if name.endswith(".spv") else code.decode()
+            for name, code in self.files.items()
+            if not name.startswith("model.")
+        )
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes a bundle, whole or not at all. Replaces an earlier one, but no other folder."""
+        self._bundle.save(folder)
+
+    def __call__(self, *arguments: Any, stream: int | None = None) -> tuple[Any, ...]:
+        """Returns the results, as the kind of tensor that the arguments are.
+
+        `stream` is a CUDA or HIP stream's handle, for GPU arrays of other libraries than PyTorch.
+        """
+        # NumPy is slow to import, and the `tosac` command passes through this package.
+        from . import _tensors
+
+        if len(arguments) != len(self._inputs):
+            raise self._wrong_count(len(arguments))
+        home = _tensors.home_of(arguments, stream)
+        lent = _tensors.lend(arguments, self._inputs, home.stream)
+        if isinstance(home, _tensors.OtherGpu):
+            with self._lock:
+                made = self._load().call_allocating(lent, home.stream, _in_main_thread())
+            if home.must_wait and made:
+                made[-1].wait()
+            return tuple(map(GpuArray, made))
+        types = [(DTYPES[element], shape) for element, shape in self._bundle.result_types(lent)]
+        empty = [home.allocate(*each) for each in types]
+        self._call_into(lent, [place for _, place in empty], home.stream)
+        return tuple(home.finish(result, place) for result, place in empty)
+
+    def _call_into(self, inputs: Sequence[Lent], outputs: Sequence[Lent], stream: int) -> None:
+        with self._lock:
+            self._load().call(inputs, outputs, stream, _in_main_thread())
+
+    def _load(self) -> _native.Program:
+        if self._why_unusable or self._device is None:
+            raise Error(str(self._why_unusable), "unavailable")
+        if self._loaded is None:
+            self._loaded = self._device.load(self._bundle)
+        return self._loaded
+
+    def _wrong_count(self, given: int) -> Error:
+        wanted = len(self._inputs)
+        which = (
+            f"input {given}, {self._inputs[given]}, is missing"
+            if given < wanted
+            else f"there is no input {wanted}"
+        )
+        plural = "" if wanted == 1 else "s"
+        count = f"@{self._bundle.entry} takes {wanted} argument{plural}, not {given}"
+        return Error(f"{count}: {which}", "argument")
+
+    def _after_fork(self) -> None:
+        was_busy, self._lock = self._lock.locked(), threading.Lock()
+        if self._device and self.device != "sim":
+            self._why_unusable = f"{self.device} cannot be used after a fork; {_SPAWN}"
+        # Source code on sim runs in a process that only the parent may talk to.
+        elif self._loaded and (was_busy or self.target != "ptx"):
+            self._loaded = None
+            if self._bundle.has_variables:
+                self._why_unusable = f"the program's variables were lost in a fork; {_SPAWN}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._bundle.pack(), self._device_name)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(map(str, types)) for types in (self._inputs, self._outputs))
+        where = f"{self.target} for {self.arch}, on {self.device or 'no device'}"
+        return f"<tosac.Program @{self._bundle.entry}({inputs}) -> ({outputs}); {where}>"
+
+
+def _in_main_thread() -> bool:
+    """Only there does Python handle signals."""
+    return threading.current_thread() is threading.main_thread()
+
+
+def _unpickle(packed: bytes, device: str) -> Program:
+    return Program(_native.Bundle.unpack(packed), device, _native.DeviceChoice(device))
+
+
+def _disassemble(module: bytes) -> str:
+    with _child.run([_child.PROGRAM, "disasm", "-"], module) as ended:
+        if ended.status:
+            raise Error(f"`tosac disasm` {ended.last_words()}")
+        return ended.output.read().decode()
+
+
+def _after_fork() -> None:
+    for program in _programs:
+        program._after_fork()
+
+
+_programs: "weakref.WeakSet[Program]" = weakref.WeakSet()
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,114 @@
+"""Takes any library's tensors as arguments, and decides which library gets the results."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from . import _numpy
+from ._errors import Error
+from ._gpu_array import GpuArray
+from ._types import DTYPES, Lent, TensorType, refused, wrong_dtype
+
+# DLPack's device types.
+_CUDA, _ROCM = 2, 10
+
+
+class Home(Protocol):
+    """A library that allocates the results."""
+
+    @property
+    def stream(self) -> int: ...
+    def allocate(self, dtype: str, shape: Sequence[int]) -> tuple[Any, Lent]: ...
+    def finish(self, result: Any, place: Lent) -> Any: ...
+
+
+@dataclass(frozen=True)
+class OtherGpu:
+    """The runtime allocates the results."""
+
+    stream: int
+    # A library that knows nothing of our stream may reuse an argument's memory once we return.
+    must_wait: bool = False
+
+
+def home_of(arguments: Sequence[Any], stream: int | None) -> Home | OtherGpu:
+    """That of the first argument on a GPU; else PyTorch if any is its tensor; else NumPy."""
+    if stream is not None and not (type(stream) is int and 0 <= stream < 2**64):
+        raise Error(f"`stream` must be a stream's handle as an int, not {stream!r}", "usage")
+    tensors = [each for each in arguments if _is_torch(each)]
+    if on_gpu := [each for each in tensors if each.is_cuda]:
+        if stream is not None:
+            raise Error("for PyTorch's tensors, set the stream with torch.cuda.stream", "usage")
+        return _torch_home(on_gpu[0])
+    if others := [each for each in arguments if _gpu_type(each)]:
+        return _other_home(others, stream)
+    return _torch_home(tensors[0]) if tensors else _numpy.home_of(arguments)
+
+
+def lend(arguments: Sequence[Any], types: Sequence[TensorType], stream: int) -> list[Lent]:
+    """Capsules of the arguments, ready for use on the stream."""
+    lent = []
+    for index, (given, wanted) in enumerate(zip(arguments, types, strict=True)):
+        if isinstance(given, _numpy.KINDS):
+            lent.append(_numpy.lend(index, given, wanted.dtype))
+        elif _is_torch(given):
+            from . import _pytorch
+
+            lent.append(_pytorch.lend(index, given, wanted.dtype))
+        else:
+            lent.append((_lend_other(index, given, wanted.dtype, stream), False))
+    return lent
+
+
+def _is_torch(given: object) -> bool:
+    torch = sys.modules.get("torch")
+    return isinstance(given, getattr(torch, "Tensor", ()))
+
+
+def _torch_home(tensor: Any) -> Home:
+    from . import _pytorch
+
+    return _pytorch.home_on(tensor.device)
+
+
+def _gpu_type(given: Any) -> int | None:
+    """Of an array that is neither NumPy's nor PyTorch's."""
+    if isinstance(given, _numpy.KINDS) or _is_torch(given):
+        return None
+    try:
+        device_type = int(given.__dlpack_device__()[0])
+    except Exception:
+        # `lend` says what is wrong with it.
+        return None
+    return device_type if device_type in (_CUDA, _ROCM) else None
+
+
+def _other_home(arrays: Sequence[Any], stream: int | None) -> OtherGpu:
+    if stream is not None:
+        return OtherGpu(stream)
+    cupy = sys.modules.get("cupy")
+    cupys: list[Any] = [each for each in arrays if isinstance(each, getattr(cupy, "ndarray", ()))]
+    unknown = len(cupys) + sum(isinstance(each, GpuArray) for each in arrays) < len(arrays)
+    current = cupy.cuda.get_current_stream(cupys[0].device.id).ptr if cupy and cupys else 0
+    return OtherGpu(current, must_wait=unknown)
+
+
+def _lend_other(index: int, given: Any, wanted: str, stream: int) -> object:
+    if not hasattr(given, "__dlpack__"):
+        fix = f'pass `numpy.asarray(value, "{wanted}")`'
+        raise refused(index, f"is of type {type(given).__name__}, and not an array; {fix}")
+    # Without a name that we know, the runtime's check of the type has to do.
+    dtype = str(getattr(given, "dtype", "")).rpartition(".")[2]
+    if dtype != wanted and dtype in DTYPES.values():
+        raise wrong_dtype(index, dtype, wanted, "its library's `astype`")
+    # DLPack numbers the default stream 1 for CUDA, and 0 for ROCm.
+    streams = {_CUDA: {"stream": stream or 1}, _ROCM: {"stream": stream}}
+    keywords = streams.get(_gpu_type(given) or 0, {})
+    try:
+        try:
+            return given.__dlpack__(**keywords, max_version=(1, 0))
+        except TypeError:
+            return given.__dlpack__(**keywords)
+    except Exception as error:
+        raise refused(index, f"cannot be shared through DLPack: {error}") from error

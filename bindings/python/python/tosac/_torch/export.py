@@ -1,0 +1,63 @@
+"""Lowers a traced graph with torch-mlir. Its passes run in a child process, as ours do."""
+
+import io
+import os
+import re
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+
+from .. import _child
+from .unsupported import UnsupportedError
+
+# The way to TOSA gives the same kernels, but turns some infinities finite and misreads uint8.
+_PIPELINES = (
+    "torchdynamo-export-to-torch-backend-pipeline",
+    "torch-backend-to-linalg-on-tensors-backend-pipeline",
+)
+
+
+def to_mlir(module: GraphModule) -> bytes:
+    from torch_mlir import _mlir_libs
+
+    tool = os.path.join(os.path.dirname(_mlir_libs.__file__), "torch-mlir-opt")
+    pipeline = f"builtin.module({','.join(_PIPELINES)})"
+    flags = [f"--pass-pipeline={pipeline}", "--mlir-print-op-on-diagnostic=false"]
+    with _child.run([tool, *flags], _to_bytecode(module)) as ended:
+        if ended.status:
+            found = re.search(r"error: (.*)", ended.errors)
+            why = found[1] if found else ended.last_words().partition("\n")[0]
+            raise UnsupportedError(f"torch-mlir cannot lower it: {why:.300}")
+        return ended.output.read()
+
+
+def _to_bytecode(module: GraphModule) -> bytes:
+    from torch_mlir import ir
+    from torch_mlir.dialects import torch as torch_dialect
+    from torch_mlir.extras import fx_importer
+
+    class Hooks(fx_importer.FxImporterHooks):
+        def resolve_literal(self, importer: Any, literal: Any, info: Any = None) -> Any:
+            """torch-mlir's own way goes through a list of Python numbers."""
+            if not isinstance(literal, Tensor) or literal.numel() < 2:
+                return None
+            data = literal.contiguous().view(-1).view(torch.uint8).numpy()
+            elements = ir.DenseResourceElementsAttr.get_from_buffer(
+                data, "weight", fx_importer.create_mlir_tensor_type(literal), alignment=8
+            )
+            ty = importer._cc.tensor_to_vtensor_type(literal)
+            return ir.Operation.create(
+                "torch.vtensor.literal", [ty], [], {"value": elements}
+            ).result
+
+    context = ir.Context()
+    # Its threads would not survive a fork.
+    context.enable_multithreading(False)
+    torch_dialect.register_dialect(context)
+    importer = fx_importer.FxImporter(context=context, hooks=Hooks())
+    importer.import_stateless_graph(module.graph, func_name="main")
+    bytecode = io.BytesIO()
+    importer.module.operation.write_bytecode(bytecode)
+    return bytecode.getvalue()

@@ -1,0 +1,99 @@
+//! Calls of a loaded program.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+
+use pyo3::prelude::*;
+use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
+use tosac_runtime::manifest::Step;
+
+use crate::capsule::{self, Lent};
+use crate::gpu_tensor::GpuTensor;
+use crate::this_process::ThisProcess;
+use crate::{error, signals};
+
+/// CUDA's handle for the default stream of whichever thread uses it.
+const PER_THREAD_STREAM: usize = 2;
+
+/// Python lets one thread call it at a time, with a lock that Ctrl-C can break into.
+#[pyclass(frozen, module = "tosac._native")]
+pub struct Program {
+    program: ThisProcess<Mutex<tosac_runtime::Program>>,
+    /// If not, a call on GPU tensors only queues work, and is over at once.
+    has_control_flow: bool,
+}
+
+#[pymethods]
+impl Program {
+    fn call(
+        &self,
+        py: Python<'_>,
+        arguments: Vec<Lent<'_>>,
+        results: Vec<Lent<'_>>,
+        stream: usize,
+        in_main_thread: bool,
+    ) -> PyResult<()> {
+        let inputs = capsule::borrow("input", &arguments)?;
+        let outputs = capsule::borrow("output", &results)?;
+        let heed_signals = in_main_thread && self.may_wait(inputs.iter().chain(&outputs), stream);
+        // SAFETY: the capsules keep the tensors valid, and the stream is the caller's.
+        self.run(py, heed_signals, |program| unsafe {
+            dlpack::call(program, &inputs, &outputs, stream)
+        })
+    }
+
+    fn call_allocating(
+        &self,
+        py: Python<'_>,
+        arguments: Vec<Lent<'_>>,
+        stream: usize,
+        in_main_thread: bool,
+    ) -> PyResult<Vec<GpuTensor>> {
+        let inputs = capsule::borrow("input", &arguments)?;
+        let heed_signals = in_main_thread && self.may_wait(inputs.iter(), stream);
+        // SAFETY: as in `call`.
+        let results = self.run(py, heed_signals, |program| unsafe {
+            dlpack::call_allocating(program, &inputs, stream)
+        })?;
+        Ok(results.into_iter().map(GpuTensor::new).collect())
+    }
+}
+
+impl Program {
+    pub fn new(program: tosac_runtime::Program) -> Self {
+        let steps = &program.manifest().program;
+        let has_control_flow =
+            steps.iter().any(|step| matches!(step, Step::While { .. } | Step::If { .. }));
+        Self { program: ThisProcess::new(Mutex::new(program)), has_control_flow }
+    }
+
+    /// Whether the call may take long, and can be made from another thread.
+    fn may_wait<'a>(&self, mut tensors: impl Iterator<Item = &'a DLTensor>, stream: usize) -> bool {
+        let is_on_gpu = |tensor: &DLTensor| {
+            matches!(tensor.device.device_type, DLDevice::CUDA | DLDevice::ROCM)
+        };
+        stream != PER_THREAD_STREAM && (self.has_control_flow || !tensors.all(is_on_gpu))
+    }
+
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        heed_signals: bool,
+        call: impl FnOnce(&mut tosac_runtime::Program) -> Result<T, tosac_runtime::Error> + Send,
+    ) -> PyResult<T> {
+        let broken = || error::new("internal", "a bug in tosac has left this program unusable");
+        let locked = || {
+            let program = &mut *self.program.lock().map_err(|_| broken())?;
+            let done = if heed_signals {
+                signals::heeding(&program.interrupter(), || call(program))?
+            } else {
+                call(program)
+            };
+            done.map_err(error::from_runtime)
+        };
+        // A panic poisons the lock, so nothing sees what it left.
+        py.detach(|| {
+            panic::catch_unwind(AssertUnwindSafe(locked)).unwrap_or_else(|_| Err(broken()))
+        })
+    }
+}

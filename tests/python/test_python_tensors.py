@@ -1,0 +1,126 @@
+"""What a program takes as arguments, and what it gives back."""
+
+import functools
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tosac
+from small_programs import LOOP, SUBTRACT, binary, identity
+
+compiled = functools.cache(functools.partial(tosac.compile, device="sim"))
+GRID = np.arange(24, dtype=np.float32).reshape(4, 6)
+
+
+class Foreign:
+    """Another library's array, from before DLPack had versions."""
+
+    def __init__(self, array, device=(1, 0)):
+        self.array, self.device = array, device
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+    def __dlpack_device__(self):
+        return self.device
+
+
+def misaligned(array):
+    return np.frombuffer(bytearray(b"." + array.tobytes()), array.dtype, offset=1).reshape(
+        array.shape
+    )
+
+
+def field_of_records(array):
+    records = np.zeros(array.shape, [("tag", np.int8), ("value", array.dtype)])
+    records["value"] = array
+    return records["value"]
+
+
+LAYOUTS = {
+    "transposed": GRID.T,
+    "stepped": GRID[1::2, ::3],
+    "reversed": GRID[::-1, ::-1],
+    "broadcast and read-only": np.broadcast_to(GRID[1], (3, 6)),
+    "misaligned": misaligned(GRID),
+    "strides of odd bytes": field_of_records(GRID),
+    "big-endian": GRID.astype(">f4"),
+    "masked nowhere": np.ma.array(GRID),
+}
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_any_layout_is_read_by_value(name):
+    x = LAYOUTS[name]
+    (result,) = compiled(SUBTRACT)(x, np.ones(x.shape, np.float32))
+    assert type(result) is np.ndarray and result.flags.writeable and result.flags.owndata
+    np.testing.assert_array_equal(result, x - 1)
+
+
+def test_any_dlpack_array_is_taken_and_given_back():
+    x = GRID.T.copy().T
+    references = sys.getrefcount(x)
+    (result,) = compiled(SUBTRACT)(Foreign(x), GRID[::-1])
+    np.testing.assert_array_equal(result, GRID - GRID[::-1])
+    assert sys.getrefcount(x) == references
+
+
+def test_each_element_type_keeps_its_values():
+    dtypes = {"i1": "bool", "ui8": "uint8", "ui16": "uint16", "i48": "int64"}
+    dtypes |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}
+    dtypes |= {f"f{bits}": f"float{bits}" for bits in (16, 32, 64)} | {"bf16": ml_dtypes.bfloat16}
+    types = [f"tensor<3x{element}>" for element in dtypes]
+    names = [f"%x{i}" for i in range(len(types))]
+    text = f"""func.func @main({", ".join(map(": ".join, zip(names, types, strict=True)))})
+        -> ({", ".join(types)}) {{ return {", ".join(names)} : {", ".join(types)} }}"""
+    arguments = [np.array([0, 100, -3]).astype(dtype)[::-1] for dtype in dtypes.values()]
+    for result, argument in zip(compiled(text)(*arguments), arguments, strict=True):
+        assert result.dtype == argument.dtype and result.tolist() == argument.tolist()
+
+
+def test_a_scalar_is_a_tensor_of_rank_0():
+    for count in (np.int64(3), np.array(3, np.int64)):
+        np.testing.assert_array_equal(compiled(LOOP)(count, GRID[0, :4])[0], 8 * GRID[0, :4])
+    (result,) = compiled(identity("bf16"))(np.float32(1.5))
+    assert (type(result), result.shape, result) == (np.ndarray, (), 1.5)
+
+
+def test_float32_stands_for_bfloat16_only_if_nothing_is_rounded():
+    program, x = compiled(binary("add", "2xbf16")), np.array([1.5, -256], np.float32)
+    (result,) = program(x, x)
+    assert result.dtype == np.float32 and result.tolist() == [3, -512]
+    with pytest.raises(tosac.Error, match=r"input 1 .*rounded.*ml_dtypes\.bfloat16"):
+        program(x, x + np.float32(0.001))
+
+
+def test_results_do_not_share_memory_with_later_ones():
+    program = compiled(identity("4x6xf32"))
+    (first,), (second,) = program(GRID), program(-GRID)
+    np.testing.assert_array_equal(first, -second)
+    assert not np.shares_memory(first, GRID)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((GRID,), r"takes 2 arguments, not 1: input 1, float32\[\?, \?\], is missing"),
+        ((GRID, GRID, GRID), "there is no input 2"),
+        ((GRID, GRID.astype("float64")), r'input 1 is float64, .*float32.*astype\("float32"\)'),
+        ((GRID.astype(object), GRID), "input 0 is object"),
+        ((GRID, Foreign(GRID.astype("int32"))), "input 1.*i32"),
+        ((GRID, Foreign(GRID.astype("complex64"))), "input 1"),
+        ((GRID, Foreign(GRID.astype(object))), "input 1 cannot be shared"),
+        ((GRID, GRID[0]), "input 1"),
+        ((GRID, GRID.T), "input 0.*input 1"),
+        ((GRID[:0], GRID[:0]), "input 0"),
+        ((GRID, [[1.0]]), "input 1 is of type list.*numpy.asarray"),
+        ((None, GRID), "input 0 is of type NoneType"),
+        ((np.ma.masked_less(GRID, 1), GRID), "input 0 has masked values"),
+    ],
+)
+def test_a_wrong_argument_is_named(arguments, words):
+    with pytest.raises(tosac.Error, match=words) as raised:
+        compiled(SUBTRACT)(*arguments)
+    assert raised.value.kind == "argument"

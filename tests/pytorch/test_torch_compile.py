@@ -1,0 +1,262 @@
+"""`torch.compile(model, backend="tosac")` against eager PyTorch."""
+
+import copy
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+import tosac
+from tosac_tools import ROOT
+from tosac_tools.manual import run_examples
+from tosac_tools.tools import is_full_run
+
+slow = pytest.mark.skipif(not is_full_run(), reason="needs TOSAC_FULL=1")
+
+
+def strict(model, dynamic=None, **options):
+    options |= {"strict": True}
+    return torch.compile(model, backend="tosac", fullgraph=True, dynamic=dynamic, options=options)
+
+
+def same(got, want):
+    torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-5, check_stride=True)
+
+
+def perturbed(model):
+    """Fresh norms hold only zeros and ones, which would hide a fault."""
+    for values in model.state_dict().values():
+        if values.dim() == 1 and values.is_floating_point():
+            values.uniform_(0.5, 1.5)
+    return model.eval()
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """Each that the back end compiles."""
+    made = []
+
+    def compile(*args, **kwargs):
+        made.append(tosac.compile(*args, **kwargs))
+        return made[-1]
+
+    monkeypatch.setattr("tosac._torch.version.compile", compile)
+    return made
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(19, 33), nn.ReLU(), nn.Linear(33, 7), nn.Softmax(1))
+
+
+def cnn():
+    features = nn.Conv2d(3, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU(True), nn.MaxPool2d(2)
+    return nn.Sequential(*features, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(8, 5))
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm, self.qkv, self.out = nn.LayerNorm(32), nn.Linear(32, 96), nn.Linear(32, 32)
+        self.ffn = nn.Sequential(nn.LayerNorm(32), nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 32))
+
+    def forward(self, x):
+        q, k, v = self.qkv(self.norm(x)).unflatten(2, (3, 2, 16)).permute(2, 0, 3, 1, 4)
+        mixed = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        x = x + self.out(mixed.transpose(1, 2).view(x.shape))
+        return x + self.ffn(x)
+
+
+@pytest.mark.parametrize(
+    ("make", "shape", "freeze"),
+    [
+        (mlp, (5, 19), False),
+        (cnn, (2, 3, 9, 11), False),
+        (cnn, (2, 3, 9, 11), True),
+        (Block, (2, 12, 32), False),
+        pytest.param(Block, (2, 12, 32), True, marks=slow),
+    ],
+)
+def test_a_model_matches_eager(make, shape, freeze, programs):
+    model, x = perturbed(make()), torch.randn(shape)
+    same(strict(model, freeze=freeze)(x), model(x))
+    (program,) = programs
+    assert (len(program.inputs) == 1) == freeze
+    assert ("attention" in program.source) == (make is Block)
+
+
+@pytest.mark.parametrize(
+    "style", [{}, pytest.param({"norm_first": True, "activation": "gelu"}, marks=slow)]
+)
+def test_pytorchs_fused_encoder_layer_matches_eager(style):
+    layer = perturbed(nn.TransformerEncoderLayer(16, 2, 24, batch_first=True, **style))
+    x, padding = torch.randn(2, 6, 16), torch.arange(6) >= torch.tensor([[6], [4]])
+    masks = {"src_mask": torch.ones(6, 6).triu(1).bool()} if style else {}
+    masks["src_key_padding_mask"] = padding
+    same(strict(layer)(x, **masks), layer(x, **masks))
+
+
+@slow
+def test_pytorchs_fused_attention_layer_gives_its_weights():
+    layer, x = perturbed(nn.MultiheadAttention(16, 2, batch_first=True)), torch.randn(2, 6, 16)
+    same(strict(layer)(x, x, x), layer(x, x, x))
+
+
+@pytest.mark.parametrize("kernel", ["flash", "efficient", "cudnn"])
+def test_the_attention_kernels_of_gpus_have_their_formula(kernel):
+    """Only a GPU's graph has them, so the formula is called with each one's argument names."""
+    from tosac._torch import fused, tracing
+
+    operation = getattr(torch.ops.aten, f"_scaled_dot_product_{kernel}_attention").default
+    (q, k, v), bias = torch.randn(3, 1, 2, 5, 8), torch.randn(5, 5)
+    is_flash = kernel == "flash"
+    rest = (0.0, True) if is_flash else (bias, False, 0.0, False)
+    named = tracing._by_name(operation, (q, k, v, *rest), {"scale": 0.3})
+    want = F.scaled_dot_product_attention(
+        q, k, v, None if is_flash else bias, 0, is_flash, scale=0.3
+    )
+    torch.testing.assert_close(fused.FORMULAS[operation](**named)[0], want)
+
+
+@pytest.mark.parametrize("freeze", [False, True])
+def test_changed_weights_are_seen(freeze, programs):
+    model, x = nn.Linear(3, 2), torch.randn(4, 3)
+    compiled = strict(model, freeze=freeze)
+    changes = [
+        lambda: None,
+        lambda: model.weight.mul_(2),
+        lambda: model.load_state_dict(nn.Linear(3, 2).state_dict()),
+        lambda: setattr(model.weight, "data", torch.randn(2, 3)),
+        lambda: setattr(model, "bias", nn.Parameter(torch.randn(2))),
+        *([] if freeze else [lambda: model.weight.data.add_(1)]),
+    ]
+    for change in changes:
+        change()
+        same(compiled(x), model(x))
+    other = nn.Linear(3, 2)
+    same(strict(other, freeze=freeze)(x), other(x))
+    same(compiled(x), model(x))
+    assert len(programs) == (6 if freeze else 1)
+
+
+def test_new_sizes_and_numbers_are_compiled_once_each(programs):
+    def function(x, count, scale):
+        return x[:, :count].sum(1) * scale + x.shape[0], x.shape[0] * count
+
+    compiled = strict(function)
+    calls = [(3, 2, 0.5), (4, 2, 0.5), (5, 3, 1.5), (6, 4, -2.25)]
+    for rows, *numbers in calls * 2:
+        x = torch.randn(rows, 5)
+        same(compiled(x, *numbers), function(x, *numbers))
+    assert len(programs) <= len(calls) + 2
+
+
+def test_mutations_aliases_and_strides_are_pytorchs():
+    def function(x, y):
+        x[1:].mul_(2)
+        z = x.T + y
+        return z, z[1:, ::2], x[0], y, z.T.expand(2, 3, 4), 7, None
+
+    x, y = torch.randn(3, 4), torch.randn(4, 6)[:, ::2]
+    mine = x.clone()
+    got, want = strict(function)(mine, y), function(x, y)
+    same((got, mine), (want, x))
+    assert got[3] is y
+    for results in (got, want):
+        results[0].add_(1), results[2].zero_()
+    same((got, mine), (want, x))
+
+
+def test_buffers_are_updated_in_training_mode():
+    model, x = nn.BatchNorm1d(3), torch.randn(5, 3)
+    twin = copy.deepcopy(model)
+    compiled = strict(model, freeze=True)
+    for _ in range(2):
+        same(compiled(x), twin(x))
+    same(model.state_dict(), twin.state_dict())
+
+
+def test_inference_mode_and_autocast_apply():
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
+        model, x = nn.Linear(8, 4), torch.randn(3, 8)
+        compiled = strict(model, freeze=True)
+        torch.testing.assert_close(compiled(x), model(x))
+
+
+def test_an_index_out_of_range_is_an_error():
+    compiled = strict(nn.Embedding(5, 3))
+    compiled(torch.tensor([0, 4]))
+    for ids in ([0, 5], [-1, 0]):
+        with pytest.raises(RuntimeError, match="index out of range"):
+            compiled(torch.tensor(ids))
+
+
+def test_threads_may_compile_and_call_at_once():
+    model = nn.Linear(3, 2)
+    compiled = strict(model, dynamic=True)
+    compiled(torch.randn(4, 3))
+
+    def work(rows):
+        with torch.no_grad():
+            for x in torch.randn(30, rows, 3):
+                same(compiled(x.clone()), model(x))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, [4, 5, 4, 6] * 2))
+
+
+@pytest.mark.parametrize(
+    ("function", "needs_gradients", "words"),
+    [
+        (lambda x: x.sin(), True, r"needs gradients.*torch\.no_grad"),
+        (lambda x: x.add_(1).sort().values, False, "aten.sort"),
+        (lambda x: F.dropout(x, 0.5, True), False, r"random numbers.*eval\(\)"),
+        (lambda x: x[:0] + 1, False, "no elements"),
+    ],
+)
+def test_pytorch_takes_over_with_one_warning(function, needs_gradients, words):
+    x = torch.randn(6, requires_grad=needs_gradients)
+    compiled = torch.compile(function, backend="tosac")
+
+    def call(callee):
+        torch.manual_seed(1)
+        result = callee(given := x.clone())
+        return result, given, result.requires_grad
+
+    with torch.enable_grad():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            same([call(compiled), call(compiled)], [call(function)] * 2)
+        (warning,) = (each for each in caught if each.category is tosac.FallbackWarning)
+        with pytest.raises(tosac.Error, match=words) as raised:
+            call(strict(function))
+    assert str(warning.message).endswith(str(raised.value).partition(": ")[2])
+    assert warning.filename == __file__
+
+
+@pytest.mark.parametrize(
+    ("keywords", "words"),
+    [
+        ({"options": {"stricct": True}}, "stricct.*strict"),
+        ({"mode": "max-autotune"}, "no mode"),
+        ({"options": {"precision": "rough"}}, "rough"),
+        ({"options": {"device": "cuda:99"}}, "CUDA"),
+    ],
+)
+def test_a_wrong_option_is_an_error_and_no_fallback(keywords, words):
+    with pytest.raises(tosac.Error, match=words):
+        torch.compile(lambda x: x + 1, backend="tosac", **keywords)(torch.ones(2))
+
+
+def test_a_missing_torch_mlir_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch_mlir", None)
+    with pytest.raises(tosac.Error, match=r"pip install 'tosac\[torch\]'"):
+        torch.compile(lambda x: x + 1, backend="tosac")(torch.ones(2))
+
+
+def test_the_examples_of_the_manual_run(tmp_path):
+    with torch.enable_grad():
+        assert run_examples(ROOT / "docs/pytorch.md", tmp_path) >= 4
