@@ -5,17 +5,15 @@ use std::{env, fs, thread};
 use tosac::runtime::{Device, Tensor};
 use tosac::{ErrorKind, Options, Source};
 
-const LENGTH: u64 = 64;
-
-/// Scales the sum of each row, which is of dynamic length.
+/// Scales the sum of each row, which is of dynamic length. Each factor brings sizes of its own.
 fn scaling(factor: usize) -> Source {
     let text = format!(
-        r#"func.func @main(%x: tensor<2x?xf32>) -> tensor<2x1xf32> {{
+        r#"func.func @main(%x: tensor<{factor}x?xf32>) -> tensor<{factor}x1xf32> {{
           %by = "tosa.const"() <{{values = dense<{factor}.0> : tensor<1x1xf32>}}> : () -> tensor<1x1xf32>
           %shift = "tosa.const"() <{{values = dense<0> : tensor<1xi8>}}> : () -> tensor<1xi8>
-          %sum = tosa.reduce_sum %x {{axis = 1 : i32}} : (tensor<2x?xf32>) -> tensor<2x1xf32>
-          %y = tosa.mul %sum, %by, %shift : (tensor<2x1xf32>, tensor<1x1xf32>, tensor<1xi8>) -> tensor<2x1xf32>
-          return %y : tensor<2x1xf32>
+          %sum = tosa.reduce_sum %x {{axis = 1 : i32}} : (tensor<{factor}x?xf32>) -> tensor<{factor}x1xf32>
+          %y = tosa.mul %sum, %by, %shift : (tensor<{factor}x1xf32>, tensor<1x1xf32>, tensor<1xi8>) -> tensor<{factor}x1xf32>
+          return %y : tensor<{factor}x1xf32>
         }}"#
     );
     Source::from_text("scaling.mlir", text)
@@ -27,10 +25,11 @@ fn work(factor: usize) -> Vec<u8> {
     let broken = tosac::compile(&Source::from_text("broken", "func.func"), &Options::default());
     assert_eq!(broken.unwrap_err().kind(), ErrorKind::Invalid);
     let mut program = Device::sim().load(&bundle).unwrap();
-    for length in LENGTH..LENGTH + 10 {
-        let x = Tensor::from_slice(&[2, length], &vec![1f32; 2 * length as usize]).unwrap();
+    for length in 1..=10 {
+        let x = Tensor::from_slice(&[factor as u64, length], &vec![1f32; factor * length as usize])
+            .unwrap();
         let wanted = length as f32 * factor as f32;
-        assert_eq!(program.run(&[x]).unwrap()[0].to_vec::<f32>().unwrap(), [wanted; 2]);
+        assert_eq!(program.run(&[x]).unwrap()[0].to_vec::<f32>().unwrap(), vec![wanted; factor]);
     }
     bundle.code().values().flatten().copied().collect()
 }

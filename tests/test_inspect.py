@@ -267,7 +267,8 @@ def test_nvcc_counts_registers(tmp_path, monkeypatch):
 def test_hipcc_counts_vector_registers(tmp_path, monkeypatch):
     # hipcc is a front for clang, which gets by without ROCm for so small a kernel.
     front = tmp_path / "hipcc"
-    front.write_text(f'#!/bin/sh\nexec {tools.llvm_tool("clang")} -nogpulib -nogpuinc "$@"\n')
+    flags = "-nogpulib -nogpuinc --no-gpu-bundle-output"
+    front.write_text(f'#!/bin/sh\nexec {tools.llvm_tool("clang")} {flags} "$@"\n')
     front.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
     bundle = compile_bundle(tmp_path, "hip")

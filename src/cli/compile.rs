@@ -1,6 +1,6 @@
 //! `tosac compile` and `tosac opt`.
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -76,22 +76,18 @@ pub fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-pub fn read_source(path: &Path) -> Result<Source, Failure> {
-    if is_standard_input(path) { read_standard_input("<stdin>") } else { Ok(open_file(path)?) }
+pub fn read_source(path: &Path) -> Result<Source, tosac::Error> {
+    read_source_as(path, "<stdin>")
 }
 
-pub fn open_file(path: &Path) -> Result<Source, tosac::Error> {
+/// `name` is what diagnostics call standard input.
+pub fn read_source_as(path: &Path, name: &str) -> Result<Source, tosac::Error> {
     crash::prepare_reproducer(path);
-    Source::open(path)
-}
-
-pub fn read_standard_input(name: &str) -> Result<Source, Failure> {
-    crash::prepare_reproducer(Path::new("-"));
-    let mut text = Vec::new();
-    io::stdin()
-        .read_to_end(&mut text)
-        .map_err(|error| Failure::refused(format_args!("cannot read standard input: {error}")))?;
-    Ok(Source::from_text(name, text))
+    if is_standard_input(path) {
+        Source::from_reader(name, io::stdin())
+    } else {
+        Source::open(path)
+    }
 }
 
 /// Prints the notes, and the times if they were asked for.

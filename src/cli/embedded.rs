@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tosac::{Diagnostic, ErrorKind, Output};
 
 use super::args::CompileFlags;
-use super::compile::{bundle, is_standard_input, open_file, read_standard_input, watched};
+use super::compile::{bundle, read_source_as, watched};
 use super::{Failure, print};
 
 #[derive(Args)]
@@ -24,10 +24,7 @@ pub struct EmbeddedArgs {
 }
 
 pub fn compile(args: &EmbeddedArgs) -> Result<(), Failure> {
-    let source = match is_standard_input(&args.file) {
-        true => read_standard_input(&args.name)?,
-        false => open_file(&args.file).map_err(refuse)?,
-    };
+    let source = read_source_as(&args.file, &args.name).map_err(refuse)?;
     let options = args.flags.options.to_options().map_err(refuse)?;
     if let Some(stage) = args.flags.emit {
         let output = watched(&source, || tosac::emit(&source, &options, stage)).map_err(refuse)?;

@@ -111,7 +111,8 @@ impl Tool {
             .output()?;
         let report = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
         if !output.status.success() {
-            let first = report.lines().next().map(String::from);
+            let first = report.lines().find(|line| line.contains("error"));
+            let first = first.or(report.lines().next()).map(String::from);
             return Err(io::Error::other(first.unwrap_or(output.status.to_string())));
         }
         let entry = |entry: &str| {

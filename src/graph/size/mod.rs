@@ -3,6 +3,7 @@
 //! A tensor's dimension is always one product of positive factors ([`Size::extent`]), so strides
 //! divide each other exactly, as fixed ones do. Simplifying is exact but not complete.
 
+mod kept;
 mod order;
 mod polynomial;
 mod text;
@@ -10,7 +11,6 @@ mod text;
 use std::collections::BTreeSet;
 use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
-use std::sync::Mutex;
 
 use polynomial::Polynomial;
 pub use tosac_runtime::manifest::Operator;
@@ -19,7 +19,7 @@ pub use tosac_runtime::manifest::Operator;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Size {
     Fixed(i64),
-    Dynamic(&'static [Term]),
+    Dynamic(&'static [Term], kept::OnThisThread),
 }
 
 /// Sorted factors, and their coefficient.
@@ -35,10 +35,6 @@ pub enum Factor {
     Apply(Operator, Size, Size),
 }
 
-/// Each distinct polynomial is kept once and for good, so that a size is `Copy`. A program with
-/// static shapes makes none.
-static POLYNOMIALS: Mutex<BTreeSet<&'static [Term]>> = Mutex::new(BTreeSet::new());
-
 impl Factor {
     fn complexity(self) -> usize {
         if let Factor::Apply(_, a, b) = self { 1 + a.complexity() + b.complexity() } else { 1 }
@@ -51,17 +47,14 @@ impl Size {
         if terms.iter().all(|(factors, _)| factors.is_empty()) {
             return Size::Fixed(terms.first().map_or(0, |term| term.1));
         }
-        let mut known = POLYNOMIALS.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        let kept = known.get(&terms[..]).copied().unwrap_or_else(|| terms.leak());
-        known.insert(kept);
-        Size::Dynamic(kept)
+        kept::dynamic(terms)
     }
 
     pub fn terms(self) -> Vec<Term> {
         match self {
             Size::Fixed(0) => Vec::new(),
             Size::Fixed(value) => vec![(Vec::new(), value)],
-            Size::Dynamic(terms) => terms.to_vec(),
+            Size::Dynamic(terms, _) => terms.to_vec(),
         }
     }
 
@@ -80,7 +73,7 @@ impl Size {
 
     pub fn as_factor(self) -> Option<Factor> {
         match self {
-            Size::Dynamic([(factors, 1)]) if factors.len() == 1 => Some(factors[0]),
+            Size::Dynamic([(factors, 1)], _) if factors.len() == 1 => Some(factors[0]),
             _ => None,
         }
     }
@@ -89,12 +82,12 @@ impl Size {
     pub fn constant_part(self) -> i64 {
         match self {
             Size::Fixed(value) => value,
-            Size::Dynamic(terms) => terms.iter().find(|t| t.0.is_empty()).map_or(0, |t| t.1),
+            Size::Dynamic(terms, _) => terms.iter().find(|t| t.0.is_empty()).map_or(0, |t| t.1),
         }
     }
 
     fn factors(self) -> impl Iterator<Item = Factor> {
-        let terms = if let Size::Dynamic(terms) = self { terms } else { &[] };
+        let terms = if let Size::Dynamic(terms, _) = self { terms } else { &[] };
         terms.iter().flat_map(|(factors, _)| factors).copied()
     }
 
@@ -249,7 +242,7 @@ impl Size {
                 return (a.div_euclid(by).into(), a.rem_euclid(by).into());
             }
             (_, Size::Fixed(scale @ 1..)) => (&[][..], scale),
-            (_, Size::Dynamic([(factors, scale @ 1..)])) => (&factors[..], *scale),
+            (_, Size::Dynamic([(factors, scale @ 1..)], _)) => (&factors[..], *scale),
             _ => return (Size::Fixed(0), self),
         };
         let share = |(factors, value): Term| {
@@ -306,7 +299,7 @@ impl Size {
         let own = |(factors, scale): &Term| (factors.len(), scale.unsigned_abs());
         match self {
             Size::Fixed(value) => (0, value.unsigned_abs()),
-            Size::Dynamic(terms) => terms.iter().map(own).max().unwrap_or_default(),
+            Size::Dynamic(terms, _) => terms.iter().map(own).max().unwrap_or_default(),
         }
     }
 }

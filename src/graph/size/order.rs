@@ -77,7 +77,7 @@ fn typical(terms: &[Term]) -> i64 {
 impl Size {
     /// The value, or a likely one. It guides choices of speed only.
     pub fn typical(self) -> i64 {
-        if let Size::Dynamic(terms) = self { typical(terms) } else { self.fixed() }
+        if let Size::Dynamic(terms, _) = self { typical(terms) } else { self.fixed() }
     }
 
     /// A size that is no less, without the terms that can only lower it.
