@@ -10,6 +10,7 @@ pub mod builder;
 mod cache;
 mod compile;
 mod error;
+mod explain;
 mod fuse;
 mod generate;
 mod graph;
@@ -30,6 +31,8 @@ pub use cache::Cache;
 pub use compile::compile_with_choices;
 pub use compile::{Output, compile, emit, run_passes};
 pub use error::{Diagnostic, Error, ErrorKind};
+#[doc(hidden)]
+pub use explain::explain;
 pub use options::{Options, Precision, Stage, Target};
 pub use pipeline::passes;
 pub use source::Source;

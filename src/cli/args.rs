@@ -31,6 +31,9 @@ pub enum Command {
     /// Show the kernels of a bundle or a SPIR-V file, and what they take
     #[command(after_help = help::INSPECT)]
     Inspect(InspectArgs),
+    /// Write a web page that shows what the compiler did with a program
+    #[command(after_help = help::REPORT)]
+    Report(super::report::ReportArgs),
     /// List the devices that each back end finds
     Devices,
     /// Print SPIR-V as text or as a web page

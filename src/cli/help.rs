@@ -40,6 +40,12 @@ Examples:
   tosac inspect bundle
   tosac inspect shader.spv --json";
 
+pub const REPORT: &str = "\
+Examples:
+  tosac report model.mlir -o report.html
+  tosac report model.mlir --target cuda --device cuda -o report.html
+  tosac report model.mlir --at 0:1=128 -o report.html";
+
 pub const DISASM: &str = "\
 Examples:
   tosac disasm shader.spv

@@ -18,6 +18,7 @@ mod npy;
 mod npz;
 mod print;
 mod random;
+mod report;
 mod run;
 mod spirv;
 mod stage;
@@ -55,6 +56,7 @@ fn execute() -> Result<(), Failure> {
         Command::Bench(args) => bench::bench(&args),
         Command::Tune(args) => tune::tune(&args),
         Command::Inspect(args) => inspect::inspect(&args),
+        Command::Report(args) => report::report(&args),
         Command::Devices => devices::devices(),
         Command::Disasm(args) => disasm::disasm(&args),
         Command::Opt(args) => compile::opt(&args),

@@ -1,7 +1,7 @@
 //! `tosac tune`. The program is compiled once for each rank of schedule, and each kernel of it is
 //! checked against its default and timed alone.
 
-mod alone;
+pub mod alone;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

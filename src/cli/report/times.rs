@@ -1,0 +1,37 @@
+//! Times each kernel alone, on random data of the sizes that the report shows.
+
+use tosac::runtime::{Bundle, Device};
+use tosac_report::{Report, Timing};
+
+use crate::cli::tune::alone;
+use crate::cli::{Failure, print, random, stage};
+
+pub fn add(
+    report: &mut Report,
+    bundle: &Bundle,
+    device: &Device,
+    runs: Option<u32>,
+) -> Result<(), Failure> {
+    let is_simulated = device.is_simulated();
+    if is_simulated {
+        print::note("these are times on the CPU, which say nothing of a GPU");
+    }
+    // sim has no architecture, and needs no warming. A driver may compile on the first call.
+    let has_driver = device.arch().is_some();
+    let (warmup, usual) = if is_simulated { (has_driver.into(), 1) } else { (5, 30) };
+    let runs = runs.unwrap_or(usual);
+    let sizes = report.dimensions.iter().map(|it| ((it.input, it.axis), it.size)).collect();
+    stage::showing("time", || {
+        report.kernels.iter_mut().try_for_each(|kernel| {
+            let Some(alone) = alone::bundle(bundle, &kernel.name)? else { return Ok(()) };
+            let inputs = random::tensors(&random::types(alone.manifest(), &sizes)?, 0)?;
+            let mut times = device.load(&alone)?.bench(&inputs, warmup, runs as usize)?;
+            times.sort();
+            let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
+            kernel.seconds = Some(median.as_secs_f64());
+            Ok::<_, Failure>(())
+        })
+    })?;
+    report.timing = Some(Timing { device: device.name().into(), is_simulated, runs });
+    Ok(())
+}

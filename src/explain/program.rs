@@ -1,0 +1,110 @@
+//! Goes through the host program and the fused function side by side, to describe each launch.
+
+use std::collections::HashMap;
+
+use tosac_report::{Access, Site, Step};
+use tosac_runtime::manifest::{self, Manifest};
+
+use super::shapes::Shapes;
+use super::trace::{Trace, numbers};
+use super::work::{self, Cost};
+use crate::error::{Error, Result};
+use crate::graph::{self, Definition, StepKind, TensorId};
+
+pub fn read(manifest: &Manifest, trace: &Trace, shapes: &Shapes) -> Result<(Vec<Step>, Vec<Site>)> {
+    let costs = trace.kernels.iter().map(|(name, kernel)| (&**name, work::cost(kernel, shapes)));
+    let mut reader = Reader { manifest, trace, shapes, costs: costs.collect(), sites: Vec::new() };
+    let steps = reader.block(&manifest.program, &trace.main.body);
+    let differs = || Error::internal("the numbered program has other launches than the real one");
+    Ok((steps.ok_or_else(differs)?, reader.sites))
+}
+
+struct Reader<'a> {
+    manifest: &'a Manifest,
+    trace: &'a Trace,
+    shapes: &'a Shapes,
+    costs: HashMap<&'a str, Cost>,
+    sites: Vec<Site>,
+}
+
+impl Reader<'_> {
+    fn block(&mut self, host: &[manifest::Step], fused: &graph::Block) -> Option<Vec<Step>> {
+        // The nests that are left are conditions, which the host decides.
+        let mut twins = fused.steps.iter().filter(|step| step.kind != StepKind::Nest);
+        let mut steps = Vec::new();
+        for step in host {
+            let site = match step {
+                manifest::Step::Launch { kernel, grid, .. } => {
+                    let workgroups = grid.iter().map(|it| self.shapes.expression(it) as u64);
+                    self.launch(*kernel, workgroups.product(), twins.next()?)?
+                }
+                manifest::Step::Copy { from, to, bytes } => Site::Copy {
+                    from: from.buffer.to_string(),
+                    to: to.buffer.to_string(),
+                    bytes: self.shapes.expression(bytes) as u64,
+                },
+                manifest::Step::While { before: first, body: second, .. }
+                | manifest::Step::If { then: first, otherwise: second, .. } => {
+                    let twin = twins.next()?;
+                    let [one, other] = &twin.blocks[..] else { return None };
+                    let regions = [self.block(first, one)?, self.block(second, other)?];
+                    let operation = self.operations(twin).pop();
+                    steps.push(match twin.kind {
+                        StepKind::If => Step::Branch { operation, regions },
+                        _ => Step::Loop { operation, regions },
+                    });
+                    continue;
+                }
+                _ => continue,
+            };
+            steps.push(Step::Site { site: self.sites.len() });
+            self.sites.push(site);
+        }
+        twins.next().is_none().then_some(steps)
+    }
+
+    fn operations(&self, step: &graph::Step) -> Vec<usize> {
+        let first = step.results.first().map(|&id| &self.trace.main.tensors[id].origins[..]);
+        numbers(first.unwrap_or_default()).collect()
+    }
+
+    fn launch(&self, kernel: usize, workgroups: u64, call: &graph::Step) -> Option<Site> {
+        let StepKind::Call(name, _) = &call.kind else { return None };
+        let cost = self.costs.get(name.as_str())?;
+        let access = |is_written: bool| {
+            move |(&id, &bytes): (&TensorId, &u64)| Access {
+                role: self.role(id),
+                ty: self.shapes.ty(&self.trace.main.tensors[id].ty).to_string(),
+                bytes,
+                is_written,
+            }
+        };
+        let read = call.operands.iter().zip(&cost.read).map(access(false));
+        let written = call.results.iter().zip(&cost.written).map(access(true));
+        Some(Site::Launch {
+            kernel,
+            workgroups,
+            operations: self.operations(call),
+            tensors: read.chain(written).filter(|access| access.bytes > 0).collect(),
+            work: cost.work.clone(),
+        })
+    }
+
+    fn role(&self, id: TensorId) -> String {
+        let (main, manifest) = (&self.trace.main, self.manifest);
+        // The variables follow the inputs, and the outputs.
+        let among = |ids: &[TensorId], name: &str, own: usize| {
+            let position = ids.iter().position(|&known| known == id)?;
+            Some(match position.checked_sub(own) {
+                Some(variable) => format!("variable {variable}"),
+                None => format!("{name} {position}"),
+            })
+        };
+        if matches!(main.tensors[id].definition, Definition::Weight(_) | Definition::Literal(_)) {
+            return "weight".into();
+        }
+        among(&main.body.args, "input", manifest.inputs.len())
+            .or_else(|| among(&main.body.results, "output", manifest.outputs.len()))
+            .unwrap_or_else(|| "intermediate".into())
+    }
+}

@@ -1,0 +1,162 @@
+//! Lowers and fuses a copy of the program, and notes which operations are left along the way.
+//!
+//! A place does not tell operations apart: a function may be inlined twice, and bytecode may have no
+//! places. So in the copy an operation's line is its number. Places decide nothing but names, so the
+//! copy gets the same launches.
+
+use std::collections::{HashMap, HashSet};
+
+use melior::ir::operation::{OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
+use melior::ir::{Location, Module, Operation};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::graph::attention::Attention;
+use crate::graph::nest::{Nest, Term};
+use crate::graph::read::{entry, read_function};
+use crate::graph::scalar::{ElementExt, ScalarOp};
+use crate::graph::{Graph, Origin, StepKind};
+use crate::mlir::{Attr, Op};
+use crate::pipeline;
+use crate::session::Session;
+
+/// What an operation asks of the device.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    Moves,
+    /// So little that every user does it again: a widening cast, or arithmetic on single integers.
+    Slight,
+    Real,
+}
+
+pub struct Trace {
+    /// Of the operations that were lowered to any.
+    pub efforts: HashMap<usize, Effort>,
+    /// Those that are not constants after folding.
+    pub unfolded: HashSet<usize>,
+    /// Those of real effort that still have some to make after simplifying.
+    pub needed: HashSet<usize>,
+    /// Those that attention is made of.
+    pub attended: HashSet<usize>,
+    /// The fused entry function.
+    pub main: Graph,
+    pub kernels: HashMap<String, Graph>,
+}
+
+/// A copy in which each of the module's descendants has its owner's number, plus one, as its line.
+pub fn numbered<'c>(
+    session: &Session<'c>,
+    module: &Module<'c>,
+    owners: &[Option<usize>],
+) -> Result<Module<'c>> {
+    let copy = Module::from_operation(Operation::clone(&module.as_operation()));
+    let mut copy = copy.ok_or_else(|| Error::internal("a module's copy is no module"))?;
+    let mut owners = [None].iter().chain(owners);
+    copy.as_operation_mut().walk_mut(WalkOrder::PreOrder, |op| {
+        let line = owners.next().copied().flatten().map_or(0, |number| number + 1);
+        let mut op: OperationRefMut = op;
+        op.set_location(Location::new(session.context, "operation", line, 0));
+        WalkResult::Advance
+    });
+    Ok(copy)
+}
+
+/// The operations that the origins of a numbered module stand for.
+pub fn numbers(origins: &[Origin]) -> impl Iterator<Item = usize> {
+    origins.iter().filter_map(|origin| origin.place.as_ref()?.line.checked_sub(1))
+}
+
+impl Trace {
+    /// `fusion` is the pipeline that follows lowering.
+    pub fn take<'c>(session: &Session<'c>, mut module: Module<'c>, fusion: &str) -> Result<Trace> {
+        let notes = session.notes.take();
+        let read = |module: &Module| read_function(entry(Op::of(module))?);
+        pipeline::run_stage(session, &mut module, "lower")?;
+        let efforts = efforts(&read(&module)?);
+        let mut unfolded: HashSet<usize> = efforts.keys().copied().collect();
+        let (mut needed, mut attended) = (unfolded.clone(), HashSet::new());
+        for pass in passes(session, fusion).ok_or_else(|| Error::internal("no such pipeline"))? {
+            pipeline::run(session, &mut module, &pass, ErrorKind::Internal)?;
+            match pass.as_str() {
+                "tosac-fold-constants" => {
+                    unfolded = self::efforts(&read(&module)?).into_keys().collect();
+                }
+                "tosac-simplify" => needed = own_operations(&read(&module)?, &efforts),
+                "tosac-find-attention" => attended = in_attention(&read(&module)?),
+                _ => {}
+            }
+        }
+        session.notes.replace(notes);
+
+        let pruned = |function: Op| {
+            let mut graph = read_function(function)?;
+            graph.prune();
+            Ok::<_, Error>(graph)
+        };
+        let (main, mut kernels) = (entry(Op::of(&module))?, HashMap::new());
+        for function in Op::of(&module).children_named("func.func") {
+            if function != main {
+                kernels.insert(function.symbol(), pruned(function)?);
+            }
+        }
+        Ok(Trace { efforts, unfolded, needed, attended, main: pruned(main)?, kernels })
+    }
+}
+
+fn passes(session: &Session, pipeline: &str) -> Option<Vec<String>> {
+    let file = Module::parse(session.context, include_str!("../../mlir/pipelines.mlir"))?;
+    let items = Op::of(&file).attr(&format!("tosac.{pipeline}"))?.list()?;
+    items.into_iter().map(Attr::string).collect()
+}
+
+/// The effort and the origins of each step that computes something.
+fn computations(graph: &Graph) -> Vec<(Effort, &[Origin])> {
+    let mut found = Vec::new();
+    graph.body.walk(&mut |step| {
+        let effort = match step.as_nest() {
+            Some(id) => effort(&graph.tensors.nest(id)),
+            None => (step.kind == StepKind::Scatter).then_some(Effort::Real),
+        };
+        found.extend(effort.map(|effort| (effort, &graph.tensors[step.results[0]].origins[..])));
+    });
+    found
+}
+
+fn effort(nest: &Nest) -> Option<Effort> {
+    let is_single_integer = nest.shape.iter().all(|size| *size == 1)
+        && nest.terms.iter().all(|(_, element)| !element.is_float());
+    let of_term = |(term, _): &(Term, _)| match term {
+        _ if nest.reduction.is_some() => Effort::Real,
+        Term::Apply { op, .. } if is_single_integer || op.widens() || *op == ScalarOp::TruncI => {
+            Effort::Slight
+        }
+        Term::Apply { .. } => Effort::Real,
+        _ => Effort::Moves,
+    };
+    nest.terms.iter().map(of_term).max().filter(|_| nest.as_splat().is_none())
+}
+
+fn efforts(graph: &Graph) -> HashMap<usize, Effort> {
+    let mut efforts = HashMap::new();
+    for (effort, origins) in computations(graph) {
+        for number in numbers(origins) {
+            let known = efforts.entry(number).or_insert(effort);
+            *known = effort.max(*known);
+        }
+    }
+    efforts
+}
+
+/// An operation that repeats another or changes nothing is dissolved into its users like a reshape.
+/// So of the operations of real effort that a simplified nest names, only the last is computed.
+fn own_operations(graph: &Graph, efforts: &HashMap<usize, Effort>) -> HashSet<usize> {
+    let is_real = |number: &usize| efforts.get(number) == Some(&Effort::Real);
+    let own = |(effort, origins)| {
+        numbers(origins).filter(is_real).max().filter(|_| effort != Effort::Moves)
+    };
+    computations(graph).into_iter().filter_map(own).collect()
+}
+
+fn in_attention(Graph { tensors, body }: &Graph) -> HashSet<usize> {
+    let results = body.nests().into_iter().filter(|&id| Attention::of(tensors, id).is_some());
+    results.flat_map(|id| numbers(&tensors[id].origins)).collect()
+}

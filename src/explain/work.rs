@@ -1,0 +1,212 @@
+//! Counts a kernel's arithmetic and the bytes that it touches, from its nests.
+//!
+//! A term counts once for each point of the loops that it depends on, where its guards hold. That is
+//! the work that the kernel stands for, whichever schedule repeats or skips some of it.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use tosac_report::Work;
+
+use super::shapes::Shapes;
+use crate::graph::attention::Attention;
+use crate::graph::index::{Atom, Index, Var};
+use crate::graph::nest::{Guard, Nest, Term, TermId};
+use crate::graph::scalar::ScalarOp::{self, *};
+use crate::graph::scalar::{Element, ElementExt};
+use crate::graph::{Graph, StepKind, TensorId};
+
+/// Guards are tried at this many points at most. With more, they are taken to hold everywhere.
+const MOST_TRIES: u64 = 1 << 20;
+
+pub struct Cost {
+    pub work: Work,
+    /// The bytes of each argument, and of each result.
+    pub read: Vec<u64>,
+    pub written: Vec<u64>,
+}
+
+pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
+    let Graph { tensors, body } = kernel;
+    let whole = |id: TensorId| shapes.count(tensors[id].ty.bytes());
+    if body.steps.iter().any(|step| step.kind == StepKind::Scatter) {
+        // The host copies the old values.
+        let [indices, updates] = [1, 2].map(|position| whole(body.args[position]));
+        return Cost {
+            work: Work::default(),
+            read: vec![0, indices, updates],
+            written: vec![updates],
+        };
+    }
+
+    let (mut work, mut loaded) = (Work::default(), HashMap::<TensorId, u64>::new());
+    let (mut pieces, mut seen) = (HashMap::new(), HashSet::new());
+    for id in body.nests() {
+        if let Some(piece) = piece_of(kernel, id) {
+            pieces.insert(id, piece);
+            continue;
+        }
+        let nest = tensors.nest(id);
+        let mut counter = Counter::new(&nest, shapes);
+        counter.add_arithmetic(&mut work, Attention::of(tensors, id).is_some());
+        for (number, (term, element)) in nest.terms.iter().enumerate() {
+            if let Term::Load { tensor, at } = term
+                && (at.iter().any(Index::is_computed) || seen.insert(term.clone()))
+            {
+                let bytes = counter.points(number).saturating_mul(element.bytes() as u64);
+                let sum = loaded.entry(*tensor).or_default();
+                *sum = sum.saturating_add(bytes).min(whole(*tensor));
+            }
+        }
+    }
+    Cost {
+        work,
+        read: body.args.iter().map(|id| loaded.get(id).copied().unwrap_or(0)).collect(),
+        written: body.results.iter().map(|id| whole(*pieces.get(id).unwrap_or(id))).collect(),
+    }
+}
+
+/// If a result is a concatenation that the kernel writes one piece of, that piece.
+fn piece_of(kernel: &Graph, id: TensorId) -> Option<TensorId> {
+    let nest = kernel.tensors.nest(id);
+    let Term::Choose { then, .. } = nest.term(nest.root()) else { return None };
+    let Term::Load { tensor, .. } = nest.term(*then) else { return None };
+    let is_made_here = kernel.tensors.try_nest(*tensor).is_some();
+    let is_smaller = kernel.tensors[*tensor].ty.count() != kernel.tensors[id].ty.count();
+    let only_stores = kernel.body.results.contains(&id) && kernel.tensors[id].origins.is_empty();
+    (is_made_here && is_smaller && only_stores).then_some(*tensor)
+}
+
+type Axes = BTreeSet<usize>;
+
+struct Counter<'a> {
+    nest: &'a Nest,
+    shapes: &'a Shapes,
+    extents: Vec<u64>,
+    /// For each term, the loops that it depends on, and the sets of choices that lead to it.
+    axes: Vec<Axes>,
+    ways: Vec<Vec<Vec<Guard>>>,
+    /// At how many points of their own loops some such sets were found to hold.
+    tried: HashMap<Vec<Vec<Guard>>, u64>,
+}
+
+impl<'a> Counter<'a> {
+    fn new(nest: &'a Nest, shapes: &'a Shapes) -> Self {
+        let mut axes: Vec<Axes> = Vec::new();
+        for (term, _) in &nest.terms {
+            let mut own = loops_of(term.indices());
+            term.operands().into_iter().for_each(|operand| own.extend(&axes[operand]));
+            axes.push(own);
+        }
+        let mut ways = vec![Vec::new(); nest.terms.len()];
+        for (term, guards) in nest.reached_from(nest.root()) {
+            ways[term].push(guards);
+        }
+        let extents = nest.extents().into_iter().map(|size| shapes.count(size)).collect();
+        Counter { nest, shapes, extents, axes, ways, tried: HashMap::new() }
+    }
+
+    fn add_arithmetic(&mut self, work: &mut Work, is_attention: bool) {
+        let (nest, rank) = (self.nest, self.nest.shape.len());
+        let everywhere = self.volume(0..self.extents.len());
+        let mut counted = HashSet::new();
+        if let Some(reduction) = &nest.reduction {
+            add(work, reduction.combiner, nest.element(), everywhere);
+            if let Term::Apply { op: op @ (MulF | MulI), args } = nest.term(nest.root())
+                && matches!(reduction.combiner, AddF | AddI)
+            {
+                add(work, *op, nest.element(), everywhere);
+                counted.insert(nest.root());
+                work.products.extend(self.product(args[0], args[1]));
+                if is_attention {
+                    // The powers were counted for their sum, and each result is divided by that.
+                    counted.extend(nest.reached_from(args[0]).into_iter().map(|(term, _)| term));
+                    add(work, DivF, nest.element(), self.volume(0..rank));
+                }
+            }
+        }
+        for (number, (term, _)) in nest.terms.iter().enumerate() {
+            if let Term::Apply { op, args } = term
+                && !counted.contains(&number)
+            {
+                add(work, *op, nest.terms[args[0]].1, self.points(number));
+            }
+        }
+    }
+
+    /// Batches, rows, columns and depth, unless it is a sum like that of squares.
+    fn product(&self, left: TermId, right: TermId) -> Option<[u64; 4]> {
+        let rank = self.nest.shape.len();
+        let uses = |axis: &usize| [left, right].map(|factor| self.axes[factor].contains(axis));
+        let [rows, columns] = [[true, false], [false, true]]
+            .map(|wanted| self.volume((0..rank).filter(|axis| uses(axis) == wanted)));
+        let batches = self.volume((0..rank).filter(|axis| uses(axis)[0] == uses(axis)[1]));
+        let depth = self.volume(rank..self.extents.len());
+        (rows > 1 || columns > 1).then_some([batches, rows, columns, depth])
+    }
+
+    fn volume(&self, axes: impl IntoIterator<Item = usize>) -> u64 {
+        axes.into_iter().fold(1, |volume, axis| volume.saturating_mul(self.extents[axis]))
+    }
+
+    /// How often a term is worked out.
+    fn points(&mut self, term: TermId) -> u64 {
+        let (ways, all) = (&self.ways[term], self.volume(self.axes[term].iter().copied()));
+        let tests = || ways.iter().flatten().flat_map(|(when, _)| when);
+        let guarded = loops_of(tests());
+        let tries = self.volume(guarded.iter().copied());
+        if ways.iter().any(Vec::is_empty) || tests().any(Index::is_computed) || tries > MOST_TRIES {
+            return all;
+        }
+        let hits = self.tried.get(ways).copied().unwrap_or_else(|| {
+            let mut point = vec![0; self.extents.len()];
+            let is_hit = |&number: &u64| {
+                guarded.iter().fold(number, |rest, &axis| {
+                    point[axis] = (rest % self.extents[axis]) as i64;
+                    rest / self.extents[axis]
+                });
+                let holds = |(when, wanted): &Guard| {
+                    when.iter().all(|test| self.value(test, &point) >= 0) == *wanted
+                };
+                ways.iter().any(|guards| guards.iter().all(holds))
+            };
+            (0..tries).filter(is_hit).count() as u64
+        });
+        self.tried.insert(ways.clone(), hits);
+        all.min(hits.saturating_mul(self.volume(&self.axes[term] - &guarded)))
+    }
+
+    fn value(&self, index: &Index, point: &[i64]) -> i64 {
+        let size = |size| self.shapes.size(size);
+        let of_atom = |atom: &Atom| match atom {
+            Atom::Var(Var::Loop(axis), _) => point[*axis],
+            Atom::Var(..) => unreachable!("computed guards are not tried"),
+            Atom::Quotient(of, by) => self.value(of, point).div_euclid(size(*by)),
+            Atom::Remainder(of, by) => self.value(of, point).rem_euclid(size(*by)),
+        };
+        let terms = index.terms().iter().map(|(atom, scale)| of_atom(atom) * size(*scale));
+        terms.sum::<i64>() + size(index.offset())
+    }
+}
+
+fn loops_of<'i>(indices: impl IntoIterator<Item = &'i Index>) -> Axes {
+    let mut axes = Axes::new();
+    for index in indices {
+        index.for_each_var(&mut |var| {
+            if let Var::Loop(axis) = var {
+                axes.insert(axis);
+            }
+        });
+    }
+    axes
+}
+
+/// Counts an operation on operands of type `element`, so many times.
+fn add(work: &mut Work, op: ScalarOp, element: Element, times: u64) {
+    let each = match op {
+        ExtF | TruncF | ExtSI | ExtUI | TruncI | SIToFP | UIToFP | FPToSI | Select => 0,
+        Fma => 2,
+        _ => 1,
+    };
+    let total = if element.is_float() { &mut work.flops } else { &mut work.integer_operations };
+    *total = total.saturating_add(times.saturating_mul(each));
+}
