@@ -91,7 +91,9 @@ def test_sizes(p, element, sizes, tmp_path):
 @anywhere
 @pytest.mark.parametrize("element", ["f32", "f16"])
 @pytest.mark.parametrize(
-    "sizes", [(3, 1, 2, 8), (2, 1, 1030, 128), (2, 3, 77, 7, 130), (1, 4, 300, 256, 6)], ids=str
+    "sizes",
+    [(3, 1, 2, 8), (2, 1, 1030, 128), (2, 3, 77, 7, 130), (1, 4, 300, 256, 6), (1, 9, 2050, 16)],
+    ids=str,
 )
 def test_few_queries_stream_the_keys(p, element, sizes, tmp_path):
     p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
@@ -220,6 +222,32 @@ def test_grouped_heads_from_one_projection_with_capped_scores(p, tmp_path):
     check(p, tmp_path)
 
 
+def test_a_padding_mask_is_not_spread_over_the_queries(p, tmp_path):
+    is_token = p.argument("i1", p.rng.random((2, 1, 50)) < 0.7)
+    is_seen = p.constant("i1", p.rng.random((1, 40, 50)) < 0.8)
+    shown = op.apply("logical_and", is_token, is_seen)
+    bias = op.select(shown, p.constant("f32", np.zeros((1, 1, 1))), p.constant("f32", [[[-1e30]]]))
+    for _ in range(2):
+        result = attend(*heads(p, "f32", 2, 40, 50, 8), lambda x: op.add(x, bias))
+        p.expect(result, within=WITHIN["f32"])
+    check(p, tmp_path)
+
+
+def test_a_scale_that_keeps_a_factor_in_range_stays_with_it(p):
+    q, k = (p.argument("f32", p.rng.uniform(-size, size, (1, 20, 8))) for size in (1e22, 1e20))
+    q, k = (op.mul(each, number(each, 1e-5)) for each in (q, k))
+    v = uniform(p, "f32", 1, 20, 8)
+    p.expect(attend(q, k, v, lambda x: op.mul(x, number(x, 1e-32))), within=1e-5)
+    p.check()
+
+
+def test_a_band_that_is_lower_than_its_outside_hides_nothing(p):
+    levels = p.constant("f32", np.where(band(20, 20, -99, 0), -3e38, -1e9))
+    result = attend(*heads(p, "f32", 1, 20, 20, 8), lambda x: op.add(x, levels))
+    p.expect(result, within=WITHIN["f32"])
+    p.check()
+
+
 def test_scores_with_no_scale(p, tmp_path):
     q, k, v = heads(p, "f32", 2, 20, 30, 4)
     p.expect(op.matmul(softmax(op.matmul(q, op.transpose(k, 0, 2, 1))), v), within=WITHIN["f32"])
@@ -238,6 +266,14 @@ def test_look_alikes_keep_their_meaning(p, tmp_path):
     p.expect(weights, op.matmul(weights, v), within=1e-5)
     assert not any("attention" in kernel["name"] for kernel in inspect(p, tmp_path)["kernels"])
     p.check()
+
+
+def test_small_heads_do_not_conflict(p, tmp_path):
+    p.expect(attend(*heads(p, "f32", 12, 128, 128, 32)))
+    model, report = write_program(tmp_path, p.text(), [])[0], tmp_path / "profile.json"
+    tosac("run", model, "--device", "sim", "--profile", report)
+    (kernel,) = json.loads(report.read_text())["kernels"]
+    assert sum(line["bank_conflicts"] for line in kernel["lines"] if line["in_main_loop"]) == 0
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,20 @@ def test_sibling_convolutions_and_unlike_followers(p, tmp_path):
     p.check()
 
 
+def test_siblings_join_before_a_rotary_embedding(p, tmp_path):
+    x, cos, sin = (
+        p.random("f32", 1, 21, 40),
+        weight(p, "f32", 1, 21, 16),
+        weight(p, "f32", 1, 21, 16),
+    )
+    for _ in "qk":
+        y = op.matmul(x, weight(p, "f32", 1, 40, 16))
+        halves = [op.sliced(y, (0, 0, start), (1, 21, 8)) for start in (8, 0)]
+        p.expect(op.add(op.mul(y, cos), op.mul(op.concat(halves, 2), sin)))
+    assert len(contractions(inspect(p, tmp_path))) == 1
+    p.check()
+
+
 def test_siblings_stay_apart_where_their_epilogues_would_need_kernels(p, tmp_path):
     x = p.random("f32", 1, 20, 16)
     first, second = (op.matmul(x, weight(p, "f32", 1, 16, 24)) for _ in range(2))

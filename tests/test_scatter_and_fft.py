@@ -42,7 +42,7 @@ def test_scatter_drops_rows_that_do_not_exist(element):
 SHAPES = [(1, 1, 1), (2, 1, 2), (3, 8, 4), (2, 32, 64), (1, 2, 1024), (1, 512, 1)]
 
 
-def transform(operation, inputs, shape):
+def transform(operation, inputs, shape, *flags):
     given, result = tensor(inputs[0].shape, "f32"), tensor(shape, "f32")
     names = [f"%x{i}" for i in range(len(inputs))]
     text = f"""
@@ -50,7 +50,7 @@ def transform(operation, inputs, shape):
       %r:2 = {operation} : ({", ".join([given] * len(names))}) -> ({result}, {result})
       return %r#0, %r#1 : {result}, {result}
     }}"""
-    real, imaginary = run_text(text, inputs, "--device", "sim")
+    real, imaginary = run_text(text, inputs, "--device", "sim", *flags)
     return real + 1j * imaginary
 
 
@@ -74,3 +74,12 @@ def test_rfft2d(shape):
     signal = np.random.default_rng(0).normal(size=shape).astype(np.float32)
     want = np.fft.rfft2(signal.astype(np.float64))
     assert_close(transform("tosa.rfft2d %x0", [signal], want.shape), want)
+
+
+@pytest.mark.parametrize("precision", ["tf32", "half"])
+@pytest.mark.parametrize("shape", [(2, 16, 32), (16, 64, 128)])
+def test_precision_leaves_a_transform_alone(precision, shape):
+    signal = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    want = np.fft.rfft2(signal.astype(np.float64))
+    got = transform("tosa.rfft2d %x0", [signal], want.shape, "--precision", precision)
+    assert_close(got, want)

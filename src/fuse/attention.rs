@@ -34,7 +34,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite_if(module, |graph| {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
         let (weights, mut found) = (session.weights.borrow(), false);
-        let constants = from_constants(graph);
+        let choices = [true, false].map(|with_spread| recomputed(graph, with_spread));
         let Graph { tensors, body } = graph;
         body.rewrite(&mut |block| {
             let own: HashSet<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
@@ -45,7 +45,9 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                     && between.iter().all(is_free)
                     && own.contains(&last)
                     && !before.contains_key(&last)
-                    && let Some(parts) = Parts::of(tensors, &between, &constants, &required, last)
+                    && let Some(parts) = choices
+                        .iter()
+                        .find_map(|it| Parts::of(tensors, &between, it, &required, last))
                     && let Some(new) = parts.rewrite(tensors, &weights, last)
                 {
                     between.iter().for_each(|&id| tensors.absorb_origins(new[4], id));
@@ -85,20 +87,33 @@ pub fn fusible(
     all
 }
 
-/// The nests that constants and positions alone decide, such as masks too big to fold.
-fn from_constants(graph: &Graph) -> HashSet<TensorId> {
+/// The nests that a score works out for itself. Constants and positions alone decide some, such as
+/// masks too big to fold. Others only spread smaller tensors, as a padding mask does over the queries.
+fn recomputed(graph: &Graph, with_spread: bool) -> HashSet<TensorId> {
     let (tensors, mut found) = (&graph.tensors, HashSet::new());
     for id in graph.body.nests() {
         let nest = tensors.nest(id);
+        let count = |id: TensorId| tensors[id].ty.count().typical();
+        let is_cheap = with_spread && nest.terms.iter().all(|(term, _)| is_cheap(term));
         let is_known = |(tensor, _): (TensorId, _)| {
             matches!(tensors[tensor].definition, Definition::Literal(_) | Definition::Weight(_))
                 || found.contains(&tensor)
+                || (is_cheap && count(tensor) <= count(id) / 2)
         };
         if nest.reduction.is_none() && nest.loads().all(is_known) {
             found.insert(id);
         }
     }
     found
+}
+
+fn is_cheap(term: &Term) -> bool {
+    match term {
+        Term::Apply { op, .. } => {
+            !matches!(op, DivF | DivSI | Exp | Log | Pow | Tanh | Erf | Sin | Cos)
+        }
+        _ => term.index_terms().is_empty(),
+    }
 }
 
 fn is_product(nest: &Nest) -> bool {
@@ -132,7 +147,7 @@ fn between(
 struct Expansion<'a> {
     tensors: &'a Tensors,
     between: &'a [TensorId],
-    constants: &'a HashSet<TensorId>,
+    recomputed: &'a HashSet<TensorId>,
     /// Sizes that no call lets be negative.
     required: &'a [Size],
     known: HashMap<(TensorId, Vec<Index>), TermId>,
@@ -147,7 +162,7 @@ impl Expansion<'_> {
             if let Some(&known) = self.known.get(&(tensor, at.clone())) {
                 return known;
             }
-            let is_open = self.between.contains(&tensor) || self.constants.contains(&tensor);
+            let is_open = self.between.contains(&tensor) || self.recomputed.contains(&tensor);
             let inner = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none());
             let Some(inner) = inner.filter(|_| is_open && self.started < 2 * MOST_NESTS) else {
                 return body.load(tensor, at, element);
@@ -230,7 +245,8 @@ impl Expansion<'_> {
         let (value, scale) =
             body.as_constant(b).map(|it| (a, it)).or(body.as_constant(a).map(|it| (b, it)))?;
         let is_load = matches!(body.term(bare(body, value)), Term::Load { .. });
-        let is_moderate = (1e-6..1e6).contains(&scale.as_float().abs());
+        // One that is far from 1 may be what keeps the factor in range.
+        let is_moderate = (1.0 / 256.0..=16.0).contains(&scale.as_float().abs());
         (is_load && is_moderate && body.element(value) != Element::F64)
             .then(|| (body.convert(value, Element::F32), scale.as_float()))
     }
@@ -268,7 +284,7 @@ impl Parts {
     fn of(
         tensors: &Tensors,
         between: &[TensorId],
-        constants: &HashSet<TensorId>,
+        recomputed: &HashSet<TensorId>,
         required: &[Size],
         last: TensorId,
     ) -> Option<Parts> {
@@ -278,7 +294,7 @@ impl Parts {
         let key = (loops[rank].clone(), rank, outer.reduced()[0]);
         let (mut body, known) = (Body::default(), HashMap::new());
         let mut expansion =
-            Expansion { tensors, between, constants, required, known, key, started: 0 };
+            Expansion { tensors, between, recomputed, required, known, key, started: 0 };
         let product = expansion.value(&mut body, &outer, &loops);
         let [a, b] = operands(&body, product, MulF)?;
         let ((score, weighting), value) = [[a, b], [b, a]]

@@ -13,7 +13,7 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::Element;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::size::Size;
-use crate::graph::{Graph, TensorId, TensorType, Tensors, build};
+use crate::graph::{Graph, Origin, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::options::Precision;
 use crate::session::Session;
@@ -61,6 +61,8 @@ fn in_half(
     halves: &mut HashMap<TensorId, TensorId>,
 ) -> Option<Vec<TensorId>> {
     let (nest, mut new) = (tensors.nest(id), Vec::new());
+    let is_fourier = |origin: &Origin| origin.operation.ends_with("fft2d");
+    (!tensors[id].origins.iter().any(is_fourier)).then_some(())?;
     // Not a sum of squares, nor any other product that reuses nothing.
     let sides = factors(&nest).filter(|sides| {
         let differ = |axis| nest.depends_on(sides[0], axis) != nest.depends_on(sides[1], axis);

@@ -51,9 +51,10 @@ pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Nes
     let shown = settled(scores, &masks, |mask| mask.shown);
     let hidden = settled(scores, &masks, |mask| mask.hidden);
     let lowest = level(&hidden, hidden.root())?;
-    // A finite value hides nothing from a row that a second mask brings as low.
+    // A finite value hides nothing from a row that is as low itself, or by a second mask.
     let is_half = scores.terms.iter().any(|(_, element)| *element == Element::F16);
     let is_low = lowest <= if is_half { f64::from(half::f16::MIN) } else { VERY_LOW };
+    let is_low = is_low && level(&shown, shown.root()).is_none_or(|own| own > lowest / 1024.0);
     (lowest == f64::NEG_INFINITY || (is_low && shown.loads().count() == 1)).then(|| {
         build(&scores.shape, None, |body, at| {
             let score = body.copy_term(&shown, shown.root(), at);

@@ -148,8 +148,12 @@ impl Merger<'_> {
                     && nest.loads().filter(|(tensor, _)| tensor == id).count() == 1
                     && self.tensors[**reader].ty.count() == self.tensors[*id].ty.count()
             };
-            let readers = self.readers.get(id).into_iter().flatten();
-            orphans.extend(readers.filter(is_epilogue).chain(self.pinned.get(id)));
+            // With another reader, as in a rotary embedding, they go into that one's kernel anyway.
+            let readers = self.readers.get(id).map_or(&[][..], Vec::as_slice);
+            if readers.iter().all(|reader| is_epilogue(&reader)) {
+                orphans.extend(readers);
+            }
+            orphans.extend(self.pinned.get(id));
         }
         (orphans.len() + 1 < last.len()).then_some(())?;
 

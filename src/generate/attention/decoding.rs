@@ -12,7 +12,7 @@ use crate::generate::function::Function;
 use crate::generate::kernel::{Condition, Kernel};
 use crate::generate::site::Site;
 use crate::generate::summand::Summand;
-use crate::graph::attention::Attention;
+use crate::graph::attention::{Attention, Band};
 use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
 use crate::graph::nest::Nest;
@@ -39,9 +39,16 @@ pub struct Schedule {
 
 impl Schedule {
     /// The best first. There are none unless a key and a value each lie along memory.
-    pub fn candidates(k: &Kernel, work: &Work) -> Vec<Schedule> {
+    pub fn candidates(k: &Kernel, work: &Work, band: Band) -> Vec<Schedule> {
         let ([batches, queries, keys, depth, width], [_, key, value]) = (work.sizes, work.factors);
-        let suits = queries.is_at_most(MOST_QUERIES) && key.along_depth && !value.along_depth;
+        // Heads that share their keys count as queries here, and would fill only a few tiles.
+        let are_few_heads = queries.is_at_most(64)
+            && (batches * queries).is_at_most(k.machine.processors)
+            && keys.is_at_least(2048)
+            && band == Band::default();
+        let suits = (queries.is_at_most(MOST_QUERIES) || are_few_heads)
+            && key.along_depth
+            && !value.along_depth;
         let Some((deep, wide)) = depth.as_fixed().zip(width.as_fixed()).filter(|_| suits) else {
             return Vec::new();
         };

@@ -43,7 +43,8 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     let (width, on_matrix_units) = (last.shape[2], narrow.is_some());
     let work =
         Work { sizes: [batches, queries, keys, depth, width], factors: &factors, on_matrix_units };
-    let streamed = decoding::Schedule::candidates(k, &work).into_iter().map(Either::Left);
+    let streamed =
+        decoding::Schedule::candidates(k, &work, attention.band).into_iter().map(Either::Left);
     let tiles = Schedule::candidates(k, &work).into_iter().map(Either::Right);
     let candidates: Vec<_> = streamed.chain(tiles).collect();
     let schedule = (!candidates.is_empty()).then(|| k.pick(candidates))?;

@@ -123,12 +123,14 @@ impl Schedule {
             Way::InRegisters(_) => true,
             Way::Staged(_) => self.keys * self.queries >= 4 * threads,
         };
+        // Dynamic sizes and the tests of their ends take registers too.
+        let is_static = work.sizes.iter().all(|size| size.is_fixed());
         // The portable profile shuffles through memory, so it needs no whole subgroup.
         let is_portable = machine.profile.is_some_and(|profile| profile.is_portable);
         is_whole
             && (threads >= machine.subgroup_size || is_portable)
             && threads <= machine.max_threads
-            && registers <= if work.on_matrix_units { 128 } else { 112 }
+            && registers <= if work.on_matrix_units && is_static { 128 } else { 112 }
             && bytes + spare <= machine.max_shared_bytes
     }
 
@@ -136,12 +138,14 @@ impl Schedule {
     pub fn forms(&self, k: &Kernel, work: &Work) -> [Form; 4] {
         let ([query, key, value], units) = (work.factors, work.on_matrix_units);
         let across = power_of_two(self.width).max(self.line(k, work, self.keys));
+        // Eight threads write at once, so with four to a row they are in two rows.
+        let skew = if self.way == Way::Scalar(4) { 4 } else { 1 };
         let weights = value.form([self.queries, self.keys], 1, units);
         [
             query.form([self.queries, self.depth], 1, units),
             key.form([self.keys, self.depth], 1, units),
             value.form([across, self.keys], 1, units),
-            Form { along_depth: true, ..weights },
+            Form { along_depth: true, skew, ..weights },
         ]
     }
 

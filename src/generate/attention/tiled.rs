@@ -29,9 +29,10 @@ pub fn generate(
     let tiles = [batches, queries.ceil_div(schedule.queries), width.ceil_div(schedule.width)];
     let threads = schedule.threads(k.machine);
     let (group, thread) = k.launch(tiles.iter().product(), threads);
-    if !work.on_matrix_units {
-        k.allow_registers(schedule.queries * (schedule.keys + schedule.width) / threads + 96);
-    }
+    // The scores, each mask or bias that they load, and the results.
+    let columns = k.tensors.nest(attention.inner[1]).loads().count() as i64 * schedule.keys;
+    let sums = schedule.queries * (columns + schedule.width) / threads;
+    k.allow_registers(sums + if work.on_matrix_units { 128 } else { 96 });
     let [batch, mut down, across] = group.unflatten(&tiles).try_into().expect("there are three");
     if attention.band.greatest.is_some() {
         // The last queries see the most keys, so they go first.

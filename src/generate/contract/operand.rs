@@ -86,6 +86,7 @@ impl<'n> Factor<'n> {
             size,
             stages,
             for_matrix_units,
+            skew: 1,
         }
     }
 

@@ -18,6 +18,8 @@ pub struct Form {
     pub size: [i64; 2],
     pub stages: i64,
     pub for_matrix_units: bool,
+    /// For scalar units, the vectors of padding between rows that neighbouring threads write.
+    pub skew: i64,
 }
 
 impl Form {
@@ -36,7 +38,7 @@ impl Form {
             // Eight words of each of four lines are read at once.
             true if bytes == 4 && !self.along_depth => (2 * vector, line),
             // Neighbouring readers are a line apart for matrix units, and four for scalar ones.
-            false if self.along_depth => (vector, (4 * line).max(BANK_BYTES / bytes)),
+            false if self.along_depth => (self.skew * vector, (4 * line).max(BANK_BYTES / bytes)),
             _ => (vector, line.max(BANK_BYTES / bytes)),
         }
     }
