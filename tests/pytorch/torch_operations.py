@@ -129,6 +129,9 @@ OPERATIONS = {
     "transposed convolution": lambda image, filters: F.conv_transpose2d(
         image, filters, None, 2, 1, 1
     ),
+    "widely padded transposed convolution": lambda image, filters: F.conv_transpose2d(
+        image, filters[..., :2, :1], filters[:, 0, 0, 0], 3, 3, (2, 1), dilation=2
+    ),
     "max pool": lambda image: (
         F.max_pool2d(image, 3, 2, 1),
         F.max_pool2d(image, 2, ceil_mode=True),

@@ -1,6 +1,7 @@
 """Reductions, products and pools."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -154,10 +155,32 @@ def matrix_product(x: Tensor, y: Tensor) -> Any:
 
 
 @RULES.rewrite(aten.convolution.default)
-def convolution(x: Tensor, *_: Any) -> Any:
+def convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sequence[int],
+    padding: Sequence[int],
+    dilation: Sequence[int],
+    transposed: bool,
+    output_padding: Sequence[int],
+    groups: int,
+) -> Any:
     if not x.is_floating_point():
         raise UnsupportedError("it has a convolution of integers")
-    return NotImplemented
+    rank = x.dim() - 2
+    stride, padding, dilation, output_padding = [
+        list(each) * (rank // len(each)) for each in (stride, padding, dilation, output_padding)
+    ]
+    reaches = (step * (size - 1) for step, size in zip(dilation, weight.shape[2:], strict=True))
+    if not transposed or all(map(operator.le, padding, reaches)):
+        return NotImplemented
+    # torch-mlir cuts its input wrongly where the padding is wider than the filter.
+    none = [0] * rank
+    whole = aten.convolution(x, weight, None, stride, none, dilation, True, none, groups)
+    ends = zip(padding[::-1], output_padding[::-1], strict=True)
+    result = functional.pad(whole, [width for cut, added in ends for width in (-cut, added - cut)])
+    return result if bias is None else result + bias.view(-1, *[1] * rank)
 
 
 @RULES.rewrite(aten.max_pool2d_with_indices.default)
