@@ -11,7 +11,12 @@ from tosac_tools.tools import is_full_run
 # Where torch-mlir by itself gives other values than PyTorch.
 ALWAYS = (
     *("relu", "gelu", "finite", "extremes", "integer division", "uint8 arithmetic"),
-    *("argmax with ties", "cumulative sum", "compare with an inexact number"),
+    *(
+        "argmax with ties",
+        "cumulative sum",
+        "division of constants",
+        "compare with an inexact number",
+    ),
     *("windows", "indexed assignment", "attention that hides a whole row"),
 )
 

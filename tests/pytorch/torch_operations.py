@@ -57,6 +57,17 @@ OPERATIONS = {
     "extremes": lambda edge: (edge.maximum(edge.flip(0)), edge.minimum(edge.flip(0))),
     "integer division": lambda whole, by: (whole // by, whole.div(by, rounding_mode="trunc")),
     "integer remainder": lambda whole, by: (whole % by, whole.fmod(by), whole % 3, whole // -2),
+    "division of constants": lambda by: (
+        torch.full_like(by, -7) // 2,
+        torch.tensor(2**60 + 1) % 3 + by,
+    ),
+    "neutral constants": lambda edge: (
+        edge * 0,
+        edge - edge,
+        edge / edge,
+        0 / edge,
+        edge + torch.zeros(2, 1),
+    ),
     "true division": lambda whole, by: (whole / by, whole / 2, whole * 0.5, whole + 2**35),
     "bits": lambda whole, by: (whole & by, whole | by, whole ^ by, ~whole),
     "shifts": lambda whole, by: (whole << by.abs(), whole >> by.abs(), whole >> 1, whole << 2),
