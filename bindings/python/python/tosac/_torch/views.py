@@ -9,6 +9,8 @@ from torch import Tensor
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
+from .unsupported import UnsupportedError
+
 
 def split_off_views(
     module: GraphModule, values: Mapping[Node, Any]
@@ -35,6 +37,10 @@ def split_off_views(
         return made[node]
 
     graph.output(map_arg(module.graph.output_node().args[0], remake))
+    # A computed tensor starts its storage, whatever PyTorch's would do.
+    counts_from_storage = any(node.target is torch.ops.aten.as_strided.default for node in made)
+    if counts_from_storage and any(values[base].storage_offset() for base in bases):
+        raise UnsupportedError("it returns an as_strided view of a part of a tensor")
     return bases, GraphModule(module, graph)
 
 
