@@ -8,7 +8,6 @@ module attributes {
   // Text to one TOSA function: --emit tosa
   tosac.import = [
     "tosac-select-entry",
-    "symbol-dce",
     "tosac-check-operations",
     "tosac-lift-weights",
     "inline{default-pipeline=}",

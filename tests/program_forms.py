@@ -24,7 +24,10 @@ def mlir_22(program, *flags):
 def mlir_24(program, *flags):
     """tosa-opt reads MLIR 22's text only in the generic form, and no booleans in hex."""
     generic = mlir_22(program, GENERIC, "--mlir-print-elementsattrs-with-hex-if-larger=-1")
-    return through(packaged("tosa_tools/bin/tosa-opt"), generic, flags)
+    # It may know arith's name without its operations, and then refuses them.
+    disguised = generic.replace(b"arith.", b"arith_.")
+    printed = through(packaged("tosa_tools/bin/tosa-opt"), disguised, flags)
+    return printed.replace(b"arith_.", b"arith.")
 
 
 def refusal(path):

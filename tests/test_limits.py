@@ -134,6 +134,14 @@ PROGRAMS = {
     "long shape": (lambda: f"!a = !tosa.shape<{1 << 30}>", LIMIT + "a shape of more than 64"),
     "wide integer": (lambda: constant("tensor<2xi16000000>", "1"), LIMIT + "an integer of more"),
     "long number": (lambda: "#a = " + "9" * 1_000_000, LIMIT + "a name or number"),
+    "result number": (lambda: function("main", result="%y#2000000000"), LIMIT + "an operation"),
+    "splats in variables": (
+        lambda: (
+            "".join(f"tosa.variable @v{i} = dense<1> : tensor<{40 << 20}xi32>" for i in range(30))
+            + function("main")
+        ),
+        LIMIT + "variables start as",
+    ),
     "recursion": (lambda: calls("main", "main"), "a call of @main, which is recursive"),
     "mutual recursion": (
         lambda: calls("main", "f") + calls("f", "g", 2) + calls("g", "f", 2),

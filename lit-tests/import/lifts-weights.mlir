@@ -36,3 +36,19 @@ func.func @main() -> (tensor<2xi16>, tensor<20xi8>, tensor<3xi1>) {
     }
   }
 #-}
+
+//--- single.mlir
+// MLIR's verifiers read zero points and shifts, and would abort on a resource.
+// RUN: tosac %t/single.mlir --emit tosa | FileCheck %t/single.mlir
+// RUN: grep -v '^{-#' %t/single.mlir | exits 1 tosac - | FileCheck %t/single.mlir --check-prefix=ELIDED
+// CHECK: dense<-3> : tensor<1xi8>
+// CHECK: dense<true> : tensor<i1>
+!one = tensor<1xi8>
+func.func @main(%x: tensor<2xi8>) -> (tensor<2xi8>, tensor<i1>) {
+  // ELIDED: :[[@LINE+1]]:49: error: invalid: the file has no data for the resource 'zero'
+  %0 = "tosa.const"() <{values = dense_resource<zero> : !one}> : () -> !one
+  %1 = tosa.negate %x, %0, %0 : (tensor<2xi8>, !one, !one) -> tensor<2xi8>
+  %2 = arith.constant dense_resource<flag> : tensor<i1>
+  return %1, %2 : tensor<2xi8>, tensor<i1>
+}
+{-# dialect_resources: {builtin: {zero: "0x01000000FD", flag: "0x0100000002"}} #-}

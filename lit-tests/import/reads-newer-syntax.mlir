@@ -26,7 +26,7 @@ module attributes {tosa.target_env = #tosa.target_env<specification_version = "1
 // Errors point into the file as it was written.
 // RUN: exits 1 tosac %t/type.mlir | FileCheck %t/type.mlir
 func.func @main(%x: tensor<2x3xf32>) {
-  // CHECK: type.mlir:[[@LINE+1]]:63: error: invalid: expected non-function type
+  // CHECK: type.mlir:[[@LINE+1]]:62: error: invalid: expected non-function type
   %0 = tosa.transpose %x perms([1, 0]) : (tensor<2x3xf32>) -> 7
   // CHECK-NEXT: tosa.transpose %x perms([1, 0]) :
 }

@@ -19,3 +19,9 @@ func.func @main(%x: tensor<4xf32>, %y: tensor<4xi32>) -> tensor<4xf32> {
   %0 = tosa.add %x, %y : (tensor<4xf32>, tensor<4xi32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+//--- array.mlir
+// MLIR's own parser crashes on this.
+// RUN: exits 1 tosac %t/array.mlir | FileCheck %t/array.mlir
+// CHECK: array.mlir:[[@LINE+1]]:16: error: invalid: expected an integer or float type
+#perms = array<index: 1, 0>

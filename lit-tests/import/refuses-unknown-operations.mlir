@@ -66,3 +66,14 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = call @helper(%x) : (tensor<4xf32>) -> tensor<4xf32>
   return %0 : tensor<4xf32>
 }
+
+//--- with-a-region.mlir
+// RUN: exits 1 tosac %t/with-a-region.mlir | FileCheck %t/with-a-region.mlir --implicit-check-not=error:
+func.func @main() {
+  // CHECK: with-a-region.mlir:[[@LINE+1]]:3: error: unsupported: operation 'my.loop'
+  "my.loop"() ({
+    // CHECK: with-a-region.mlir:[[@LINE+1]]:5: error: unsupported: operation 'my.end'
+    "my.end"() : () -> ()
+  }) : () -> ()
+  return
+}

@@ -45,7 +45,7 @@ func.func @main() {
 
 //--- splat.mlir
 // RUN: exits 1 tosac %t/splat.mlir | FileCheck %t/splat.mlir
-// CHECK: splat.mlir:[[@LINE+1]]:1: error: unsupported: this initial value of a variable
+// CHECK: splat.mlir:[[@LINE+1]]:1: error: over a limit: variables start as more than 256 MiB of splats
 tosa.variable @v = dense<1.0> : tensor<1000000000xf32>
 func.func @main() {
   return

@@ -43,6 +43,20 @@ struct Functions<'c> {
     measures: HashMap<String, Option<Measure>>,
 }
 
+/// The public functions and all that they call, in their order.
+pub fn reachable<'c>(mut functions: Vec<Op<'c>>) -> Vec<Op<'c>> {
+    let mut unseen: HashMap<_, _> = functions.iter().map(|&each| (each.symbol(), each)).collect();
+    let public = functions.iter().filter(|function| function.is_public());
+    let mut pending: Vec<String> = public.map(|function| function.symbol()).collect();
+    while let Some(name) = pending.pop() {
+        let inside = unseen.remove(&name).into_iter().flat_map(Op::descendants);
+        let calls = inside.filter(|op| op.is("func.call"));
+        pending.extend(calls.filter_map(|call| call.attr("callee")?.string()));
+    }
+    functions.retain(|function| !unseen.contains_key(&function.symbol()));
+    functions
+}
+
 pub fn check_calls(functions: &[Op]) -> Result<()> {
     let by_name = functions.iter().map(|&function| (function.symbol(), function)).collect();
     let mut all = Functions { by_name, measures: HashMap::new() };

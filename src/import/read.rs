@@ -71,12 +71,12 @@ pub fn read<'c>(
     };
     let text = lifted.text.bytes(source);
     check_format(source.name(), text)?;
-    let scanned = scan(text, &|part| {
+    let scanned = scan(text, std::mem::take(&mut lifted.blobs), &|part| {
         if let Text::After(start) = lifted.text {
             source.release(start + part.start..start + part.end);
         }
     })?;
-    lifted.blobs.extend(scanned.blobs);
+    lifted.blobs = scanned.blobs;
     lifted.shifts = scanned.shifts;
 
     clock.begin("parse");

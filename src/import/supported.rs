@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tosac_text::{before_1_0, operations};
 
-use super::calls::check_calls;
+use super::calls::{check_calls, reachable};
 use crate::error::{Diagnostic, Error, Place, Result};
 use crate::lower;
 use crate::mlir::Op;
@@ -87,8 +87,9 @@ pub fn refusals(uses: impl IntoIterator<Item = (String, Option<Place>)>) -> Vec<
 }
 
 /// Refuses each kind of operation that cannot be lowered, and calls that cannot be inlined.
+/// Removes what the public functions do not use, which MLIR cannot do around unknown operations.
 pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
-    let functions = module.children_named("func.func");
+    let functions = reachable(module.children_named("func.func"));
     let unsupported = |op: Op| {
         let name = op.name();
         let is_known = lower::handles(&name) || name == "func.call" || op.indexing_maps().is_some();
@@ -97,7 +98,16 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
     let mut errors =
         refusals(functions.iter().flat_map(|f| f.descendants()).filter_map(unsupported));
     errors.extend(check_calls(&functions).err());
-    Error::all(errors)
+    Error::all(errors)?;
+
+    let used: HashSet<String> = functions.iter().map(|function| function.symbol()).collect();
+    let is_kept = |op: &Op| {
+        op.is("tosa.variable")
+            || op.is("ml_program.global")
+            || (op.is("func.func") && used.contains(&op.symbol()))
+    };
+    Op::erase_together(module.children().into_iter().filter(|op| !is_kept(op)).collect());
+    Ok(())
 }
 
 #[cfg(test)]

@@ -52,13 +52,8 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
 
 /// The values that the scan lifted under `name`.
 pub fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
-    let Some(blob) = session.lifted.blobs.get(name) else {
-        return Err(Error::invalid(format!(
-            "the file has no data for the resource '{name}'; were its weights elided? Print it \
-             again without --mlir-elide-elementsattrs-if-larger or large_elements_limit, and see \
-             that its end is not cut off"
-        )));
-    };
+    let blob =
+        session.lifted.blobs.get(name).ok_or_else(|| Error::invalid(tosac_text::no_data(name)))?;
     let (data, count) = (&blob.data, ty.count().fixed() as usize);
     // A literal has a bit for each boolean in MLIR 22, and a byte in LLVM 24.
     let has_bits = blob.is_literal && ty.element == Element::I1 && data.len() != count;

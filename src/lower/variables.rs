@@ -12,7 +12,7 @@ use crate::mlir::{Attr, Dense, Op, describe_element, describe_shape};
 
 pub const OPERATIONS: [&str; 3] = ["tosa.variable", "tosa.variable_read", "tosa.variable_write"];
 
-/// The biggest initial value that is spelled out from a splat.
+/// How many bytes of initial values are spelled out from splats, in all.
 const SPLAT_BYTES_LIMIT: i64 = 1 << 28;
 
 pub struct Variable {
@@ -21,6 +21,7 @@ pub struct Variable {
     pub current: TensorId,
     /// The weight that it starts as; zeros if there is none.
     pub initial: Option<String>,
+    splat_bytes: i64,
 }
 
 impl<'c> Lowering<'_, 'c> {
@@ -29,10 +30,19 @@ impl<'c> Lowering<'_, 'c> {
         let element = describe_element(element)
             .ok_or_else(|| Error::unsupported(format!("a variable of {element}")))?;
         let declared = describe_shape(element, op.get("var_shape", super::shapes::constant)?)?;
+        let mut splat_bytes = 0;
         let data = match op.attr("initial_value").map(Attr::dense) {
             None => None,
             Some(Some(Dense::Splat(value))) if value.as_int() == 0 => None,
-            Some(Some(Dense::Splat(value))) if declared.bytes().fixed() <= SPLAT_BYTES_LIMIT => {
+            Some(Some(Dense::Splat(value))) => {
+                splat_bytes = declared.bytes().fixed();
+                if self.variables.iter().map(|each| each.splat_bytes).sum::<i64>() + splat_bytes
+                    > SPLAT_BYTES_LIMIT
+                {
+                    let limit = SPLAT_BYTES_LIMIT >> 20;
+                    let message = format!("variables start as more than {limit} MiB of splats");
+                    return Err(Error::over_limit(message));
+                }
                 let mut one = Vec::new();
                 value.append_to(&mut one);
                 Some(Arc::new(one.repeat(declared.count().fixed() as usize)))
@@ -47,7 +57,13 @@ impl<'c> Lowering<'_, 'c> {
         let ty = TensorType { element: element.signless(), ..declared };
         let initial = data.map(|data| self.session.weights.borrow_mut().intern(&ty, data));
         let argument = self.reader.tensors.add(ty, Definition::Given, Vec::new());
-        self.variables.push(Variable { name: op.symbol(), argument, current: argument, initial });
+        self.variables.push(Variable {
+            name: op.symbol(),
+            argument,
+            current: argument,
+            initial,
+            splat_bytes,
+        });
         Ok(())
     }
 

@@ -207,6 +207,20 @@ impl<'c> Op<'c> {
         unsafe { mlir_sys::mlirOperationDestroy(self.0.to_raw()) }
     }
 
+    /// Deletes operations whose results only they themselves use, in any order.
+    pub fn erase_together(ops: Vec<Op<'c>>) {
+        let Some(first) = ops.first() else { return };
+        // A module cuts all uses within it before it deletes anything.
+        let bin = Module::new(first.location());
+        for op in ops {
+            // SAFETY: the operation is live, and passes from its block to that of `bin`.
+            unsafe {
+                mlir_sys::mlirOperationRemoveFromParent(op.0.to_raw());
+                mlir_sys::mlirBlockAppendOwnedOperation(bin.body().to_raw(), op.0.to_raw());
+            }
+        }
+    }
+
     pub fn move_before(self, other: Op<'c>) {
         // SAFETY: both are live, and each is in a block.
         unsafe { mlir_sys::mlirOperationMoveBefore(self.0.to_raw(), other.0.to_raw()) }

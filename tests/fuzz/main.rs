@@ -9,6 +9,7 @@ mod judge;
 mod maker;
 mod operands;
 mod outside;
+mod parsers;
 mod plan;
 mod rules;
 mod shrink;
@@ -96,7 +97,6 @@ fn planted_faults_are_noticed_and_shrunk() {
 #[test]
 fn programs_use_every_operation_and_element_type() {
     let text: String = (0..600).map(|seed| generate(seed).1.text).collect();
-    let operations: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/tosa_operations.rs"));
     // The compiler refuses the first three kinds, and shape arithmetic is no tensor's work.
     let is_left_out = |name: &str| {
         ["block_scaled", "custom", "apply_scale", "_shape"].iter().any(|part| name.contains(part))
@@ -105,9 +105,8 @@ fn programs_use_every_operation_and_element_type() {
                   xui8> xui16> xf16> xbf16> xf32> xf64>";
     let is_used =
         |name: &str| [" ", "\"", ","].iter().any(|end| text.contains(&format!("{name}{end}")));
-    let names = operations
-        .iter()
-        .map(|operation| operation.0)
+    let names = tosac_text::operations::tosa()
+        .map(|operation| operation.name)
         .filter(|name| !is_left_out(name))
         .chain(others.split(' '));
     let missing: Vec<&str> = names.filter(|name| !is_used(name)).collect();

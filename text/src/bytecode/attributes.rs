@@ -25,16 +25,15 @@ pub struct Entries<'b> {
     depth: usize,
     /// How much text has been handed out.
     length: usize,
-    is_newer: bool,
     release: Release<'b>,
     pub blobs: Blobs,
 }
 
 impl<'b> Entries<'b> {
-    pub fn new(tables: &'b Tables<'b>, is_newer: bool, release: Release<'b>) -> Result<Self> {
+    pub fn new(tables: &'b Tables<'b>, release: Release<'b>) -> Result<Self> {
         let texts = [&tables.attributes, &tables.types].map(|list| vec![None; list.len()]);
         let blobs = Blobs::new();
-        let mut entries = Entries { tables, texts, depth: 0, length: 0, is_newer, release, blobs };
+        let mut entries = Entries { tables, texts, depth: 0, length: 0, release, blobs };
         for resource in &tables.resources {
             let mut data = resource.data;
             if resource.dialect == BUILTIN && !data.is_empty() {
@@ -204,10 +203,6 @@ impl<'b> Entries<'b> {
         let (ty, values) = (self.ty(data)?, data.blob()?);
         Ok(match values.rest() {
             [] => format!("dense<> : {ty}"),
-            // MLIR 22 takes this for the bits 1, 0, 0..., and one that keeps bytes for a splat.
-            [1] if self.is_newer && ty.ends_with("xi1>") => {
-                return Err(Error::unsupported("its booleans may be bits or bytes"));
-            }
             bytes if bytes.len() < LIFTED_BYTES => {
                 format!("dense<\"0x{}\"> : {ty}", faster_hex::hex_string(bytes))
             }

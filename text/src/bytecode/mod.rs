@@ -57,7 +57,7 @@ pub fn list(file: &[u8], release: Release) -> Result<Listing> {
             return Err(Error::unsupported(format!("the format has version {version}")));
         }
         let tables = Tables::read(cursor, version)?;
-        regions::list(&tables, Entries::new(&tables, is_newer, release)?)
+        regions::list(&tables, Entries::new(&tables, release)?)
     };
     read().map_err(|error| {
         let age = match error.kind {

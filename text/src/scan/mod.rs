@@ -7,7 +7,7 @@ mod types;
 mod upgrade;
 mod weights;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::Release;
 use crate::error::{Error, Result};
@@ -18,9 +18,11 @@ use crate::place::Position;
 use aliases::Aliases;
 use edit::Editor;
 pub use edit::Shifts;
+use types::Shape;
 use upgrade::Header;
 pub use upgrade::before_1_0;
-pub use weights::{Blob, Blobs};
+use weights::Single;
+pub use weights::{Blob, Blobs, no_data};
 
 /// More names than this explain nothing more.
 const MAX_MENTIONS: usize = 2000;
@@ -53,7 +55,8 @@ pub struct Mention {
     pub is_generic: bool,
 }
 
-pub fn scan(text: &[u8], release: Release) -> Result<Scanned> {
+/// `blobs` are those that a listing of bytecode refers to.
+pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
     let mut scanner = Scanner {
         text,
         lexer: Lexer { text, at: 0 },
@@ -66,13 +69,16 @@ pub fn scan(text: &[u8], release: Release) -> Result<Scanned> {
         aliases: Aliases::default(),
         mentioned: HashSet::new(),
         clues: Clues::default(),
-        blobs: Blobs::new(),
+        blobs,
+        singles: Vec::new(),
+        shapes: HashMap::new(),
         release,
     };
     scanner.run()?;
-    let Scanner { editor, blobs, mut clues, brackets, .. } = scanner;
+    let Scanner { editor, blobs, mut clues, brackets, singles, .. } = scanner;
     clues.unclosed = brackets.last().map(|bracket| Position::of(text, bracket.token.start).line);
-    let (changed, shifts) = editor.finish();
+    let (mut changed, shifts) = editor.finish();
+    singles.iter().try_for_each(|single| single.fill(text, &mut changed, &blobs))?;
     if let Some(at) = memchr::memchr(0, &changed) {
         let position = Some(shifts.restore(Position::of(&changed, at)));
         return Err(Error { position, ..zero_byte() });
@@ -114,6 +120,9 @@ struct Scanner<'t> {
     mentioned: HashSet<(&'t [u8], bool)>,
     clues: Clues,
     blobs: Blobs,
+    singles: Vec<Single<'t>>,
+    /// Of the aliases that stand for tensor types.
+    shapes: HashMap<&'t [u8], Shape<'t>>,
     release: Release<'t>,
 }
 
@@ -168,6 +177,11 @@ impl<'t> Scanner<'t> {
             b"mod" | b"floordiv" | b"ceildiv" => self.operator(),
             b"loc" if self.lexer.peek().is("(") => self.location(token),
             b"tensor" | b"vector" | b"memref" => self.shaped_type(token),
+            b"dense_resource" => {
+                self.use_of_resource(token);
+                Ok(())
+            }
+            b"array" => self.array_type(),
             b"dense" | b"opaque" => self.check_not_elided(token),
             _ if self.names_an_operation(token) => self.operation(token),
             _ => self.attribute(token).and_then(|()| self.scalar_type(token)),
@@ -189,7 +203,13 @@ impl<'t> Scanner<'t> {
             [b'#' | b'!', ..] if token.text.contains(&b'.') => self.dialect_name(token),
             [b'#' | b'!', ..] if self.brackets.is_empty() && self.lexer.peek().is("=") => {
                 self.aliases.begin(token.text, self.editor.length_to(token.start));
+                let mut ahead = self.lexer;
+                ahead.token();
+                self.shapes.extend(self.tensor_type(ahead).map(|shape| (token.text, shape)));
                 Ok(())
+            }
+            [b'#', b'0'..=b'9', ..] if self.previous[0].text.starts_with(b"%") => {
+                types::check_result_number(token)
             }
             [b'#' | b'!', ..] => self.aliases.refer(token.text, self.brackets.len()),
             _ => Ok(()),

@@ -3,12 +3,13 @@
 use super::Scanner;
 use crate::error::{Error, Result};
 use crate::lex::{Lexer, Token, run};
-use crate::limits::{MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_RANK};
+use crate::limits::{MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_RANK, MAX_RESULTS};
 
 /// A padding has two numbers for each dimension.
 const MAX_SHAPE_LENGTH: u64 = 2 * MAX_RANK as u64;
 
 /// What follows `tensor<`.
+#[derive(Clone, Copy)]
 pub struct Shape<'t> {
     rank: usize,
     /// The product of the sizes that are neither dynamic nor zero.
@@ -18,7 +19,7 @@ pub struct Shape<'t> {
 
 impl<'t> Shape<'t> {
     /// Goes by characters, because tokens do not end between dimensions.
-    pub fn read(mut lexer: Lexer<'t>) -> Shape<'t> {
+    fn read(mut lexer: Lexer<'t>) -> Shape<'t> {
         let (mut rank, mut count) = (0, 1u64);
         while rank <= MAX_RANK {
             lexer.skip_gap();
@@ -48,6 +49,14 @@ fn number(digits: &[u8]) -> Option<u64> {
 }
 
 impl<'t> Scanner<'t> {
+    /// The tensor type that comes next, perhaps by an alias.
+    pub(super) fn tensor_type(&self, mut ahead: Lexer<'t>) -> Option<Shape<'t>> {
+        match ahead.take(&["tensor", "<"]) {
+            true => Some(Shape::read(ahead)),
+            false => self.shapes.get(ahead.token().text).copied(),
+        }
+    }
+
     pub(super) fn shaped_type(&mut self, keyword: Token<'t>) -> Result<()> {
         let mut ahead = self.lexer;
         if !ahead.take(&["<"]) {
@@ -71,6 +80,19 @@ impl<'t> Scanner<'t> {
         check_width(element)
     }
 
+    /// MLIR's parser crashes on an array of `index`, which an alias may stand for too.
+    pub(super) fn array_type(&self) -> Result<()> {
+        let mut ahead = self.lexer;
+        if ahead.take(&["<"]) && !self.is_opaque() {
+            let element = ahead.token();
+            if element.is("index") || element.text.starts_with(b"!") {
+                let error = Error::invalid("expected an integer or float type, such as i64");
+                return Err(error.or_at(self.text, element.start));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn scalar_type(&self, word: Token) -> Result<()> {
         if self.previous[0].is_any(&[":", "<"]) { check_width(word) } else { Ok(()) }
     }
@@ -90,6 +112,16 @@ impl<'t> Scanner<'t> {
         }
         Ok(())
     }
+}
+
+/// The `#1` of `%x#1`. MLIR makes room for so many results before it knows of `%x`.
+pub fn check_result_number(name: Token) -> Result<()> {
+    if number(&name.text[1..]) >= Some(MAX_RESULTS) {
+        return Err(Error::over_limit(format!(
+            "an operation with more than {MAX_RESULTS} results"
+        )));
+    }
+    Ok(())
 }
 
 fn check_width(ty: Token) -> Result<()> {

@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Scanner;
-use super::types::Shape;
+use super::{Bracket, Scanner};
 use crate::error::{Error, Result};
 use crate::lex::{Kind, Token, unescape};
 
@@ -26,7 +25,64 @@ pub struct Blob {
 /// By the name in `dense_resource<...>`.
 pub type Blobs = HashMap<String, Blob>;
 
+/// A resource of one element, which may be a zero point or a shift. MLIR's verifiers read those,
+/// and abort on a resource. So it gets room for a literal, which is filled in at the file's end.
+pub struct Single<'t> {
+    name: Token<'t>,
+    is_boolean: bool,
+    /// Where the room starts in the changed text.
+    room: usize,
+}
+
+/// For eight bytes in hex.
+const ROOM: usize = r#""0x0123456789ABCDEF""#.len();
+
+impl Single<'_> {
+    pub fn fill(&self, text: &[u8], changed: &mut [u8], blobs: &Blobs) -> Result<()> {
+        let name = unescape(self.name.unquoted());
+        let refuse = |message| Err(Error::invalid(message).or_at(text, self.name.start));
+        let digits = match blobs.get(&name).map(|blob| &blob.data[..]) {
+            None => return refuse(no_data(&name)),
+            Some(&[byte]) if self.is_boolean => faster_hex::hex_string(&[byte.min(1)]),
+            Some(data) if (1..=8).contains(&data.len()) => faster_hex::hex_string(data),
+            Some(data) => return refuse(format!("{} bytes are not one element", data.len())),
+        };
+        let literal = format!("\"0x{digits}\"");
+        changed[self.room..][..literal.len()].copy_from_slice(literal.as_bytes());
+        Ok(())
+    }
+}
+
+/// The cause and the cure for a resource that is named and not given.
+pub fn no_data(name: &str) -> String {
+    format!(
+        "the file has no data for the resource '{name}'; were its weights elided? Print it again \
+         without --mlir-elide-elementsattrs-if-larger or large_elements_limit, and see that its \
+         end is not cut off"
+    )
+}
+
 impl<'t> Scanner<'t> {
+    pub(super) fn use_of_resource(&mut self, keyword: Token) {
+        let mut ahead = self.lexer;
+        let (opening, name) = (ahead.token(), ahead.token());
+        let after = ahead;
+        if opening.is("<")
+            && matches!(name.kind, Kind::Word | Kind::String)
+            && !self.is_opaque()
+            && ahead.take(&[">", ":"])
+            && let Some(shape) = self.tensor_type(ahead).filter(|shape| shape.count == 1)
+        {
+            self.editor.replace(keyword.range(), "dense");
+            let room = self.editor.length_to(name.start);
+            self.editor.replace(name.range(), &" ".repeat(ROOM));
+            self.singles.push(Single { name, is_boolean: shape.element.is("i1"), room });
+            // The bracket that has been passed is closed by the next token.
+            self.brackets.push(Bracket { token: opening, ..Bracket::default() });
+            self.lexer = after;
+        }
+    }
+
     pub(super) fn is_in_resources(&self) -> bool {
         self.brackets.first().is_some_and(|bracket| bracket.token.is("{-#"))
     }
@@ -42,9 +98,10 @@ impl<'t> Scanner<'t> {
     /// `dense<"0x...">` becomes a reference to a resource of ours.
     fn literal(&mut self, dense: Token, string: Token) -> Result<()> {
         let (mut ahead, digits) = (self.lexer, string.start + 3..string.end() - 1);
-        let shape = ahead.take(&[">", ":", "tensor", "<"]).then(|| Shape::read(ahead));
+        let shape = ahead.take(&[">", ":"]).then(|| self.tensor_type(ahead)).flatten();
         let is_lifted = match shape {
-            // Verifiers read shapes.
+            // Verifiers read zero points and shapes.
+            Some(shape) if shape.count == 1 => false,
             Some(shape) if shape.element.is("index") && shape.count <= 1024 => false,
             // LLVM 24 writes a byte for each element, and MLIR 22 expects a bit.
             Some(shape) if shape.element.is("i1") && digits.len() as u64 / 2 == shape.count => true,
