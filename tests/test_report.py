@@ -9,7 +9,7 @@ import pytest
 
 import tosa_operations as op
 from reports import data_of, layers, model_of, report
-from test_attention import attend, heads
+from test_attention import attend, heads, softmax
 from test_scatter_and_fft import scatter
 from tosa_control_flow import cond_if, while_loop
 from tosa_program import Program
@@ -69,6 +69,11 @@ def joined(p):
     return op.concat([op.apply("exp", p.random("f32", 5, 7)), p.random("f32", 5, 100)], 1)
 
 
+def windows_of_a_slice(p):
+    part = op.sliced(p.random("f32", 1, 9, 9, 40), [0, 0, 0, 8], [1, 9, 9, 4])
+    return op.max_pool(part, [3, 3], [1, 1], [0, 0, 0, 0])
+
+
 def scattered(p):
     rows = p.argument("i32", [[4, 1]])
     return scatter(p.random("f32", 1, 90, 8), rows, p.random("f32", 1, 2, 8))
@@ -95,6 +100,7 @@ COSTS = {
         lambda p: op.apply("exp", op.sliced(p.random("f32", 50, 40), [3, 0], [2, 40])),
         (80, 0, 4 * 80, 4 * 80),
     ),
+    "windows of a slice": (windows_of_a_slice, (7 * 7 * 4 * 9, 0, 4 * 9 * 9 * 4, 4 * 7 * 7 * 4)),
     "concatenation": (joined, (35, 0, 4 * 535, 4 * 535)),
     "scatter": (scattered, (0, 0, 4 * (2 + 16), 4 * 16)),
     # Two products; for each score a scale, a maximum, a difference, a power and a sum; a division.
@@ -189,9 +195,19 @@ def test_attention_keeps_its_operations_from_its_neighbours(p, tmp_path, precisi
     result = attend(q, k, op.reverse(v, 1))
     p.expect(op.matmul(op.reshape(result, 1, 80, 32), p.random("f32", 1, 32, 16)))
     data = report(p, tmp_path, "--precision", precision)
-    *casts, attention, last = (names(data, site) for site in launches(data))
-    assert {"reverse", "exp"} < set(attention) and attention.count("matmul") == 2
-    assert last == ["reshape", "matmul"] and not any(casts)
+    (attention,) = (it for it in launches(data) if {"reverse", "exp"} & set(names(data, it)))
+    assert len(attention["work"]["products"]) == 2
+    assert {"reverse", "exp", "reduce_max"} < set(names(data, attention))
+    assert names(data, launches(data)[-1]) == ["reshape", "matmul"]
+
+
+def test_the_scaling_of_queries_is_part_of_attention(p, tmp_path):
+    q, k, v = heads(p, "f32", 2, 40, 48, 32)
+    q = op.mul(op.reverse(q, 1), p.constant("f32", [[[0.25]]]))
+    p.expect(op.matmul(softmax(op.matmul(q, op.transpose(k, 0, 2, 1))), v))
+    data = report(p, tmp_path)
+    (site,) = launches(data)
+    assert names(data, site) == [name for name, _ in fates(data)]
 
 
 def test_a_function_that_is_inlined_twice_has_its_operations_twice(tmp_path):

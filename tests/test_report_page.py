@@ -219,7 +219,7 @@ def fan(count):
 )
 @pytest.mark.parametrize("count", [600, 5000] if is_full_run() else [600])
 def test_a_long_program_opens_quickly(browser, show, make, count):
-    # A tenth of this is usual. The rest is for a busy machine.
+    # Most of this is room for a busy machine.
     assert show(make(count))["seconds to open"] < count / 60
     assert len(browser.texts(".node")) > count
     visit_all(browser)

@@ -111,7 +111,7 @@ function connect(bands, copies, yields) {
         ends.forEach((each) => pending.add(each));
       } else if (giver) {
         join(giver, node);
-      } else if (fate !== "folded") {
+      } else if (fate !== "folded" && fate !== "constant") {
         operands.forEach((each) => pending.add(each));
       }
     }

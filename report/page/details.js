@@ -101,7 +101,7 @@ function describeSite(number, openListing) {
     heading,
     html("p", { class: "schedule" }, badge(kernel.generator), " ", kernel.schedule),
     costOf(site, kernel),
-    html("div", { class: "row sources", "data-generator": kernel.generator }, html("span", { class: "dim" }, "Operations"), html("div", { class: "chips" }, site.operations.length ? site.operations.map(operationChip) : "None: it fills or copies a tensor.")),
+    html("div", { class: "row sources", "data-generator": kernel.generator }, html("span", { class: "dim" }, "Operations"), html("div", { class: "chips" }, site.operations.length ? site.operations.map(operationChip) : "None: it only fills, copies or rounds a tensor.")),
     labelledRow("Products", site.work.products, product),
     labelledRow("Reads", tensors(false), tensor),
     labelledRow("Writes", tensors(true), tensor),

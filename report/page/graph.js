@@ -136,9 +136,11 @@ function drawGraph(level, room) {
     return band.label && svg("text", { class: band.isHead ? "control" : "region", ...at }, band.label);
   };
   for (const edge of edges) {
-    const isFaint = !edge.from.standsFor && NO_WORK.has(operations[edge.from.operation].fate);
-    edge.element = svg("path", { class: `edge${edge.isHint ? " hint" : ""}${isFaint ? " faint" : ""}`, d: edge.path });
+    edge.isFaint = [edge.from, edge.to].some((end) => !end.standsFor && NO_WORK.has(operations[end.operation].fate));
+    edge.element = svg("path", { class: `edge${edge.isHint ? " hint" : ""}${edge.isFaint ? " faint" : ""}`, d: edge.path });
   }
+  // Edges share lanes, where the faint ones go underneath.
+  edges.sort((a, b) => b.isFaint - a.isFaint);
   const wires = svg("g", {}, edges.map((edge) => edge.element));
   const picture = svg(
     "svg",

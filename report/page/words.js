@@ -30,7 +30,8 @@ const inUnits = (number, unit = "") =>
   scaled(number, 1000, ["", "k", "M", "G", "T", "P"].map((prefix) => prefix + unit));
 
 const clipped = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
-const shortName = (operation) => operation.name.replace(/^tosa\./, "");
+const shortName = ({ name, body }) =>
+  name.replace(/^(tosa|linalg)\./, "") + (body.length ? `(${clipped(body.map((each) => each.split(".").pop()).join(" "), 15)})` : "");
 const placeOf = (operation) => operation.place?.join(":") ?? "";
 
 /** `tensor<2x3xf32>` gives "2×3" and "f32". */

@@ -57,7 +57,12 @@ function showWorkspace(panel) {
     const at = selection.site;
     cursors.forEach((point) => point(at));
     if (at === null) return list.replaceChildren();
-    const to = (number) => link(`${number + 1} ${siteName(sites[number])}`, () => select(number));
+    // The link goes with the list that it is in.
+    const follow = (number) => {
+      panel.firstChild.focus();
+      select(number);
+    };
+    const to = (number) => link(`${number + 1} ${siteName(sites[number])}`, () => follow(number));
     const row = ({ offset, bytes, first, last }) =>
       html("tr", {}, [offset, bytes].map((number) => html("td", { class: "number" }, exact(number))), [first, last].map((number) => html("td", { class: "name" }, to(number))));
     const own = allocations.filter(({ first, last }) => first <= at && at <= last).sort((a, b) => b.offset - a.offset);

@@ -43,6 +43,8 @@ pub struct Dimension {
 #[derive(Debug, Serialize)]
 pub struct Operation {
     pub name: String,
+    /// The names of the operations in a `linalg.generic`.
+    pub body: Vec<String>,
     /// The line and column in the user's file.
     pub place: Option<[usize; 2]>,
     /// Where bytecode says that it comes from.

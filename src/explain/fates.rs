@@ -9,28 +9,25 @@ use super::operations::Found;
 use super::trace::{Effort, Trace};
 use crate::fuse::Generator;
 
-/// A nest forgets its earliest origins beyond this many.
-const REMEMBERED: usize = 64;
-
 /// For each operation, some sites.
 type Homes = Vec<BTreeSet<usize>>;
 
 /// The launches come with all that their origins name, and are left with what they do.
 pub fn decide(found: &mut Found, sites: &mut [Site], kernels: &[Kernel], trace: &Trace) {
     let mut homes: Homes = vec![BTreeSet::new(); found.operations.len()];
-    let (mut crowded, mut attending) = (BTreeSet::new(), BTreeSet::new());
+    let mut attending = BTreeSet::new();
     for (number, site) in sites.iter_mut().enumerate() {
         let Site::Launch { kernel, operations, .. } = site else { continue };
         let is_attention = kernels[*kernel].generator == Generator::Attention.name();
         attending.extend(is_attention.then_some(number));
-        crowded.extend((operations.len() >= REMEMBERED).then_some(number));
         for operation in take(operations) {
             homes[operation].insert(number);
         }
     }
     keep_attention_together(&mut homes, &found.operations, &attending, trace);
-    add_forgotten(&mut homes, &found.operations, &crowded);
-    set_fates(found, &homes, trace);
+    let is_constant = constants(&found.operations);
+    add_forgotten(&mut homes, &found.operations, &is_constant, trace);
+    set_fates(found, &homes, &is_constant, trace);
     for (number, operation) in found.operations.iter().enumerate() {
         if matches!(operation.fate, Fate::Computed | Fate::Index | Fate::Control) {
             for &site in &homes[number] {
@@ -67,29 +64,39 @@ fn keep_attention_together(
     }
 }
 
-/// Users come first, so a forgotten chain follows its last link into a `crowded` launch.
-fn add_forgotten(homes: &mut Homes, operations: &[Operation], crowded: &BTreeSet<usize>) {
+/// Whether each operation depends on constants alone.
+fn constants(operations: &[Operation]) -> Vec<bool> {
+    let mut found: Vec<bool> = Vec::new();
+    for Operation { fate, operands, .. } in operations {
+        let follows = *fate == Fate::Computed && operands.iter().all(|&operand| found[operand]);
+        found.push(*fate == Fate::Constant || follows);
+    }
+    found
+}
+
+/// Origins leave out the start of a very long chain, and the scaling of attention's factors. Such
+/// operations are where their users are.
+fn add_forgotten(homes: &mut Homes, operations: &[Operation], is_constant: &[bool], trace: &Trace) {
     let mut inherited: Homes = vec![BTreeSet::new(); homes.len()];
     for (number, operation) in operations.iter().enumerate().rev() {
-        if operation.fate != Fate::Computed {
+        let is_needless =
+            trace.efforts.get(&number) == Some(&Effort::Real) && !trace.needed.contains(&number);
+        if operation.fate != Fate::Computed || is_constant[number] || is_needless {
             continue;
         }
         if homes[number].is_empty() {
             homes[number] = take(&mut inherited[number]);
         }
         for &operand in &operation.operands {
-            inherited[operand].extend(homes[number].intersection(crowded));
+            inherited[operand].extend(&homes[number]);
         }
     }
 }
 
-fn set_fates(Found { operations, is_scalar, .. }: &mut Found, homes: &Homes, trace: &Trace) {
-    let mut is_constant = Vec::new();
+fn set_fates(found: &mut Found, homes: &Homes, is_constant: &[bool], trace: &Trace) {
+    let Found { operations, is_scalar, .. } = found;
     for (number, operation) in operations.iter_mut().enumerate() {
-        let from_constants = operation.operands.iter().all(|&operand| is_constant[operand]);
-        let is_open = operation.fate == Fate::Computed;
-        is_constant.push(operation.fate == Fate::Constant || (is_open && from_constants));
-        if !is_open {
+        if operation.fate != Fate::Computed {
             continue;
         }
         let is_left = trace.unfolded.contains(&number) && !homes[number].is_empty();
@@ -98,7 +105,7 @@ fn set_fates(Found { operations, is_scalar, .. }: &mut Found, homes: &Homes, tra
             Some(Effort::Slight) => Fate::Computed,
             Some(Effort::Real) if trace.needed.contains(&number) => Fate::Computed,
             Some(Effort::Real) => Fate::Removed,
-            None if from_constants => Fate::Folded,
+            None if is_constant[number] => Fate::Folded,
             None if is_scalar[number] => Fate::Host,
             None => Fate::Removed,
         };

@@ -85,6 +85,10 @@ impl<'c> Reader<'_, 'c> {
             let parts = if fate == Fate::Control { Vec::new() } else { op.descendants() };
             let operands: Vec<_> = [op].iter().chain(&parts).flat_map(|it| it.operands()).collect();
             self.describe(number, op, &operands, inside);
+            if op.is("linalg.generic") {
+                let body = parts.iter().filter(|part| !part.is("linalg.yield"));
+                self.found.operations[number].body = body.map(|part| part.name()).collect();
+            }
             self.found.owners.extend(vec![Some(number); 1 + parts.len()]);
             self.givers.extend(op.results().into_iter().map(|value| (value, number)));
             if fate == Fate::Control {
@@ -107,6 +111,7 @@ impl<'c> Reader<'_, 'c> {
         self.found.is_scalar.push(values.iter().zip(&types).all(is_scalar));
         self.found.operations.push(Operation {
             name,
+            body: Vec::new(),
             place: None,
             origin: None,
             listed_at: None,

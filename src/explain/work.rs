@@ -13,6 +13,7 @@ use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Guard, Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt};
+use crate::graph::size::Size;
 use crate::graph::{Graph, StepKind, TensorId};
 
 /// Guards are tried at this many points at most. With more, they are taken to hold everywhere.
@@ -52,9 +53,11 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
             if let Term::Load { tensor, at } = term
                 && (at.iter().any(Index::is_computed) || seen.insert(term.clone()))
             {
-                let bytes = counter.points(number).saturating_mul(element.bytes() as u64);
+                // Windows overlap, but stay in the box that their indices span.
+                let count = counter.points(number).min(span(at, tensors.shape(*tensor), shapes));
+                let bytes = count * element.bytes() as u64;
                 let sum = loaded.entry(*tensor).or_default();
-                *sum = sum.saturating_add(bytes).min(whole(*tensor));
+                *sum = (*sum + bytes).min(whole(*tensor));
             }
         }
     }
@@ -63,6 +66,16 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
         read: body.args.iter().map(|id| loaded.get(id).copied().unwrap_or(0)).collect(),
         written: body.results.iter().map(|id| whole(*pieces.get(id).unwrap_or(id))).collect(),
     }
+}
+
+/// How many elements lie between the least and the greatest index along each axis.
+fn span(at: &[Index], shape: &[Size], shapes: &Shapes) -> u64 {
+    let along = |(index, &size): (&Index, &Size)| {
+        let (low, high) = index.bounds();
+        let end = (shapes.size(high) + 1).min(shapes.size(size));
+        (end - shapes.size(low).max(0)).max(0) as u64
+    };
+    at.iter().zip(shape).map(along).product()
 }
 
 /// If a result is a concatenation that the kernel writes one piece of, that piece.
