@@ -74,6 +74,11 @@ def windows_of_a_slice(p):
     return op.max_pool(part, [3, 3], [1, 1], [0, 0, 0, 0])
 
 
+def slice_read_twice(p):
+    part = op.sliced(p.random("f32", 6, 50), [0, 10], [6, 8])
+    return op.add(part, op.reverse(part, 1))
+
+
 def scattered(p):
     rows = p.argument("i32", [[4, 1]])
     return scatter(p.random("f32", 1, 90, 8), rows, p.random("f32", 1, 2, 8))
@@ -101,6 +106,7 @@ COSTS = {
         (80, 0, 4 * 80, 4 * 80),
     ),
     "windows of a slice": (windows_of_a_slice, (7 * 7 * 4 * 9, 0, 4 * 9 * 9 * 4, 4 * 7 * 7 * 4)),
+    "slice read twice": (slice_read_twice, (48, 0, 4 * 48, 4 * 48)),
     "concatenation": (joined, (35, 0, 4 * 535, 4 * 535)),
     "scatter": (scattered, (0, 0, 4 * (2 + 16), 4 * 16)),
     # Two products; for each score a scale, a maximum, a difference, a power and a sum; a division.
@@ -395,3 +401,19 @@ def test_a_refusal_loses_nothing(tmp_path):
         "model.mlir",
         "report.html",
     ]
+
+
+def test_a_variable_is_named_and_its_first_value_left_out(tmp_path):
+    ty = "tensor<3xf32>"
+    text = f"""tosa.variable @total = dense<[1234.5, 2.0, 3.0]> : {ty}
+    func.func @main(%x: {ty}) -> {ty} {{
+      %0 = tosa.variable_read @total : {ty}
+      %1 = tosa.add %0, %x : ({ty}, {ty}) -> {ty}
+      tosa.variable_write @total, %1 : {ty}
+      return %1 : {ty}
+    }}"""
+    data = report(text, tmp_path)
+    (site,) = launches(data)
+    assert {it["role"] for it in site["tensors"]} == {"variable 0", "input 0", "output 0"}
+    assert [fate for _, fate in fates(data)] == ["variable", "computed", "variable"]
+    assert not re.search(r"1\.?2345", (tmp_path / "report.html").read_text())

@@ -93,6 +93,17 @@ function join(from, to) {
   to.from.push(from);
 }
 
+/** A concatenation that is written in pieces takes each of them once, as soon as it can. */
+function operandsOf(node, copies) {
+  const { name, operands } = operations[node.operation];
+  const own = copies[node.operation];
+  if (!name.endsWith(".concat") || own.length < 2) return operands;
+  const after = own[own.indexOf(node) - 1]?.band.number ?? -1;
+  const isNew = ({ band }) => after < band.number && band.number <= node.band.number;
+  const isRepeated = operands.every((operand) => copies[operand].every(({ band }) => band.number <= own[0].band.number));
+  return isRepeated ? operands : operands.filter((operand) => !copies[operand].length || copies[operand].some(isNew));
+}
+
 function connect(bands, copies, yields) {
   const isIn = (operation, control) => {
     let inside = operations[operation].inside;
@@ -100,7 +111,7 @@ function connect(bands, copies, yields) {
     return Boolean(inside);
   };
   for (const node of bands.flatMap((band) => band.nodes)) {
-    const pending = new Set(operations[node.operation].operands);
+    const pending = new Set(operandsOf(node, copies));
     // An operation with no node up to here is looked through.
     for (const operand of pending) {
       const { fate, name, operands } = operations[operand];

@@ -42,8 +42,11 @@ function showGraph(panel) {
     markNodes((drawing.copies[selection.operation] ?? []).map((each) => each.element));
     const edges = drawing.edges.filter(({ from, to }) => from === node || to === node);
     markEdges(edges.map((edge) => drawing.wires.appendChild(edge.element)));
-    const [top, bottom] = node ? [node.y, node.y + NODE_HEIGHT] : [card?.band.top, card?.band.bottom];
     const room = stage.clientHeight;
+    // A card may begin with more folded operations than there is room for.
+    const start = drawing.nodes.find(({ band, operation }) => band === card?.band && homes[operation].length);
+    const first = Math.max(card?.band.top, (start?.y ?? 0) - room / 4);
+    const [top, bottom] = node ? [node.y, node.y + NODE_HEIGHT] : [card && first, card?.band.bottom];
     const isSeen = top > stage.scrollTop && Math.min(bottom, top + room / 2) + 20 < stage.scrollTop + room;
     if (top !== undefined && !isSeen && !isClicking) stage.scrollTop = top - room / 6;
   };
@@ -58,7 +61,7 @@ function showGraph(panel) {
   const tally = html("output");
   const query = html("input", {
     type: "search",
-    placeholder: "Find a name or a line",
+    placeholder: "Find name or line",
     "aria-label": "Find an operation or a kernel by name, or a line by number. Enter goes to the next.",
     oninput: () => search(),
     onkeydown: (event) => {

@@ -73,6 +73,12 @@ function placeRow(row, width) {
     node.x = [wish, ...beside].filter(fits).reduce((a, b) => (cost(b) < cost(a) ? b : a));
     taken.push(span(node));
   }
+  // What sticks out on the right pushes its neighbours to the left.
+  let end = Math.max(width, ...row.map((node) => node.width));
+  for (const node of row.sort((a, b) => b.x - a.x)) {
+    node.x = Math.min(node.x, end - node.width / 2);
+    end = span(node)[0] - NODE_GAP;
+  }
 }
 
 /** All far users of a node share one straight lane. Short lanes choose first, and so lie innermost. */

@@ -14,7 +14,7 @@ function showSummary(header) {
     report.dimensions.length > 0 && `Figures hold where ${report.dimensions.map(dimension).join(" and ")}. Choose other sizes with --at.`,
     report.program.some((step) => step.kind !== "site") && "Totals count a loop's body once, and both sides of a branch.",
     timing &&
-      `Each kernel was timed alone on ${timing.device}, as the median of ${counted(timing.runs, "run")}.` +
+      `Each kernel was timed alone on ${timing.device}, ${timing.runs > 1 ? `as the median of ${exact(timing.runs)} runs` : "once"}.` +
         (timing.is_simulated ? " These are times on the CPU, which say nothing of a GPU." : ""),
     ...report.notes,
   ].filter(Boolean);

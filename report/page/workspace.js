@@ -80,7 +80,7 @@ function showWorkspace(panel) {
 /** Launches go across and bytes go up. `draw` gets both scales. `point` marks a launch. */
 function chart(title, width, height, most, draw) {
   const [left, top] = [62, 8];
-  const x = (site) => left + ((width - left - 8) * site) / sites.length;
+  const x = (site) => left + ((width - left - 18) * site) / sites.length;
   const y = (bytes) => top + height * (1 - bytes / most);
   const ticks = (step, end) => Array.from({ length: Math.floor(end / step) + 1 }, (_, number) => number * step);
   const level = (bytes) => [

@@ -39,7 +39,7 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
         };
     }
 
-    let (mut work, mut loaded) = (Work::default(), HashMap::<TensorId, u64>::new());
+    let (mut work, mut loaded) = (Work::default(), HashMap::<TensorId, Reads>::new());
     let (mut pieces, mut seen) = (HashMap::new(), HashSet::new());
     for id in body.nests() {
         if let Some(piece) = piece_of(kernel, id) {
@@ -49,33 +49,49 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
         let nest = tensors.nest(id);
         let mut counter = Counter::new(&nest, shapes);
         counter.add_arithmetic(&mut work, Attention::of(tensors, id).is_some());
-        for (number, (term, element)) in nest.terms.iter().enumerate() {
+        for (number, (term, _)) in nest.terms.iter().enumerate() {
             if let Term::Load { tensor, at } = term
                 && (at.iter().any(Index::is_computed) || seen.insert(term.clone()))
             {
-                // Windows overlap, but stay in the box that their indices span.
-                let count = counter.points(number).min(span(at, tensors.shape(*tensor), shapes));
-                let bytes = count * element.bytes() as u64;
-                let sum = loaded.entry(*tensor).or_default();
-                *sum = (*sum + bytes).min(whole(*tensor));
+                loaded.entry(*tensor).or_default().add(at, counter.points(number), shapes);
             }
         }
     }
+    let read = |id: &TensorId| {
+        let count = loaded.get(id).map_or(0, |reads| reads.count(tensors.shape(*id), shapes));
+        count * tensors[*id].ty.element.bytes() as u64
+    };
     Cost {
         work,
-        read: body.args.iter().map(|id| loaded.get(id).copied().unwrap_or(0)).collect(),
+        read: body.args.iter().map(read).collect(),
         written: body.results.iter().map(|id| whole(*pieces.get(id).unwrap_or(id))).collect(),
     }
 }
 
-/// How many elements lie between the least and the greatest index along each axis.
-fn span(at: &[Index], shape: &[Size], shapes: &Shapes) -> u64 {
-    let along = |(index, &size): (&Index, &Size)| {
-        let (low, high) = index.bounds();
-        let end = (shapes.size(high) + 1).min(shapes.size(size));
-        (end - shapes.size(low).max(0)).max(0) as u64
-    };
-    at.iter().zip(shape).map(along).product()
+/// The loads of one tensor.
+#[derive(Default)]
+struct Reads {
+    loads: u64,
+    /// The least and the greatest index along each axis.
+    bounds: Vec<(i64, i64)>,
+}
+
+impl Reads {
+    fn add(&mut self, at: &[Index], loads: u64, shapes: &Shapes) {
+        self.loads = self.loads.saturating_add(loads);
+        self.bounds.resize(at.len(), (i64::MAX, i64::MIN));
+        for (known, (low, high)) in self.bounds.iter_mut().zip(at.iter().map(Index::bounds)) {
+            *known = (known.0.min(shapes.size(low)), known.1.max(shapes.size(high)));
+        }
+    }
+
+    /// Loads may overlap, as windows do, but stay in the box that their indices span.
+    fn count(&self, shape: &[Size], shapes: &Shapes) -> u64 {
+        let along = |(&(low, high), &size): (&(i64, i64), &Size)| {
+            ((high + 1).min(shapes.size(size)) - low.max(0)).max(0) as u64
+        };
+        self.loads.min(self.bounds.iter().zip(shape).map(along).product())
+    }
 }
 
 /// If a result is a concatenation that the kernel writes one piece of, that piece.

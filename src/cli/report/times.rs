@@ -16,9 +16,7 @@ pub fn add(
     if is_simulated {
         print::note("these are times on the CPU, which say nothing of a GPU");
     }
-    // sim has no architecture, and needs no warming. A driver may compile on the first call.
-    let has_driver = device.arch().is_some();
-    let (warmup, usual) = if is_simulated { (has_driver.into(), 1) } else { (5, 30) };
+    let (warmup, usual) = if is_simulated { (1, 1) } else { (5, 30) };
     let runs = runs.unwrap_or(usual);
     let sizes = report.dimensions.iter().map(|it| ((it.input, it.axis), it.size)).collect();
     stage::showing("time", || {
