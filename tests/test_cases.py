@@ -9,7 +9,7 @@ from tosac_tools import ROOT
 from tosac_tools.cases import find_cases
 from tosac_tools.program import run_files, tosac
 from tosac_tools.testing import require_tool
-from tosac_tools.tools import ARCHITECTURES, assemble, case_folders
+from tosac_tools.tools import ARCHITECTURES, assemble, case_folders, is_full_run
 
 MOST_SECONDS = 5
 
@@ -31,8 +31,19 @@ def test_case_gives_its_expected_results_in_time(case, arch):
     assert processor_seconds() - start < MOST_SECONDS
 
 
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-@pytest.mark.parametrize("case", CASES)
+def architectures(number):
+    """Cases take turns, unless the run is full."""
+    return ARCHITECTURES if is_full_run() else [ARCHITECTURES[number % len(ARCHITECTURES)]]
+
+
+@pytest.mark.parametrize(
+    ("case", "arch"),
+    [
+        pytest.param(*case.values, arch, id=f"{case.id}-{arch}")
+        for number, case in enumerate(CASES)
+        for arch in architectures(number)
+    ],
+)
 def test_ptxas_accepts_case(case, arch):
     ptx = tosac("compile", case.model, "--arch", arch)
     report = assemble(require_tool("ptxas"), ptx, arch)
