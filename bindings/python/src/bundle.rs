@@ -1,6 +1,9 @@
 //! A compiled program, on no device.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{BufReader, Seek, SeekFrom};
+use std::os::fd::{BorrowedFd, RawFd};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
@@ -31,6 +34,16 @@ impl Bundle {
     #[staticmethod]
     fn unpack(py: Python<'_>, packed: &[u8]) -> PyResult<Self> {
         detached(py, || tosac_runtime::Bundle::read_packed(packed)).map(Self)
+    }
+
+    /// Unpacks what an open file has from `offset` on, with no copy of it in Python.
+    #[staticmethod]
+    fn read(py: Python<'_>, descriptor: RawFd, offset: u64) -> PyResult<Self> {
+        // SAFETY: the caller's file object keeps it open.
+        let own = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned();
+        let mut file = File::from(own?);
+        file.seek(SeekFrom::Start(offset))?;
+        detached(py, || tosac_runtime::Bundle::read_packed(BufReader::new(file))).map(Self)
     }
 
     fn save(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {

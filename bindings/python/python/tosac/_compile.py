@@ -57,8 +57,8 @@ def compile(
     flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
     flags += [f"--{name}" for name, is_set in switches.items() if is_set]
     flags += _dimension_flags(dims or {}, specialize)
-    packed, notes, cached = _run_compiler(_source.identify(path_or_text), flags)
-    return Program(_native.Bundle.unpack(packed), str(device), choice, notes, cached)
+    bundle, notes, cached = _run_compiler(_source.identify(path_or_text), flags)
+    return Program(bundle, str(device), choice, notes, cached)
 
 
 def load(folder: Path, device: str = "auto") -> Program:
@@ -85,8 +85,10 @@ def _dimension_flags(
         raise Error(forms, "usage") from None
 
 
-def _run_compiler(source: _source.Source, flags: list[str]) -> tuple[bytes, list[Diagnostic], bool]:
-    """The packed bundle, the notes, and whether they came from the cache."""
+def _run_compiler(
+    source: _source.Source, flags: list[str]
+) -> tuple[_native.Bundle, list[Diagnostic], bool]:
+    """The bundle, the notes, and whether they came from the cache."""
     naming = [f"--name={source.name}"] if source.name else []
     command = [_child.PROGRAM, "embedded", *naming, *flags, "--", source.file]
     with _child.run(command, source.text) as ended:
@@ -101,7 +103,8 @@ def _run_compiler(source: _source.Source, flags: list[str]) -> tuple[bytes, list
             raise Error("\n".join(str(each).rstrip() for each in errors or said), kind, said)
         if ended.status:
             raise _unanswered(ended)
-        return ended.output.read(), said, answer["cached"]
+        bundle = _native.Bundle.read(ended.output.fileno(), ended.output.tell())
+        return bundle, said, answer["cached"]
 
 
 def _unanswered(ended: _child.Ended) -> Error:
