@@ -166,7 +166,8 @@ fn add<'c>(session: &Session<'c>, passes: &Passes<'c>, item: &str) -> Result<()>
     items.iter().try_for_each(|item| add(session, passes, item))
 }
 
-fn listed(session: &Session, name: &str) -> Option<Vec<String>> {
+/// The passes of one of those pipelines.
+pub fn listed(session: &Session, name: &str) -> Option<Vec<String>> {
     let file = Module::parse(session.context, include_str!("../mlir/pipelines.mlir"))?;
     let items = Op::of(&file).attr(&format!("tosac.{name}"))?.list()?;
     let (arch, isa) = (session.machine.arch, session.machine.isa_version.to_string());

@@ -160,6 +160,15 @@ def test_a_mask_too_big_to_fold_is_seen_through(p, step, is_band, tmp_path):
     p.check_once([], dynamic=False)
 
 
+def test_scores_may_be_too_many_to_store(p, tmp_path):
+    p.expect(attend(*heads(p, "f16", 3, 17, 17, 64)))
+    text = p.text().replace("<3x", "<32x").replace("x17", "x16384")
+    tosac(write_program(tmp_path, text, [])[0], "-o", tmp_path / "bundle")
+    bundle = json.loads(tosac("inspect", tmp_path / "bundle", "--json"))
+    assert (bundle["launch_count"], bundle["workspace_bytes"]) == (1, 0)
+    assert bundle["outputs"][0]["shape"] == [32, 16384, 64]
+
+
 def test_hidden_blocks_are_not_read(tmp_path):
     def bytes_read(score):
         p = Program()

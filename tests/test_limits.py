@@ -125,6 +125,8 @@ PROGRAMS = {
     "doubling types": (lambda: aliases(90, "tuple<$, $>", "!", "f32"), ALIASES),
     "locations": (deep_locations, None),
     "splat": (lambda: constant(f"tensor<{1 << 40}xf32>"), ELEMENTS),
+    "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), ELEMENTS),
+    "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), LIMIT),
     "splat within the limit": (lambda: constant(f"tensor<{1 << 30}xf32>"), None),
     "sum of a splat": (lambda: sum_of_a_splat(1 << 30), None),
     "overflowing shape": (lambda: constant(f"tensor<{1 << 32}x{1 << 32}xf32>"), ELEMENTS),

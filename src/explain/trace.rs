@@ -15,7 +15,7 @@ use crate::graph::nest::{Nest, Term};
 use crate::graph::read::{entry, read_function};
 use crate::graph::scalar::{ElementExt, ScalarOp};
 use crate::graph::{Graph, Origin, StepKind};
-use crate::mlir::{Attr, Op};
+use crate::mlir::Op;
 use crate::pipeline;
 use crate::session::Session;
 
@@ -74,7 +74,9 @@ impl Trace {
         let efforts = efforts(&read(&module)?);
         let mut unfolded: HashSet<usize> = efforts.keys().copied().collect();
         let (mut needed, mut attended) = (unfolded.clone(), HashSet::new());
-        for pass in passes(session, fusion).ok_or_else(|| Error::internal("no such pipeline"))? {
+        for pass in
+            pipeline::listed(session, fusion).ok_or_else(|| Error::internal("no such pipeline"))?
+        {
             pipeline::run(session, &mut module, &pass, ErrorKind::Internal)?;
             match pass.as_str() {
                 "tosac-fold-constants" => {
@@ -100,12 +102,6 @@ impl Trace {
         }
         Ok(Trace { efforts, unfolded, needed, attended, main: pruned(main)?, kernels })
     }
-}
-
-fn passes(session: &Session, pipeline: &str) -> Option<Vec<String>> {
-    let file = Module::parse(session.context, include_str!("../../mlir/pipelines.mlir"))?;
-    let items = Op::of(&file).attr(&format!("tosac.{pipeline}"))?.list()?;
-    items.into_iter().map(Attr::string).collect()
 }
 
 /// The effort and the origins of each step that computes something.

@@ -22,6 +22,8 @@ mod workspace;
 
 use std::collections::HashMap;
 
+use tosac_text::limits::MAX_ELEMENTS;
+
 use crate::error::{Error, Result};
 use crate::fuse::{GENERATOR, Generator};
 use crate::graph::contraction::Contraction;
@@ -29,7 +31,7 @@ use crate::graph::read::{entry, read_function};
 use crate::graph::size::Size;
 use crate::graph::write::add_requirements;
 use crate::graph::{Graph, StepKind};
-use crate::mlir::{Attr, Builder, Memref, Op, SIZE};
+use crate::mlir::{Attr, Builder, Memref, Op, SIZE, describe_tensor};
 use crate::session::Session;
 use crate::tune::{self, Choice};
 use function::Function;
@@ -71,6 +73,7 @@ struct Launch {
 
 pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let (main, old) = (entry(module)?, module.children());
+    check_stored(main)?;
     let b = Builder::at_end(session.context, module.blocks()[0]);
     let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };
     let container = b.op("gpu.module").attr("sym_name", b.string(name)).block(&[]).finish();
@@ -95,6 +98,19 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     host::write(session, b, main, name, &launches)?;
     module.set_attr("gpu.container_module", b.unit());
     old.into_iter().for_each(Op::erase);
+    Ok(())
+}
+
+/// Whatever fusion has left in the host function is in memory, where kernels index it.
+fn check_stored(main: Op) -> Result<()> {
+    for op in [main].into_iter().chain(main.descendants()) {
+        let arguments = op.blocks().into_iter().flat_map(|block| block.args());
+        let mut types = arguments.chain(op.results()).flat_map(|it| describe_tensor(it.ty()));
+        if let Some(ty) = types.find(|ty| ty.count().is_at_least(MAX_ELEMENTS + 1)) {
+            let message = format!("{ty} has more than {MAX_ELEMENTS} elements");
+            return Err(Error::over_limit(message).or_at(op.place()));
+        }
+    }
     Ok(())
 }
 

@@ -22,6 +22,8 @@ mod variables;
 
 use std::collections::{BTreeMap, HashMap};
 
+use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
+
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
@@ -31,7 +33,7 @@ use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
-use crate::mlir::{Attr, BlockRef, Builder, MAX_ELEMENTS, Op, Value, declared};
+use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
 pub use control::OPERATIONS as CONTROL_FLOW;
 use dimensions::{Demands, MISFIT};
@@ -396,7 +398,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
 
 /// Dynamic sizes are checked against what kernels need, once those are generated.
 fn check_count(ty: &TensorType) -> Result<()> {
-    if !ty.count().is_at_least(MAX_ELEMENTS + 1) {
+    if !ty.count().is_at_least(MAX_UNSTORED_ELEMENTS + 1) {
         return Ok(());
     }
     let shape = &ty.shape;

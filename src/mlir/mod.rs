@@ -16,8 +16,8 @@ pub use op::{BlockRef, Op, Value};
 pub use pass::{Passes, collect_errors};
 pub use size::{SIZE, Sizes};
 pub use types::{
-    Declared, MAX_ELEMENTS, Memref, Ty, declared, describe_element, describe_shape,
-    describe_tensor, describe_value, function_types, has_encoding,
+    Declared, Memref, Ty, declared, describe_element, describe_shape, describe_tensor,
+    describe_value, function_types, has_encoding,
 };
 
 use melior::Context;

@@ -4,7 +4,7 @@ use melior::Context;
 use melior::ir::attribute::{ArrayAttribute, IntegerAttribute, StringAttribute};
 use melior::ir::r#type::{DimSize, FunctionType, IntegerType, MemRefType, RankedTensorType};
 use melior::ir::{ShapedTypeLike, Type, TypeLike};
-pub use tosac_text::limits::MAX_ELEMENTS;
+use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
 
 use super::{Attr, Value};
 use crate::error::{Error, Result};
@@ -268,7 +268,7 @@ pub fn describe_shape(element: Element, shape: Vec<i64>) -> Result<TensorType> {
 fn check_count(mut shape: impl Iterator<Item = i64>, ty: &dyn std::fmt::Display) -> Result<()> {
     match shape.try_fold(1, i64::checked_mul) {
         Some(0) => Err(Error::unsupported(format!("{ty}, which has no elements"))),
-        Some(..=MAX_ELEMENTS) => Ok(()),
+        Some(..=MAX_UNSTORED_ELEMENTS) => Ok(()),
         _ => Err(Error::over_limit(format!("{ty} has more than {MAX_ELEMENTS} elements"))),
     }
 }
