@@ -7,6 +7,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,8 +22,17 @@ import maturin
 ROOT = Path(__file__).resolve().parents[3]
 PLACE = "tosac/bin/tosac"
 
-get_requires_for_build_wheel = maturin.get_requires_for_build_wheel
-prepare_metadata_for_build_wheel = maturin.prepare_metadata_for_build_wheel
+
+def get_requires_for_build_wheel(config_settings: Mapping[str, Any] | None = None) -> list[str]:
+    find_cargo()
+    return list(maturin.get_requires_for_build_wheel(config_settings))
+
+
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: Mapping[str, Any] | None = None
+) -> str:
+    find_cargo()
+    return str(maturin.prepare_metadata_for_build_wheel(metadata_directory, config_settings))
 
 
 def build_wheel(
@@ -30,6 +40,7 @@ def build_wheel(
     config_settings: Mapping[str, Any] | None = None,
     metadata_directory: str | None = None,
 ) -> str:
+    find_cargo()
     ready = os.environ.get("TOSAC_WHEEL_PROGRAM")
     program = Path(ready) if ready else build_program()
     if not program.is_file():
@@ -54,15 +65,35 @@ def build_sdist(sdist_directory: str, config_settings: Mapping[str, Any] | None 
     sys.exit("tosac has no source distribution; run `pip wheel --no-deps ./bindings/python`")
 
 
-def build_program() -> Path:
+def find_cargo() -> None:
+    """Each hook has a process of its own, and without cargo maturin would download a Rust."""
+    if not has_rust():
+        # A shell that was opened before scripts/setup installed Rust does not search there yet.
+        rustup = Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo", "bin")
+        os.environ["PATH"] = os.pathsep.join([str(rustup), *os.get_exec_path()])
     if not shutil.which("cargo"):
         sys.exit(f"building tosac needs Rust and LLVM 22; run {ROOT / 'scripts/setup'}")
+
+
+def has_rust() -> bool:
+    """A distribution's may be too old."""
+    if not shutil.which("cargo"):
+        return False
+    said = subprocess.run(["cargo", "--version"], cwd=ROOT, capture_output=True).stdout
+    found = re.match(rb"cargo 1\.(\d+)", said)
+    wanted = re.findall(rb'rust-version = "1\.(\d+)', (ROOT / "Cargo.toml").read_bytes())[0]
+    return found is not None and int(found[1]) >= int(wanted)
+
+
+def build_program() -> Path:
     command = ["cargo", "build", "--release", "--bin", "tosac"]
     command.append("--message-format=json-render-diagnostics")
-    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE)
     if done.returncode:
         sys.exit(f"could not build tosac; {ROOT / 'scripts/setup'} installs what it needs")
-    built = [json.loads(line).get("executable") for line in done.stdout.splitlines()]
+    # A procedural macro may print there too.
+    messages = (line for line in done.stdout.splitlines() if line.startswith(b'{"reason"'))
+    built = [json.loads(line).get("executable") for line in messages]
     return Path(next(filter(None, reversed(built))))
 
 
