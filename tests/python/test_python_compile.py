@@ -86,6 +86,8 @@ def test_an_error_is_located_and_survives_pickling():
         (MLP, {"device": "cuda:99"}, "unavailable", "CUDA"),
         (MLP, {"dims": {0: 1}}, "usage", "argument, axis"),
         (MLP, {"cache": 1}, "usage", "`cache` must be a path"),
+        (MLP, {"fusion": "no"}, "usage", "`fusion` must be True or False"),
+        (MLP, {"keep_f64": "False"}, "usage", "`keep_f64` must be True or False"),
     ],
 )
 def test_a_wrong_request_is_an_error(source, options, kind, words):
@@ -137,8 +139,9 @@ def test_a_program_is_saved_loaded_and_pickled(tmp_path):
     for copy in (tosac.load(tmp_path / "bundle"), pickle.loads(pickle.dumps(program))):
         assert copy.files == program.files
         np.testing.assert_array_equal(copy(ONES, ONES)[0], 2 * ONES)
-    with pytest.raises(tosac.Error):
-        program.save(tmp_path)
+    for wrong in (tmp_path, 3, None, f"{tmp_path}/a\0b", "\ud800"):
+        with pytest.raises(tosac.Error):
+            program.save(wrong)
     (tmp_path / "bundle/kernels.ptx").write_text("damaged")
     with pytest.raises(tosac.Error, match=r"kernels\.ptx") as raised:
         tosac.load(tmp_path / "bundle")

@@ -1,8 +1,10 @@
 """`torch.compile(model, backend="tosac")` against eager PyTorch."""
 
 import copy
+import gc
 import sys
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -105,6 +107,25 @@ def test_pytorchs_fused_attention_layer_gives_its_weights():
     same(strict(layer)(x, x, x), layer(x, x, x))
 
 
+@pytest.mark.parametrize(
+    ("kind", "style"),
+    [
+        (nn.LSTM, {"bidirectional": True, "batch_first": True}),
+        pytest.param(nn.LSTM, {"num_layers": 2, "dtype": torch.float64}, marks=slow),
+        pytest.param(nn.LSTM, {"num_layers": 2, "bias": False}, marks=slow),
+        pytest.param(nn.LSTM, {"proj_size": 2}, marks=slow),
+        pytest.param(nn.GRU, {}, marks=slow),
+        pytest.param(nn.RNN, {}, marks=slow),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
+def test_a_recurrent_layer_matches_eager(kind, style, programs):
+    layer, x = kind(4, 5, **style), torch.randn(3, 2, 4, dtype=style.get("dtype"))
+    with torch._dynamo.config.patch(allow_rnn=True):
+        torch.testing.assert_close(strict(layer)(x), layer(x))
+    assert len(programs) == 1
+
+
 @pytest.mark.parametrize("kernel", ["flash", "efficient", "cudnn"])
 def test_the_attention_kernels_of_gpus_have_their_formula(kernel):
     """Only a GPU's graph has them, so the formula is called with each one's argument names."""
@@ -152,6 +173,32 @@ def test_new_sizes_and_numbers_are_compiled_once_each(programs):
         x = torch.randn(rows, 5)
         same(compiled(x, *numbers), function(x, *numbers))
     assert len(programs) <= len(calls) + 2
+
+
+@pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=slow)])
+def test_where_a_tensor_starts_counts_only_for_as_strided(dynamic, programs):
+    def windows(x):
+        return x.as_strided((2,), (1,), 2) + 1, x[1:].as_strided((2,), (2,)) + 1
+
+    x = torch.arange(10.0)
+    for function, count in ((windows, 2), (lambda x: x + 1, 3)):
+        compiled = strict(function, dynamic)
+        for part in (x[:6], x[1:7], x[:6]):
+            same(compiled(part), function(part))
+        assert dynamic or len(programs) == count
+
+
+def test_a_program_that_was_captured_is_never_freed(programs, monkeypatch):
+    monkeypatch.setattr("tosac._torch.graph.MOST_VERSIONS", 1)
+    compiled = strict(lambda x: x + 1, dynamic=True)
+    for size in (2, 3, 4):
+        monkeypatch.setattr("tosac._pytorch.is_capturing", lambda _, size=size: size == 2)
+        compiled(torch.ones(size))
+    captured, other, _ = map(weakref.ref, programs)
+    programs.clear()
+    torch.compiler.reset()
+    gc.collect()
+    assert captured() is not None and other() is None
 
 
 def test_mutations_aliases_and_strides_are_pytorchs():
@@ -215,6 +262,7 @@ def test_threads_may_compile_and_call_at_once():
         (lambda x: x.add_(1).sort().values, False, "aten.sort"),
         (lambda x: F.dropout(x, 0.5, True), False, r"random numbers.*eval\(\)"),
         (lambda x: x[:0] + 1, False, "no elements"),
+        (lambda x: F.adaptive_max_pool1d(x[None], 4, True)[1], False, "indices of a max pool"),
     ],
 )
 def test_pytorch_takes_over_with_one_warning(function, needs_gradients, words):
@@ -237,10 +285,27 @@ def test_pytorch_takes_over_with_one_warning(function, needs_gradients, words):
     assert warning.filename == __file__
 
 
+def test_each_model_gives_a_reason_once_for_all_its_graphs():
+    def broken(x):
+        x = x.sin()
+        torch._dynamo.graph_break()
+        return x.cos()
+
+    for function in (broken, lambda x: x.exp()):
+        compiled = torch.compile(function, backend="tosac")
+        with torch.enable_grad(), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for size in (2, 3):
+                compiled(torch.ones(size, requires_grad=True))
+        assert [each.category for each in caught].count(tosac.FallbackWarning) == 1
+
+
 @pytest.mark.parametrize(
     ("keywords", "words"),
     [
         ({"options": {"stricct": True}}, "stricct.*strict"),
+        ({"options": {"strict": "False"}}, "`strict` must be True or False"),
+        ({"options": {"freeze": "no"}}, "`freeze` must be True or False"),
         ({"mode": "max-autotune"}, "no mode"),
         ({"options": {"precision": "rough"}}, "rough"),
         ({"options": {"device": "cuda:99"}}, "CUDA"),

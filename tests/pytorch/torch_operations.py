@@ -47,6 +47,14 @@ OPERATIONS = {
     "trigonometry": lambda x, y: (x.sin(), x.cos(), x.atan(), x.sinh(), x.asin(), x.atan2(y)),
     "powers": lambda edge: (edge**2, edge**3, edge**-1, edge.abs() ** 0.3, 2**edge, edge**0),
     "integer powers": lambda by: (by**2, by**3, by**0.5, 2.0**by),
+    "powers that wrap": lambda whole, small, byte: (
+        whole**7,
+        small**5,
+        2**whole,
+        2**small,
+        2**byte,
+        2 ** torch.arange(60, 66),
+    ),
     "compare": lambda edge: (edge > 0.5, edge >= 0.5, edge < 0.5, edge <= 0.5, edge != 0.5),
     "compare tensors": lambda edge: (edge != edge, edge >= edge.flip(0), edge < edge.flip(0)),
     "compare mixed": lambda whole, by: (whole > 0.5, whole == 1.5, whole >= by, whole != 2**40 + 1),
@@ -103,6 +111,11 @@ OPERATIONS = {
         mask.where(mask, True),
     ),
     "double": lambda x: (x.double().exp(), ((x.double() + 1e9) - 1e9).float()),
+    "double of rank 0": lambda whole: (
+        (whole[7].double() - 2**40).float(),
+        (whole.sum(dtype=torch.float64) - 2**40).long(),
+    ),
+    "scalars beyond f32": lambda x: (x * 1e39, x / 1e39),
     "half": lambda x: (x.half() * 3 + 1, x.half().softmax(1), x.half() @ x.half().T),
     "long half sums": lambda x: (
         x.abs().half().repeat(900, 1).sum(0),
@@ -142,6 +155,43 @@ OPERATIONS = {
     ),
     "widely padded transposed convolution": lambda image, filters: F.conv_transpose2d(
         image, filters[..., :2, :1], filters[:, 0, 0, 0], 3, 3, (2, 1), dilation=2
+    ),
+    "grouped transposed convolution": lambda image, filters: (
+        F.conv_transpose2d(image, filters[:, :1], filters[:, 0, 0, 0], 2, 1, groups=4),
+        F.conv_transpose2d(image, filters[:, :3, :2], None, (3, 2), (3, 0), (2, 1), 2, (2, 1)),
+    ),
+    "grouped transposed convolutions in 1-d and 3-d": lambda image, filters: (
+        F.conv_transpose1d(image[:, :, 0], filters[:, :3, 0], None, 3, 1, 2, 2),
+        F.conv_transpose3d(image.unflatten(3, (3, 3)), filters[:, None, :2], None, 2, 1, 1, 4),
+    ),
+    "grouped 3-d convolution": lambda image, filters: (
+        F.conv3d(image.unflatten(3, (3, 3)), filters[:, None], filters[:, 0, 0, 0], 2, 1, 1, 4),
+        F.conv3d(image.unflatten(3, (3, 3)), filters.view(4, 2, 2, 3, 3), None, 1, 2, (3, 1, 2), 2),
+    ),
+    "3-d pools": lambda image: (
+        F.max_pool3d(image, (2, 3, 2), (3, 2, 1), (1, 0, 1), (1, 2, 1), True),
+        F.avg_pool3d(image[None], (3, 2, 3), 2, (1, 0, 1), True, False),
+    ),
+    "more 3-d pools": lambda image: (
+        F.max_pool3d(image[None], 2),
+        F.avg_pool3d(image, 2),
+        F.avg_pool3d(image, 3, 2, 1, True),
+        F.avg_pool3d(image, 3, 2, 1, divisor_override=5),
+        F.adaptive_avg_pool3d(image, (3, 2, 4)),
+    ),
+    "uneven adaptive max pools": lambda image, ties: (
+        F.adaptive_max_pool2d(image, (3, 11)),
+        F.adaptive_max_pool3d(image, (3, 1, 4)),
+        F.adaptive_max_pool1d(ties, 3),
+    ),
+    "local response norm": lambda image, cube: (
+        F.local_response_norm(image, 3, 0.5),
+        F.local_response_norm(cube, 2, 0.5),
+    ),
+    "distances": lambda x, y, cube: (
+        torch.cdist(x, y),
+        torch.cdist(cube, y, 1),
+        torch.cdist(x, x, 3),
     ),
     "max pool": lambda image: (
         F.max_pool2d(image, 3, 2, 1),

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Literal, TypeAlias
 
-from . import _child, _native, _source
+from . import _checked, _child, _native, _source
 from ._errors import Diagnostic, Error
 from ._program import Program
 
@@ -50,10 +50,14 @@ def compile(
         "arch": choice.arch(target) if arch is None else arch,
         "entry": entry,
         "precision": precision,
-        "tuning": None if tuning is None else _path("tuning", tuning),
-        "cache-dir": None if isinstance(cache, bool | None) else _path("cache", cache),
+        "tuning": None if tuning is None else _checked.path("tuning", tuning),
+        "cache-dir": None if isinstance(cache, bool | None) else _checked.path("cache", cache),
     }
-    switches = {"keep-f64": keep_f64, "no-fusion": not fusion, "cache": cache is True}
+    switches = {
+        "keep-f64": _checked.switch("keep_f64", keep_f64),
+        "no-fusion": not _checked.switch("fusion", fusion),
+        "cache": cache is True,
+    }
     flags = [f"--{name}={value}" for name, value in values.items() if value is not None]
     flags += [f"--{name}" for name, is_set in switches.items() if is_set]
     flags += _dimension_flags(dims or {}, specialize)
@@ -63,15 +67,8 @@ def compile(
 
 def load(folder: Path, device: str = "auto") -> Program:
     """Reads and checks a bundle that `Program.save` or `tosac -o` wrote. Raises `Error`."""
-    bundle = _native.Bundle.load(_path("folder", folder))
+    bundle = _native.Bundle.load(_checked.path("folder", folder))
     return Program(bundle, str(device), _native.DeviceChoice(str(device)))
-
-
-def _path(name: str, path: Path) -> str:
-    try:
-        return os.fsdecode(path)
-    except TypeError:
-        raise Error(f"`{name}` must be a path, not {type(path).__name__}", "usage") from None
 
 
 def _dimension_flags(

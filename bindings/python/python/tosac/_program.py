@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from . import _child, _native
+from . import _checked, _child, _native
 from ._errors import Diagnostic, Error
 from ._gpu_array import GpuArray
 from ._types import DTYPES, Lent, TensorType, from_native
@@ -97,7 +97,7 @@ class Program:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes a bundle, whole or not at all. Replaces an earlier one, but no other folder."""
-        self._bundle.save(folder)
+        self._bundle.save(_checked.path("folder", folder))
 
     def __call__(self, *arguments: Any, stream: int | None = None) -> tuple[Any, ...]:
         """Returns the results, as the kind of tensor that the arguments are.

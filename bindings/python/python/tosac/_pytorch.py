@@ -34,6 +34,14 @@ def home_on(device: torch.device) -> Home:
     return Home(device, torch.cuda.current_stream(device).cuda_stream if on_gpu else 0)
 
 
+def is_capturing(device: torch.device) -> bool:
+    """Whether work on its current stream goes into a CUDA graph."""
+    if device.type != "cuda":
+        return False
+    with torch.cuda.device(device):
+        return bool(torch.cuda.is_current_stream_capturing())
+
+
 def lend(index: int, tensor: Tensor, wanted: str) -> Lent:
     if tensor.dtype != getattr(torch, wanted):
         raise wrong_dtype(index, tensor.dtype, wanted, f"`.to(torch.{wanted})`")

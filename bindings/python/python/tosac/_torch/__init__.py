@@ -11,7 +11,9 @@ from typing import Any, NoReturn
 import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
+from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch.fx import GraphModule
+from torch.utils.weak import WeakIdKeyDictionary
 
 from .._errors import Error, FallbackWarning
 from .graph import Graph
@@ -22,6 +24,7 @@ _NEEDS_GRADIENTS = (
     "it needs gradients, and tosac is for inference;"
     " call the model under torch.no_grad() or torch.inference_mode()"
 )
+_reasons_by_model = WeakIdKeyDictionary()
 
 
 def backend(
@@ -42,7 +45,7 @@ def backend(
         raise
     except Exception as error:
         compiled = _raising(UnsupportedError, summary(error))
-    has_warned = False
+    has_warned, reasons = False, _reasons_given()
 
     def call(*arguments: Any) -> Any:
         nonlocal has_warned
@@ -52,14 +55,26 @@ def backend(
             if chosen.strict:
                 message = f"tosac cannot run this graph: {error}"
                 raise Error(message, "unsupported", error.diagnostics) from error.__cause__
-            if not has_warned:
+            if not has_warned and str(error) not in reasons:
                 has_warned = True
+                reasons.add(str(error))
                 message = f"tosac leaves this graph to PyTorch: {error}"
                 warnings.warn(message, FallbackWarning, stacklevel=3)
         # Nothing has been changed yet: mutations are applied only after a graph has run.
         return module(*arguments)
 
     return call
+
+
+def _reasons_given() -> set[str]:
+    """Shared by the graphs of one `torch.compile`, which wraps this back end once for them all."""
+    try:
+        wrapper = InstructionTranslator.current_tx().output.compiler_fn
+    except AttributeError:
+        # The caller is not Dynamo.
+        return set()
+    reasons: set[str] = _reasons_by_model.setdefault(wrapper, set())
+    return reasons
 
 
 def _through_aot_autograd(
@@ -69,6 +84,10 @@ def _through_aot_autograd(
     for node in module.graph.output_node().all_input_nodes:
         if node.op != "placeholder" and getattr(node.meta.get("example_value"), "grad_fn", None):
             raise UnsupportedError(_NEEDS_GRADIENTS)
+
+    for node in module.graph.find_nodes(op="call_function", target=torch.lstm):
+        node.target = _lstm
+        module.recompile()
 
     def for_training(*_: Any) -> NoReturn:
         raise UnsupportedError(_NEEDS_GRADIENTS)
@@ -82,6 +101,12 @@ def _through_aot_autograd(
     trace = aot_autograd(fw_compiler=for_training, inference_compiler=for_inference)
     compiled: Callable[..., Any] = trace(module, example_inputs)
     return compiled
+
+
+def _lstm(*arguments: Any) -> tuple[torch.Tensor, ...]:
+    """Where it cannot use oneDNN, PyTorch's trace gives the last states an axis too many."""
+    output, *states = torch.lstm(*arguments)
+    return output, *(state.flatten(0, -3) for state in states)
 
 
 def _raising(kind: type[Exception], *words: str) -> Callable[..., NoReturn]:

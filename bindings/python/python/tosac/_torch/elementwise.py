@@ -188,5 +188,18 @@ def power(base: Any, exponent: Any) -> Any:
         product = math.prod([x] * int(exponent - 1), start=x) if exponent else torch.ones_like(x)
         return product.to(common)
     if not common.is_floating_point:
-        raise UnsupportedError("it has a power of integers")
+        return _whole_power(base, exponent, wide(common)).to(common)
     return _plain(aten.pow.Tensor_Tensor, _REAL_FUNCTIONS)(base, exponent)
+
+
+def _whole_power(base: Any, exponent: Any, dtype: torch.dtype) -> Tensor:
+    """It wraps, and a fraction becomes 0."""
+    if not isinstance(base, Tensor) and base == 2:
+        count, last = exponent.to(dtype), 8 * dtype.itemsize - 1
+        return ((count >= 0) & (count <= last)).to(dtype) << count.clamp(0, last)
+    if isinstance(exponent, Tensor) or exponent < 0:
+        raise UnsupportedError("it has a power of integers whose exponent is a tensor or negative")
+    result: Tensor = base.to(dtype)
+    for bit in f"{exponent:b}"[1:]:
+        result = result * result * base.to(dtype) if bit == "1" else result * result
+    return result

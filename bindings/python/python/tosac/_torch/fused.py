@@ -1,4 +1,4 @@
-"""PyTorch's fused attention and transformer kernels, as the formulas that they compute.
+"""PyTorch's fused attention, transformer and LSTM kernels, as the formulas that they compute.
 
 Each takes its operation's arguments by name.
 """
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .rules import wide
 from .unsupported import UnsupportedError
 
 aten = torch.ops.aten
@@ -17,6 +18,8 @@ aten = torch.ops.aten
 _FOR_BACKWARD = (None,) * 8
 # The `mask_type` of a mask over the keys of each sequence.
 _KEY_PADDING = 1
+# The `mode` of a recurrent layer.
+_LSTM = 2
 
 
 def attention(
@@ -91,6 +94,26 @@ def encoder_layer(
     return x
 
 
+def lstm_layer(
+    input: Tensor, hx_: Tensor, cx_: Tensor, reverse: bool, has_biases: bool, **given: Any
+) -> tuple[Tensor | None, ...]:
+    """One direction of one layer. Time is the first axis."""
+    if given["mode"] != _LSTM or given["batch_sizes"] or given["batch_first"]:
+        raise UnsupportedError("it has a recurrent layer that is not a plain LSTM")
+    dtype = wide(input.dtype)
+    of_input, of_state, *biases = (given[f"weight{i}"].to(dtype) for i in range(4))
+    steps = functional.linear(input.to(dtype), of_input, sum(biases) if has_biases else None)
+    hidden, cell = (each.to(dtype).reshape(input.shape[1], -1) for each in (hx_, cx_))
+    order, outputs = -1 if reverse else 1, []
+    for step in steps.unbind()[::order]:
+        admit, keep, new, show = (step + functional.linear(hidden, of_state)).chunk(4, 1)
+        cell = keep.sigmoid() * cell + admit.sigmoid() * new.tanh()
+        hidden = show.sigmoid() * cell.tanh()
+        outputs.append(hidden)
+    results = torch.stack(outputs[::order]), hidden.reshape(hx_.shape), cell.reshape(cx_.shape)
+    return *(each.to(input.dtype) for each in results), None
+
+
 FORMULAS: dict[Any, Callable[..., Any]] = {
     aten._scaled_dot_product_flash_attention_for_cpu.default: attention,
     aten._scaled_dot_product_flash_attention.default: attention,
@@ -98,4 +121,5 @@ FORMULAS: dict[Any, Callable[..., Any]] = {
     aten._scaled_dot_product_cudnn_attention.default: attention,
     aten._native_multi_head_attention.default: multi_head_attention,
     aten._transformer_encoder_layer_fwd.default: encoder_layer,
+    aten.mkldnn_rnn_layer.default: lstm_layer,
 }

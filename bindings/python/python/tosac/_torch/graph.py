@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 
 from .._errors import Error
 from .options import Options
@@ -43,6 +43,8 @@ class Graph:
         # Dynamo's guards vouch for the others.
         examples = (node.meta.get("val") for node in module.graph.find_nodes(op="placeholder"))
         self._varying = [index for index, each in enumerate(examples) if not _is_static(each)]
+        # No guard sees where a tensor starts in its storage. Few graphs care.
+        self._reads_offsets = any(map(_reads_offset, module.graph.nodes))
         self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -55,8 +57,10 @@ class Graph:
     def _version_for(self, arguments: list[Any]) -> Version | UnsupportedError:
         # A tensor that was made in inference mode has no count of its changes.
         frozen = {i: arguments[i] for i in self._weights if _counts_changes(arguments[i])}
+        placed = arguments if self._reads_offsets else ()
         key = (
             *(_sizes(arguments[index]) for index in self._varying),
+            *(each.storage_offset() for each in placed if isinstance(each, Tensor)),
             *((index, weight.data_ptr()) for index, weight in frozen.items()),
         )
         changes = [weight._version for weight in frozen.values()]
@@ -93,6 +97,10 @@ def _is_static(example: object) -> bool:
     if not isinstance(example, Tensor):
         return False
     return not any(isinstance(size, torch.SymInt) for size in (*example.shape, *example.stride()))
+
+
+def _reads_offset(node: Node) -> bool:
+    return any(name in str(node.target) for name in ("as_strided", "storage_offset"))
 
 
 def _counts_changes(argument: object) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
+from .. import _checked
 from .._errors import Error, missing_extra
 
 _OURS = ("strict", "freeze", "device")
@@ -31,6 +32,8 @@ class Options:
         if find_spec("torch_mlir") is None:
             raise missing_extra("torch.compile with tosac", "torch-mlir", "torch")
         return Options(
-            **{name: given[name] for name in _OURS if name in given},
+            strict=_checked.switch("strict", given.get("strict", False)),
+            freeze=_checked.switch("freeze", given.get("freeze", False)),
+            device=given.get("device"),
             compiler={name: given[name] for name in _FOR_COMPILER if name in given},
         )

@@ -15,11 +15,11 @@ from torch import Tensor
 from torch._decomp import core_aten_decompositions, decomposition_table
 from torch.fx import Graph, Node
 
-from . import elementwise, indexing, layout, reductions
+from . import convolutions, elementwise, indexing, layout, pools, reductions
 from .unsupported import UnsupportedError
 
 aten = torch.ops.aten
-_MODULES = (elementwise, indexing, layout, reductions)
+_MODULES = (convolutions, elementwise, indexing, layout, pools, reductions)
 _PRIMITIVES = {each for module in _MODULES for each in module.RULES.primitives}
 _DTYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),

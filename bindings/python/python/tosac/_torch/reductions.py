@@ -1,7 +1,6 @@
-"""Reductions, products and pools."""
+"""Reductions and products."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,13 +9,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from .rules import Rules, wide
-from .unsupported import UnsupportedError
 
 aten = torch.ops.aten
 RULES = Rules(
     *(aten.sum.dim_IntList, aten.prod.dim_int, aten.amax.default, aten.amin.default),
-    *(aten.any.dim, aten.all.dim, aten.mm.default, aten.bmm.default, aten.convolution.default),
-    *(aten.max_pool2d_with_indices.default, aten.avg_pool2d.default),
+    *(
+        aten.any.dim,
+        aten.all.dim,
+        aten.mm.default,
+        aten.bmm.default,
+    ),
 )
 
 
@@ -154,56 +156,9 @@ def matrix_product(x: Tensor, y: Tensor) -> Any:
     return (x.int() @ y.int()).to(x.dtype)
 
 
-@RULES.rewrite(aten.convolution.default)
-def convolution(
-    x: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: Sequence[int],
-    padding: Sequence[int],
-    dilation: Sequence[int],
-    transposed: bool,
-    output_padding: Sequence[int],
-    groups: int,
-) -> Any:
-    if not x.is_floating_point():
-        raise UnsupportedError("it has a convolution of integers")
-    rank = x.dim() - 2
-    stride, padding, dilation, output_padding = [
-        list(each) * (rank // len(each)) for each in (stride, padding, dilation, output_padding)
-    ]
-    reaches = (step * (size - 1) for step, size in zip(dilation, weight.shape[2:], strict=True))
-    if not transposed or all(map(operator.le, padding, reaches)):
+@RULES.rewrite(aten._cdist_forward.default)
+def distances(x: Tensor, y: Tensor, p: float, _: Any) -> Any:
+    # With these, PyTorch treats a NaN otherwise than a norm does.
+    if p in (0, math.inf):
         return NotImplemented
-    # torch-mlir cuts its input wrongly where the padding is wider than the filter.
-    none = [0] * rank
-    whole = aten.convolution(x, weight, None, stride, none, dilation, True, none, groups)
-    ends = zip(padding[::-1], output_padding[::-1], strict=True)
-    result = functional.pad(whole, [width for cut, added in ends for width in (-cut, added - cut)])
-    return result if bias is None else result + bias.view(-1, *[1] * rank)
-
-
-@RULES.rewrite(aten.max_pool2d_with_indices.default)
-def max_pool(x: Tensor, *window: Any) -> Any:
-    if not x.is_floating_point():
-        raise UnsupportedError("it has a max pool of integers")
-    if x.dim() == 4:
-        return NotImplemented
-    return tuple(each[0] for each in aten.max_pool2d_with_indices(x[None], *window))
-
-
-@RULES.rewrite(aten.adaptive_max_pool2d.default)
-def adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> Any:
-    window, left = zip(*map(divmod, x.shape[-2:], sizes), strict=True)
-    return NotImplemented if any(left) else aten.max_pool2d_with_indices(x, window)
-
-
-@RULES.rewrite(aten.avg_pool2d.default)
-def average_pool(x: Tensor, *window: Any) -> Any:
-    if not x.is_floating_point():
-        raise UnsupportedError("it has an average pool of integers")
-    if x.dim() == 3:
-        return aten.avg_pool2d(x[None], *window)[0]
-    if x.dtype == wide(x.dtype):
-        return NotImplemented
-    return aten.avg_pool2d(x.float(), *window).to(x.dtype)
+    return torch.linalg.vector_norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)

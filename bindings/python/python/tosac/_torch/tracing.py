@@ -34,6 +34,7 @@ class Traced:
     inputs: list[int]
     # For each flag, what is wrong if it is false.
     checks: list[str]
+    # Otherwise any f64 is of torch-mlir's making, and may be computed in f32.
     has_f64: bool
 
 
@@ -129,7 +130,7 @@ def trace(
         else:
             inputs.append(index)
     primitives.check(traced.graph)
-    has_f64 = any(_is_f64_array(each) for each in values.values())
+    has_f64 = any(_is_f64(node.meta.get("val")) for node in traced.graph.nodes)
     return Traced(traced, inputs, list(retracer.checks), has_f64)
 
 
@@ -142,6 +143,5 @@ def _make_constant(module: GraphModule, placeholder: Node, value: Tensor) -> Non
     module.graph.erase_node(placeholder)
 
 
-def _is_f64_array(value: object) -> bool:
-    """One of rank 0 is how Dynamo passes a Python float."""
-    return isinstance(value, Tensor) and value.dtype == torch.float64 and value.dim() > 0
+def _is_f64(value: object) -> bool:
+    return isinstance(value, Tensor) and value.dtype == torch.float64

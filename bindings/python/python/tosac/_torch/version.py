@@ -22,6 +22,8 @@ from .views import split_off_views
 
 # Errors of these kinds are the graph's fault, or ours.
 _REFUSALS = ("invalid", "unsupported", "over_limit", "internal")
+# A CUDA graph replays their code on their memory, and nothing tells us when it is gone.
+_captured: set[Program] = set()
 
 
 class Version:
@@ -47,6 +49,8 @@ class Version:
         results = [torch.empty_strided(*sizes, **kind) for sizes, kind in self._results]
         flags = [torch.empty(1, dtype=torch.bool, device=self._device) for _ in self._checks]
         if self._program:
+            if _pytorch.is_capturing(self._device):
+                _captured.add(self._program)
             inputs = [_export(arguments[index]) for index in self._inputs]
             outputs = [_export(each) for each in results + flags]
             self._program._call_into(inputs, outputs, _pytorch.home_on(self._device).stream)
