@@ -27,13 +27,14 @@ mod tune;
 mod weights;
 
 pub use cache::Cache;
+pub use compile::{Output, compile, emit};
 #[doc(hidden)]
-pub use compile::compile_with_choices;
-pub use compile::{Output, compile, emit, run_passes};
+pub use compile::{compile_with_choices, run_passes};
 pub use error::{Diagnostic, Error, ErrorKind};
 #[doc(hidden)]
 pub use explain::explain;
 pub use options::{Options, Precision, Stage, Target};
+#[doc(hidden)]
 pub use pipeline::passes;
 pub use source::Source;
 pub use tosac_runtime as runtime;

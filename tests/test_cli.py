@@ -252,6 +252,33 @@ def test_a_failed_run_leaves_earlier_output(line: str, words: str) -> None:
     assert everything() == before
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["run add.mlir --profile", "tune add.mlir -o", "report add.mlir -o", "disasm add.mlir -o"],
+)
+def test_no_output_replaces_the_program(line: str) -> None:
+    assert "would replace the program" in error(f"{line} ./add.mlir", 2)
+    assert Path("add.mlir").read_text() == ADD
+
+
+def test_a_misspelt_command_gets_a_suggestion() -> None:
+    assert "'run'" in error("runn add.mlir", 2)
+
+
+@pytest.mark.parametrize(
+    ("constant", "count", "trues"),
+    [
+        ('tosa.const values(dense<"0x01"> : T) : () -> T', 8, 8),
+        ('arith.constant dense<"0x01"> : T', 8, 1),
+        ('arith.constant dense<"0x01"> : T', 20, 20),
+    ],
+)
+def test_one_byte_of_booleans_means_what_its_printer_meant(constant, count, trues) -> None:
+    text = f"func.func @main() -> T {{ %0 = {constant}\n return %0 : T }}"
+    tosac("run - --device sim --output-dir out", stdin=text.replace("T", f"tensor<{count}xi1>"))
+    assert np.load("out/output0.npy").tolist() == [True] * trues + [False] * (count - trues)
+
+
 def test_a_failed_compile_leaves_the_earlier_bundle() -> None:
     tosac("add.mlir -o bundle")
     before = everything()

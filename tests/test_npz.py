@@ -28,6 +28,12 @@ def test_numbered_arrays_go_by_their_numbers():
     assert outputs("--input in.npz") == ([A.tolist(), B.tolist()], "")
 
 
+def test_other_numbers_do_not_reorder():
+    np.savez("in.npz", layer2=A, layer1=B)
+    results, notes = outputs("--input in.npz")
+    assert results == [A.tolist(), B.tolist()] and "layer2, layer1, in that order" in notes
+
+
 def test_named_arrays_go_in_their_order_or_by_name():
     np.savez("in.npz", x=A, mask=B)
     results, notes = outputs("--input in.npz")

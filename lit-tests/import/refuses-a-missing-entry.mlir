@@ -15,12 +15,12 @@ func.func @g() { return }
 
 //--- declaration.mlir
 // RUN: exits 1 tosac %t/declaration.mlir | FileCheck %t/declaration.mlir
-// CHECK: declaration.mlir:[[@LINE+1]]:1: error: unsupported: a function with no body or with branches
+// CHECK: declaration.mlir:[[@LINE+1]]:1: error: invalid: this function has no body
 func.func private @main(tensor<4xf32>) -> tensor<4xf32>
 
 //--- branches.mlir
 // RUN: exits 1 tosac %t/branches.mlir | FileCheck %t/branches.mlir
-// CHECK: branches.mlir:[[@LINE+1]]:1: error: unsupported: a function with no body or with branches
+// CHECK: branches.mlir:[[@LINE+1]]:1: error: unsupported: a function with branches; use scf
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   cf.br ^next
 ^next:

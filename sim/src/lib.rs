@@ -1,6 +1,8 @@
 //! A strict interpreter of PTX text: it runs kernels on the CPU, and reports as errors what
 //! hardware lets pass in silence. `docs/sim.md` lists the checks.
 //!
+//! This crate serves `tosac-runtime`, and its own interface is not stable.
+//!
 //! Text goes through `syntax`, `decode` and `flow` to become a `program`, which `execute` runs.
 //!
 //! ```

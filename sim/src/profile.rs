@@ -17,6 +17,7 @@ pub struct Profile {
 
 /// The counters of one memory instruction. It dereferences to them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct LineProfile {
     pub line: u32,
     /// With its modifiers: `ld.shared.v4.b32`.
@@ -30,6 +31,7 @@ pub struct LineProfile {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Counters {
     /// Bytes that active lanes asked for. A `cp.async` counts its source size, and a TMA copy the
     /// part of its box that is in bounds.

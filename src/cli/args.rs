@@ -1,7 +1,7 @@
 //! The commands and their flags. The doc comments here are the text of `--help`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
@@ -57,7 +57,12 @@ pub enum Command {
 pub fn parse() -> Command {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let is_command = |word: &str| {
-        Command::has_subcommand(word) || ["help", "-h", "--help", "-V", "--version"].contains(&word)
+        // A bare word that is no file is a misspelt command, for which clap suggests one.
+        let is_bare =
+            word.bytes().all(|byte| byte.is_ascii_lowercase()) && !Path::new(word).exists();
+        is_bare
+            || Command::has_subcommand(word)
+            || ["help", "-h", "--help", "-V", "--version"].contains(&word)
     };
     if words.get(1).is_some_and(|word| !word.to_str().is_some_and(is_command)) {
         words.insert(1, "compile".into());

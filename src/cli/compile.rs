@@ -8,7 +8,7 @@ use tosac::runtime::Bundle;
 use tosac::{ErrorKind, Options, Output, Source, Target};
 
 use super::args::{CacheFlags, CompileArgs, CompileFlags, OptArgs};
-use super::{Failure, crash, disasm, interrupt, print, stage};
+use super::{Failure, disasm, interrupt, print, reproducer, stage};
 
 pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
     let source = read_source(&args.file)?;
@@ -58,10 +58,10 @@ pub fn watched<T>(
     source: &Source,
     work: impl FnOnce() -> Result<T, tosac::Error>,
 ) -> Result<T, tosac::Error> {
-    crash::with_input(source.bytes(), || {
+    reproducer::with_input(source.bytes(), || {
         stage::showing("start", work).inspect_err(|error| {
             if error.kind() == ErrorKind::Internal {
-                crash::leave_reproducer();
+                reproducer::leave();
             }
         })
     })
@@ -82,7 +82,7 @@ pub fn read_source(path: &Path) -> Result<Source, tosac::Error> {
 
 /// `name` is what diagnostics call standard input.
 pub fn read_source_as(path: &Path, name: &str) -> Result<Source, tosac::Error> {
-    crash::prepare_reproducer(path);
+    reproducer::prepare(path);
     if is_standard_input(path) {
         Source::from_reader(name, io::stdin())
     } else {

@@ -11,7 +11,7 @@ use tosac_shaders::disassemble::{Disassembly, coloured, disassemble, html, plain
 use tosac_shaders::{Error, Module};
 
 use super::spirv::{self, Input};
-use super::staged::StagedFiles;
+use super::staged::{self, StagedFiles};
 use super::{Failure, print};
 
 #[derive(Args)]
@@ -41,6 +41,7 @@ enum Color {
 type Modules = Vec<(String, Disassembly)>;
 
 pub fn disasm(args: &DisasmArgs) -> Result<(), Failure> {
+    staged::check_apart("-o", args.output.as_deref(), &args.path)?;
     let name = spirv::name(&args.path);
     let modules = match spirv::open(&args.path)? {
         Input::Module(module) => vec![(String::new(), disassemble(&module))],

@@ -102,7 +102,12 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Array>, Failure> {
 pub fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {
     let header = NpyHeader::from_reader(data.drain(..header_length(&data)?).as_slice())
         .map_err(|_| "its .npy header is damaged")?;
-    let unsupported = || format!("unsupported: NumPy's element type {}", header.dtype().descr());
+    let unsupported = || {
+        let found = header.dtype().descr();
+        format!(
+            "unsupported: NumPy's element type {found}; convert it to the program's with .astype"
+        )
+    };
     let DType::Plain(dtype) = header.dtype() else { return Err(unsupported()) };
     let code = format!("{}{}", dtype.type_char().to_str(), dtype.size_field());
     let (element, ..) =

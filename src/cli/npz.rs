@@ -53,10 +53,10 @@ pub fn parse(contents: &[u8], file: &str, wanted: Option<&str>) -> Result<Vec<Ar
     members.into_iter().map(read).collect()
 }
 
-/// The parts of a name such as `arr_0` or `input12`.
-fn numbered(name: &str) -> Option<(&str, u64)> {
-    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
-    Some((stem, name[stem.len()..].parse().ok()?))
+/// The parts of a name that says which argument or result it is, such as `arr_0` or `input12`.
+fn numbered(name: &str) -> Option<(&'static str, u64)> {
+    let split = |stem: &'static str| Some((stem, name.strip_prefix(stem)?.parse().ok()?));
+    ["arr_", "input", "output", "expected"].into_iter().find_map(split)
 }
 
 fn is_numbered_like(name: &str, other: &str) -> bool {

@@ -61,5 +61,6 @@ fn bits(element: ElementType, rng: &mut Rng) -> u64 {
         ElementType::I8 | ElementType::Ui8 | ElementType::I16 | ElementType::Ui16 => rng.u64(..),
         // These are mostly indices and loop counts, which must be small to make sense.
         ElementType::I32 | ElementType::I48 | ElementType::I64 => rng.u64(0..8),
+        _ => unreachable!("{element} is missing here"),
     }
 }

@@ -10,7 +10,7 @@ use super::args::{CompileFlags, RunArgs};
 use super::compile::{self, is_standard_input, read_source, report, watched};
 use super::device::Candidate;
 use super::npy::Array;
-use super::staged::StagedFiles;
+use super::staged::{self, StagedFiles};
 use super::{Failure, compare, npy, print, random, stage, values};
 
 pub fn run(args: &RunArgs) -> Result<(), Failure> {
@@ -42,6 +42,7 @@ pub struct Results {
 
 impl<'a> Job<'a> {
     pub fn prepare(args: &'a RunArgs) -> Result<Self, Failure> {
+        staged::check_apart("--profile", args.profile.as_deref(), &args.program)?;
         // A misspelt path is reported before a long compile, not after it.
         let (given, expected) = (npy::read(&args.input)?, npy::read(&args.expect)?);
         let candidate = Candidate::open(args.device, args.profile.is_some())?;

@@ -46,6 +46,18 @@ impl StagedFiles {
     }
 }
 
+/// Refuses an output file that is the command's own input.
+pub fn check_apart(flag: &str, output: Option<&Path>, input: &Path) -> Result<(), Failure> {
+    let output = output.and_then(|path| fs::canonicalize(path).ok()).filter(|path| path.is_file());
+    if output.is_some() && output == fs::canonicalize(input).ok() {
+        return Err(Failure::usage(format_args!(
+            "{flag} would replace the program {}",
+            input.display()
+        )));
+    }
+    Ok(())
+}
+
 fn stage(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> io::Result<()>,

@@ -32,6 +32,7 @@ pub fn at(tensor: &Tensor, index: usize) -> Value {
         ElementType::Bf16 => Value::Float(bf16::from_bits(bits as u16).into()),
         ElementType::F32 => Value::Float(f32::from_bits(bits as u32).into()),
         ElementType::F64 => Value::Float(f64::from_bits(bits)),
+        element => unreachable!("{element} is missing here"),
     }
 }
 

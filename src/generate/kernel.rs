@@ -437,6 +437,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 let moved = self.shuffle(wide, I32, mask);
                 self.apply(TruncI, &[moved], element)
             }
+            _ => unreachable!("{element} is missing here"),
         }
     }
 }

@@ -34,10 +34,8 @@ pub fn read_function(function: Op) -> Result<Graph> {
 pub fn only_block(function: Op) -> Result<BlockRef> {
     match function.blocks()[..] {
         [block] => Ok(block),
-        _ => {
-            Err(Error::unsupported("a function with no body or with branches")
-                .or_at(function.place()))
-        }
+        [] => Err(Error::invalid("this function has no body").or_at(function.place())),
+        _ => Err(Error::unsupported("a function with branches; use scf").or_at(function.place())),
     }
 }
 

@@ -111,6 +111,7 @@ impl Scalar {
             Element::F16 => f16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::Bf16 => bf16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::F32 => f64::from(f32::from_le_bytes(at(data, position))).to_bits() as i64,
+            _ => unreachable!("{element} is missing here"),
         };
         Scalar { element, bits }
     }

@@ -8,6 +8,7 @@ use tosac_runtime::manifest::{
     Access, Binding, Buffer, Condition, FORMAT_VERSION, Kernel, Manifest, MathMode, Operand,
     Requirement, Size, State, Step, TensorMap, TensorType,
 };
+use tosac_text::limits::MAX_CONTROL_FLOW;
 
 use super::shared_memory;
 use crate::error::{Error, Result};
@@ -18,9 +19,6 @@ use crate::graph::size::{self, Factor};
 use crate::graph::write::{COUNTER, SIGNATURE, STATE, requirements};
 use crate::mlir::{Attr, BlockRef, Memref, Op, SIZE, Value, describe_tensor, function_types};
 use crate::session::Session;
-
-/// The most that bundles allow.
-const MAX_NESTING: usize = 32;
 
 /// Returns the manifest, and the weights that it names.
 pub fn read<'c>(
@@ -50,9 +48,9 @@ pub fn read<'c>(
         weights: numbered(&globals),
         kernels: numbered(&kernels),
     };
-    if let Some(op) = nested_deeper(function, MAX_NESTING) {
+    if let Some(op) = nested_deeper(function, MAX_CONTROL_FLOW) {
         return Err(Error::over_limit(format!(
-            "loops and branches are nested more than {MAX_NESTING} deep"
+            "loops and branches are nested more than {MAX_CONTROL_FLOW} deep"
         ))
         .or_at(op.place()));
     }

@@ -42,7 +42,7 @@ pub fn limits(element: ElementType) -> [f64; 2] {
         I32 => signed(32),
         I48 | I64 => signed(48),
         F16 => [-16384.0, 16384.0],
-        Bf16 | F32 | F64 => [-(2f64.powi(30)), 2f64.powi(30)],
+        _ => [-(2f64.powi(30)), 2f64.powi(30)],
     }
 }
 

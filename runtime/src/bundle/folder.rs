@@ -138,7 +138,11 @@ fn reason_to_keep(place: &Path) -> io::Result<Option<String>> {
         let name = entry.file_name();
         if !is_bundle || entry.file_type()?.is_dir() || !own.iter().any(|own| name == own.as_str())
         {
-            return Ok(Some(format!("it holds {}, which is not part of a bundle", name.display())));
+            let is_partly_one = is_bundle == own.is_empty();
+            let advice =
+                if is_partly_one { "; if it is a damaged one, delete it first" } else { "" };
+            let name = name.display();
+            return Ok(Some(format!("it holds {name}, which is not part of a bundle{advice}")));
         }
     }
     Ok(None)

@@ -28,6 +28,7 @@ pub struct Bundle {
 impl Bundle {
     /// Checks and joins the parts. `code` is keyed by file name, and `weights` are in the order of
     /// [`Manifest::weights`].
+    #[doc(hidden)]
     pub fn new(
         manifest: Manifest,
         code: BTreeMap<String, Vec<u8>>,
@@ -82,6 +83,7 @@ impl Bundle {
     }
 
     /// The weights, in the order of [`Manifest::weights`].
+    #[doc(hidden)]
     pub fn weights(&self) -> &[Tensor] {
         &self.weights
     }

@@ -1,4 +1,6 @@
 //! `manifest.json`: a bundle's signature, kernels and host program, as plain data.
+//!
+//! The kernels and the host program follow the compiler, so their Rust types are hidden and may change.
 
 mod shader;
 mod size;
@@ -8,16 +10,20 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
 pub use shader::{Constant, ConstantMeaning, Shader, Slot};
 pub use size::{Operator, Size};
+#[doc(hidden)]
 pub use tensor_map::TensorMap;
 
 /// The format that this version writes.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Every buffer and every workspace offset is a multiple of this many bytes.
+#[doc(hidden)]
 pub const BUFFER_ALIGNMENT: u64 = 256;
 
+/// What a bundle takes and gives, and what it was compiled for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format_version: u32,
@@ -26,6 +32,7 @@ pub struct Manifest {
     /// The architecture that it was compiled for, such as `sm_80`.
     pub arch: String,
     #[serde(default)]
+    #[doc(hidden)]
     pub math_mode: MathMode,
     /// The name of the compiled function in the source program.
     pub entry: String,
@@ -33,14 +40,19 @@ pub struct Manifest {
     pub outputs: Vec<TensorType>,
     /// Checked in order, before a call.
     #[serde(default)]
+    #[doc(hidden)]
     pub requirements: Vec<Requirement>,
     /// Names of the tensors in `weights.safetensors`, in the order [`Buffer::Weight`] counts them.
+    #[doc(hidden)]
     pub weights: Vec<String>,
     /// Variables, in the order [`Buffer::State`] counts them.
+    #[doc(hidden)]
     pub state: Vec<State>,
     /// Scratch memory, without inputs, outputs and weights.
     pub workspace_bytes: Size,
+    #[doc(hidden)]
     pub kernels: Vec<Kernel>,
+    #[doc(hidden)]
     pub program: Vec<Step>,
 }
 
@@ -48,6 +60,7 @@ pub struct Manifest {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum MathMode {
     /// It must keep NaN, infinities, order and each rounding that the code asks for.
     #[default]
@@ -56,6 +69,7 @@ pub enum MathMode {
 
 /// Memory that keeps its contents from one call of a loaded program to the next.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct State {
     pub bytes: Size,
     /// The weight that it starts as when the program is loaded; zeros if there is none.
@@ -65,6 +79,7 @@ pub struct State {
 /// An element type. Tensors are dense, row-major and little-endian; an `i1` is a byte, 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ElementType {
     I1,
     I8,
@@ -89,6 +104,7 @@ pub struct TensorType {
 
 /// What the dynamic dimensions must satisfy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Requirement {
     /// It is met where this is not negative.
     pub holds: Size,
@@ -97,6 +113,7 @@ pub struct Requirement {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Kernel {
     /// The entry point's name in the code.
     pub name: String,
@@ -123,6 +140,7 @@ pub struct Kernel {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Binding {
     pub element: ElementType,
     /// How far past its operand's offset the kernel may reach.
@@ -132,6 +150,7 @@ pub struct Binding {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Access {
     Read,
     Write,
@@ -139,6 +158,7 @@ pub enum Access {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Buffer {
     Input(usize),
     Output(usize),
@@ -149,6 +169,7 @@ pub enum Buffer {
 
 /// A place in device memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[doc(hidden)]
 pub struct Operand {
     pub buffer: Buffer,
     /// In bytes.
@@ -158,6 +179,7 @@ pub struct Operand {
 /// One statement of the host program. Steps take effect in order.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[doc(hidden)]
 pub enum Step {
     /// Runs `kernels[kernel]`, with one operand for each of its bindings.
     Launch { kernel: usize, grid: [Size; 3], operands: Vec<Operand> },
@@ -175,6 +197,7 @@ pub enum Step {
 /// What a loop or a branch tests.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
+#[doc(hidden)]
 pub enum Condition {
     /// An `i1` in device memory, which the host waits for.
     Flag(Operand),

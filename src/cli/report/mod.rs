@@ -4,7 +4,6 @@ mod code;
 mod times;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 
 use clap::{Args, value_parser};
@@ -15,7 +14,7 @@ use tosac::runtime::manifest::{Size, TensorType};
 use super::args::{DeviceChoice, OptionFlags};
 use super::compile::{print_notes, read_source, watched};
 use super::device::Candidate;
-use super::staged::StagedFiles;
+use super::staged::{self, StagedFiles};
 use super::{Failure, print, random};
 
 const ABOUT_BYTECODE: &str = "Bytecode has no lines. These are the ones that \
@@ -81,11 +80,7 @@ fn check_paths(args: &ReportArgs) -> Result<(), Failure> {
              it was compiled from, or use tosac inspect"
         )));
     }
-    let output = args.output.as_ref().and_then(|path| fs::canonicalize(path).ok());
-    if output.is_some() && output == fs::canonicalize(&args.file).ok() {
-        return Err(Failure::usage(format_args!("-o would replace the program {name}")));
-    }
-    Ok(())
+    staged::check_apart("-o", args.output.as_deref(), &args.file)
 }
 
 fn input_types(

@@ -14,7 +14,7 @@ use tosac::{Choice, Options, Precision, Tuning};
 use super::args::{DeviceChoice, OptionFlags};
 use super::compile::{print_notes, read_source, watched};
 use super::device::Candidate;
-use super::staged::StagedFiles;
+use super::staged::{self, StagedFiles};
 use super::{Failure, compare, print, random};
 
 /// A schedule must be this much faster than the default, or it may have won by noise.
@@ -50,6 +50,7 @@ struct Contest {
 }
 
 pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
+    staged::check_apart("-o", Some(&args.output), &args.file)?;
     let (source, candidate) = (read_source(&args.file)?, Candidate::open(args.device, false)?);
     let mut options = candidate.options_for(&args.options)?;
     options.tuning = Tuning::default();

@@ -99,6 +99,15 @@ impl<'t> Scanner<'t> {
     fn literal(&mut self, dense: Token, string: Token) -> Result<()> {
         let (mut ahead, digits) = (self.lexer, string.start + 3..string.end() - 1);
         let shape = ahead.take(&[">", ":"]).then(|| self.tensor_type(ahead)).flatten();
+        // One byte is a splat to LLVM 24. To MLIR 22 it is up to eight elements, or a splat if all ones.
+        let is_newer = self.brackets.iter().any(|bracket| bracket.is_value);
+        if shape.is_some_and(|shape| shape.element.is("i1") && (is_newer || shape.count > 8))
+            && string.is("\"0x01\"")
+            && !self.is_opaque()
+        {
+            self.editor.replace(string.range(), "true");
+            return Ok(());
+        }
         let is_lifted = match shape {
             // Verifiers read zero points and shapes.
             Some(shape) if shape.count == 1 => false,
