@@ -108,10 +108,13 @@ impl Size {
         found
     }
 
-    /// Writes it as a factor of a product.
-    fn factor(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    /// Writes it as an operand, so that it is read back as one.
+    fn operand_of(&self, outer: Operator, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Apply(Operator::Add | Operator::Negate, _) => write!(f, "({self})"),
+            Self::Apply(Operator::Multiply, _) if outer == Operator::Multiply => {
+                write!(f, "({self})")
+            }
             _ => write!(f, "{self}"),
         }
     }
@@ -143,7 +146,7 @@ impl fmt::Display for Size {
                 (Operator::Add, ..) => " + ",
                 _ => " * ",
             })?;
-            operand.factor(f)?;
+            operand.operand_of(operator, f)?;
         }
         Ok(())
     }

@@ -109,3 +109,8 @@ fn an_endless_loop_is_interrupted_from_another_thread_and_the_program_lives_on()
     stopper.join().unwrap();
     assert_eq!(program.run(&[counting_from(-2.)]).unwrap(), [counting_from(-2.)]);
 }
+
+#[test]
+fn a_product_in_a_product_keeps_its_brackets() {
+    assert_eq!(size("5*6*(6*5)").to_string(), "5 * 6 * (6 * 5)");
+}
