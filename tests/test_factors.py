@@ -131,8 +131,11 @@ def test_half_precision_keeps_padding_and_sums_of_squares(p):
     window = ((1, 1), (1, 1, 1, 1), (1, 1))
     p.expect(op.convolve(x, weight(p, "f32", 16, 3, 3, 8), weight(p, "f32", 16), *window))
     big = p.argument("f32", np.full((1, 1, 3), 2.0**20))
-    p.expect(op.matmul(big, op.transpose(big, 0, 2, 1)))
+    p.expect(op.reduce("sum", op.mul(big, big), 2))
     p.check("--precision", "half")
+    # With dynamic sizes this one could have more rows, and is a matmul like any other.
+    p.expect(op.matmul(big, op.transpose(big, 0, 2, 1)))
+    p.check_once(["--precision", "half"], dynamic=False)
 
 
 def test_a_weight_is_turned_to_its_aligned_side(p, tmp_path):

@@ -24,6 +24,9 @@ inline unsigned short to_f16(float x) { return sim::bits_as<unsigned short>(_Flo
 
 namespace sim {
 
+// Enough for one warp to fill all of shared memory, four bytes at a time.
+constexpr unsigned most_copies = sizeof shared_memory / 32 / 4;
+
 // A copy takes effect only when it is waited for, so that a missing wait shows.
 struct Copy {
   void* to;
@@ -33,7 +36,7 @@ struct Copy {
 };
 
 struct Copies {
-  Copy queue[128];
+  Copy queue[most_copies];
   unsigned started, done, groups;
 };
 
@@ -76,9 +79,9 @@ C mma(A a, B b, C c, float (*widen)(unsigned short)) {
 template <int N, typename T>
 void start_copy(T* to, const T* from, int present) {
   sim::Copies& own = sim::copies[sim::thread_number];
-  if (own.started - own.done == 128) sim::fail("too many copies are under way");
+  if (own.started - own.done == sim::most_copies) sim::fail("too many copies are under way");
   if (((size_t)to | (size_t)from) % (N * sizeof(T)) != 0) sim::fail("a copy is not aligned");
-  sim::Copy& copy = own.queue[own.started++ % 128];
+  sim::Copy& copy = own.queue[own.started++ % sim::most_copies];
   copy = {to, {}, int(N * sizeof(T)), own.groups};
   memcpy(copy.data, from, present * sizeof(T));
   memset(to, 0xff, copy.bytes);
@@ -89,8 +92,9 @@ inline void commit_copies() { ++sim::copies[sim::thread_number].groups; }
 template <int N>
 void wait_for_copies() {
   sim::Copies& own = sim::copies[sim::thread_number];
-  for (; own.done != own.started && own.queue[own.done % 128].group + N < own.groups; ++own.done) {
-    const sim::Copy& copy = own.queue[own.done % 128];
+  for (; own.done != own.started; ++own.done) {
+    const sim::Copy& copy = own.queue[own.done % sim::most_copies];
+    if (copy.group + N >= own.groups) break;
     memcpy(copy.to, copy.data, copy.bytes);
   }
 }
