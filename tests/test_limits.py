@@ -125,6 +125,10 @@ PROGRAMS = {
     "doubling types": (lambda: aliases(90, "tuple<$, $>", "!", "f32"), ALIASES),
     "locations": (deep_locations, None),
     "splat": (lambda: constant(f"tensor<{1 << 40}xf32>"), ELEMENTS),
+    "listed elements": (
+        lambda: function("main", f"%0 = tensor.from_elements %c : tensor<{1 << 30}xi1>"),
+        LIMIT + "a list of more than 250000 elements",
+    ),
     "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), ELEMENTS),
     "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), LIMIT),
     "splat within the limit": (lambda: constant(f"tensor<{1 << 30}xf32>"), None),

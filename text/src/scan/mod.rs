@@ -183,7 +183,9 @@ impl<'t> Scanner<'t> {
             }
             b"array" => self.array_type(),
             b"dense" | b"opaque" => self.check_not_elided(token),
-            _ if self.names_an_operation(token) => self.operation(token),
+            _ if self.names_an_operation(token) => {
+                self.check_listed_elements(token).and_then(|()| self.operation(token))
+            }
             _ => self.attribute(token).and_then(|()| self.scalar_type(token)),
         }
     }

@@ -4,7 +4,7 @@ use super::Scanner;
 use crate::error::{Error, Result};
 use crate::lex::{Lexer, Token, run};
 use crate::limits::{
-    MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_RANK, MAX_RESULTS, MAX_UNSTORED_ELEMENTS,
+    MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_OPERATIONS, MAX_RANK, MAX_RESULTS, MAX_UNSTORED_ELEMENTS,
 };
 
 /// A padding has two numbers for each dimension.
@@ -57,6 +57,33 @@ impl<'t> Scanner<'t> {
             true => Some(Shape::read(ahead)),
             false => self.shapes.get(ahead.token().text).copied(),
         }
+    }
+
+    /// The parser of these operations makes a type for each element, before it counts those given.
+    pub(super) fn check_listed_elements(&self, name: Token<'t>) -> Result<()> {
+        let lists = |name: Token| {
+            name.text.ends_with(b".from_elements") || name.text.ends_with(b".to_elements")
+        };
+        if !lists(name) {
+            return Ok(());
+        }
+        let (mut ahead, mut depth) = (self.lexer, 0);
+        loop {
+            match ahead.token() {
+                token if token.text.is_empty() || lists(token) => return Ok(()),
+                token if token.is(":") && depth == 0 => break,
+                token => depth += i64::from(token.is("{")) - i64::from(token.is("}")),
+            }
+        }
+        let mut vector = ahead;
+        let is_vector = vector.take(&["vector", "<"]);
+        let shape = if is_vector { Some(Shape::read(vector)) } else { self.tensor_type(ahead) };
+        if shape.is_some_and(|shape| shape.count > MAX_OPERATIONS as u64) {
+            return Err(Error::over_limit(format!(
+                "a list of more than {MAX_OPERATIONS} elements"
+            )));
+        }
+        Ok(())
     }
 
     pub(super) fn shaped_type(&mut self, keyword: Token<'t>) -> Result<()> {
