@@ -7,12 +7,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use memmap2::Mmap;
-use tosac_text::limits::MAX_FILE;
-use tosac_text::{HEAD_LENGTH, check_format, decode};
+use tosac_text::bytecode::is_bytecode;
+use tosac_text::limits::{MAX_FILE, MAX_TEXT};
+use tosac_text::{HEAD_LENGTH, check_format, decode, too_much_text};
 
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 
 const LONG_PART: usize = 1 << 18;
+const STREAM_PART: u64 = 64 << 20;
 
 /// A program as MLIR's text or bytecode, with the name that errors call it by.
 pub struct Source {
@@ -59,7 +61,19 @@ impl Source {
         // What is no program may have no end, and its start is enough to refuse it.
         let head = decode(&text);
         if is_long && (head.trim_ascii().is_empty() || check_format(name, &head).is_ok()) {
-            read(MAX_FILE, &mut text)?;
+            // Text may have no end either, and is over its limit long before it fills the memory.
+            let (mut plain, mut counted) = (0, 0);
+            while read(STREAM_PART, &mut text)? == STREAM_PART as usize {
+                check_length(name, text.len() as u64)?;
+                if text.len() > MAX_TEXT && !is_bytecode(&text) {
+                    let is_plain = |byte: &&u8| !byte.is_ascii_hexdigit() && **byte != 0;
+                    plain += text[counted..].iter().filter(is_plain).count();
+                    counted = text.len();
+                }
+                if plain > MAX_TEXT {
+                    return Err(Error::from(too_much_text()).at(name, 0, 0));
+                }
+            }
         }
         check_length(name, text.len() as u64)?;
         Ok(Source::from_text(name, text))

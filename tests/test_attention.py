@@ -304,3 +304,10 @@ def test_big_heads_do_not_spill_or_conflict(p, element, width, arch, tmp_path):
         line for line in kernel["lines"] if line["in_main_loop"] and line["bank_conflicts"]
     ] == []
     assert profile["global_sectors"] == profile["global_sectors_minimum"]
+
+
+def test_the_next_kernel_does_not_name_its_products(p, tmp_path):
+    mixed = op.transpose(attend(*heads(p, "f32", 2, 8, 8, 16)), 1, 0, 2)
+    p.expect(op.matmul(mixed, uniform(p, "f32", 8, 16, 4)))
+    kernels = inspect(p, tmp_path)["kernels"]
+    assert [sum("matmul" in source for source in it["sources"]) for it in kernels] == [2, 1]

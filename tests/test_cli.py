@@ -115,6 +115,13 @@ def test_a_dash_reads_standard_input() -> None:
     assert ".entry" in tosac("-", stdin=ADD).stdout
     assert "output0" in tosac("run - --input x.npy --expect y.npy", stdin=ADD).stdout
     assert "<stdin>:2:10: error" in tosac("-", 1, stdin=BROKEN).stderr
+    command = [TOSAC, "run", "add.mlir", "--input", "-", "--expect", "y.npy"]
+    assert subprocess.run(command, input=Path("x.npy").read_bytes()).returncode == 0
+
+
+def test_a_dash_writes_standard_output() -> None:
+    assert tosac("report add.mlir -o -").stdout.lower().startswith("<!doctype html")
+    assert not Path("-").exists()
 
 
 @pytest.mark.parametrize(
@@ -148,6 +155,11 @@ def test_opt_runs_a_pipeline_and_lists_our_passes() -> None:
         "add.mlir --target hip --arch sm_80",
         "add.mlir --emit gpu -o bundle",
         "opt add.mlir",
+        "add.mlir -o -",
+        "run add.mlir --output-dir -",
+        "run add.mlir --profile -",
+        "tune add.mlir -o -",
+        "run - --input -",
         "run add.mlir --device abacus",
         "run add.mlir --tolerance nan",
         "run add.mlir --device cuda --profile p.json",
@@ -178,9 +190,10 @@ def test_a_closed_pipe_is_quiet() -> None:
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_standard_output_is_an_error() -> None:
+@pytest.mark.parametrize("word", ["add.mlir", "--help", "--version"])
+def test_a_full_standard_output_is_an_error(word) -> None:
     with Path("/dev/full").open("wb") as full:
-        command = [str(TOSAC), "add.mlir"]
+        command = [str(TOSAC), word]
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
     assert done.returncode == 1
     assert b"cannot write to standard output" in done.stderr
@@ -389,7 +402,7 @@ def test_expect_needs_equal_integers_and_types() -> None:
     for want, words in [
         (np.array([2**62 + 1], np.int64), f"element 0 is {2**62}, not {2**62 + 1}"),
         (np.array([[2**62]], np.int64), "it is tensor<1xi64>, not tensor<1x1xi64>"),
-        (np.array([2**62], np.float64), "it is tensor<1xi64>, not tensor<1xf64>"),
+        (np.array([2**62], np.float64), "tensor<1xi64>, not tensor<1xf64>; save it as int64"),
     ]:
         np.save("want.npy", want)
         assert words in error("run same.mlir --input got.npy --expect want.npy --tolerance 1")

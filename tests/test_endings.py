@@ -94,3 +94,16 @@ def test_too_little_memory_is_no_crash(tmp_path, monkeypatch):
             refusals.append(done.stderr)
         assert contents("bundle") == before
     assert any("out of memory in the stage" in message for message in refusals)
+
+
+def test_one_huge_allocation_in_llvm_is_no_crash():
+    """MLIR's folder makes room for every element of this sum."""
+    ty = f"tensor<{1 << 30}xf32>"
+    Path("sum.mlir").write_text(f"""func.func @main() -> {ty} {{
+        %0 = arith.constant sparse<[[0]], [1.0]> : {ty}
+        %1 = arith.addf %0, %0 : {ty}
+        return %1 : {ty} }}""")
+    line = "opt sum.mlir --pass-pipeline builtin.module(canonicalize)"
+    done = limited(line, resource.RLIMIT_AS, 4 << 30)
+    assert done.returncode == 1
+    assert done.stderr == "error: over a limit: out of memory in the stage 'passes'\n"

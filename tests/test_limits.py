@@ -67,6 +67,14 @@ def chain(count):
     return function("main", f"%0 = tosa.abs %x : ({T}) -> {T}", *lines, result=f"%{count}")
 
 
+def concat(count):
+    operands, types = ", ".join(["%x"] * count), ", ".join([T] * count)
+    joined = f"tensor<{2 * count}xf32>"
+    return f"""func.func @main(%x: {T}) -> {joined} {{
+        %0 = tosa.concat {operands} {{axis = 0 : i32}} : ({types}) -> {joined}
+        return %0 : {joined} }}"""
+
+
 def deep_locations():
     lines = [f"#l{i + 1} = loc(callsite(#l{i} at #l{i}))\n" for i in range(20_000)]
     return f"#l0 = loc(unknown)\n{''.join(lines)}{function('main')} loc(#l20000)"
@@ -127,7 +135,13 @@ PROGRAMS = {
     "splat": (lambda: constant(f"tensor<{1 << 40}xf32>"), ELEMENTS),
     "listed elements": (
         lambda: function("main", f"%0 = tensor.from_elements %c : tensor<{1 << 30}xi1>"),
-        LIMIT + "a list of more than 250000 elements",
+        LIMIT + "a list of more than 10000 elements",
+    ),
+    "operands": (lambda: concat(200_000), LIMIT + "an operation with more than 10000 operands"),
+    "most operands": (lambda: concat(10_000), None),
+    "arguments": (
+        lambda: f"func.func @main({', '.join(f'%x{i}: {T}' for i in range(100_001))}) {{ return }}",
+        LIMIT + "a function with more than 100000 arguments",
     ),
     "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), ELEMENTS),
     "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), LIMIT),
@@ -160,14 +174,16 @@ PROGRAMS = {
 }
 
 
-def capped(path):
+def capped(path, stdin=None):
     """Time counts on the CPU, so that a busy machine fails nothing."""
 
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
         resource.setrlimit(resource.RLIMIT_CPU, (SECONDS, SECONDS))
 
-    return subprocess.run([tosac_path(), path], capture_output=True, text=True, preexec_fn=cap)
+    return subprocess.run(
+        [tosac_path(), path], stdin=stdin, capture_output=True, text=True, preexec_fn=cap
+    )
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -187,6 +203,13 @@ def test_a_file_that_is_too_long(tmp_path):
     done = capped(path)
     path.unlink()
     assert done.returncode == 1 and LIMIT + "the file has more than 64 GiB" in done.stderr
+
+
+@pytest.mark.skipif(not is_full_run(), reason="slow; set TOSAC_FULL=1")
+def test_text_with_no_end():
+    with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless:
+        done = capped("-", stdin=endless.stdout)
+    assert done.returncode == 1 and LIMIT + "more than 1 GiB of text" in done.stderr
 
 
 @pytest.mark.skipif(not is_full_run(), reason="slow; set TOSAC_FULL=1")

@@ -12,7 +12,7 @@ import pytest
 
 from program_forms import EVERY_OPERATION, mlir_22, mlir_24, refusal
 from tosac_tools import ROOT
-from tosac_tools.tools import packaged
+from tosac_tools.tools import packaged, tosac_path
 
 MLP = (ROOT / "examples/mlp.mlir").read_bytes()
 
@@ -81,6 +81,17 @@ MISSES = {
         "elided.*without --mlir-elide",
     ),
     "elided long ago": (function('%0 = arith.constant opaque<"_", "0xDEADBEEF">'), "elided"),
+    "elided shape": (
+        function(
+            "%0 = tosa.const_shape {values = dense_resource<__elided__> : tensor<3xindex>}"
+            " : () -> !tosa.shape<3>",
+            f"%1 = tosa.reshape %x, %0 : ({T}, !tosa.shape<3>) -> {T}",
+        ),
+        ":2:35: .*elided.*without --mlir-elide",
+    ),
+    "warning above": (b"y.py:3: UserWarning: old\n  warn(\n" + function(), ":1:1: .*on line 3"),
+    "log above": (b"\n/usr/x.py:3: it's \"\n" + function(), ":2:1: .*not MLIR.*on line 3"),
+    "fence": (b"```mlir\n" + function() + b"```\n", ":1:1: .*not MLIR.*on line 2"),
     "cut in the weights": (b'#w = dense<"0x' + b"AB" * 500_000, ":1:12: .*cut short"),
     "cut in the program": (MLP[:-10], "never closed.*cut short"),
     "no main": (EVERY_OPERATION.read_bytes(), "no function is called @main.*@functions.*--entry"),
@@ -118,3 +129,12 @@ def test_the_message_has_the_cause_and_the_cure(name, tmp_path):
     path.write_bytes(content() if callable(content) else content)
     message = refusal(path)
     assert re.search(wanted, message), message
+
+
+@pytest.mark.parametrize(("name", "is_noted"), [("nan_mod", 1), ("NanMode", 1), ("layer_name", 0)])
+def test_a_misspelt_attribute_gets_a_note(name, is_noted):
+    line = f'"tosa.maximum"(%x, %x) {{{name} = "IGNORE"}} : ({T}, {T}) -> {T}'
+    program = function(f"%0 = {line}", f"%1 = {line}")
+    done = subprocess.run([tosac_path(), "-"], input=program, capture_output=True, check=True)
+    note = f":2:8: note: 'tosa.maximum' ignores the attribute '{name}'; was 'nan_mode' meant?"
+    assert done.stderr.count(note.encode()) == done.stderr.count(b"ignores") == is_noted

@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use tosac::{Cache, Options, Precision, Stage, Target};
 
-use super::{help, stage};
+use super::{Failure, help, print, stage};
 
 /// A tensor compiler from TOSA to fused, tiled GPU kernels
 #[derive(Parser)]
@@ -53,8 +53,8 @@ pub enum Command {
     Embedded(super::embedded::EmbeddedArgs),
 }
 
-/// Exits on `--help`, `--version` and wrong usage.
-pub fn parse() -> Command {
+/// Answers `--help` and `--version` itself, with `None`. Exits on wrong usage.
+pub fn parse() -> Result<Option<Command>, Failure> {
     let mut words: Vec<OsString> = std::env::args_os().collect();
     let is_command = |word: &str| {
         // A bare word that is no file is a misspelt command, for which clap suggests one.
@@ -67,7 +67,24 @@ pub fn parse() -> Command {
     if words.get(1).is_some_and(|word| !word.to_str().is_some_and(is_command)) {
         words.insert(1, "compile".into());
     }
-    Command::parse_from(words)
+    match Command::try_parse_from(words) {
+        Ok(command) => Ok(Some(command)),
+        Err(error) if error.use_stderr() => error.exit(),
+        Err(answer) => print::written(answer.print()).map(|()| None),
+    }
+}
+
+/// `-` stands for standard input or output.
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// For output that has no place on standard output: a folder, or a file beside printed text.
+pub fn named_output() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match is_stream(&path) {
+        true => Err("this cannot go to standard output; give it a name, or leave the flag out"),
+        false => Ok(path),
+    })
 }
 
 #[derive(Args)]
@@ -86,7 +103,7 @@ pub struct CompileFlags {
     #[arg(long, value_name = "STAGE", value_parser = stages(), conflicts_with = "bundle")]
     pub emit: Option<Stage>,
     /// Write a bundle to this folder
-    #[arg(short = 'o', value_name = "DIR")]
+    #[arg(short = 'o', value_name = "DIR", value_parser = named_output())]
     pub bundle: Option<PathBuf>,
     /// Say how long each stage of the compiler took
     #[arg(long)]
@@ -179,7 +196,7 @@ pub struct RunArgs {
     #[arg(long, default_value_t = 0, conflicts_with = "input")]
     pub seed: u64,
     /// Write the results here, as output0.npy, output1.npy...
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", value_parser = named_output())]
     pub output_dir: Option<PathBuf>,
     /// One for each result, in order; exit with 1 if a result differs
     #[arg(long, value_name = "Y.npy")]
@@ -191,7 +208,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
     pub constant: Vec<(String, String)>,
     /// Write each kernel's memory traffic, as sim counts it
-    #[arg(long, value_name = "FILE.json")]
+    #[arg(long, value_name = "FILE.json", value_parser = named_output())]
     pub profile: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Compiling")]
     pub compile: CompileFlags,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tosac::runtime::Bundle;
 use tosac::{ErrorKind, Options, Output, Source, Target};
 
-use super::args::{CacheFlags, CompileArgs, CompileFlags, OptArgs};
+use super::args::{CacheFlags, CompileArgs, CompileFlags, OptArgs, is_stream};
 use super::{Failure, disasm, interrupt, print, reproducer, stage};
 
 pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
@@ -72,10 +72,6 @@ pub fn save(bundle: &Bundle, dir: &Path) -> Result<(), Failure> {
     Ok(stage::showing("write", || bundle.save(dir))?)
 }
 
-pub fn is_standard_input(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
 pub fn read_source(path: &Path) -> Result<Source, tosac::Error> {
     read_source_as(path, "<stdin>")
 }
@@ -83,11 +79,7 @@ pub fn read_source(path: &Path) -> Result<Source, tosac::Error> {
 /// `name` is what diagnostics call standard input.
 pub fn read_source_as(path: &Path, name: &str) -> Result<Source, tosac::Error> {
     reproducer::prepare(path);
-    if is_standard_input(path) {
-        Source::from_reader(name, io::stdin())
-    } else {
-        Source::open(path)
-    }
+    if is_stream(path) { Source::from_reader(name, io::stdin()) } else { Source::open(path) }
 }
 
 /// Prints the notes, and the times if they were asked for.

@@ -19,6 +19,7 @@ const FATAL_SIGNALS: [(c_int, &str); 6] = [
 ];
 
 pub fn install() {
+    memory::install();
     panic::set_hook(Box::new(report_panic));
     for (signal, _) in FATAL_SIGNALS {
         interrupt::set_action(signal, on_fatal_signal as *const () as usize);

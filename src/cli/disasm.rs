@@ -11,7 +11,7 @@ use tosac_shaders::disassemble::{Disassembly, coloured, disassemble, html, plain
 use tosac_shaders::{Error, Module};
 
 use super::spirv::{self, Input};
-use super::staged::{self, StagedFiles};
+use super::staged;
 use super::{Failure, print};
 
 #[derive(Args)]
@@ -65,10 +65,7 @@ pub fn disasm(args: &DisasmArgs) -> Result<(), Failure> {
         Color::Auto if args.output.is_none() => for_standard_output(&modules),
         Color::Auto | Color::Never => plain(&modules),
     };
-    let Some(path) = &args.output else { return print::bytes(text.as_bytes()) };
-    let mut files = StagedFiles::default();
-    files.add(path, |file| file.write_all(text.as_bytes()))?;
-    files.commit()
+    staged::write_or_print(args.output.as_deref(), &text)
 }
 
 /// For a bundle that has just been compiled, where a damaged module is our own fault.

@@ -52,7 +52,8 @@ pub fn main() -> ExitCode {
 }
 
 fn execute() -> Result<(), Failure> {
-    match args::parse() {
+    let Some(command) = args::parse()? else { return Ok(()) };
+    match command {
         Command::Compile(args) => compile::compile(&args),
         Command::Run(args) => run::run(&args),
         Command::Bench(args) => bench::bench(&args),

@@ -1,12 +1,13 @@
 //! NumPy's `.npy` files. NumPy has no bf16, so that type is stored as float32.
 
-use std::io::{self, Write};
-use std::path::PathBuf;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 
 use half::bf16;
 use npyz::{DType, Endianness, NpyHeader, Order, WriteOptions, WriterBuilder};
 use tosac::runtime::{ElementType, Tensor};
 
+use super::args::is_stream;
 use super::{Failure, npz};
 
 /// Each element type with its code in a header, less the byte order, and its name in NumPy.
@@ -33,9 +34,14 @@ fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
     known.map(|(_, code, name)| (code, name)).expect("DTYPES lists every stored type")
 }
 
-/// NumPy's name for the type that `element` is stored as.
-pub fn numpy_name(element: ElementType) -> &'static str {
-    dtype_of(element).1
+/// What to add to a message about an array of `given` that stands for a tensor of `needed`.
+pub fn cure(given: ElementType, needed: ElementType) -> String {
+    match [given, needed].map(|element| dtype_of(element).1) {
+        [given, needed] if given == needed => String::new(),
+        [given, needed] => {
+            format!("; save it as {needed} and not {given}, with .astype(\"{needed}\")")
+        }
+    }
 }
 
 /// A tensor as a file holds it.
@@ -88,7 +94,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Array>, Failure> {
     for path in paths {
         let (path, member) = npz::split(path);
         let failure = |why: String| Failure::file("read", path, why);
-        let contents = std::fs::read(path).map_err(|error| failure(error.to_string()))?;
+        let contents = contents(path).map_err(|error| failure(error.to_string()))?;
         let name = path.display().to_string();
         if contents.starts_with(b"PK") || member.is_some() {
             arrays.extend(npz::parse(&contents, &name, member).map_err(failure)?);
@@ -97,6 +103,14 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Array>, Failure> {
         }
     }
     Ok(arrays)
+}
+
+fn contents(path: &Path) -> io::Result<Vec<u8>> {
+    if !is_stream(path) {
+        return std::fs::read(path);
+    }
+    let mut data = Vec::new();
+    io::stdin().read_to_end(&mut data).map(|_| data)
 }
 
 pub fn parse(mut data: Vec<u8>) -> Result<Tensor, String> {

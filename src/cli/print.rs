@@ -8,10 +8,14 @@ use anstyle::AnsiColor;
 
 use super::Failure;
 
-/// A reader that has seen enough is no failure, and the command still does the rest of its work.
 pub fn bytes(data: &[u8]) -> Result<(), Failure> {
     let mut out = io::stdout().lock();
-    match out.write_all(data).and_then(|()| out.flush()) {
+    written(out.write_all(data).and_then(|()| out.flush()))
+}
+
+/// A reader that has seen enough is no failure, and the command still does the rest of its work.
+pub fn written(result: io::Result<()>) -> Result<(), Failure> {
+    match result {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::refused(format_args!("cannot write to standard output: {error}")))
         }

@@ -6,8 +6,8 @@ use std::path::Path;
 use tosac::runtime::manifest::{ConstantMeaning, Size};
 use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
 
-use super::args::{CompileFlags, RunArgs};
-use super::compile::{self, is_standard_input, read_source, report, watched};
+use super::args::{CompileFlags, RunArgs, is_stream};
+use super::compile::{self, read_source, report, watched};
 use super::device::Candidate;
 use super::npy::Array;
 use super::staged::{self, StagedFiles};
@@ -43,6 +43,10 @@ pub struct Results {
 impl<'a> Job<'a> {
     pub fn prepare(args: &'a RunArgs) -> Result<Self, Failure> {
         staged::check_apart("--profile", args.profile.as_deref(), &args.program)?;
+        let paths = args.input.iter().chain(&args.expect).chain([&args.program]);
+        if paths.filter(|path| is_stream(path)).count() > 1 {
+            return Err(Failure::usage("only one file can come from standard input"));
+        }
         // A misspelt path is reported before a long compile, not after it.
         let (given, expected) = (npy::read(&args.input)?, npy::read(&args.expect)?);
         let candidate = Candidate::open(args.device, args.profile.is_some())?;
@@ -110,7 +114,8 @@ impl<'a> Job<'a> {
         let pairs = results.outputs.iter().zip(&self.expected);
         for (index, (got, Array { name, tensor: want })) in pairs.enumerate() {
             if let Some(how) = compare::difference(&npy::stored(got), want, self.args.tolerance) {
-                differences.push(format!("output{index} differs from {name}: {how}"));
+                let cure = npy::cure(want.element(), got.element());
+                differences.push(format!("output{index} differs from {name}: {how}{cure}"));
             }
         }
         if !differences.is_empty() {
@@ -164,7 +169,7 @@ fn dimension_of(manifest: &Manifest, key: &str) -> Option<(usize, usize)> {
 }
 
 fn is_bundle(path: &Path) -> bool {
-    !is_standard_input(path) && path.is_dir()
+    !is_stream(path) && path.is_dir()
 }
 
 fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bundle, Failure> {
@@ -249,10 +254,8 @@ fn as_input(
         return Ok(input);
     }
     let (found, entry) = (array.ty(), &manifest.entry);
-    let mut message = format!("{name} holds {found}, but input {index} of @{entry} is {wanted}");
-    if input.element() != wanted.element {
-        let [given, needed] = [array.element(), wanted.element].map(npy::numpy_name);
-        message += &format!("; save it as {needed} and not {given}, with .astype(\"{needed}\")");
-    }
-    Err(Failure::refused(message))
+    let cure = npy::cure(array.element(), wanted.element);
+    Err(Failure::refused(format!(
+        "{name} holds {found}, but input {index} of @{entry} is {wanted}{cure}"
+    )))
 }

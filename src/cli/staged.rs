@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::Failure;
+use super::args::is_stream;
 use super::interrupt::{self, Held};
+use super::{Failure, print};
 
 /// Files that are complete but not yet in place. Dropping this discards them.
 #[derive(Default)]
@@ -44,6 +45,16 @@ impl StagedFiles {
         }
         Ok(())
     }
+}
+
+/// Writes a command's one result to a file, or to standard output if none is named.
+pub fn write_or_print(path: Option<&Path>, text: &str) -> Result<(), Failure> {
+    let Some(path) = path.filter(|path| !is_stream(path)) else {
+        return print::bytes(text.as_bytes());
+    };
+    let mut files = StagedFiles::default();
+    files.add(path, |file| file.write_all(text.as_bytes()))?;
+    files.commit()
 }
 
 /// Refuses an output file that is the command's own input.

@@ -367,7 +367,6 @@ impl Parts {
             }
             point.into_iter().chain([at[3].clone(), at[4].clone()]).collect::<Vec<_>>()
         };
-        let origins = tensors[last].origins.clone();
         let square = [batches, queries, keys];
         let products = build(&square, over(self.depth, AddF), |body, at| {
             let point = point([&at[0], &at[1], zero, &at[2], &at[3]]);
@@ -406,6 +405,8 @@ impl Parts {
             let value = body.copy_term(&self.value, self.value.root(), &point);
             body.apply(MulF, &[weight, value])
         });
+        // The view does none of the work, so the kernel that reads it must not be said to.
+        let origins = std::mem::take(&mut tensors[last].origins);
         let result = tensors.add_nest(result, origins);
         let loops = Index::loops(shape);
         let flat = |axes: &Vec<usize>| {

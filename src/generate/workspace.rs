@@ -157,5 +157,5 @@ fn underlying(value: Value) -> Value {
     value
         .defining_op()
         .filter(|op| op.is("memref.view"))
-        .map_or(value, |view| underlying(view.operands()[0]))
+        .map_or(value, |view| underlying(view.operand(0)))
 }

@@ -115,7 +115,7 @@ fn read_block<'c>(reader: &mut Reader<'c>, source: BlockRef<'c>) -> Result<Block
         match op.name().as_str() {
             "func.return" | "scf.yield" => block.results = reader.ids(&tensors(op.operands()))?,
             "scf.condition" if op.operands()[1..] == source.args() => {
-                block.results = vec![condition(reader, op.operands()[0])?];
+                block.results = vec![condition(reader, op.operand(0))?];
             }
             _ => block.steps.extend(read_step(reader, op).map_err(|e| e.or_at(op.place()))?),
         }
@@ -149,7 +149,7 @@ fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
             let counter = op.attr(COUNTER).and_then(Attr::int).map(|number| number as usize);
             (StepKind::While(counter), reader.ids(&tensors(op.operands()))?)
         }
-        "scf.if" => (StepKind::If, vec![condition(reader, op.operands()[0])?]),
+        "scf.if" => (StepKind::If, vec![condition(reader, op.operand(0))?]),
         name => return Err(Error::unsupported(format!("operation '{name}' at this stage"))),
     };
     let blocks = op.blocks().into_iter().map(|inner| read_block(reader, inner));
@@ -165,7 +165,7 @@ fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
 /// The tensor of one element that a loop or branch tests.
 fn condition<'c>(reader: &Reader<'c>, test: Value<'c>) -> Result<TensorId> {
     let extract = test.defining_op().filter(|op| op.is("tensor.extract"));
-    let tensor = extract.and_then(|op| reader.id(op.operands()[0]).ok());
+    let tensor = extract.and_then(|op| reader.id(op.operand(0)).ok());
     tensor
         .filter(|&id| reader.tensors[id].ty.count() == 1)
         .ok_or_else(|| Error::unsupported("a condition that is not a tensor's only element"))

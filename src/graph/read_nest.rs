@@ -35,7 +35,7 @@ fn try_read<'c>(reader: &Reader<'c>, op: Op<'c>) -> Option<Nest> {
     }
 
     let block = op.blocks()[0];
-    let (args, yielded) = (block.args(), block.ops().last()?.operands()[0]);
+    let (args, yielded) = (block.args(), block.ops().last()?.operand(0));
     let loops = Index::loops(&extents);
     let mut scalars =
         Scalars { reader, loops: &loops, body: Body::default(), terms: HashMap::new() };
@@ -95,8 +95,7 @@ impl<'c> Scalars<'_, 'c> {
             }
             "scf.if" if op.results().len() == 1 => {
                 let when = self.conditions(operands[0])?;
-                let mut side =
-                    |side: usize| self.term(op.blocks()[side].ops().last()?.operands()[0]);
+                let mut side = |side: usize| self.term(op.blocks()[side].ops().last()?.operand(0));
                 let (then, otherwise) = (side(0)?, side(1)?);
                 self.body.choose(when, then, otherwise)
             }
@@ -129,7 +128,7 @@ impl<'c> Scalars<'_, 'c> {
                 op.attr("map")?.affine_map(&dims.collect::<Option<Vec<_>>>()?)?.pop()
             }
             "arith.index_cast" => {
-                let value = self.term(op.operands()[0])?;
+                let value = self.term(op.operand(0))?;
                 Some(self.body.index_below(value, self.extent(value)?))
             }
             _ => None,

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tosac_text::limits::{MAX_ARGUMENTS, MAX_OPERANDS};
 use tosac_text::{before_1_0, operations};
 
 use super::calls::{check_calls, reachable};
@@ -86,9 +87,39 @@ pub fn refusals(uses: impl IntoIterator<Item = (String, Option<Place>)>) -> Vec<
     errors.into_iter().chain(cures.into_iter().map(note)).collect()
 }
 
+fn check_widths(function: Op) -> Result<()> {
+    let refuse = |op: Op, message: String| Err(Error::over_limit(message).or_at(op.place()));
+    if function.blocks().first().is_some_and(|body| body.args().len() > MAX_ARGUMENTS) {
+        return refuse(function, format!("a function with more than {MAX_ARGUMENTS} arguments"));
+    }
+    // A call is inlined, so it may be as wide as its function.
+    let is_wide = |op: &Op| op.operands().len() > MAX_OPERANDS && !op.is("func.call");
+    match function.descendants().into_iter().find(is_wide) {
+        Some(op) => refuse(op, format!("an operation with more than {MAX_OPERANDS} operands")),
+        None => Ok(()),
+    }
+}
+
+/// An unknown attribute passes for an exporter's, so a slip in an optional one would go unseen.
+fn misspelt_attributes(op: Op) -> Vec<Diagnostic> {
+    const MOST_SLIPS: usize = 2;
+    let name = op.name();
+    let Some(operation) = operations::find(name.as_bytes()) else { return Vec::new() };
+    let note = |given: String| {
+        let meant = operation.attributes.iter().map(|attribute| attribute.name).find(|meant| {
+            given.len().abs_diff(meant.len()) <= MOST_SLIPS
+                && strsim::levenshtein(&given.to_lowercase(), meant)
+                    <= MOST_SLIPS.min(meant.len() / 3)
+        })?;
+        let message = format!("'{name}' ignores the attribute '{given}'; was '{meant}' meant?");
+        Some(Diagnostic::note(message, op.place()))
+    };
+    op.foreign_attrs().into_iter().filter_map(note).collect()
+}
+
 /// Refuses each kind of operation that cannot be lowered, and calls that cannot be inlined.
 /// Removes what the public functions do not use, which MLIR cannot do around unknown operations.
-pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
+pub fn check_operations<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let functions = reachable(module.children_named("func.func"));
     let unsupported = |op: Op| {
         let name = op.name();
@@ -97,8 +128,13 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
     };
     let mut errors =
         refusals(functions.iter().flat_map(|f| f.descendants()).filter_map(unsupported));
+    errors.extend(functions.iter().try_for_each(|&function| check_widths(function)).err());
     errors.extend(check_calls(&functions).err());
     Error::all(errors)?;
+    let mut seen = HashSet::new();
+    let slips = functions.iter().flat_map(|f| f.descendants()).flat_map(misspelt_attributes);
+    let slips = slips.filter(|note| seen.insert(note.message().to_owned()));
+    session.notes.borrow_mut().extend(slips.take(MAX_LISTED));
 
     let used: HashSet<String> = functions.iter().map(|function| function.symbol()).collect();
     let is_kept = |op: &Op| {

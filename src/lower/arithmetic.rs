@@ -71,7 +71,7 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         name.as_str(),
         "arith.fptosi" | "arith.fptoui" | "arith.cmpf" | "math.isinf" | "math.isfinite"
     ) {
-        let from = declared(op.operands()[0].ty())?.element;
+        let from = declared(op.operand(0).ty())?.element;
         x.iter_mut().for_each(|value| *value = rounded(b, *value, from));
     }
     let x = &x[..];

@@ -125,10 +125,10 @@ impl<'a, 'c> Operation<'a, 'c> {
             _ => return None,
         };
         let best =
-            (0..self.yielded.len()).find(|&other| self.held(other) == Some(test.operands()[1]))?;
+            (0..self.yielded.len()).find(|&other| self.held(other) == Some(test.operand(1)))?;
         let fits = Some(held) == self.held(number)
             && !self.running.contains(&label)
-            && self.combination(best) == Some((greatest, test.operands()[0]))
+            && self.combination(best) == Some((greatest, test.operand(0)))
             && self.at[self.first + best] == self.at[self.first + number];
         fits.then_some((best, label))
     }
@@ -150,7 +150,7 @@ impl<'a, 'c> Operation<'a, 'c> {
         let equates = is_unset.is("arith.cmpi") && is_unset.attr("predicate")?.int() == Some(0);
         let found = [*is_unset.operands().last()?, test, label];
         let is_constant = found[0].defining_op()?.is("arith.constant");
-        let fits = equates && is_constant && is_unset.operands()[0] == held;
+        let fits = equates && is_constant && is_unset.operand(0) == held;
         (fits && !found.iter().any(|value| self.running.contains(value))).then_some(found)
     }
 }

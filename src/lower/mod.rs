@@ -297,7 +297,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 
     fn is_unsigned(&self, operand: usize) -> bool {
-        let ty = declared(self.op.operands()[operand].ty());
+        let ty = declared(self.op.operand(operand).ty());
         ty.is_ok_and(|ty| matches!(ty.element, Element::Ui8 | Element::Ui16))
     }
 

@@ -107,8 +107,8 @@ impl Lowering<'_, '_> {
         let is_equality = |op: &crate::mlir::Op| {
             op.is("arith.cmpi") && op.attr("predicate").and_then(Attr::int) == Some(0)
         };
-        let sides = self.op.operands()[0].defining_op().filter(is_equality).and_then(|test| {
-            let side = |side: usize| self.size(self.reader.id(test.operands()[side]).ok()?);
+        let sides = self.op.operand(0).defining_op().filter(is_equality).and_then(|test| {
+            let side = |side: usize| self.size(self.reader.id(test.operand(side)).ok()?);
             side(0).zip(side(1))
         });
         match sides {

@@ -85,7 +85,7 @@ impl Lowering<'_, '_> {
             length.is_none_or(|length| values.len() == length)
                 && values.iter().all(|value| i32::try_from(value.constant_part()).is_ok())
         };
-        (self.shapes.get(&self.op.operands()[operand]).filter(fits).cloned())
+        (self.shapes.get(&self.op.operand(operand)).filter(fits).cloned())
             .ok_or_else(|| self.invalid("a shape operand has the wrong length or range"))
     }
 }

@@ -7,6 +7,7 @@ use melior::ir::attribute::{
 use melior::ir::{AffineExpr, AffineMap, Attribute, AttributeLike, Type};
 use mlir_sys::MlirStringRef;
 
+use super::cast;
 use super::types::{describe_element, describe_tensor, static_shape};
 use crate::graph::index::Index;
 use crate::graph::scalar::{Element, ElementExt, Scalar};
@@ -52,7 +53,7 @@ unsafe fn string(text: MlirStringRef) -> String {
 impl<'c> Attr<'c> {
     pub fn scalar(self) -> Option<Scalar> {
         let element = describe_element(self.0.r#type())?;
-        if let Ok(float) = FloatAttribute::try_from(self.0) {
+        if let Some(float) = cast::<_, FloatAttribute>(self.0, Attribute::is_float) {
             return Some(Scalar::float(element, float.value()));
         }
         Some(Scalar::int(element.signless(), self.int()?))
@@ -60,7 +61,7 @@ impl<'c> Attr<'c> {
 
     /// A `bool` counts as an integer: zero or not.
     pub fn int(self) -> Option<i64> {
-        let int = IntegerAttribute::try_from(self.0).ok()?;
+        let int: IntegerAttribute = cast(self.0, Attribute::is_integer)?;
         Some(match describe_element(self.0.r#type()) {
             Some(Element::Ui8 | Element::Ui16) => int.unsigned_value() as i64,
             _ => int.value(),
@@ -72,10 +73,12 @@ impl<'c> Attr<'c> {
     }
 
     pub fn ints(self) -> Option<Vec<i64>> {
-        if let Ok(array) = DenseI64ArrayAttribute::try_from(self.0) {
+        if let Some(array) =
+            cast::<_, DenseI64ArrayAttribute>(self.0, Attribute::is_dense_i64_array)
+        {
             return (0..array.len()).map(|i| array.element(i).ok()).collect();
         }
-        let array = DenseI32ArrayAttribute::try_from(self.0).ok()?;
+        let array: DenseI32ArrayAttribute = cast(self.0, Attribute::is_dense_i32_array)?;
         (0..array.len()).map(|i| array.element(i).ok().map(i64::from)).collect()
     }
 
@@ -101,16 +104,17 @@ impl<'c> Attr<'c> {
     }
 
     pub fn list(self) -> Option<Vec<Attr<'c>>> {
-        let array = ArrayAttribute::try_from(self.0).ok()?;
+        let array: ArrayAttribute = cast(self.0, Attribute::is_array)?;
         (0..array.len()).map(|i| array.element(i).ok().map(Attr)).collect()
     }
 
     pub fn field(self, name: &str) -> Option<Attr<'c>> {
-        DictionaryAttribute::try_from(self.0).ok()?.element_by_name(name).map(Attr)
+        let fields: DictionaryAttribute = cast(self.0, Attribute::is_dictionary)?;
+        fields.element_by_name(name).map(Attr)
     }
 
     pub fn as_type(self) -> Option<Type<'c>> {
-        TypeAttribute::try_from(self.0).ok().map(|attribute| attribute.value())
+        cast(self.0, Attribute::is_type).map(|attribute: TypeAttribute| attribute.value())
     }
 
     /// The results of an affine map, with `dims` for its dimensions and then its symbols.

@@ -24,6 +24,11 @@ use melior::Context;
 use melior::dialect::DialectRegistry;
 use melior::utility::{register_all_dialects, register_all_llvm_translations, register_all_passes};
 
+/// Asks first, because a cast that fails in melior prints the value, which takes tens of microseconds.
+fn cast<V, T: TryFrom<V>>(value: V, is_one: fn(&V) -> bool) -> Option<T> {
+    is_one(&value).then(|| T::try_from(value).ok())?
+}
+
 /// A context with every dialect loaded.
 pub fn new_context() -> Context {
     register_all_passes();

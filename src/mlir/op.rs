@@ -5,10 +5,12 @@ use std::iter::successors;
 
 use melior::ir::operation::{OperationLike, OperationMutLike, OperationRefMut, OperationResult};
 use melior::ir::{
-    Attribute, BlockLike, Location, Module, Operation, OperationRef, RegionLike, Type, ValueLike,
+    Attribute, BlockLike, Identifier, Location, Module, Operation, OperationRef, RegionLike, Type,
+    ValueLike,
 };
 
 use super::Attr;
+use super::cast;
 use crate::error::{Error, Place, Result};
 use crate::graph::Origin;
 
@@ -27,7 +29,7 @@ impl<'c> Value<'c> {
     }
 
     pub fn defining_op(self) -> Option<Op<'c>> {
-        let result = OperationResult::try_from(self.0).ok()?;
+        let result: OperationResult = cast(self.0, ValueLike::is_operation_result)?;
         // SAFETY: the owner of a live result is a live operation.
         Some(unsafe { Op::from_raw(result.owner().to_raw()) })
     }
@@ -106,6 +108,11 @@ impl<'c> Op<'c> {
         self.0.operands().map(Value).collect()
     }
 
+    /// One that the operation is known to have.
+    pub fn operand(self, position: usize) -> Value<'c> {
+        Value(self.0.operand(position).expect("the operation has this operand"))
+    }
+
     pub fn results(self) -> Vec<Value<'c>> {
         self.0.results().map(|result| Value(result.into())).collect()
     }
@@ -144,6 +151,18 @@ impl<'c> Op<'c> {
 
     pub fn attr(self, name: &str) -> Option<Attr<'c>> {
         self.0.attribute(name).ok().map(Attr)
+    }
+
+    /// The names of the attributes that its definition does not have.
+    pub fn foreign_attrs(self) -> Vec<String> {
+        let raw = self.0.to_raw();
+        // SAFETY: the operation is live, and each position is below the count.
+        let name = |position| unsafe {
+            Identifier::from_raw(mlir_sys::mlirOperationGetDiscardableAttribute(raw, position).name)
+        };
+        // SAFETY: the operation is live.
+        let count = unsafe { mlir_sys::mlirOperationGetNumDiscardableAttributes(raw) };
+        (0..count).filter_map(|at| Some(name(at).as_string_ref().as_str().ok()?.into())).collect()
     }
 
     /// Reads an attribute that the operation must have.

@@ -6,7 +6,7 @@ use melior::ir::r#type::{DimSize, FunctionType, IntegerType, MemRefType, RankedT
 use melior::ir::{ShapedTypeLike, Type, TypeLike};
 use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
 
-use super::{Attr, Value};
+use super::{Attr, Value, cast};
 use crate::error::{Error, Result};
 use crate::graph::TensorType;
 use crate::graph::scalar::{Element, ElementExt};
@@ -40,7 +40,7 @@ impl Memref {
     }
 
     pub fn describe(ty: Type, dynamic: impl FnOnce() -> Option<Size>) -> Option<Memref> {
-        let memref = MemRefType::try_from(ty).ok().filter(|memref| memref.rank() == 1)?;
+        let memref = cast(ty, Type::is_mem_ref).filter(|memref: &MemRefType| memref.rank() == 1)?;
         let length = static_shape(ty).map(|shape| shape[0].into()).or_else(dynamic)?;
         let item = memref.element();
         let (element, width) = match item.is_vector() {
@@ -171,7 +171,7 @@ fn dimension(size: Size) -> i64 {
 }
 
 pub fn describe_element(ty: Type) -> Option<Element> {
-    if let Ok(int) = IntegerType::try_from(ty) {
+    if let Some(int) = cast::<_, IntegerType>(ty, Type::is_integer) {
         return match (int.width(), int.is_signless(), int.is_unsigned()) {
             (1, true, _) => Some(Element::I1),
             (8, true, _) => Some(Element::I8),
@@ -193,6 +193,10 @@ pub fn describe_element(ty: Type) -> Option<Element> {
         (ty.is_index(), Element::I64),
     ];
     floats.into_iter().find_map(|(is, element)| is.then_some(element))
+}
+
+fn ranked(ty: Type) -> Option<RankedTensorType> {
+    cast(ty, Type::is_ranked_tensor)
 }
 
 fn element_of(shaped: Type) -> Type {
@@ -218,7 +222,7 @@ pub struct Declared {
 }
 
 pub fn has_encoding(ty: Type) -> bool {
-    RankedTensorType::try_from(ty).is_ok_and(|tensor| tensor.encoding().is_some())
+    ranked(ty).is_some_and(|tensor| tensor.encoding().is_some())
 }
 
 pub fn declared(ty: Type) -> Result<Declared> {
@@ -230,7 +234,7 @@ pub fn declared(ty: Type) -> Result<Declared> {
     }
     let element = describe_element(element_of(ty))
         .ok_or_else(|| Error::unsupported(format!("the element type of {ty}")))?;
-    let shape = RankedTensorType::try_from(ty).ok().map(|tensor| {
+    let shape = ranked(ty).map(|tensor| {
         let size = |axis| match tensor.dim_size(axis) {
             Ok(DimSize::Static(size)) => i64::try_from(size).ok(),
             _ => None,
@@ -247,7 +251,7 @@ pub fn describe_tensor(ty: Type) -> Result<TensorType> {
         return Err(Error::unsupported(format!("a value of type {ty}, which is not a tensor")));
     }
     let Declared { element, shape } = declared(ty)?;
-    let encoding = RankedTensorType::try_from(ty).ok().and_then(|tensor| tensor.encoding());
+    let encoding = ranked(ty).and_then(|tensor| tensor.encoding());
     let mut named = encoding.and_then(|list| Attr(list).list()).into_iter().flatten();
     let size = |size: Option<i64>| size.map(Size::Fixed).or_else(|| named.next()?.size());
     let shape = shape.and_then(|shape| shape.into_iter().map(size).collect());
@@ -283,7 +287,7 @@ pub fn describe_value(ty: Type) -> Result<TensorType> {
 
 /// The argument and result types of a function type.
 pub fn function_types(ty: Type) -> Option<(Vec<Type>, Vec<Type>)> {
-    let function = FunctionType::try_from(ty).ok()?;
+    let function: FunctionType = cast(ty, Type::is_function)?;
     let inputs = (0..function.input_count()).filter_map(|i| function.input(i).ok());
     let results = (0..function.result_count()).filter_map(|i| function.result(i).ok());
     Some((inputs.collect(), results.collect()))

@@ -190,7 +190,7 @@ impl<'c> Host<'c> {
                     bytes: bytes(operands[0])?,
                 },
                 "scf.while" => {
-                    let condition = self.condition(op.blocks()[0].ops().last()?.operands()[0])?;
+                    let condition = self.condition(op.blocks()[0].ops().last()?.operand(0))?;
                     let counter =
                         op.attr(COUNTER).and_then(Attr::int).map(|number| number as usize);
                     Step::While { counter, before: inner(0)?, condition, body: inner(1)? }
@@ -204,7 +204,7 @@ impl<'c> Host<'c> {
                     if let Some(Factor::Register(register)) =
                         op.result().size().and_then(size::Size::as_factor) =>
                 {
-                    let scalar = operands[0].defining_op()?.operands()[0];
+                    let scalar = operands[0].defining_op()?.operand(0);
                     Step::Read {
                         from: self.operand(scalar)?,
                         element: Memref::of(scalar)?.element,
@@ -229,8 +229,8 @@ impl<'c> Host<'c> {
     fn operand(&self, mut memref: Value<'c>) -> Option<Operand> {
         let mut offset = size::Size::Fixed(0);
         while let Some(view) = memref.defining_op().filter(|op| op.is("memref.view")) {
-            offset = offset + view.operands()[1].size()?;
-            memref = view.operands()[0];
+            offset = offset + view.operand(1).size()?;
+            memref = view.operand(0);
         }
         let buffer = match memref.defining_op() {
             Some(global) => Buffer::Weight(*self.weights.get(&global.attr("name")?.string()?)?),

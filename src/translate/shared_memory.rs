@@ -38,7 +38,7 @@ pub fn layout(kernel: Op) -> (Vec<(Op, Memref, i64)>, i64) {
             offsets.insert(op.result(), offset);
             placed.push((op, ty, offset));
         } else if op.is("memref.dealloc")
-            && let Some(&offset) = offsets.get(&op.operands()[0])
+            && let Some(&offset) = offsets.get(&op.operand(0))
         {
             arena.give_back(offset);
         }

@@ -6,9 +6,13 @@ use memchr::memmem;
 
 use crate::bytecode::is_bytecode;
 use crate::error::{Error, Result};
+use crate::lex::{Kind, Lexer};
 
 /// How much of a file decides its format.
 pub const HEAD_LENGTH: usize = 4096;
+
+/// How far down a program is looked for, in a file that starts with something else.
+const MAX_PREAMBLE: usize = 1 << 20;
 
 const TFLITE: &str = "a TFLite model, not MLIR; convert it with \
     `tosa-converter-for-tflite model.tflite --text -o model.mlir`";
@@ -47,7 +51,33 @@ pub fn check_format(name: &str, file: &[u8]) -> Result<()> {
     if let Some(format) = by_content(head).or_else(named) {
         return Err(Error::unsupported(format!("this is {format}")));
     }
-    memchr::memchr(0, head).map_or(Ok(()), |at| Err(zero_byte().or_at(head, at)))
+    if let Some(at) = memchr::memchr(0, head) {
+        return Err(zero_byte().or_at(head, at));
+    }
+    check_start(file)
+}
+
+/// A script that prints a program may print warnings first, and a web page puts it in a fence.
+fn check_start(file: &[u8]) -> Result<()> {
+    let mut lexer = Lexer { text: file, at: 0 };
+    let (first, second) = (lexer.token(), lexer.token());
+    let may_be_mlir = match first.kind {
+        Kind::Word => first.is("module") || (first.text.contains(&b'.') && !second.is(":")),
+        Kind::Mark => !first.text.is_ascii() || first.is("{-#"),
+        kind => kind != Kind::Number,
+    };
+    if may_be_mlir {
+        return Ok(());
+    }
+    let starts = ["module ", "func.func ", "\"builtin.module\"", "#loc", "#map"];
+    let is_start = |line: &[u8]| starts.iter().any(|start| line.starts_with(start.as_bytes()));
+    let lines = file[..file.len().min(MAX_PREAMBLE)].split(|byte| *byte == b'\n');
+    let Some(skipped) = lines.into_iter().position(is_start) else { return Ok(()) };
+    let line = skipped + 1;
+    let message = format!(
+        "this is not MLIR; delete what stands above the program, which starts on line {line}"
+    );
+    Err(Error::invalid(message).or_at(file, first.start))
 }
 
 pub(crate) fn zero_byte() -> Error {

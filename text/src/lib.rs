@@ -22,7 +22,9 @@ pub use error::{Error, ErrorKind};
 pub use formats::{HEAD_LENGTH, check_format};
 pub use lex::unescape;
 pub use place::{Excerpt, Position, excerpt};
-pub use scan::{Blob, Blobs, Clues, Mention, Scanned, Shifts, before_1_0, no_data, scan};
+pub use scan::{
+    Blob, Blobs, Clues, Mention, Scanned, Shifts, before_1_0, no_data, scan, too_much_text,
+};
 
 /// Is told of each long part of the file that has been read, so that its memory can be given back.
 pub type Release<'r> = &'r dyn Fn(std::ops::Range<usize>);

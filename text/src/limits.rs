@@ -18,6 +18,12 @@ pub const MAX_OPERATIONS: usize = 250_000;
 /// Of one operation, under one name.
 pub const MAX_RESULTS: u64 = 10_000;
 
+/// Of one operation. A concatenation takes quadratic time.
+pub const MAX_OPERANDS: usize = 10_000;
+
+/// Of a function. Some exporters make an argument of each weight.
+pub const MAX_ARGUMENTS: usize = 100_000;
+
 pub const MAX_CALL_DEPTH: usize = 100;
 
 /// Loops and branches within each other. A manifest holds no more.

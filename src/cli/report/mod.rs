@@ -14,8 +14,8 @@ use tosac::runtime::manifest::{Size, TensorType};
 use super::args::{DeviceChoice, OptionFlags};
 use super::compile::{print_notes, read_source, watched};
 use super::device::Candidate;
-use super::staged::{self, StagedFiles};
-use super::{Failure, print, random};
+use super::staged;
+use super::{Failure, random};
 
 const ABOUT_BYTECODE: &str = "Bytecode has no lines. These are the ones that \
     mlir-opt --mlir-print-op-generic --mlir-print-local-scope prints for it.";
@@ -65,11 +65,7 @@ pub fn report(args: &ReportArgs) -> Result<(), Failure> {
         times::add(&mut report, &bundle, &candidate.settle(bundle.manifest())?, args.runs)?;
     }
 
-    let page = report.to_html();
-    let Some(path) = &args.output else { return print::bytes(page.as_bytes()) };
-    let mut files = StagedFiles::default();
-    files.add(path, |file| file.write_all(page.as_bytes()))?;
-    files.commit()
+    staged::write_or_print(args.output.as_deref(), &report.to_html())
 }
 
 fn check_paths(args: &ReportArgs) -> Result<(), Failure> {

@@ -11,7 +11,7 @@ use clap::{Args, value_parser};
 use tosac::runtime::{Bundle, Device, ElementType, Tensor};
 use tosac::{Choice, Options, Precision, Tuning};
 
-use super::args::{DeviceChoice, OptionFlags};
+use super::args::{DeviceChoice, OptionFlags, named_output};
 use super::compile::{print_notes, read_source, watched};
 use super::device::Candidate;
 use super::staged::{self, StagedFiles};
@@ -25,7 +25,7 @@ pub struct TuneArgs {
     /// A TOSA program, or - for standard input
     file: PathBuf,
     /// The tuning file to write, for --tuning
-    #[arg(short = 'o', value_name = "TUNING.json")]
+    #[arg(short = 'o', value_name = "TUNING.json", value_parser = named_output())]
     output: PathBuf,
     /// Where to time the kernels
     #[arg(long, value_enum, default_value_t = DeviceChoice::Auto)]

@@ -194,8 +194,7 @@ fn same_vector(lanes: &[Expr], ty: &Type) -> Option<Expr> {
 fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Expr, &'static str)> {
     let (name, scalar) = (op.name(), ty.scalar());
     let id = |name, qualifier| Expr::name(name, UINT, qualifier).cast(INT);
-    let is_bf16 =
-        || matches!(Ty::describe(op.operands()[0].ty()), Some(Ty::Vector(_, Element::Bf16)));
+    let is_bf16 = || matches!(Ty::describe(op.operand(0).ty()), Some(Ty::Vector(_, Element::Bf16)));
     let multiply = |names: [&'static str; 2], x| {
         varying(Expr::call(names[usize::from(is_bf16())], ty.clone(), x))
     };

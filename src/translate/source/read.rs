@@ -250,7 +250,7 @@ impl<'c> Reader<'c> {
 
     fn branch(&mut self, op: Op<'c>) -> Result<()> {
         let (test, wanted, results) =
-            (self.get(op.operands()[0])?, self.needed_results(op), op.results());
+            (self.get(op.operand(0))?, self.needed_results(op), op.results());
         let is_varying = test.qualifier == Qualifier::Varying;
         let (mut then, first) = self.inner(op.blocks()[0], &wanted, is_varying)?;
         let (mut otherwise, second) = self.inner(op.blocks()[1], &wanted, is_varying)?;
@@ -308,7 +308,7 @@ impl<'c> Reader<'c> {
             let variable = match is_carried && self.uses.is_used_once(from) {
                 true => start,
                 false => {
-                    let next = op.blocks()[0].ops().last().map(|end| end.operands()[i]);
+                    let next = op.blocks()[0].ops().last().map(|end| end.operand(i));
                     let hint =
                         next.filter(|next| next.defining_op().is_some_and(|op| !op.is("scf.for")));
                     let hint = hint.and_then(given_name).unwrap_or("acc".into());

@@ -67,8 +67,8 @@ fn narrowest_accesses<'c>(kernel: Op<'c>) -> HashMap<Value<'c>, u32> {
     let mut fewest = HashMap::new();
     for op in kernel.descendants() {
         let (moved, buffer) = match op.name().split_once('.') {
-            Some((_, "load")) => (op.result(), op.operands()[0]),
-            Some((_, "store")) => (op.operands()[0], op.operands()[1]),
+            Some((_, "load")) => (op.result(), op.operand(0)),
+            Some((_, "store")) => (op.operand(0), op.operand(1)),
             _ => continue,
         };
         let known = fewest.entry(buffer).or_insert(u32::MAX);

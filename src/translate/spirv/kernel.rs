@@ -130,7 +130,7 @@ impl<'c> Writer<'_, 'c> {
             }
             ("memref.alloc" | "memref.dealloc", []) => Vec::new(),
             ("memref.load" | "vector.load", &[at]) => {
-                let (from, count) = (op.operands()[0], lanes_of(op.result()));
+                let (from, count) = (op.operand(0), lanes_of(op.result()));
                 let global = || self.buffers.get(&from).map(|buffer| buffer.read(c, at, count));
                 self.shared
                     .get(&from)
@@ -139,7 +139,7 @@ impl<'c> Writer<'_, 'c> {
                     .ok_or_else(unknown)?
             }
             ("memref.store" | "vector.store", &[ref values @ .., at]) => {
-                let to = op.operands()[1];
+                let to = op.operand(1);
                 match self.shared.get(&to) {
                     Some(shared) => shared.write(c, at, values),
                     None => self.buffers.get(&to).ok_or_else(unknown)?.write(c, at, values),
@@ -179,7 +179,7 @@ impl<'c> Writer<'_, 'c> {
         let unknown = || cannot_write(format_args!("'{name}'"));
         // The pointer, and what follows the matrix in a load or a store.
         let place = |memref: usize, at: Val| -> Result<(u32, [u32; 3])> {
-            let shared = self.shared.get(&op.operands()[memref]).ok_or_else(unknown)?;
+            let shared = self.shared.get(&op.operand(memref)).ok_or_else(unknown)?;
             let layout = match op.attr("transpose") {
                 Some(_) => CooperativeMatrixLayout::ColumnMajorKHR,
                 None => CooperativeMatrixLayout::RowMajorKHR,

@@ -74,8 +74,7 @@ pub fn declare<'c>(
             let offset = arenas.entry(item).or_insert_with(|| Arena::new(ALIGNMENT)).take(bytes);
             placed.push((op.result(), item, offset, [lanes, ty.width as u32]));
         } else if op.is("memref.dealloc")
-            && let Some((_, item, offset, _)) =
-                placed.iter().find(|entry| entry.0 == op.operands()[0])
+            && let Some((_, item, offset, _)) = placed.iter().find(|entry| entry.0 == op.operand(0))
         {
             arenas.entry(*item).and_modify(|arena| arena.give_back(*offset));
         }

@@ -164,10 +164,7 @@ impl<'t> Scanner<'t> {
             Kind::Comment | Kind::Number | Kind::End => {}
         }
         if self.editor.length_to(self.lexer.at) > MAX_TEXT {
-            return Err(Error::over_limit(format!(
-                "more than {} GiB of text besides hexadecimal weights",
-                MAX_TEXT >> 30
-            )));
+            return Err(too_much_text());
         }
         Ok(())
     }
@@ -177,10 +174,7 @@ impl<'t> Scanner<'t> {
             b"mod" | b"floordiv" | b"ceildiv" => self.operator(),
             b"loc" if self.lexer.peek().is("(") => self.location(token),
             b"tensor" | b"vector" | b"memref" => self.shaped_type(token),
-            b"dense_resource" => {
-                self.use_of_resource(token);
-                Ok(())
-            }
+            b"dense_resource" => self.use_of_resource(token),
             b"array" => self.array_type(),
             b"dense" | b"opaque" => self.check_not_elided(token),
             _ if self.names_an_operation(token) => {
@@ -363,6 +357,11 @@ impl<'t> Scanner<'t> {
             u32::from(character)
         ))
     }
+}
+
+pub fn too_much_text() -> Error {
+    let gibibytes = MAX_TEXT >> 30;
+    Error::over_limit(format!("more than {gibibytes} GiB of text besides hexadecimal weights"))
 }
 
 pub fn too_many_operations() -> Error {

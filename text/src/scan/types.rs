@@ -4,7 +4,7 @@ use super::Scanner;
 use crate::error::{Error, Result};
 use crate::lex::{Lexer, Token, run};
 use crate::limits::{
-    MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_OPERATIONS, MAX_RANK, MAX_RESULTS, MAX_UNSTORED_ELEMENTS,
+    MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_OPERANDS, MAX_RANK, MAX_RESULTS, MAX_UNSTORED_ELEMENTS,
 };
 
 /// A padding has two numbers for each dimension.
@@ -78,10 +78,8 @@ impl<'t> Scanner<'t> {
         let mut vector = ahead;
         let is_vector = vector.take(&["vector", "<"]);
         let shape = if is_vector { Some(Shape::read(vector)) } else { self.tensor_type(ahead) };
-        if shape.is_some_and(|shape| shape.count > MAX_OPERATIONS as u64) {
-            return Err(Error::over_limit(format!(
-                "a list of more than {MAX_OPERATIONS} elements"
-            )));
+        if shape.is_some_and(|shape| shape.count > MAX_OPERANDS as u64) {
+            return Err(Error::over_limit(format!("a list of more than {MAX_OPERANDS} elements")));
         }
         Ok(())
     }

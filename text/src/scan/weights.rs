@@ -15,6 +15,8 @@ const LIFTED_DIGITS: usize = 512;
 /// A resource starts with its alignment, in four bytes.
 const EMPTY_RESOURCE: &str = "\"0x04000000\"";
 
+const ELIDED: &str = "__elided__";
+
 /// Data from the file, whose type only the parsed program tells.
 pub struct Blob {
     pub data: Arc<Vec<u8>>,
@@ -63,16 +65,22 @@ pub fn no_data(name: &str) -> String {
 }
 
 impl<'t> Scanner<'t> {
-    pub(super) fn use_of_resource(&mut self, keyword: Token) {
+    pub(super) fn use_of_resource(&mut self, keyword: Token) -> Result<()> {
         let mut ahead = self.lexer;
         let (opening, name) = (ahead.token(), ahead.token());
         let after = ahead;
-        if opening.is("<")
+        let is_typed = opening.is("<")
             && matches!(name.kind, Kind::Word | Kind::String)
             && !self.is_opaque()
-            && ahead.take(&[">", ":"])
-            && let Some(shape) = self.tensor_type(ahead).filter(|shape| shape.count == 1)
-        {
+            && ahead.take(&[">", ":"]);
+        let Some(shape) = is_typed.then(|| self.tensor_type(ahead)).flatten() else {
+            return Ok(());
+        };
+        // Of such a shape MLIR would say only that it is the wrong kind of attribute.
+        if name.is(ELIDED) && shape.element.is("index") {
+            return Err(Error::invalid(no_data(ELIDED)));
+        }
+        if shape.count == 1 {
             self.editor.replace(keyword.range(), "dense");
             let room = self.editor.length_to(name.start);
             self.editor.replace(name.range(), &" ".repeat(ROOM));
@@ -81,6 +89,7 @@ impl<'t> Scanner<'t> {
             self.brackets.push(Bracket { token: opening, ..Bracket::default() });
             self.lexer = after;
         }
+        Ok(())
     }
 
     pub(super) fn is_in_resources(&self) -> bool {
