@@ -3,6 +3,7 @@
 mod checksums;
 mod folder;
 mod packed;
+mod replace;
 mod shaders;
 pub(crate) mod validate;
 mod weights;
@@ -42,7 +43,7 @@ impl Bundle {
     /// Reads the bundle in the folder `dir`, and checks its structure and its checksums.
     pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
         let dir = dir.as_ref();
-        folder::load(dir).map_err(|error| match error.kind() {
+        folder::read(dir).map_err(|error| match error.kind() {
             ErrorKind::Bundle => error.context(format!("invalid bundle {}", dir.display())),
             _ => error,
         })
@@ -52,7 +53,7 @@ impl Bundle {
     ///
     /// An earlier bundle there is replaced. A folder that holds anything else is refused.
     pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
-        folder::save(self, dir.as_ref())
+        replace::save(self, dir.as_ref())
     }
 
     /// Writes the bundle as one stream, which only this version of tosac need read.

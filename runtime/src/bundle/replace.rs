@@ -1,0 +1,95 @@
+//! Puts a bundle's folder in place whole or not at all, and over nothing but an earlier bundle.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use tempfile::TempDir;
+
+use super::{Bundle, WEIGHTS_FILE, folder};
+use crate::{Error, ErrorKind};
+
+pub(super) fn save(bundle: &Bundle, dir: &Path) -> Result<(), Error> {
+    let failed = |error| Error::io("write the bundle", dir, error);
+    let refused =
+        |why| Error::new(ErrorKind::Io, format!("will not replace {}: {why}", dir.display()));
+
+    let place = resolve(dir).map_err(failed)?;
+    let earlier = fs::symlink_metadata(&place).ok();
+    if earlier.is_some()
+        && let Some(why) = reason_to_keep(&place).map_err(failed)?
+    {
+        return Err(refused(why));
+    }
+    let parent = place.parent().ok_or_else(|| refused("it is the root folder".into()))?;
+
+    // Beside the destination, because a rename cannot leave its file system.
+    let scratch = tempfile::Builder::new().prefix(".tosac-").tempdir_in(parent).map_err(failed)?;
+    let staged = scratch.path().join("new");
+    folder::write(bundle, &staged).map_err(failed)?;
+    match earlier {
+        None => fs::rename(&staged, &place),
+        Some(earlier) => fs::set_permissions(&staged, earlier.permissions())
+            .and_then(|()| swap(&staged, &place, scratch)),
+    }
+    .map_err(failed)
+}
+
+/// Follows links, so that a link to a bundle stays a link.
+fn resolve(dir: &Path) -> io::Result<PathBuf> {
+    match fs::canonicalize(dir) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && dir.file_name().is_some() => {
+            // With its parents made first, a path such as `new/../old` is seen to exist.
+            let path = std::path::absolute(dir)?;
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            Ok(fs::canonicalize(&path).unwrap_or(path))
+        }
+        resolved => resolved,
+    }
+}
+
+/// Why `place` must not be replaced, unless it is an empty folder or holds only a bundle.
+fn reason_to_keep(place: &Path) -> io::Result<Option<String>> {
+    if !place.is_dir() {
+        return Ok(Some("it is not a folder".into()));
+    }
+    if std::env::current_dir().and_then(fs::canonicalize).is_ok_and(|current| current == place) {
+        return Ok(Some("it is the current folder; name a folder inside it".into()));
+    }
+    let own = folder::listed_files(place)?;
+    // Other tools write a manifest.json with a format_version too.
+    let is_bundle = place.join(WEIGHTS_FILE).is_file();
+    for entry in fs::read_dir(place)? {
+        let entry = entry?;
+        let name = entry.file_name();
+        if !is_bundle || entry.file_type()?.is_dir() || !own.iter().any(|own| name == own.as_str())
+        {
+            let is_partly_one = is_bundle == own.is_empty();
+            let advice =
+                if is_partly_one { "; if it is a damaged one, delete it first" } else { "" };
+            let name = name.display();
+            return Ok(Some(format!("it holds {name}, which is not part of a bundle{advice}")));
+        }
+    }
+    Ok(None)
+}
+
+/// Puts `staged` in the place of an existing folder, which goes away with `scratch`.
+fn swap(staged: &Path, place: &Path, scratch: TempDir) -> io::Result<()> {
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    {
+        use rustix::fs::{CWD, RenameFlags, renameat_with};
+        if renameat_with(CWD, staged, CWD, place, RenameFlags::EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    // Not every file system can exchange two names in one step.
+    let aside = scratch.path().join("old");
+    fs::rename(place, &aside)?;
+    fs::rename(staged, place).map_err(|error| {
+        if fs::rename(&aside, place).is_ok() {
+            return error;
+        }
+        let kept = scratch.keep().join("old");
+        io::Error::other(format!("{error}; the earlier bundle is now {}", kept.display()))
+    })
+}
