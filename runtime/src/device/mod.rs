@@ -141,6 +141,13 @@ pub(crate) struct Span {
     pub is_borrowed: bool,
 }
 
+impl Span {
+    /// Of its first byte, on a device whose buffers are addresses.
+    fn address(self) -> u64 {
+        self.buffer + self.offset
+    }
+}
+
 /// Puts one call's work on a queue.
 pub(crate) type Call<'a> = &'a dyn Fn(&mut dyn Queue) -> Result<(), Error>;
 

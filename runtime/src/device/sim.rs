@@ -72,15 +72,15 @@ impl Queue for SimQueue {
     }
 
     fn write(&mut self, to: Span, data: &[u8]) -> Result<(), Error> {
-        self.memory.write(address(to), data).map_err(fault)
+        self.memory.write(to.address(), data).map_err(fault)
     }
 
     fn read(&mut self, from: Span, data: &mut [u8]) -> Result<(), Error> {
-        self.memory.read(address(from), data).map_err(fault)
+        self.memory.read(from.address(), data).map_err(fault)
     }
 
     fn copy(&mut self, from: Span, to: Span) -> Result<(), Error> {
-        self.memory.copy(address(from), address(to), from.bytes).map_err(fault)?;
+        self.memory.copy(from.address(), to.address(), from.bytes).map_err(fault)?;
         if let Some(profile) = &mut self.profile {
             profile.add_copy(from.bytes);
         }
@@ -101,7 +101,7 @@ impl Queue for SimQueue {
     ) -> Result<(), Error> {
         let kernel = &self.kernels[index];
         let bounded = |(&span, binding): (&Span, &Binding)| Arg::Buffer {
-            address: address(span),
+            address: span.address(),
             bytes: span.bytes,
             writable: binding.access == Access::Write,
         };
@@ -109,7 +109,7 @@ impl Queue for SimQueue {
             let span = map.span(operands);
             let map = TensorMap {
                 element_bytes: map.element_bytes,
-                address: address(span),
+                address: span.address(),
                 sizes: map.sizes.into(),
                 strides: map.stride_bytes.into(),
                 box_sizes: map.box_sizes.into(),
@@ -154,7 +154,7 @@ impl Queue for SimQueue {
     }
 
     fn forget(&mut self, span: Span) -> Result<(), Error> {
-        self.memory.forget(address(span), span.bytes).map_err(fault)
+        self.memory.forget(span.address(), span.bytes).map_err(fault)
     }
 
     fn profile(&mut self, call: Call) -> Result<Profile, Error> {
@@ -175,10 +175,6 @@ pub(super) fn time_by_clock(
         call(queue).map(|()| start.elapsed())
     };
     (0..runs).map(timed).collect()
-}
-
-fn address(span: Span) -> u64 {
-    span.buffer + span.offset
 }
 
 fn fault(error: tosac_sim::Error) -> Error {

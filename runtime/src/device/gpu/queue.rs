@@ -144,17 +144,17 @@ impl<D: Driver> Queue for StreamQueue<D> {
 
     fn write(&mut self, to: Span, data: &[u8]) -> Result<(), Error> {
         self.submit()?;
-        self.stream.write(address(to), data)
+        self.stream.write(to.address(), data)
     }
 
     fn read(&mut self, from: Span, data: &mut [u8]) -> Result<(), Error> {
         self.submit()?;
-        self.stream.read(&mut [(address(from), data)])
+        self.stream.read(&mut [(from.address(), data)])
     }
 
     fn read_outputs(&mut self, outputs: &mut [(Span, Vec<u8>)]) -> Result<(), Error> {
         self.submit()?;
-        let parts = outputs.iter_mut().map(|(span, data)| (address(*span), &mut data[..]));
+        let parts = outputs.iter_mut().map(|(span, data)| (span.address(), &mut data[..]));
         self.stream.read(&mut parts.collect::<Vec<_>>())
     }
 
@@ -162,7 +162,8 @@ impl<D: Driver> Queue for StreamQueue<D> {
         if from.bytes == 0 {
             return Ok(());
         }
-        let copy = DeviceCopy { from: address(from), to: address(to), bytes: from.bytes as usize };
+        let copy =
+            DeviceCopy { from: from.address(), to: to.address(), bytes: from.bytes as usize };
         self.command(from.is_borrowed || to.is_borrowed, |run| run.copy(copy))
     }
 
@@ -177,9 +178,9 @@ impl<D: Driver> Queue for StreamQueue<D> {
         operands: &[Span],
         parameters: &[i32],
     ) -> Result<(), Error> {
-        let encode = |map: &FixedMap| self.stream.gpu().encode(map, address(map.span(operands)));
+        let encode = |map: &FixedMap| self.stream.gpu().encode(map, map.span(operands).address());
         let maps: Vec<_> = self.tensor_maps[kernel].iter().map(encode).collect::<Result<_, _>>()?;
-        let addresses = operands.iter().map(|&span| address(span));
+        let addresses = operands.iter().map(|span| span.address());
         self.command(operands.iter().any(|span| span.is_borrowed), |run| {
             run.launch(kernel, grid, &maps, addresses, parameters);
         })
@@ -257,15 +258,11 @@ impl<D: Driver> Streams for StreamQueue<D> {
         is_bool: bool,
     ) -> Result<(), Error> {
         let kernel = self.strided_copy.expect("it was loaded before the call began");
-        let (grid, words) = strided::launch(address(dense), strided, direction, is_bool);
+        let (grid, words) = strided::launch(dense.address(), strided, direction, is_bool);
         self.command(true, |run| run.launch(kernel, grid, &[], words.into_iter(), &[]))
     }
 
     fn lease(&mut self, sizes: &[u64]) -> Result<Vec<Box<dyn Lease>>, Error> {
         self.pool.lease(self.stream.gpu(), sizes)
     }
-}
-
-fn address(span: Span) -> u64 {
-    span.buffer + span.offset
 }
