@@ -28,7 +28,7 @@ pub struct Output<T> {
     pub value: T,
     /// Such as that f64 was computed in f32.
     pub notes: Vec<Diagnostic>,
-    /// How long each stage took, by the clock.
+    /// How long each stage took, by the clock. The names are for people, and may change.
     pub timings: Vec<(&'static str, Duration)>,
     /// Whether it came from a [`Cache`](crate::Cache).
     pub is_cached: bool,
@@ -54,7 +54,7 @@ pub fn compile_with_choices(
     })
 }
 
-/// Prints a program as it stands after `stage`.
+/// Prints a program as it stands after `stage`. The text is MLIR, and may differ between versions.
 pub fn emit(source: &Source, options: &Options, stage: Stage) -> Result<Output<String>> {
     with_module(source, options, |session, module| {
         run_through(session, module, stage)?;

@@ -45,7 +45,7 @@ impl Diagnostic {
         self.kind
     }
 
-    /// The words alone, without the place or the excerpt.
+    /// The words alone, without the place or the excerpt. They are for people, and may change.
     pub fn message(&self) -> &str {
         &self.message
     }

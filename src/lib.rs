@@ -4,6 +4,8 @@
 //! [`builder`] makes programs in Rust.
 //!
 #![doc = include_str!("../docs/rust.md")]
+#![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 pub mod builder;
 
@@ -13,13 +15,17 @@ mod error;
 mod explain;
 mod fuse;
 mod generate;
+// Only for the table of polynomials.
+#[allow(unsafe_code)]
 mod graph;
 mod import;
 mod lower;
+#[allow(unsafe_code)]
 mod mlir;
 mod options;
 mod pipeline;
 mod session;
+#[allow(unsafe_code)]
 mod source;
 mod target;
 mod translate;

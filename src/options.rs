@@ -88,6 +88,7 @@ macro_rules! named_cases {
         pub enum $ty { $($(#[$case_doc])* $case,)* }
 
         impl $ty {
+            /// Every case. Later versions may have more, and another order.
             pub const ALL: &[$ty] = &[$($ty::$case,)*];
 
             /// How the command line spells it.
@@ -118,9 +119,23 @@ named_cases! {
     /// The language to write.
     #[derive(Default)]
     Target, "target":
+    /// NVIDIA's assembly language.
     #[default]
-    Ptx = "ptx", Cuda = "cuda", Hip = "hip", Metal = "metal",
-    Spirv = "spirv", Wgsl = "wgsl", Glsl = "glsl", Hlsl = "hlsl",
+    Ptx = "ptx",
+    /// CUDA C++, with a host function.
+    Cuda = "cuda",
+    /// HIP C++ for AMD's GPUs, with a host function.
+    Hip = "hip",
+    /// Metal Shading Language.
+    Metal = "metal",
+    /// Binary modules for Vulkan.
+    Spirv = "spirv",
+    /// WebGPU's shading language.
+    Wgsl = "wgsl",
+    /// GLSL compute shaders.
+    Glsl = "glsl",
+    /// HLSL compute shaders.
+    Hlsl = "hlsl",
 }
 
 named_cases! {

@@ -1,5 +1,6 @@
 //! A program's file.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -97,6 +98,13 @@ impl Source {
     pub(crate) fn annotate(&self, diagnostic: &mut Diagnostic) {
         let place = diagnostic.place.get_or_insert(Place { file: None, line: 0, column: 0 });
         place.file.get_or_insert_with(|| self.name.clone());
+    }
+}
+
+/// Leaves out the text, which may be gigabytes.
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
     }
 }
 

@@ -3,6 +3,8 @@
 //! This crate serves `tosac report`, and its interface may change in any release. The page holds a
 //! [`Report`] as JSON, and the scripts of `page/` draw it.
 
+#![forbid(unsafe_code)]
+
 mod data;
 
 pub use data::*;

@@ -10,10 +10,14 @@ use crate::{Error, ErrorKind, Manifest};
 
 /// Stops a program's call, from any thread. [`Program::interrupter`](crate::Program::interrupter)
 /// gives one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Interrupter(Arc<AtomicBool>);
 
 impl Interrupter {
+    pub(crate) fn new() -> Self {
+        Self(Arc::default())
+    }
+
     /// Makes the running call, or else the next one, fail with [`ErrorKind::Interrupted`] before its
     /// next launch, or on `sim` within one. A call that ends before that drops the request.
     pub fn interrupt(&self) {

@@ -10,8 +10,12 @@
 //! println!("{:?}", outputs[0].to_vec::<f32>()?);
 //! # Ok::<(), tosac_runtime::Error>(())
 //! ```
+//!
+//! What these pages show keeps working in later versions. Hidden items serve the compiler and the
+//! bindings, and may change in any release.
 
 #![deny(unsafe_code)]
+#![warn(missing_docs, missing_debug_implementations)]
 
 mod bundle;
 mod constants;
@@ -36,4 +40,5 @@ pub use manifest::{ElementType, Manifest};
 pub use profile::{KernelProfile, Profile};
 pub use program::{DeviceTensor, Program};
 pub use tensor::{Element, Tensor};
+#[doc(inline)]
 pub use tosac_sim::{Counters, LineProfile};

@@ -79,6 +79,7 @@ impl Manifest {
 
     /// The inputs' types, with `size(input, axis)` for each dimension that is free to choose, if
     /// the program takes those.
+    #[doc(hidden)]
     pub fn input_types(
         &self,
         size: impl Fn(usize, usize) -> u64,

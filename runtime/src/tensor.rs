@@ -88,7 +88,9 @@ impl fmt::Debug for Tensor {
     }
 }
 
-/// A Rust type that stands for an [`ElementType`]. `f16` and `bf16` are the `half` crate's.
+/// A Rust type that stands for an [`ElementType`]. `f16` and `bf16` are those of `half` 2.
+///
+/// Only tosac implements it.
 pub trait Element: Copy + sealed::Bytes {
     /// The element type that it stands for.
     const TYPE: ElementType;

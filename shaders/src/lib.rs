@@ -3,6 +3,8 @@
 //! spirq and spirt trust their input: a damaged module can make them panic, loop or recurse without
 //! end. So they only ever see a [`Module`], whose structure has been checked.
 
+#![forbid(unsafe_code)]
+
 pub mod disassemble;
 mod error;
 mod guard;

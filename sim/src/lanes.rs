@@ -33,6 +33,7 @@ pub(crate) fn per_lane<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> 
 /// Calls `work`, compiled for AVX2 and FMA if this processor has them. Both versions give the
 /// same bits. Only code that is inlined into `work` gains, so mark it `#[inline(always)]`.
 #[inline(always)]
+#[allow(unsafe_code)]
 pub(crate) fn accelerated<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {

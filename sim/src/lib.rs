@@ -1,7 +1,8 @@
 //! A strict interpreter of PTX text: it runs kernels on the CPU, and reports as errors what
 //! hardware lets pass in silence. `docs/sim.md` lists the checks.
 //!
-//! This crate serves `tosac-runtime`, and its own interface is not stable.
+//! This crate serves `tosac-runtime`, and its own interface is not stable, but for [`Counters`] and
+//! [`LineProfile`], which that exports.
 //!
 //! Text goes through `syntax`, `decode` and `flow` to become a `program`, which `execute` runs.
 //!
@@ -27,6 +28,8 @@
 //! assert_eq!(result, [42]);
 //! # Ok::<(), tosac_sim::Error>(())
 //! ```
+
+#![deny(unsafe_code)]
 
 mod decode;
 mod error;

@@ -1,4 +1,6 @@
 //! What a launch did to memory.
+//!
+//! `tosac-runtime` exports [`Counters`] and [`LineProfile`], so they may gain fields but lose nothing.
 
 use std::ops::AddAssign;
 
@@ -15,10 +17,11 @@ pub struct Profile {
     pub lines: Vec<LineProfile>,
 }
 
-/// The counters of one memory instruction. It dereferences to them.
+/// The counters of one memory instruction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LineProfile {
+    /// Where it stands in the PTX, counted from 1.
     pub line: u32,
     /// With its modifiers: `ld.shared.v4.b32`.
     pub opcode: String,
@@ -26,16 +29,19 @@ pub struct LineProfile {
     pub executions: u64,
     /// Whether it lies in a loop that also holds an `mma`, `wgmma` or `fma`.
     pub in_main_loop: bool,
+    /// Summed over its executions.
     #[serde(flatten)]
     pub counters: Counters,
 }
 
+/// Counts of accesses to global and shared memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Counters {
     /// Bytes that active lanes asked for. A `cp.async` counts its source size, and a TMA copy the
     /// part of its box that is in bounds.
     pub global_bytes_read: u64,
+    /// Bytes that active lanes wrote.
     pub global_bytes_written: u64,
     /// Warp-wide accesses to global memory.
     pub global_requests: u64,
@@ -66,13 +72,5 @@ impl std::ops::Deref for Profile {
 
     fn deref(&self) -> &Counters {
         &self.totals
-    }
-}
-
-impl std::ops::Deref for LineProfile {
-    type Target = Counters;
-
-    fn deref(&self) -> &Counters {
-        &self.counters
     }
 }

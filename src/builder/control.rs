@@ -6,6 +6,8 @@ use super::{Builder, Value};
 use crate::Error;
 
 /// The values that pass into or out of a region: a `[Value; N]` or a `Vec<Value>`.
+///
+/// Only tosac implements it.
 pub trait Values: sealed::List {}
 
 mod sealed {

@@ -13,6 +13,8 @@ use crate::runtime::Tensor;
 pub struct Shape(pub(super) Value);
 
 /// A [`Shape`], or a reference to `u64`s that stand for a constant one.
+///
+/// Only tosac implements it.
 pub trait IntoShape: sealed::Sizes {}
 
 mod sealed {

@@ -112,6 +112,7 @@ void tosac_error_free(tosac_error *error);
 
 typedef struct tosac_bundle tosac_bundle;
 
+/* This and tosac_file come in arrays, so they never gain a field. */
 typedef struct {
   DLDataType dtype; /* i1 is an 8-bit kDLBool, and i48 a 64-bit kDLInt */
   int32_t ndim;
@@ -183,7 +184,8 @@ void tosac_program_free(tosac_program *program);
 typedef struct tosac_options tosac_options;
 
 tosac_error *tosac_options_new(tosac_options **options);
-/* A flag of `tosac compile` without its dashes, such as "target" and "hip", or "keep-f64" and "true". */
+/* An option by the name of its flag in `tosac compile`, such as "target" and "hip", or "keep-f64" and
+ * "true". docs/c.md lists them. */
 tosac_error *tosac_options_set(tosac_options *options, const char *name, const char *value);
 /* Takes the target and the architecture that suit the device, where they are not set. */
 tosac_error *tosac_options_set_device(tosac_options *options, const tosac_device *device);

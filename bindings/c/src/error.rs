@@ -9,23 +9,23 @@ use tosac_runtime::ErrorKind;
 
 use crate::arguments::Store;
 
-/// `tosac_kind`.
+/// `tosac_kind`. Callers have these numbers compiled in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(i32)]
 pub enum Kind {
-    Ok,
-    Usage,
-    Invalid,
-    Unsupported,
-    OverLimit,
-    Bundle,
-    Tensor,
-    Io,
-    Unavailable,
-    OutOfMemory,
-    Fault,
-    Interrupted,
-    Internal,
+    Ok = 0,
+    Usage = 1,
+    Invalid = 2,
+    Unsupported = 3,
+    OverLimit = 4,
+    Bundle = 5,
+    Tensor = 6,
+    Io = 7,
+    Unavailable = 8,
+    OutOfMemory = 9,
+    Fault = 10,
+    Interrupted = 11,
+    Internal = 12,
 }
 
 /// What becomes a `tosac_diagnostic`.

@@ -1,6 +1,7 @@
 //! The C interface to tosac's runtime. `include/tosac.h` declares and documents it.
 //!
 //! What is public in Rust is only for `tosac-c-compiler`, which adds the compiler to the same library.
+//! It is not stable.
 
 // The header has each function's contract: every pointer is null, or is what it says there.
 #![allow(clippy::missing_safety_doc)]

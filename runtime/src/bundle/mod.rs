@@ -73,7 +73,7 @@ impl Bundle {
         })
     }
 
-    /// The signature, kernels and host program.
+    /// What it takes and gives, and what it was compiled for.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }

@@ -45,7 +45,7 @@ impl Backend for Sim {
                 modules.insert(file.clone(), module.map_err(|error| fault(error).context(file))?);
             }
         }
-        let (memory, interrupter) = (Memory::new(), Interrupter::default());
+        let (memory, interrupter) = (Memory::new(), Interrupter::new());
         Ok(Box::new(SimQueue { memory, modules, kernels, profile: None, interrupter }))
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! The kernels and the host program follow the compiler, so their Rust types are hidden and may change.
 
+#[doc(hidden)]
 mod shader;
 mod size;
+#[doc(hidden)]
 mod tensor_map;
 
 use std::fmt;
@@ -12,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
 pub use shader::{Constant, ConstantMeaning, Shader, Slot};
-pub use size::{Operator, Size};
+#[doc(hidden)]
+pub use size::Operator;
+pub use size::Size;
 #[doc(hidden)]
 pub use tensor_map::TensorMap;
 
@@ -24,8 +28,11 @@ pub const FORMAT_VERSION: u32 = 1;
 pub const BUFFER_ALIGNMENT: u64 = 256;
 
 /// What a bundle takes and gives, and what it was compiled for.
+///
+/// Only tosac makes one, and later versions may add fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
+    /// The format that it was written in. See [`FORMAT_VERSION`].
     pub format_version: u32,
     /// The language of the code, such as `ptx`.
     pub target: String,
@@ -36,7 +43,9 @@ pub struct Manifest {
     pub math_mode: MathMode,
     /// The name of the compiled function in the source program.
     pub entry: String,
+    /// In argument order.
     pub inputs: Vec<TensorType>,
+    /// [`output_types`](Self::output_types) gives their dynamic sizes for a call.
     pub outputs: Vec<TensorType>,
     /// Checked in order, before a call.
     #[serde(default)]
@@ -81,24 +90,38 @@ pub struct State {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ElementType {
+    /// A boolean, stored as a byte.
     I1,
+    /// A signed integer of 8 bits.
     I8,
+    /// A signed integer of 16 bits.
     I16,
+    /// A signed integer of 32 bits.
     I32,
-    /// Stored as an `i64`.
+    /// A signed integer of 48 bits, stored as an `i64`.
     I48,
+    /// A signed integer of 64 bits.
     I64,
+    /// An unsigned integer of 8 bits.
     Ui8,
+    /// An unsigned integer of 16 bits.
     Ui16,
+    /// IEEE 754's half precision.
     F16,
+    /// bfloat16: the upper half of an `f32`.
     Bf16,
+    /// IEEE 754's single precision.
     F32,
+    /// IEEE 754's double precision.
     F64,
 }
 
+/// The type of an input or an output.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TensorType {
+    /// The type of the elements.
     pub element: ElementType,
+    /// The size of each dimension, outermost first.
     pub shape: Vec<Size>,
 }
 

@@ -11,24 +11,31 @@ use crate::{Error, ErrorKind};
 const MAX_DEPTH: usize = 200;
 
 /// A whole number, such as a count of elements, bytes or workgroups. In JSON a fixed one is a
-/// number, and any other is text: `"floordiv(arg0[1] + 127, 128)"`.
+/// number, and any other is text: `"floordiv(arg0[1] + 127, 128)"`. It prints as and parses from
+/// that text.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Json", into = "Json")]
 #[non_exhaustive]
 pub enum Size {
+    /// The same in every call.
     Fixed(u64),
     /// `arg0[1]`: a dimension of one of the call's inputs.
     Dimension {
+        /// Counted from 0.
         input: usize,
+        /// Counted from 0, outermost first.
         axis: usize,
     },
     /// `r0`: a number that the host program sets as it runs.
+    #[doc(hidden)]
     Register(usize),
+    #[doc(hidden)]
     Apply(Operator, Vec<Size>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Operator {
     /// Of any number of operands.
     Add,

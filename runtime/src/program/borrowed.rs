@@ -13,16 +13,33 @@ use crate::{ElementType, Error, ErrorKind, Manifest};
 const KERNEL_ALIGNMENT: u64 = 16;
 
 /// A tensor in the memory of a CUDA or HIP GPU, for [`Program::run_on_stream`].
+///
+/// ```
+/// # use tosac_runtime::{DeviceTensor, ElementType};
+/// # let address = std::ptr::null_mut();
+/// let rows = DeviceTensor::new(address, ElementType::F32, &[2, 3]);
+/// let columns = DeviceTensor::new(address, ElementType::F32, &[3, 2]).with_strides(&[1, 3]);
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct DeviceTensor<'a> {
-    /// The device address of the first element, with any alignment.
-    pub address: *mut c_void,
-    /// An `i1` is a byte, and true unless it is 0.
-    pub element: ElementType,
-    /// The size of each dimension.
-    pub shape: &'a [u64],
-    /// In elements, and perhaps zero or negative. `None` is dense and row-major.
-    pub strides: Option<&'a [i64]>,
+    address: *mut c_void,
+    element: ElementType,
+    shape: &'a [u64],
+    strides: Option<&'a [i64]>,
+}
+
+impl<'a> DeviceTensor<'a> {
+    /// A dense, row-major tensor whose first element is at the device address `address`, with any
+    /// alignment. An `i1` is a byte, and true unless it is 0.
+    pub fn new(address: *mut c_void, element: ElementType, shape: &'a [u64]) -> Self {
+        Self { address, element, shape, strides: None }
+    }
+
+    /// Gives each dimension a stride, in elements. It may be zero or negative.
+    #[must_use]
+    pub fn with_strides(self, strides: &'a [i64]) -> Self {
+        Self { strides: Some(strides), ..self }
+    }
 }
 
 impl Program {

@@ -71,7 +71,7 @@ impl Program {
             weights,
             state,
             workspace: NOTHING,
-            interrupter: Interrupter::default(),
+            interrupter: Interrupter::new(),
         };
         queue.watch(&plan.interrupter);
         let mut program = Self {

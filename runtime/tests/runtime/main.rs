@@ -26,6 +26,7 @@ mod source;
 #[cfg(target_os = "linux")]
 mod streams;
 mod tensor;
+mod threads;
 #[cfg(target_os = "linux")]
 mod vulkan;
 

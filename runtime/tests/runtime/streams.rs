@@ -42,9 +42,7 @@ impl Framework {
 }
 
 fn run(program: &mut Program, from: usize, to: usize, stream: usize) -> Result<(), Error> {
-    let (element, shape) = (ElementType::F32, &[LENGTH]);
-    let [from, to] =
-        [from, to].map(|at| DeviceTensor { address: at as _, element, shape, strides: None });
+    let [from, to] = [from, to].map(|at| DeviceTensor::new(at as _, ElementType::F32, &[LENGTH]));
     // SAFETY: the tests keep the memory and the stream until the work has ended.
     unsafe { program.run_on_stream(&[from], &[to], stream as _) }
 }
@@ -240,6 +238,12 @@ pub fn check_strided_input(device: Device) {
     let (mut strides, to) = ([2], it.vector(0.));
     let from = DLTensor { strides: strides.as_mut_ptr(), ..it.describe(it.upload(&padded)) };
     call(&mut program, from, it.describe(to), stream).unwrap();
+    it.expect(to, stream, 6.);
+
+    let vector = |address| DeviceTensor::new(address, ElementType::F32, &[LENGTH]);
+    let (from, to) = (vector(from.data).with_strides(&[2]), it.vector(0.));
+    // SAFETY: as in `run`.
+    unsafe { program.run_on_stream(&[from], &[vector(to as _)], stream as _) }.unwrap();
     it.expect(to, stream, 6.);
 }
 

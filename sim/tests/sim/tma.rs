@@ -39,7 +39,7 @@ fn read_box(map: TensorMap, corner: &str, bytes: u32) -> Case {
 #[test]
 fn a_box_is_dense_and_zero_outside_the_tensor() {
     let profile = read_box(map(), "4, 2", 128).gives(|t| (2 + t / 8) * 32 + 4 + t % 8);
-    let copy = profile.lines.iter().find(|line| line.opcode.starts_with("cp.")).unwrap();
+    let copy = profile.lines.iter().find(|line| line.opcode.starts_with("cp.")).unwrap().counters;
     assert_eq!((copy.global_bytes_read, copy.global_requests, copy.shared_accesses), (128, 1, 1));
     assert_eq!((copy.global_sectors, copy.global_sectors_minimum), (8, 4));
     read_box(map(), "-4, 30", 128)

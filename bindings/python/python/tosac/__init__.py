@@ -1,4 +1,7 @@
-"""Compiles TOSA programs to GPU kernels, and calls them on NumPy, PyTorch and DLPack tensors."""
+"""Compiles TOSA programs to GPU kernels, and calls them on NumPy, PyTorch and DLPack tensors.
+
+The names in `__all__` keep working in later versions. Private modules and members may change.
+"""
 
 from ._compile import compile, load
 from ._errors import Diagnostic, Error, FallbackWarning

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Diagnostic:
-    """One error or note. Lines and columns count from 1. `text` is as the command prints it."""
+    """One error or note. Lines and columns count from 1. `text` is as the command prints it.
+
+    `kind` is "note" or a kind of `Error`. Later versions may add kinds and fields.
+    """
 
     kind: str
     message: str

@@ -9,17 +9,22 @@ _NO_WAITING = -1
 
 
 class GpuArray:
-    """A dense array in GPU memory. Pass it to a library's `from_dlpack`, or to another program."""
+    """A dense array in GPU memory. Pass it to a library's `from_dlpack`, or to another program.
+
+    Only a call of a `Program` makes one.
+    """
 
     def __init__(self, tensor: _native.GpuTensor) -> None:
         self._tensor = tensor
 
     @property
     def dtype(self) -> str:
+        """A name such as "float32"."""
         return DTYPES[self._tensor.type[0]]
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The size of each dimension."""
         return tuple(self._tensor.type[1])
 
     def numpy(self) -> Any:

@@ -18,6 +18,7 @@ class Program:
     """What `compile` and `load` return. Call it with the arguments in order.
 
     It is loaded on its device by the first call. Any thread may call it, and calls take turns.
+    The constructor is private. A pickle is for the same version of tosac; `save` is for any later.
     """
 
     def __init__(
@@ -47,18 +48,22 @@ class Program:
 
     @property
     def inputs(self) -> tuple[TensorType, ...]:
+        """The types of the arguments, in order."""
         return self._inputs
 
     @property
     def outputs(self) -> tuple[TensorType, ...]:
+        """The types of the results, in order."""
         return self._outputs
 
     @property
     def target(self) -> str:
+        """The language of the code, such as "ptx"."""
         return self._bundle.target
 
     @property
     def arch(self) -> str:
+        """The architecture that it was compiled for, such as "sm_80"."""
         return self._bundle.arch
 
     @property

@@ -40,7 +40,7 @@ impl NativeQueue {
         let kernels = bundle.manifest().kernels.clone();
         let program =
             if kernels.is_empty() { PathBuf::new() } else { compile::compile(bundle, dir.path())? };
-        let (buffers, interrupter) = Default::default();
+        let (buffers, interrupter) = (BTreeMap::new(), Interrupter::new());
         Ok(Self { child: None, program, _dir: dir, kernels, buffers, interrupter })
     }
 
