@@ -189,7 +189,8 @@ pub struct RunArgs {
     /// Where to run
     #[arg(long, value_enum, default_value_t = DeviceChoice::Auto)]
     pub device: DeviceChoice,
-    /// One for each argument, in order; an .npz gives all its arrays [default: seeded random values]
+    /// One for each argument, in order; an .npz gives all its arrays, and - is standard input
+    /// [default: seeded random values]
     #[arg(long, value_name = "X.npy")]
     pub input: Vec<PathBuf>,
     /// The seed of the random inputs

@@ -39,7 +39,7 @@ pub fn decide(found: &mut Found, sites: &mut [Site], kernels: &[Kernel], trace: 
     }
 }
 
-/// A launch that reads attention's result, or rounds its factors, names attention's operations too.
+/// Another launch may name attention's operations too, as one that rounds its factors does.
 /// They leave it, with the views that only they used there.
 fn keep_attention_together(
     homes: &mut Homes,
