@@ -241,6 +241,24 @@ def test_an_index_out_of_range_is_an_error():
             compiled(torch.tensor(ids))
 
 
+def test_a_call_while_another_thread_traces(monkeypatch):
+    from tosac._torch import indexing
+
+    model, x = nn.Linear(3, 2), torch.randn(4, 3)
+    ready, new = strict(model), strict(torch.sin, dynamic=True)
+    ready(x), new(torch.randn(5))
+    in_range, results = indexing.in_range, []
+
+    def call_meanwhile(*arguments):
+        with ThreadPoolExecutor(1) as pool:
+            results.append(pool.submit(torch.no_grad(ready.__call__), x).result(timeout=60))
+        return in_range(*arguments)
+
+    monkeypatch.setattr(indexing, "in_range", call_meanwhile)
+    new(torch.randn(6))
+    same(results[0], model(x))
+
+
 def test_threads_may_compile_and_call_at_once():
     model = nn.Linear(3, 2)
     compiled = strict(model, dynamic=True)

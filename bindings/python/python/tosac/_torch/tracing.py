@@ -6,12 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx import GraphModule, Interpreter, Node
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_map_only
 
 from . import fused, indexing, primitives
+from .recording import record
 from .unsupported import UnsupportedError
 
 aten = torch.ops.aten
@@ -116,10 +115,7 @@ def trace(
         retracer.run(initial_env=known, enable_io_processing=False)
         return [*(retracer.env[node] for node in wanted), *retracer.checks.values()]
 
-    with FakeTensorMode(allow_non_fake_inputs=True, allow_fallback_kernels=False):
-        fakes = [torch.empty(given[i].shape, dtype=given[i].dtype, device=_CPU) for i in tensors]
-    traced = make_fx(run, primitives.decompositions(), tracing_mode="fake")(*fakes)
-    traced.graph.eliminate_dead_code()
+    traced = record(run, [given[index] for index in tensors], primitives.decompositions())
 
     inputs = []
     for index, node in zip(tensors, traced.graph.find_nodes(op="placeholder"), strict=True):
