@@ -270,8 +270,23 @@ def test_a_failed_run_leaves_earlier_output(line: str, words: str) -> None:
     ["run add.mlir --profile", "tune add.mlir -o", "report add.mlir -o", "disasm add.mlir -o"],
 )
 def test_no_output_replaces_the_program(line: str) -> None:
-    assert "would replace the program" in error(f"{line} ./add.mlir", 2)
+    assert "would replace add.mlir" in error(f"{line} ./add.mlir", 2)
     assert Path("add.mlir").read_text() == ADD
+
+
+@pytest.mark.parametrize("flag", ["--input", "--expect"])
+def test_the_profile_replaces_no_tensor(flag: str) -> None:
+    before = Path("x.npy").read_bytes()
+    assert "would replace x.npy" in error(f"run add.mlir {flag} x.npy --profile ./x.npy", 2)
+    assert Path("x.npy").read_bytes() == before
+
+
+def test_an_input_must_fit_i48() -> None:
+    write_identity("2xi48")
+    np.save("wide.npy", np.array([-(2**47), 2**47 - 1]))
+    tosac("run same.mlir --device sim --input wide.npy --expect wide.npy")
+    np.save("wide.npy", np.array([0, 2**47]))
+    assert f"{2**47}, which does not fit" in error("run same.mlir --input wide.npy", 1)
 
 
 def test_a_misspelt_command_gets_a_suggestion() -> None:

@@ -28,6 +28,12 @@ def test_numbered_arrays_go_by_their_numbers():
     assert outputs("--input in.npz") == ([A.tolist(), B.tolist()], "")
 
 
+def test_arrays_with_no_keyword_come_first():
+    np.savez("in.npz", A, mask=B)
+    results, notes = outputs("--input in.npz")
+    assert results == [A.tolist(), B.tolist()] and "arr_0, mask, in that order" in notes
+
+
 def test_other_numbers_do_not_reorder():
     np.savez("in.npz", layer2=A, layer1=B)
     results, notes = outputs("--input in.npz")

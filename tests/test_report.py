@@ -390,7 +390,7 @@ def test_a_refusal_loses_nothing(tmp_path):
         ([MLP, "-o", page, "--device", "sim", "--target", "spirv"], 1, "spirv"),
         ([MLP, "-o", page, "--runs", "3"], 2, "--device"),
         ([MLP, "-o", tmp_path], 1, "cannot write"),
-        ([page, "-o", page], 2, "would replace the program"),
+        ([page, "-o", page], 2, "would replace"),
     ]:
         with pytest.raises(TosacError, match=why) as refusal:
             tosac("report", *words)

@@ -35,6 +35,7 @@ pub enum Command {
     #[command(after_help = help::REPORT)]
     Report(super::report::ReportArgs),
     /// List the devices that each back end finds
+    #[command(after_help = help::DEVICES)]
     Devices,
     /// Print SPIR-V as text or as a web page
     #[command(after_help = help::DISASM)]

@@ -46,6 +46,10 @@ Examples:
   tosac report model.mlir --target cuda --device cuda -o report.html
   tosac report model.mlir --at 0:1=128 -o report.html";
 
+pub const DEVICES: &str = "\
+Examples:
+  tosac devices";
+
 pub const DISASM: &str = "\
 Examples:
   tosac disasm shader.spv

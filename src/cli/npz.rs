@@ -39,6 +39,11 @@ pub fn parse(contents: &[u8], file: &str, wanted: Option<&str>) -> Result<Vec<Ar
     } else if members.iter().all(|(name, _)| is_numbered_like(name, &members[0].0)) {
         members.sort_by_key(|(name, _)| numbered(name).map(|(_, number)| number));
     } else if members.len() > 1 {
+        // NumPy saves the arrays that have keywords before those that came first in the call.
+        members.sort_by_key(|(name, _)| match numbered(name) {
+            Some(("arr_", number)) => number,
+            _ => u64::MAX,
+        });
         let names = list(&members);
         print::note(format_args!("{file} gives {names}, in that order; {file}:NAME gives one"));
     }

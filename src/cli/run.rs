@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tosac::runtime::manifest::{ConstantMeaning, Size};
-use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
+use tosac::runtime::{self, Bundle, Device, ElementType, Manifest, Profile, Program, Tensor};
 
 use super::args::{CompileFlags, RunArgs, is_stream};
 use super::compile::{self, read_source, report, watched};
 use super::device::Candidate;
 use super::npy::Array;
 use super::staged::{self, StagedFiles};
-use super::{Failure, compare, npy, print, random, stage, values};
+use super::{Failure, compare, npy, npz, print, random, stage, values};
 
 pub fn run(args: &RunArgs) -> Result<(), Failure> {
     let mut job = Job::prepare(args)?;
@@ -42,8 +42,10 @@ pub struct Results {
 
 impl<'a> Job<'a> {
     pub fn prepare(args: &'a RunArgs) -> Result<Self, Failure> {
-        staged::check_apart("--profile", args.profile.as_deref(), &args.program)?;
         let paths = args.input.iter().chain(&args.expect).chain([&args.program]);
+        for path in paths.clone() {
+            staged::check_apart("--profile", args.profile.as_deref(), npz::split(path).0)?;
+        }
         if paths.filter(|path| is_stream(path)).count() > 1 {
             return Err(Failure::usage("only one file can come from standard input"));
         }
@@ -248,6 +250,12 @@ fn as_input(
 ) -> Result<Tensor, Failure> {
     let wanted = &manifest.inputs[index];
     let input = npy::restored(&array, wanted.element);
+    if wanted.element == ElementType::I48
+        && let Ok(values) = array.to_vec::<i64>()
+        && let Some(value) = values.iter().find(|value| !(-(1 << 47)..1 << 47).contains(*value))
+    {
+        return Err(Failure::refused(format!("{name} holds {value}, which does not fit an i48")));
+    }
     // The runtime checks dynamic sizes, against each other too.
     let is_dynamic = wanted.dimensions().is_none() && input.element() == wanted.element;
     if is_dynamic || input.ty() == *wanted {

@@ -62,7 +62,7 @@ pub fn check_apart(flag: &str, output: Option<&Path>, input: &Path) -> Result<()
     let output = output.and_then(|path| fs::canonicalize(path).ok()).filter(|path| path.is_file());
     if output.is_some() && output == fs::canonicalize(input).ok() {
         return Err(Failure::usage(format_args!(
-            "{flag} would replace the program {}",
+            "{flag} would replace {}, which this command reads",
             input.display()
         )));
     }

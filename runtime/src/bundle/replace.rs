@@ -64,10 +64,13 @@ fn reason_to_keep(place: &Path) -> io::Result<Option<String>> {
         if !is_bundle || entry.file_type()?.is_dir() || !own.iter().any(|own| name == own.as_str())
         {
             let is_partly_one = is_bundle == own.is_empty();
-            let advice =
-                if is_partly_one { "; if it is a damaged one, delete it first" } else { "" };
             let name = name.display();
-            return Ok(Some(format!("it holds {name}, which is not part of a bundle{advice}")));
+            return Ok(Some(match is_partly_one {
+                true => format!(
+                    "it holds {name}, but no whole bundle; if it is a damaged one, delete it first"
+                ),
+                false => format!("it holds {name}, which is not part of a bundle"),
+            }));
         }
     }
     Ok(None)

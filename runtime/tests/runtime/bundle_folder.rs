@@ -85,7 +85,7 @@ fn what_only_resembles_a_bundle_is_kept() {
         let root = TempDir::new().unwrap();
         let (file, contents) = (root.path().join(name), r#"{"format_version": 1}"#);
         fs::write(&file, contents).unwrap();
-        assert_error(nothing().bundle().save(root.path()), ErrorKind::Io, "not part of a bundle");
+        assert_error(nothing().bundle().save(root.path()), ErrorKind::Io, "no whole bundle");
         assert_error(nothing().bundle().save(&file), ErrorKind::Io, "it is not a folder");
         assert_eq!(fs::read_to_string(file).unwrap(), contents);
     }

@@ -94,7 +94,10 @@ fn input_types(
     random::types(manifest, at).or_else(|_| {
         // Once more, for the cause.
         let types = manifest.input_types(|input, axis| *at.get(&(input, axis)).unwrap_or(&1));
-        types.map_err(|why| format!("found no sizes that the program takes; give --at ({why})"))
+        types.map_err(|why| match at.is_empty() {
+            true => format!("found no sizes that the program takes; give --at ({why})"),
+            false => format!("found no sizes that the program takes with this --at ({why})"),
+        })
     })
 }
 
