@@ -66,8 +66,14 @@ pub fn emit(source: &Source, options: &Options, stage: Stage) -> Result<Output<S
 pub fn run_passes(source: &Source, options: &Options, pipeline: &str) -> Result<Output<String>> {
     with_module(source, options, |session, module| {
         session.clock.begin("passes");
+        import::inline_weights(session, Op::of(module))?;
         pipeline::run(session, module, pipeline, ErrorKind::Invalid)?;
-        Ok(module.as_operation().to_string())
+        let text = module.as_operation().to_string();
+        if text.contains("dense_resource<") || !session.weights.borrow().is_empty() {
+            let note = Diagnostic::note("the output lacks the values of some weights", None);
+            session.notes.borrow_mut().push(note);
+        }
+        Ok(text)
     })
 }
 
@@ -122,7 +128,7 @@ fn in_new_context<T>(
         weights: Default::default(),
         clock: &clock,
         choices: Default::default(),
-        notes: Default::default(),
+        notes: lifted.notes.clone().into(),
     };
     for op in Op::of(&module).children() {
         session.weights.borrow_mut().reserve(&op.symbol());

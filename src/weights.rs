@@ -27,6 +27,10 @@ impl Weights {
         self.by_name.get(name).cloned().flatten()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_sample.is_empty()
+    }
+
     /// Keeps a name that the program already uses from being given to a weight.
     pub fn reserve(&mut self, name: &str) {
         self.by_name.entry(name.to_owned()).or_default();

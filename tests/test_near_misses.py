@@ -44,6 +44,15 @@ def bytecode():
     return mlir_22(MLP, "--emit-bytecode")
 
 
+def reshape(sizes):
+    rank = sizes.count(",") + 1
+    shape = f"!tosa.shape<{rank}>"
+    return function(
+        f"%0 = tosa.const_shape values(dense<[{sizes}]> : tensor<{rank}xindex>) : () -> {shape}",
+        f"%1 = tosa.reshape %x, %0 : ({T}, {shape}) -> tensor<{'?x' * rank}f32>",
+    )
+
+
 T = "tensor<1x2x2xf32>"
 ZERO = '%c = "tosa.const"() <{value = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>'
 OLD = "unsupported: TOSA from before 1.0: "
@@ -117,6 +126,24 @@ MISSES = {
     "old mul": (function(f"%0 = tosa.mul %x, %x {{shift = 0 : i8}} : ({T}, {T}) -> {T}"), OLD),
     "old axis": (function(f'%0 = "tosa.reverse"(%x) {{axis = 1 : i64}} : ({T}) -> {T}'), OLD),
     "old name": (function(f'%0 = "tosa.div"(%x, %x) : ({T}, {T}) -> {T}'), OLD + ".*tosa.intdiv"),
+    "old list": (
+        function(f'%0 = "tosa.max_pool2d"(%x) {{kernel = [1, 1]}} : ({T}) -> {T}'),
+        OLD + ".*array<i64",
+    ),
+    "old function": (b"module {\n  func @main() { return }\n}", f":2:3: error: {OLD}.*func.func"),
+    "ptx": (b"//\n.version 7.0\n.target sm_80\n", "PTX, not MLIR.*name the folder"),
+    "appended": (MLP + b"\n" * 5000 + "// end".encode("utf-16-le"), "a part of it is in UTF-16"),
+    "no size to infer": (reshape("0, -1"), ":3:8: .*cannot be inferred"),
+    "sizes that overflow": (reshape(f"{2**32}, -1, {2**32}"), ":3:8: .*cannot be inferred"),
+    "many errors": (
+        function(*(f"%{i} = tosa.abs %gone{i} : ({T}) -> {T}" for i in range(500))),
+        r"\A(.*undeclared.*\n.*\n.*\n){20}.*note: 480 more errors are left out\n\Z",
+    ),
+    "our name": (
+        b'{-# dialect_resources: {builtin: {__tosac_literal1: "0x0400000000"}} #-}\n'
+        + function(f'%0 = arith.constant dense<"0x{"AB" * 512}"> : tensor<512xi8>'),
+        ":3:29: .*tosac's own",
+    ),
     "bare name": ("func.func @größe()".encode(), r":1:14: .*U\+00F6.*in quotes"),
     "no-break space": ("func.func\u00a0@main()".encode(), r":1:10: .*U\+00A0.*plain space"),
 }
@@ -138,3 +165,23 @@ def test_a_misspelt_attribute_gets_a_note(name, is_noted):
     done = subprocess.run([tosac_path(), "-"], input=program, capture_output=True, check=True)
     note = f":2:8: note: 'tosa.maximum' ignores the attribute '{name}'; was 'nan_mode' meant?"
     assert done.stderr.count(note.encode()) == done.stderr.count(b"ignores") == is_noted
+
+
+@pytest.mark.parametrize(
+    ("line", "note"),
+    [
+        (
+            f'"tosa.maximum"(%x, %x) <{{nan_mod = "IGNORE"}}> : ({T}, {T}) -> {T}',
+            ":2:33: note: 'tosa.maximum' ignores the attribute 'nan_mod'; was 'nan_mode' meant?\n",
+        ),
+        (
+            f'"tosa.reverse"(%x) <{{axis = 1 : i32, twice}}> {{tag}} : ({T}) -> {T}',
+            ":2:45: note: 'tosa.reverse' ignores the attribute 'twice'\n",
+        ),
+        ('arith.constant dense<"0x01"> : tensor<4xi1>', ":2:29: note: only the first of these"),
+    ],
+)
+def test_what_may_be_misread_gets_a_note(line, note):
+    program = function(f"%0 = {line}")
+    done = subprocess.run([tosac_path(), "-"], input=program, capture_output=True, check=True)
+    assert note in done.stderr.decode() and done.stderr.count(b": note:") == 1

@@ -114,6 +114,35 @@ def test_booleans_as_bits_and_as_bytes(count):
     np.testing.assert_array_equal(run_text(text, [], "--device", "sim"), [flags, flags])
 
 
+@pytest.mark.parametrize("count", [2, 20, 2000])
+@pytest.mark.parametrize("step", [0, 3])
+def test_constants_of_indices(count, step):
+    values, ty = 5 + step * np.arange(count, dtype="<i8"), f"tensor<{count}xindex>"
+    text = f"""func.func @main() -> tensor<{count}xi32> {{
+        %0 = arith.constant dense<"0x{values.tobytes().hex()}"> : {ty}
+        %1 = arith.index_cast %0 : {ty} to tensor<{count}xi32>
+        return %1 : tensor<{count}xi32> }}"""
+    np.testing.assert_array_equal(run_text(text, [], "--device", "sim"), [values])
+
+
+@pytest.mark.parametrize("flags", [[], ["--emit-bytecode"]])
+def test_opt_keeps_the_weights(flags):
+    values, ty = np.arange(300, dtype="<i4"), "tensor<300xi32>"
+    negated = (-values).tobytes().hex()
+    text = f"""func.func @main() -> ({ty}, {ty}) {{
+        %0 = arith.constant dense<"0x{values.tobytes().hex()}"> : {ty}
+        %1 = arith.constant dense_resource<negated> : {ty}
+        return %0, %1 : {ty}, {ty} }}
+    {{-# dialect_resources: {{builtin: {{negated: "0x04000000{negated}"}}}} #-}}"""
+    printed = output(mlir_22(text.encode(), *flags), "opt", "-", "--pass-pipeline", "cse")
+    np.testing.assert_array_equal(run_text(printed, [], "--device", "sim"), [values, -values])
+
+
+def test_a_line_break_after_bytecode():
+    text = EVERY_OPERATION.read_bytes().replace(b"@product", b"@main")
+    assert imported(mlir_22(text, "--emit-bytecode") + b"\n") == imported(text)
+
+
 @pytest.mark.parametrize("saved", SAVED)
 def test_text_as_editors_and_shells_save_it(saved, tmp_path):
     path = tmp_path / "modèle 模型.mlir"

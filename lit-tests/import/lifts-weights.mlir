@@ -3,6 +3,8 @@
 //--- large.mlir
 // Large constants become handles, and equal ones share a handle.
 // RUN: tosac opt %t/large.mlir --pass-pipeline tosac-lift-weights | FileCheck %t/large.mlir --implicit-check-not=dense --implicit-check-not=ml_program.global
+// RUN: tosac opt %t/large.mlir --pass-pipeline tosac-lift-weights 2>&1 >/dev/null | FileCheck %t/large.mlir --check-prefix=NOTE
+// NOTE: note: the output lacks the values of some weights
 // CHECK: ml_program.global_load_const @[[WEIGHT:[^ ]+]] : tensor<20xi8>
 // CHECK: ml_program.global_load_const @[[WEIGHT]] : tensor<20xi8>
 // CHECK: ml_program.global_load_const @[[WEIGHT]] : tensor<20xi8>

@@ -13,7 +13,6 @@ func.func @main() -> tensor<2xi8> {
   %0 = "tosa.const"() <{values = dense_resource<w> : tensor<2xi8>}> : () -> tensor<2xi8>
   return %0 : tensor<2xi8>
 }
-{-# dialect_resources: {builtin: {w: "0x040000000102"}} #-}
 
 //--- unchecked.mlir
 // RUN: exits 1 tosac opt %t/unchecked.mlir --pass-pipeline tosac-tosa-to-linalg | FileCheck %t/unchecked.mlir

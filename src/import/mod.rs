@@ -11,4 +11,4 @@ mod weights;
 pub use entry::select_entry;
 pub use read::{Lifted, read};
 pub use supported::check_operations;
-pub use weights::{lift_weights, resource};
+pub use weights::{inline_weights, lift_weights, resource};

@@ -21,6 +21,7 @@ pub struct Lifted {
     pub(super) shifts: Shifts,
     /// The text whose lines errors count.
     pub(super) text: Text,
+    pub notes: Vec<Diagnostic>,
 }
 
 pub(super) enum Text {
@@ -78,6 +79,8 @@ pub fn read<'c>(
     })?;
     lifted.blobs = scanned.blobs;
     lifted.shifts = scanned.shifts;
+    let note = |(position, message)| Diagnostic::note(message, Some(Place::from(position)));
+    lifted.notes = scanned.notes.into_iter().map(note).collect();
 
     clock.begin("parse");
     // Exporters leave attributes and operations of their own dialects; we refuse the latter by name.

@@ -102,19 +102,9 @@ fn check_widths(function: Op) -> Result<()> {
 
 /// An unknown attribute passes for an exporter's, so a slip in an optional one would go unseen.
 fn misspelt_attributes(op: Op) -> Vec<Diagnostic> {
-    const MOST_SLIPS: usize = 2;
-    let name = op.name();
-    let Some(operation) = operations::find(name.as_bytes()) else { return Vec::new() };
-    let note = |given: String| {
-        let meant = operation.attributes.iter().map(|attribute| attribute.name).find(|meant| {
-            given.len().abs_diff(meant.len()) <= MOST_SLIPS
-                && strsim::levenshtein(&given.to_lowercase(), meant)
-                    <= MOST_SLIPS.min(meant.len() / 3)
-        })?;
-        let message = format!("'{name}' ignores the attribute '{given}'; was '{meant}' meant?");
-        Some(Diagnostic::note(message, op.place()))
-    };
-    op.foreign_attrs().into_iter().filter_map(note).collect()
+    let Some(operation) = operations::find(op.name().as_bytes()) else { return Vec::new() };
+    let slips = op.foreign_attrs().into_iter().filter(|given| operation.meant_by(given).is_some());
+    slips.map(|given| Diagnostic::note(operation.ignores(&given), op.place())).collect()
 }
 
 /// Refuses each kind of operation that cannot be lowered, and calls that cannot be inlined.

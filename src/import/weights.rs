@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use melior::ir::r#type::RankedTensorType;
+use melior::ir::{ShapedTypeLike, TypeLike};
+
 use crate::error::{Error, Result};
 use crate::graph::TensorType;
 use crate::graph::scalar::{Element, ElementExt, Scalar};
@@ -16,16 +19,7 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let mut weights = session.weights.borrow_mut();
     let mut declared = BTreeSet::new();
     for op in module.descendants() {
-        let key = match op.name().as_str() {
-            "tosa.const" => "values",
-            "arith.constant" => "value",
-            _ => continue,
-        };
-        // Lowering refuses what is skipped here, with the better message.
-        let Ok(ty) = describe_tensor(op.result().ty()) else { continue };
-        if !ty.count().is_fixed() {
-            continue;
-        }
+        let Some((key, ty)) = constant(op) else { continue };
         let data = match op.attr(key).and_then(Attr::dense) {
             Some(Dense::Bytes(data)) => Arc::new(data),
             Some(Dense::Resource(name)) => {
@@ -34,7 +28,10 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             _ => continue,
         };
         let (b, size) = (Builder::before(session.context, op), ty.element.bytes());
-        if data[size..] == data[..data.len() - size] {
+        if is_of_indices(op) {
+            // A handle would be of i64, and its users want `index`.
+            op.set_attr(key, b.dense_of(op.result().ty(), &ty, &data));
+        } else if data[size..] == data[..data.len() - size] {
             op.set_attr(key, b.splat(Ty::from(&ty), Scalar::read(ty.element, &data, 0)));
         } else if ty.count().fixed() <= LITERAL_LIMIT {
             op.set_attr(key, b.dense(&ty, &data));
@@ -48,6 +45,37 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Gives constants their values back, so that upstream's passes see them and they are printed.
+pub fn inline_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    for op in module.descendants() {
+        if let Some((key, ty)) = constant(op)
+            && let Some(Dense::Resource(name)) = op.attr(key).and_then(Attr::dense)
+            && session.lifted.blobs.contains_key(&name)
+        {
+            let data = resource(session, &name, &ty).map_err(|error| error.or_at(op.place()))?;
+            let b = Builder::before(session.context, op);
+            op.set_attr(key, b.dense_of(op.result().ty(), &ty, &data));
+        }
+    }
+    Ok(())
+}
+
+/// The name of the attribute with a constant's values, and their type.
+fn constant(op: Op) -> Option<(&'static str, TensorType)> {
+    let key = match op.name().as_str() {
+        "tosa.const" => "values",
+        "arith.constant" => "value",
+        _ => return None,
+    };
+    // Lowering refuses what is skipped here, with the better message.
+    let ty = describe_tensor(op.result().ty()).ok()?;
+    ty.count().is_fixed().then_some((key, ty))
+}
+
+fn is_of_indices(constant: Op) -> bool {
+    RankedTensorType::try_from(constant.result().ty()).is_ok_and(|ty| ty.element().is_index())
 }
 
 /// The values that the scan lifted under `name`.

@@ -248,6 +248,11 @@ impl<'c> Builder<'c> {
 
     /// A dense constant from a tensor's bytes.
     pub fn dense(self, ty: &TensorType, data: &[u8]) -> Attribute<'c> {
+        self.dense_of(self.ty(ty), ty, data)
+    }
+
+    /// The same for MLIR's type `shaped`, which `ty` describes.
+    pub fn dense_of(self, shaped: Type<'c>, ty: &TensorType, data: &[u8]) -> Attribute<'c> {
         assert_eq!(data.len() as i64, ty.bytes().fixed());
         let packed: Vec<u8>;
         let data = if ty.element == Element::I48 {
@@ -256,7 +261,7 @@ impl<'c> Builder<'c> {
         } else {
             data
         };
-        let shaped = self.ty(ty).to_raw();
+        let shaped = shaped.to_raw();
         let truths = || data.iter().map(|&byte| i32::from(byte)).collect::<Vec<i32>>();
         // SAFETY: the buffer has the type's size, as asserted, and MLIR copies it.
         unsafe {

@@ -14,10 +14,12 @@ use mlir_sys::{MlirExternalPass, MlirExternalPassCallbacks, MlirOperation};
 
 use super::Op;
 use super::op::place;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Diagnostic, Error, ErrorKind, Result};
 
 /// MLIR may quote a whole constant in a message.
 const MESSAGE_LIMIT: usize = 400;
+/// One mistake may bring an error for each line.
+const MAX_ERRORS: usize = 20;
 
 /// Runs `work`. If it gives nothing, fails with the errors that MLIR reported, as of `kind`.
 pub fn collect_errors<T>(
@@ -40,7 +42,13 @@ pub fn collect_errors<T>(
     let outcome = work();
     context.detach_diagnostic_handler(handler);
     outcome.ok_or_else(|| {
-        Error::all(errors.take()).err().unwrap_or_else(|| Error::new(kind, "MLIR gave no reason"))
+        let mut errors = errors.take();
+        if errors.len() > MAX_ERRORS {
+            let message = format!("{} more errors are left out", errors.len() - MAX_ERRORS);
+            errors.truncate(MAX_ERRORS);
+            errors.push(Error { diagnostics: vec![Diagnostic::note(message, None)] });
+        }
+        Error::all(errors).err().unwrap_or_else(|| Error::new(kind, "MLIR gave no reason"))
     })
 }
 

@@ -33,6 +33,7 @@ const POINTER: &str = "a Git LFS pointer, not the model itself; fetch that with 
 const JSON: &str = "JSON, not MLIR; if it is a TOSA graph, convert it with tosa-tools' \
     `tosa-translate --deserialize-json`, and if it is a bundle's manifest, name the folder";
 const SPIRV: &str = "SPIR-V, not MLIR; `tosac disasm` reads it";
+const GENERATED: &str = "GPU source or PTX, not MLIR; if it is a bundle's, name the folder";
 const UTF32: &str = "text in UTF-32; save it as UTF-8";
 const MANGLED: &str = "MLIR bytecode that was saved as text, as PowerShell's `>` does, which \
     destroys it; write it again with the tool's own -o";
@@ -81,7 +82,7 @@ fn check_start(file: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn zero_byte() -> Error {
-    Error::invalid("a zero byte; this is not MLIR text")
+    Error::invalid("a zero byte; this is not MLIR text, or a part of it is in UTF-16")
 }
 
 fn by_content(head: &[u8]) -> Option<&'static str> {
@@ -104,6 +105,7 @@ fn by_content(head: &[u8]) -> Option<&'static str> {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => UTF32,
         [b'M', b'L', 0x80.. | b'?', ..] if has("MLIR") => MANGLED,
         _ if head.starts_with(b"version https://git-lfs") => POINTER,
+        _ if ["\n.target sm_", "\n#include <"].into_iter().any(has) => GENERATED,
         _ if after_brace.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"")) => JSON,
         _ => return None,
     })

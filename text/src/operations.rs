@@ -42,6 +42,22 @@ pub fn tosa() -> impl Iterator<Item = &'static Operation> {
 }
 
 impl Operation {
+    /// The attribute that `given` may be a slip for.
+    pub fn meant_by(&self, given: &str) -> Option<&'static str> {
+        const MOST_SLIPS: usize = 2;
+        self.attributes.iter().map(|attribute| attribute.name).find(|meant| {
+            given.len().abs_diff(meant.len()) <= MOST_SLIPS
+                && strsim::levenshtein(&given.to_lowercase(), meant)
+                    <= MOST_SLIPS.min(meant.len() / 3)
+        })
+    }
+
+    /// What to say of an attribute that it does not have.
+    pub fn ignores(&self, given: &str) -> String {
+        let guess = self.meant_by(given).map(|meant| format!("; was '{meant}' meant?"));
+        format!("'{}' ignores the attribute '{given}'{}", self.name, guess.unwrap_or_default())
+    }
+
     pub(crate) fn attribute(&self, name: &[u8]) -> Option<&'static Attribute> {
         self.attributes.iter().find(|each| each.name.as_bytes() == name)
     }

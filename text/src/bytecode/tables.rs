@@ -52,7 +52,8 @@ pub struct Tables<'b> {
 impl<'b> Tables<'b> {
     pub fn read(mut file: Cursor<'b>, version: u64) -> Result<Tables<'b>> {
         let mut sections = [None; PROPERTIES + 1];
-        while !file.is_empty() {
+        // A script may add a line break, which starts no section.
+        while !matches!(file.rest(), b"" | b"\n" | b"\r\n") {
             let (number, contents) = file.section()?;
             match sections.get_mut(usize::from(number)) {
                 Some(section @ None) => *section = Some(contents),

@@ -3,6 +3,8 @@
 
 mod aliases;
 mod edit;
+mod properties;
+mod reshapes;
 mod types;
 mod upgrade;
 mod weights;
@@ -14,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::formats::zero_byte;
 use crate::lex::{Kind, Lexer, Token};
 use crate::limits::{MAX_NESTING, MAX_OPERATIONS, MAX_TEXT, MAX_TOKEN};
+use crate::operations::{self, Operation};
 use crate::place::Position;
 use aliases::Aliases;
 use edit::Editor;
@@ -26,6 +29,7 @@ pub use weights::{Blob, Blobs, no_data};
 
 /// More names than this explain nothing more.
 const MAX_MENTIONS: usize = 2000;
+const MAX_NOTES: usize = 20;
 
 pub struct Scanned {
     /// For MLIR's parser.
@@ -33,6 +37,8 @@ pub struct Scanned {
     pub blobs: Blobs,
     pub shifts: Shifts,
     pub clues: Clues,
+    /// Of text that may not mean what its writer meant. Positions are in the changed text.
+    pub notes: Vec<(Position, String)>,
 }
 
 /// What may explain a failure of MLIR's parser, which stops at its first error.
@@ -65,17 +71,20 @@ pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
         brackets: Vec::new(),
         operators: 0,
         operations: 0,
+        current: None,
         header: None,
         aliases: Aliases::default(),
         mentioned: HashSet::new(),
         clues: Clues::default(),
+        notes: Vec::new(),
+        empty_shapes: HashSet::new(),
         blobs,
         singles: Vec::new(),
         shapes: HashMap::new(),
         release,
     };
     scanner.run()?;
-    let Scanner { editor, blobs, mut clues, brackets, singles, .. } = scanner;
+    let Scanner { editor, blobs, mut clues, notes, brackets, singles, .. } = scanner;
     clues.unclosed = brackets.last().map(|bracket| Position::of(text, bracket.token.start).line);
     let (mut changed, shifts) = editor.finish();
     singles.iter().try_for_each(|single| single.fill(text, &mut changed, &blobs))?;
@@ -88,7 +97,7 @@ pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
         let chunks = error.as_bytes().utf8_chunks();
         chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect()
     });
-    Ok(Scanned { text, blobs, shifts, clues })
+    Ok(Scanned { text, blobs, shifts, clues, notes })
 }
 
 #[derive(Default)]
@@ -102,6 +111,8 @@ struct Bracket<'t> {
     closing: Option<&'static str>,
     /// Whether it holds an attribute's value in the newer syntax.
     is_value: bool,
+    /// Whether it is the `<` of an operation's `<{...}>`.
+    has_properties: bool,
 }
 
 struct Scanner<'t> {
@@ -115,10 +126,15 @@ struct Scanner<'t> {
     /// How many the current affine expression has had.
     operators: usize,
     operations: usize,
+    /// The latest operation, if the table has it.
+    current: Option<&'static Operation>,
     header: Option<Header>,
     aliases: Aliases<'t>,
     mentioned: HashSet<(&'t [u8], bool)>,
     clues: Clues,
+    notes: Vec<(Position, String)>,
+    /// The values of this function that are shapes with a size to infer, and no elements.
+    empty_shapes: HashSet<&'t [u8]>,
     blobs: Blobs,
     singles: Vec<Single<'t>>,
     /// Of the aliases that stand for tensor types.
@@ -176,6 +192,9 @@ impl<'t> Scanner<'t> {
             b"tensor" | b"vector" | b"memref" => self.shaped_type(token),
             b"dense_resource" => self.use_of_resource(token),
             b"array" => self.array_type(),
+            b"func" if self.is_old_function() => {
+                Err(Error::unsupported(before_1_0("'func' gave way to 'func.func'")))
+            }
             b"dense" | b"opaque" => self.check_not_elided(token),
             _ if self.names_an_operation(token) => {
                 self.check_listed_elements(token).and_then(|()| self.operation(token))
@@ -246,7 +265,8 @@ impl<'t> Scanner<'t> {
         let [last, before] = self.previous;
         let follows_a_dialect = token.is("<") && matches!(last.text, [b'#' | b'!', ..]);
         let (is_opaque, key) = (self.is_opaque() || follows_a_dialect, before.unquoted());
-        self.brackets.push(Bracket { token, key, is_opaque, closing, is_value });
+        let has_properties = token.is("<") && last.is(")") && !is_opaque;
+        self.brackets.push(Bracket { token, key, is_opaque, closing, is_value, has_properties });
         self.aliases.reach(self.brackets.len())
     }
 
@@ -324,7 +344,15 @@ impl<'t> Scanner<'t> {
         if token.text.contains(&b'.') {
             self.mention(token, false);
         }
+        self.current = operations::find(token.unquoted());
+        self.check_reshape(token)?;
         self.begin_header(token)
+    }
+
+    fn note(&mut self, token: Token, message: String) {
+        if self.notes.len() < MAX_NOTES && self.notes.iter().all(|(_, each)| *each != message) {
+            self.notes.push((self.editor.position(token.start), message));
+        }
     }
 
     fn mention(&mut self, token: Token<'t>, is_type: bool) {

@@ -79,8 +79,7 @@ fn operands(lexer: &mut Lexer) -> usize {
 impl<'t> Scanner<'t> {
     pub(super) fn begin_header(&mut self, name: Token<'t>) -> Result<()> {
         self.header = None;
-        let is_tosa = name.unquoted().starts_with(b"tosa.");
-        let Some(operation) = is_tosa.then(|| operations::find(name.unquoted())).flatten() else {
+        let Some(operation) = self.current.filter(|each| each.name.starts_with("tosa.")) else {
             return Ok(());
         };
         let (mut ahead, is_generic) = (self.lexer, name.kind == Kind::String);
@@ -116,6 +115,7 @@ impl<'t> Scanner<'t> {
 
     /// A word or a string, which may be the name of one of the current operation's attributes.
     pub(super) fn attribute(&mut self, name: Token<'t>) -> Result<()> {
+        self.check_property(name);
         let Some(header) = self.header else { return Ok(()) };
         let mut ahead = self.lexer;
         match self.brackets.get(header.depth..) {
@@ -204,6 +204,9 @@ impl<'t> Scanner<'t> {
                 None
             }
             Some(Form::I32) if ahead.take(&[":", "i64"]) => Some("an i32 here".into()),
+            Some(Form::Array(element)) if value.is("[") => {
+                Some(format!("array<{element}: ...> in place of this list"))
+            }
             None if is_unsigned_cast(operation, name) && !value.is("false") => {
                 return Err(lacking(operation, name));
             }
@@ -219,6 +222,13 @@ impl<'t> Scanner<'t> {
             self.clues.outdated = Some((self.editor.position(name.start), message));
         }
         Ok(())
+    }
+
+    /// Whether the `func` that has just been read starts a function.
+    pub(super) fn is_old_function(&self) -> bool {
+        let mut ahead = self.lexer;
+        ahead.take(&["private"]);
+        ahead.peek().text.starts_with(b"@") && !self.is_opaque()
     }
 
     /// `#tosa.target_env<...>` and its like say nothing of results, and change with each version.

@@ -15,7 +15,11 @@ const LIFTED_DIGITS: usize = 512;
 /// A resource starts with its alignment, in four bytes.
 const EMPTY_RESOURCE: &str = "\"0x04000000\"";
 
+const LITERAL: &str = "__tosac_literal";
 const ELIDED: &str = "__elided__";
+
+const ONE_BYTE: &str = "only the first of these booleans is true, as MLIR 22 reads them; if all \
+    are, as LLVM 24 reads them, write dense<true>";
 
 /// Data from the file, whose type only the parsed program tells.
 pub struct Blob {
@@ -110,11 +114,15 @@ impl<'t> Scanner<'t> {
         let shape = ahead.take(&[">", ":"]).then(|| self.tensor_type(ahead)).flatten();
         // One byte is a splat to LLVM 24. To MLIR 22 it is up to eight elements, or a splat if all ones.
         let is_newer = self.brackets.iter().any(|bracket| bracket.is_value);
-        if shape.is_some_and(|shape| shape.element.is("i1") && (is_newer || shape.count > 8))
+        if let Some(shape) = shape.filter(|shape| shape.element.is("i1") && shape.count > 1)
             && string.is("\"0x01\"")
             && !self.is_opaque()
         {
-            self.editor.replace(string.range(), "true");
+            if is_newer || shape.count > 8 {
+                self.editor.replace(string.range(), "true");
+            } else {
+                self.note(string, ONE_BYTE.into());
+            }
             return Ok(());
         }
         let is_lifted = match shape {
@@ -127,12 +135,20 @@ impl<'t> Scanner<'t> {
         };
         if is_lifted && !self.is_opaque() {
             let data = Arc::new(self.decode(digits)?);
-            let name = format!("__tosac_literal{}", self.blobs.len());
+            let name = format!("{LITERAL}{}", self.blobs.len());
             self.editor.replace(dense.range(), "dense_resource");
             self.editor.replace(string.range(), &name);
-            self.blobs.insert(name, Blob { data, is_literal: true });
+            self.keep(name, Blob { data, is_literal: true })?;
         }
         Ok(())
+    }
+
+    fn keep(&mut self, name: String, blob: Blob) -> Result<()> {
+        let why = match name.starts_with(LITERAL) {
+            true => "names that start with __tosac_ are tosac's own; rename the file's resources",
+            false => "an earlier resource has this name too",
+        };
+        self.blobs.insert(name, blob).map_or(Ok(()), |_| Err(Error::invalid(why)))
     }
 
     /// `name: "0x..."` loses its data.
@@ -145,10 +161,8 @@ impl<'t> Scanner<'t> {
         let keys: Vec<&[u8]> = self.brackets[1..].iter().map(|bracket| bracket.key).collect();
         if keys == [&b"dialect_resources"[..], b"builtin"] {
             let blob = Blob { data, is_literal: false };
-            if self.blobs.insert(unescape(name.unquoted()), blob).is_some() {
-                let error = Error::invalid("an earlier resource has this name too");
-                return Err(error.or_at(self.text, name.start));
-            }
+            self.keep(unescape(name.unquoted()), blob)
+                .map_err(|error| error.or_at(self.text, name.start))?;
         }
         self.editor.replace(string.range(), EMPTY_RESOURCE);
         Ok(())
