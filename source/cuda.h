@@ -1,6 +1,11 @@
 // CUDA's own helpers. They need no header, so that NVRTC needs no toolkit. What is written in PTX
 // stands under __CUDACC__, and the sim device has functions of the same names.
 
+//@ start_copy mma_f16 mma_bf16
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+#error "these kernels need sm_80 or later: give tosac the --arch of this GPU"
+#endif
+
 //@ KERNEL
 #ifndef KERNEL
 #define KERNEL extern "C" __global__

@@ -3,7 +3,8 @@
 // RUN: tosac %s --target metal | FileCheck %s --check-prefixes=CHECK,METAL
 
 // CHECK: // Math mode: safe.
-// METAL: #pragma METAL fp contract(off)
+// METAL: #pragma METAL fp math_mode(safe)
+// METAL-NEXT: #pragma METAL fp contract(off)
 // CHECK-NOT: shuffle
 // CHECK-NOT: shared_memory
 // CHECK: struct tanh_0_sizes {

@@ -31,7 +31,13 @@ pub fn bundle<'c>(session: &Session<'c>, module: &mut Module<'c>) -> Result<Bund
     let code = match language {
         Some(language) => {
             shared_memory::check_limit(session, Op::of(module))?;
-            source::write(language, Op::of(module), &manifest, &weights)?
+            source::write(
+                language,
+                session.machine.subgroup_size,
+                Op::of(module),
+                &manifest,
+                &weights,
+            )?
         }
         None if session.machine.profile.is_some() => {
             run_stage(session, module, "spirv")?;

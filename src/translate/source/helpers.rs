@@ -1,5 +1,6 @@
 //! Picks the helper functions and types that some code uses. In the files of `source/`, each
 //! starts with a line `//@ NAME`, and uses only those before it. A language's own replaces a common one.
+//! An entry with an `#error` checks the GPU for all the helpers that its line names.
 
 use std::collections::HashSet;
 
@@ -25,7 +26,7 @@ fn entries(file: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 pub fn names(file: &str) -> impl Iterator<Item = &str> {
-    entries(file).map(|(name, _)| name)
+    entries(file).flat_map(|(names, _)| names.split(' '))
 }
 
 /// `text` with each word as `spell` gives it.
@@ -40,14 +41,16 @@ pub fn respelled<'t>(text: &'t str, spell: impl Fn(&'t str) -> &'t str) -> Strin
 }
 
 /// The definitions that `code` needs, in an order that compiles.
-pub fn needed_by(language: &Language, code: &str) -> String {
+pub fn needed_by(language: &Language, code: &str, subgroup_size: i64) -> String {
     let mut all: Vec<(String, String)> = Vec::new();
     let own: Vec<&str> = names(language.helpers).collect();
     let common = entries(COMMON_HELPERS)
         .filter(|(name, _)| !own.contains(name) && language.word(name) == *name);
     let (types, functions): (Vec<_>, Vec<_>) =
         common.partition(|(_, text)| text.contains("using "));
-    for (name, text) in types.into_iter().chain(entries(language.helpers)).chain(functions) {
+    let (checks, helpers): (Vec<_>, Vec<_>) =
+        entries(language.helpers).partition(|(_, text)| text.contains("#error"));
+    for (name, text) in [checks, types, helpers, functions].concat() {
         if name != VECTORS {
             all.push((name.into(), respelled(text.trim_end(), |word| language.word(word))));
             continue;
@@ -60,10 +63,11 @@ pub fn needed_by(language: &Language, code: &str) -> String {
         }
     }
 
-    let mut used: HashSet<&str> = tokens(code).collect();
+    let subgroup = format!("SUBGROUP_{subgroup_size}");
+    let mut used: HashSet<&str> = tokens(code).chain([subgroup.as_str()]).collect();
     let mut text = String::new();
-    for (name, definition) in all.iter().rev() {
-        if used.contains(name.as_str()) {
+    for (names, definition) in all.iter().rev() {
+        if names.split(' ').any(|name| used.contains(name)) {
             used.extend(tokens(definition));
             let is_alias = |text: &str| text.starts_with("using ");
             let gap = if is_alias(definition) && is_alias(&text) { "\n" } else { "\n\n" };

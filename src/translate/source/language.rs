@@ -32,7 +32,7 @@ pub const COMMON_HELPERS: &str = include_str!("../../../source/common.h");
 
 const CUDA: Language = Language {
     extension: "cu",
-    preamble: "// Math mode: safe. Do not compile with --use_fast_math.\n",
+    preamble: include_str!("../../../source/cuda_preamble.h"),
     helpers: include_str!("../../../source/cuda.h"),
     words: &[
         (GROUP, "blockIdx.x"),
@@ -50,9 +50,7 @@ const CUDA: Language = Language {
 
 const HIP: Language = Language {
     extension: "hip",
-    preamble: "// Math mode: safe. Do not compile with -ffast-math.\n\n\
-               #ifndef __HIPCC_RTC__\n#include <hip/hip_runtime.h>\n#endif\n\n\
-               #pragma clang fp contract(off)\n",
+    preamble: include_str!("../../../source/hip_preamble.h"),
     helpers: include_str!("../../../source/hip.h"),
     words: &[
         (GROUP, "blockIdx.x"),
@@ -73,9 +71,7 @@ const HIP: Language = Language {
 
 const METAL: Language = Language {
     extension: "metal",
-    preamble: "// Math mode: safe. Compile with -fno-fast-math, since Metal's default loses NaN and infinities.\n\n\
-               #include <metal_stdlib>\nusing namespace metal;\n\n\
-               #ifdef __METAL_VERSION__\n#pragma METAL fp contract(off)\n#endif\n",
+    preamble: include_str!("../../../source/metal_preamble.h"),
     helpers: include_str!("../../../source/metal.h"),
     words: &[
         (GROUP, "group_position"),

@@ -37,6 +37,7 @@ impl Language {
 /// The code files, by name.
 pub fn write(
     language: &'static Language,
+    subgroup_size: i64,
     module: Op,
     manifest: &Manifest,
     weights: &[Tensor],
@@ -60,7 +61,7 @@ pub fn write(
         "{}{}\n{}{code}",
         printer.text,
         language.preamble,
-        helpers::needed_by(language, &code)
+        helpers::needed_by(language, &code, subgroup_size)
     );
 
     let mut files = BTreeMap::from([(language.kernel_file(), format!("{}\n", text.trim_end()))]);
