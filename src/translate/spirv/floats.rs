@@ -19,15 +19,16 @@ impl Code {
         let bits = (value as f32).to_bits();
         match ty {
             T::Float(64) => Ok(self.constant(ty, value.to_bits())),
-            // WGSL has no such literals, and refuses a constant expression that makes one.
-            _ if !value.is_finite() && self.module.profile.is_portable => {
+            // WGSL has no such literals, and refuses a constant expression that makes one. naga
+            // prints the greatest f32 rounded up, which browsers refuse too.
+            _ if u64::from(bits) & MAGNITUDE >= INFINITY - 1 && self.module.profile.is_portable => {
                 self.call("float_from_bits", &[self.number(bits)], |x| Ok(self.cast(x[0], F32)))
             }
             _ => Ok(self.constant(ty, bits.into())),
         }
     }
 
-    fn bits(&self, x: Val) -> Val {
+    pub fn bits(&self, x: Val) -> Val {
         self.cast(x, T::Int(if x.ty == F32 { 32 } else { 64 }))
     }
 
@@ -46,14 +47,14 @@ impl Code {
             MulF if self.is_zero(b) => self.times_zero(a, b)?,
             MulF if self.is_zero(a) => self.times_zero(b, a)?,
             MulF => self.mul_floats(a, b),
-            DivF => self.binary(Op::FDiv, a, b),
+            DivF => self.quotient(a, b)?,
             NegF => self.op(Op::FNegate, a.ty, x),
             AbsF => self.function(Glsl::FAbs, x),
             Fma if self.is_zero(a) || self.is_zero(x[1]) => {
                 self.add_floats(self.floating(MulF, &x[..2])?, b)
             }
             Fma => self.function(Glsl::Fma, x),
-            Sqrt => self.function(Glsl::Sqrt, x),
+            Sqrt => self.square_root(a)?,
             Floor => self.function(Glsl::Floor, x),
             Ceil => self.function(Glsl::Ceil, x),
             RoundEven => self.function(Glsl::RoundEven, x),

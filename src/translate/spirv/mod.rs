@@ -6,6 +6,7 @@ mod arguments;
 mod buffers;
 mod code;
 mod constants;
+mod division;
 mod floats;
 mod integers;
 mod kernel;

@@ -54,7 +54,19 @@ fn as_wgsl(module: &Module, info: &ModuleInfo, shader: &mut Shader) -> Result<St
     }
     let entry = text.split_once("@compute").and_then(|(_, rest)| name_after(rest, "fn ", "("));
     shader.entry_point = entry.ok_or_else(|| failed("it wrote no entry point"))?;
-    Ok(text)
+    Ok(with_uniform_group(&text).unwrap_or(text))
+}
+
+/// naga's entry point copies the workgroup's id to a private variable, and calls the kernel. WGSL allows
+/// a barrier under a test of the id only if it comes as a parameter, so one of that name hides the variable.
+fn with_uniform_group(text: &str) -> Option<String> {
+    let (functions, entry) = text.split_once("@compute")?;
+    let id = name_after(entry, "@builtin(workgroup_id)", ":")?;
+    let variable = words(entry.split_once(&format!(" = {id};"))?.0).next_back()?;
+    let kernel = words(entry.split_once("();")?.0).next_back()?;
+    let head = format!("fn {kernel}({variable}: vec3<u32>)");
+    let functions = functions.replace(&format!("fn {kernel}()"), &head);
+    Some(format!("{functions}@compute{}", entry.replace("();", &format!("({id});"))))
 }
 
 fn as_glsl(module: &Module, info: &ModuleInfo, shader: &mut Shader) -> Result<String> {
