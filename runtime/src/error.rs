@@ -8,6 +8,7 @@ use std::{fmt, io};
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    is_of_present_device: bool,
 }
 
 /// The classes of [`Error`].
@@ -41,7 +42,16 @@ impl Error {
     }
 
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), is_of_present_device: false }
+    }
+
+    /// Whether it comes from opening a device that the driver lists, so that more may follow it.
+    pub fn is_of_present_device(&self) -> bool {
+        self.is_of_present_device
+    }
+
+    pub(crate) fn of_present_device(self) -> Self {
+        Self { is_of_present_device: true, ..self }
     }
 
     pub(crate) fn io(verb: &str, path: &Path, error: io::Error) -> Self {
@@ -50,7 +60,7 @@ impl Error {
 
     /// Says where, or while doing what, the error arose.
     pub(crate) fn context(self, context: impl fmt::Display) -> Self {
-        Self::new(self.kind, format!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 }
 

@@ -22,6 +22,9 @@ pub fn devices() -> Result<(), Failure> {
                     let remark = if device.is_simulated() { ", on the CPU" } else { "" };
                     rows.push([name.into(), index.to_string(), format!("{device}{remark}")]);
                 }
+                Err(why) if why.is_of_present_device() => {
+                    rows.push([name.into(), index.to_string(), why.to_string()]);
+                }
                 Err(why) => {
                     rows.extend((index == 0).then(|| [name.into(), "-".into(), why.to_string()]));
                     break;

@@ -30,9 +30,8 @@ fn linear(k: &mut Kernel, f: &Function, domain: &[Size], width: i64) -> String {
     let count: Size = domain.iter().product();
     let width = if count.is_at_most(TAIL_THRESHOLD - 1) { count.alignment(width) } else { width };
     let (vectors, tail) = (count.floor_div(width), count.modulo(width));
-    let subgroup = k.machine.subgroup_size;
-    let threads =
-        vectors.as_fixed().map_or(THREADS, |n| THREADS.min(div_ceil(n, subgroup) * subgroup));
+    let (subgroup, most) = (k.machine.subgroup_size, THREADS.min(k.machine.max_threads));
+    let threads = vectors.as_fixed().map_or(most, |n| most.min(div_ceil(n, subgroup) * subgroup));
     let id = k.launch_threads(vectors.max(1).ceil_div(threads), threads);
     k.name(&id, "id");
 

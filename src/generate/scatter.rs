@@ -13,7 +13,8 @@ pub fn generate(k: &mut Kernel, indices: TensorId, updates: TensorId, result: Te
     let tensors = k.tensors;
     let (ty, rows) = (&tensors[updates].ty, tensors.shape(result)[1]);
     let width = ty.shape[2].alignment(k.vector_width(ty.element));
-    let id = k.launch_threads(ty.count().ceil_div(width * THREADS), THREADS);
+    let threads = THREADS.min(k.machine.max_threads);
+    let id = k.launch_threads(ty.count().ceil_div(width * threads), threads);
     let (unit, inside) = k.clamp(id, ty.count().floor_div(width));
     k.when(&inside, |k| {
         let lanes = |first: Index| (0..width).map(|lane| &first + lane).collect::<Vec<Index>>();

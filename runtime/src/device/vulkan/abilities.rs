@@ -22,6 +22,8 @@ pub struct Abilities {
     pub max_sized_subgroups: Option<u32>,
     /// Each N for which a subgroup has N x N x N products of f16 matrices, summed in f32.
     pub matrix_sides: Vec<u32>,
+    pub denorm_independence: vk::ShaderFloatControlsIndependence,
+    pub rounding_independence: vk::ShaderFloatControlsIndependence,
     /// Features and properties, as the specification names them.
     names: BTreeSet<String>,
 }
@@ -113,6 +115,8 @@ impl Abilities {
                 true => matrix_sides(instance, device)?,
                 false => Vec::new(),
             },
+            denorm_independence: floats.denorm_behavior_independence,
+            rounding_independence: floats.rounding_mode_independence,
             names,
         };
         Ok((abilities, features))
@@ -220,6 +224,13 @@ fn property_names(
 
 fn matrix_sides(instance: &Instance, device: vk::PhysicalDevice) -> Result<Vec<u32>, Error> {
     let functions = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
+    let mut matrices = vk::PhysicalDeviceCooperativeMatrixPropertiesKHR::default();
+    let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut matrices);
+    // SAFETY: the device has the extension.
+    unsafe { instance.raw.get_physical_device_properties2(device, &mut chain) };
+    if !matrices.cooperative_matrix_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
+        return Ok(Vec::new());
+    }
     // SAFETY: the device has the extension.
     let shapes = unsafe { functions.get_physical_device_cooperative_matrix_properties(device) };
     let (half, single) = (vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32);

@@ -16,6 +16,8 @@ pub enum Purpose {
     Upload,
     Download,
     Parameters,
+    /// Shaders write it, and the host reads it in place.
+    Flags,
 }
 
 /// Its owner waits for the device before touching or dropping it.
@@ -41,6 +43,7 @@ impl Buffer {
             Purpose::Upload => Usage::TRANSFER_SRC,
             Purpose::Download => Usage::TRANSFER_DST,
             Purpose::Parameters => Usage::UNIFORM_BUFFER,
+            Purpose::Flags => Usage::STORAGE_BUFFER,
         };
         if has_address {
             usage |= Usage::SHADER_DEVICE_ADDRESS;
@@ -124,7 +127,7 @@ fn memory_type(
     let choices: &[Property] = match purpose {
         Purpose::Tensors => &[Property::DEVICE_LOCAL],
         Purpose::Upload => &[host],
-        Purpose::Download => &[host | Property::HOST_CACHED, host],
+        Purpose::Download | Purpose::Flags => &[host | Property::HOST_CACHED, host],
         Purpose::Parameters => &[host | Property::DEVICE_LOCAL, host],
     };
     let first_with = |&wanted: &Property| {

@@ -24,6 +24,10 @@ impl Gpu {
     pub fn open(index: u32) -> Result<Self, Error> {
         let instance = Instance::new()?;
         let physical = instance.device(index)?;
+        Self::of(instance, physical).map_err(Error::of_present_device)
+    }
+
+    fn of(instance: Instance, physical: vk::PhysicalDevice) -> Result<Self, Error> {
         let (abilities, mut features) = Abilities::of(&instance, physical)?;
         // SAFETY: the device is one of this instance's.
         let families =

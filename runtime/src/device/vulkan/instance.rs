@@ -95,7 +95,7 @@ impl Instance {
         Ok(instance)
     }
 
-    /// Discrete GPUs come first and CPUs last, so that device 0 is the one to use.
+    /// Discrete GPUs come first and CPUs last but for what is too old, so that device 0 is the one to use.
     pub fn device(&self, index: u32) -> Result<vk::PhysicalDevice, Error> {
         let _guard = LOADING.lock();
         // SAFETY: the instance is valid.
@@ -106,7 +106,9 @@ impl Instance {
         };
         devices.sort_by_key(|&device| {
             // SAFETY: the device is one of this instance's.
-            match unsafe { self.raw.get_physical_device_properties(device) }.device_type {
+            let properties = unsafe { self.raw.get_physical_device_properties(device) };
+            match properties.device_type {
+                _ if properties.api_version < vk::API_VERSION_1_1 => 3,
                 vk::PhysicalDeviceType::DISCRETE_GPU => 0,
                 vk::PhysicalDeviceType::CPU => 2,
                 _ => 1,

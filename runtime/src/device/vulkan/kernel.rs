@@ -6,7 +6,10 @@ use ash::vk;
 
 use super::abilities::Abilities;
 use super::command::{Batch, Command, Launch, Operand, ParameterBlock};
+use super::editor::Editor;
+use super::float_controls::ask_for_ieee;
 use super::gpu::Gpu;
+use super::loop_limit::LoopWatch;
 use super::memory::Memory;
 use super::pipeline::{Module, Pipeline};
 use super::spirv::Needs;
@@ -25,6 +28,7 @@ pub struct LoadedKernel {
     shader: Shader,
     accesses: Vec<Access>,
     module: Arc<Module>,
+    watch: Option<LoopWatch>,
     /// With the values of their constants. Launches use the latest.
     pipelines: Recent<(Vec<i32>, Arc<Pipeline>)>,
 }
@@ -36,11 +40,16 @@ impl LoadedKernel {
         let needs = Needs::of(&words)?;
         check_interface(&needs, &shader)?;
         check_device(&gpu.abilities, needs, kernel, &shader)?;
+        let mut module = Editor::new(&words)?;
+        ask_for_ieee(&mut module, &shader.entry_point, &gpu.abilities)?;
+        let watch = LoopWatch::add(gpu, &mut module, &shader)?;
+        let added = watch.as_ref().map(|watch| watch.binding);
         Ok(Self {
             name: kernel.name.clone(),
             gpu: gpu.clone(),
             accesses: kernel.bindings.iter().map(|binding| binding.access).collect(),
-            module: Arc::new(Module::new(gpu, &words, &shader)?),
+            module: Arc::new(Module::new(gpu, &module.finish(), &shader, added)?),
+            watch,
             shader,
             pipelines: Recent::new(KEPT_PIPELINES),
         })
@@ -86,6 +95,7 @@ impl LoadedKernel {
             }
             operands.push(Operand { range: memory.words(span), access, binding: slot.binding });
         }
+        operands.extend(self.watch.as_ref().map(LoopWatch::operand));
         values.extend(parameters.iter().flat_map(|value| value.to_le_bytes()));
         values.resize(values.len().max(1).next_multiple_of(16), 0);
 
@@ -100,6 +110,12 @@ impl LoadedKernel {
         let pipeline = self.pipelines.latest().expect("a plan specializes its kernels").1.clone();
         batch.commands.push(Command::Launch(Launch { pipeline, grid, operands, block }));
         Ok(())
+    }
+
+    /// Fails if the driver has cut its loops short since the last check. The device is idle.
+    pub fn check_loops(&mut self) -> Result<(), Error> {
+        let checked = self.watch.as_mut().map_or(Ok(()), LoopWatch::check);
+        checked.map_err(|error| error.context(format!("kernel {}", self.name)))
     }
 }
 
@@ -136,10 +152,10 @@ fn check_device(
     features.extend(shader.subgroup_size.map(|_| "computeFullSubgroups".into()));
     let missing: Vec<String> = features.into_iter().filter(|name| !able.has(name)).collect();
     if !missing.is_empty() {
-        return Err(unavailable(format!(
-            "it needs {}, which the device lacks",
-            missing.join(", ")
-        )));
+        let missing = missing.join(", ");
+        let way_out =
+            if missing.contains("Float64") { "; --narrow-f64 computes f64 in f32" } else { "" };
+        return Err(unavailable(format!("it needs {missing}, which the device lacks{way_out}")));
     }
     let limits = &able.limits;
     check_limit(

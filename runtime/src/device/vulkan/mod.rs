@@ -6,14 +6,18 @@ mod abilities;
 mod buffer;
 mod command;
 mod compile;
+mod editor;
+mod float_controls;
 #[allow(unsafe_code)]
 mod gpu;
 #[allow(unsafe_code)]
 mod instance;
 mod kernel;
+mod loop_limit;
 mod memory;
 #[allow(unsafe_code)]
 mod pipeline;
+mod profiles;
 mod queue;
 #[allow(unsafe_code)]
 mod segment;
@@ -34,41 +38,18 @@ use gpu::Gpu;
 use super::{Backend, Queue};
 use crate::{Bundle, Error, ErrorKind};
 
-/// What `vulkan1.2` code commonly uses, and `vulkan1.1` code does without. f64 is not here, since
-/// the lower profile is no help with it.
-const USUAL_FEATURES: [&str; 6] = [
-    "shaderInt64",
-    "storageBuffer8BitAccess",
-    "storageBuffer16BitAccess",
-    "bufferDeviceAddress",
-    "shaderSignedZeroInfNanPreserveFloat32",
-    "VK_SUBGROUP_FEATURE_SHUFFLE_BIT",
-];
-
 pub(super) struct Vulkan(Arc<Gpu>);
 
 impl Vulkan {
     pub fn open(index: u32) -> Result<Self, Error> {
         Gpu::open(index).map(|gpu| Self(Arc::new(gpu))).map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("no Vulkan device is available: {error}"))
+            if error.is_of_present_device() {
+                unavailable(format!("Vulkan device {index} does not open: {error}"))
+                    .of_present_device()
+            } else {
+                unavailable(format!("no Vulkan device is available: {error}"))
+            }
         })
-    }
-
-    fn has_profile(&self, arch: &str) -> bool {
-        let able = &self.0.abilities;
-        let has_matrices = |side, subgroup_size| {
-            able.matrix_sides.contains(&side)
-                && able.has("shaderFloat16")
-                && able.has("vulkanMemoryModel")
-                && able.subgroup_sizes.contains(&subgroup_size)
-        };
-        match arch {
-            "vulkan1.1" => true,
-            "vulkan1.2" => able.version >= vk::API_VERSION_1_2,
-            "vulkan1.3-coop16" => has_matrices(16, 32),
-            "vulkan1.3-coop8" => has_matrices(8, 8),
-            _ => false,
-        }
     }
 }
 
@@ -78,12 +59,7 @@ impl Backend for Vulkan {
     }
 
     fn arch(&self) -> Option<&str> {
-        if !USUAL_FEATURES.iter().all(|feature| self.0.abilities.has(feature)) {
-            return Some("vulkan1.1");
-        }
-        // A CPU only emulates matrices.
-        let faster = |arch: &&str| self.has_profile(arch) && !self.is_simulated();
-        ["vulkan1.3-coop16", "vulkan1.3-coop8"].into_iter().find(faster).or(Some("vulkan1.2"))
+        Some(profiles::best(&self.0.abilities))
     }
 
     fn is_simulated(&self) -> bool {
@@ -92,7 +68,7 @@ impl Backend for Vulkan {
 
     fn runs(&self, target: &str, arch: &str) -> bool {
         match target {
-            "spirv" => self.has_profile(arch),
+            "spirv" => profiles::may_run(&self.0.abilities, arch),
             "wgsl" | "glsl" | "hlsl" => arch == "vulkan1.1",
             _ => false,
         }

@@ -8,7 +8,7 @@ use super::failed;
 use super::gpu::Gpu;
 use crate::Error;
 use crate::device::gpu::library::c_string;
-use crate::manifest::{Shader, Slot};
+use crate::manifest::Shader;
 
 /// A kernel's code and the layout of its bindings.
 pub struct Module {
@@ -19,21 +19,31 @@ pub struct Module {
 }
 
 impl Module {
-    /// The code and the shader were checked against each other and against the device.
-    pub fn new(gpu: &Arc<Gpu>, words: &[u32], shader: &Shader) -> Result<Self, Error> {
-        let describe = |slot: &Slot, ty| {
+    /// The code and the shader were checked against each other and against the device. `added`
+    /// is the binding of a storage buffer that the code has beyond the shader's.
+    pub fn new(
+        gpu: &Arc<Gpu>,
+        words: &[u32],
+        shader: &Shader,
+        added: Option<u32>,
+    ) -> Result<Self, Error> {
+        let describe = |binding: Option<u32>, ty| {
             let binding = vk::DescriptorSetLayoutBinding::default()
-                .binding(slot.binding?)
+                .binding(binding?)
                 .descriptor_type(ty)
                 .descriptor_count(1);
             Some(binding.stage_flags(vk::ShaderStageFlags::COMPUTE))
         };
-        let buffers =
-            shader.slots.iter().map(|it| describe(it, vk::DescriptorType::STORAGE_BUFFER));
+        let buffers = shader
+            .slots
+            .iter()
+            .map(|it| it.binding)
+            .chain([added])
+            .map(|it| describe(it, vk::DescriptorType::STORAGE_BUFFER));
         let block = shader
             .parameter_block
             .iter()
-            .map(|it| describe(it, vk::DescriptorType::UNIFORM_BUFFER));
+            .map(|it| describe(it.binding, vk::DescriptorType::UNIFORM_BUFFER));
         let bindings: Vec<_> = buffers.chain(block).flatten().collect();
 
         let (device, failed) = (&gpu.device, failed("loading the code"));

@@ -11,10 +11,11 @@ use super::memory::Memory;
 use super::stream::Stream;
 use super::timer::MARKS;
 use super::versions::Versions;
+use super::{profiles, unavailable};
 use crate::device::sim::time_by_clock;
 use crate::device::{Call, Queue, Span};
 use crate::manifest::{BUFFER_ALIGNMENT, Kernel};
-use crate::{Bundle, Error};
+use crate::{Bundle, Error, ErrorKind};
 
 /// Tensors pass to and from the device in pieces of this size.
 const STAGING_BYTES: usize = 8 << 20;
@@ -34,12 +35,25 @@ pub struct VulkanQueue {
     staged: u64,
     download: Buffer,
     has_timestamps: bool,
+    /// For when the device refuses a kernel.
+    advice: Option<String>,
+}
+
+fn advised(error: Error, advice: Option<&str>) -> Error {
+    match advice {
+        Some(advice) if error.kind() == ErrorKind::Unavailable => {
+            unavailable(format!("{error}; {advice}"))
+        }
+        _ => error,
+    }
 }
 
 impl VulkanQueue {
     pub fn new(gpu: &Arc<Gpu>, bundle: &Bundle) -> Result<Self, Error> {
+        let advice = profiles::advice(&gpu.abilities, &bundle.manifest().arch);
         let load = |kernel: &Kernel| {
             Versions::new(gpu, bundle, kernel)
+                .map_err(|error| advised(error, advice.as_deref()))
                 .map_err(|error| error.context(format!("{}: kernel {}", kernel.file, kernel.name)))
         };
         Ok(Self {
@@ -52,7 +66,13 @@ impl VulkanQueue {
             staged: 0,
             download: Buffer::new(gpu, STAGING_BYTES as u64, Purpose::Download)?,
             has_timestamps: gpu.timestamp_bits > 0,
+            advice,
         })
+    }
+
+    fn wait(&mut self) -> Result<(), Error> {
+        self.submit()?;
+        self.stream.wait().map(|()| self.staged = 0)
     }
 
     fn submit_if_full(&mut self) -> Result<(), Error> {
@@ -66,7 +86,7 @@ impl Queue for VulkanQueue {
     }
 
     fn free(&mut self, buffer: u64) -> Result<(), Error> {
-        self.finish()?;
+        self.wait()?;
         self.stream.forget(|_| true).map(|()| self.memory.free(buffer))
     }
 
@@ -112,6 +132,7 @@ impl Queue for VulkanQueue {
     fn specialize(&mut self, index: usize, fixed: &Kernel, values: &[i32]) -> Result<(), Error> {
         let kernel = self.kernels[index].choose(fixed);
         let evicted = kernel.and_then(|kernel| kernel.specialize(fixed.workgroup_size, values));
+        let evicted = evicted.map_err(|error| advised(error, self.advice.as_deref()));
         match evicted.map_err(|error| error.context(format!("kernel {}", fixed.name)))? {
             Some(old) => {
                 self.stream.forget(|it| matches!(it, Command::Launch(it) if it.pipeline == old))
@@ -148,8 +169,10 @@ impl Queue for VulkanQueue {
     }
 
     fn finish(&mut self) -> Result<(), Error> {
-        self.submit()?;
-        self.stream.wait().map(|()| self.staged = 0)
+        self.wait()?;
+        // All are checked, so that no flag is left for the next call.
+        let kernels = self.kernels.iter_mut().flat_map(Versions::loaded);
+        kernels.map(|kernel| kernel.check_loops()).collect::<Vec<_>>().into_iter().collect()
     }
 
     fn time(&mut self, runs: usize, call: Call) -> Result<Vec<Duration>, Error> {
@@ -168,6 +191,6 @@ impl Queue for VulkanQueue {
             }
             times.extend(self.stream.intervals(calls + 1)?);
         }
-        Ok(times)
+        self.finish().map(|()| times)
     }
 }

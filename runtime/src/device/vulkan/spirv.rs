@@ -2,27 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use spirv::Op;
+
 use super::fault;
 use crate::Error;
 
 const MAGIC: u32 = 0x0723_0203;
-const HEADER_WORDS: usize = 5;
-
-const OP_ENTRY_POINT: u32 = 15;
-const OP_EXECUTION_MODE: u32 = 16;
-const OP_CAPABILITY: u32 = 17;
-const OP_TYPE_BOOL: u32 = 20;
-const OP_TYPE_INT: u32 = 21;
-const OP_TYPE_FLOAT: u32 = 22;
-const OP_TYPE_VECTOR: u32 = 23;
-const OP_TYPE_ARRAY: u32 = 28;
-const OP_TYPE_STRUCT: u32 = 30;
-const OP_TYPE_POINTER: u32 = 32;
-const OP_CONSTANT: u32 = 43;
-const OP_SPEC_CONSTANT: u32 = 50;
-const OP_FUNCTION_END: u32 = 56;
-const OP_VARIABLE: u32 = 59;
-const OP_DECORATE: u32 = 71;
+pub const HEADER_WORDS: usize = 5;
 
 const MODEL_COMPUTE: u32 = 5;
 const STORAGE_WORKGROUP: u32 = 4;
@@ -58,40 +44,52 @@ pub fn words(bytes: &[u8]) -> Result<Vec<u32>, Error> {
     Ok(words)
 }
 
+pub fn damaged() -> Error {
+    fault("the SPIR-V module is cut short or damaged")
+}
+
+/// Each one's opcode and operands. `module` starts with a whole header.
+pub fn instructions(module: &[u32]) -> Result<Vec<(u32, &[u32])>, Error> {
+    let (mut rest, mut all) = (&module[HEADER_WORDS..], Vec::new());
+    while let Some(first) = rest.first() {
+        let length = (first >> 16) as usize;
+        all.push((first & 0xffff, rest.get(1..length).ok_or_else(damaged)?));
+        rest = &rest[length..];
+    }
+    let is_whole = all.last().is_some_and(|last| last.0 == Op::FunctionEnd as u32);
+    if is_whole { Ok(all) } else { Err(damaged()) }
+}
+
 impl Needs {
     /// `module` starts with a whole header.
     pub fn of(module: &[u32]) -> Result<Self, Error> {
-        let damaged = || fault("the SPIR-V module is cut short or damaged");
         let mut needs = Self { minor_version: module[1] >> 8 & 0xff, ..Self::default() };
         // By id: a constant's value, a type's bytes, or the bytes that a pointer points to.
         let mut numbers = BTreeMap::new();
-        let (mut rest, mut opcode) = (&module[HEADER_WORDS..], 0);
-        while let Some(first) = rest.first() {
-            let length = (first >> 16) as usize;
-            let operands = rest.get(1..length).ok_or_else(damaged)?;
-            (rest, opcode) = (&rest[length..], first & 0xffff);
+        for (opcode, operands) in instructions(module)? {
+            let Some(opcode) = Op::from_u32(opcode) else { continue };
             needs.note(opcode, operands, &numbers);
             numbers.extend(number(opcode, operands, &numbers));
         }
-        if opcode == OP_FUNCTION_END { Ok(needs) } else { Err(damaged()) }
+        Ok(needs)
     }
 
-    fn note(&mut self, opcode: u32, operands: &[u32], numbers: &BTreeMap<u32, u64>) {
+    fn note(&mut self, opcode: Op, operands: &[u32], numbers: &BTreeMap<u32, u64>) {
         match (opcode, operands) {
-            (OP_CAPABILITY, &[capability]) => self.features.extend(feature(capability)),
-            (OP_EXECUTION_MODE, &[_, mode @ 4459..=4463, width]) => {
+            (Op::Capability, &[capability]) => self.features.extend(feature(capability)),
+            (Op::ExecutionMode, &[_, mode @ 4459..=4463, width]) => {
                 let control = FLOAT_CONTROLS[mode as usize - 4459];
                 self.features.insert(format!("shader{control}Float{width}"));
             }
-            (OP_ENTRY_POINT, [MODEL_COMPUTE, _, name @ ..]) => {
+            (Op::EntryPoint, [MODEL_COMPUTE, _, name @ ..]) => {
                 let bytes = name.iter().flat_map(|word| word.to_le_bytes());
                 let name: Vec<u8> = bytes.take_while(|&byte| byte != 0).collect();
                 self.entry_points.push(String::from_utf8_lossy(&name).into_owned());
             }
-            (OP_DECORATE, &[_, DECORATION_BINDING, binding]) => {
+            (Op::Decorate, &[_, DECORATION_BINDING, binding]) => {
                 self.bindings.insert(binding);
             }
-            (OP_VARIABLE, [pointer, _, STORAGE_WORKGROUP, ..]) => {
+            (Op::Variable, [pointer, _, STORAGE_WORKGROUP, ..]) => {
                 let bytes = numbers.get(pointer).copied().unwrap_or(0);
                 self.shared_bytes = self.shared_bytes.saturating_add(bytes);
             }
@@ -100,18 +98,18 @@ impl Needs {
     }
 }
 
-fn number(opcode: u32, operands: &[u32], numbers: &BTreeMap<u32, u64>) -> Option<(u32, u64)> {
+fn number(opcode: Op, operands: &[u32], numbers: &BTreeMap<u32, u64>) -> Option<(u32, u64)> {
     let of = |id: &u32| numbers.get(id).copied().unwrap_or(0);
     Some(match (opcode, operands) {
-        (OP_CONSTANT | OP_SPEC_CONSTANT, &[_, id, value, ..]) => (id, value.into()),
-        (OP_TYPE_BOOL, &[id]) => (id, 4),
-        (OP_TYPE_INT | OP_TYPE_FLOAT, &[id, bits, ..]) => (id, (bits / 8).into()),
-        (OP_TYPE_VECTOR, &[id, element, count]) => (id, of(&element).saturating_mul(count.into())),
-        (OP_TYPE_ARRAY, &[id, element, count]) => (id, of(&element).saturating_mul(of(&count))),
-        (OP_TYPE_STRUCT, [id, members @ ..]) => {
+        (Op::Constant | Op::SpecConstant, &[_, id, value, ..]) => (id, value.into()),
+        (Op::TypeBool, &[id]) => (id, 4),
+        (Op::TypeInt | Op::TypeFloat, &[id, bits, ..]) => (id, (bits / 8).into()),
+        (Op::TypeVector, &[id, element, count]) => (id, of(&element).saturating_mul(count.into())),
+        (Op::TypeArray, &[id, element, count]) => (id, of(&element).saturating_mul(of(&count))),
+        (Op::TypeStruct, [id, members @ ..]) => {
             (*id, members.iter().map(of).fold(0, u64::saturating_add))
         }
-        (OP_TYPE_POINTER, &[id, _, pointee]) => (id, of(&pointee)),
+        (Op::TypePointer, &[id, _, pointee]) => (id, of(&pointee)),
         _ => return None,
     })
 }

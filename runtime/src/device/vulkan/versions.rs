@@ -44,6 +44,10 @@ impl Versions {
         Ok(self.chosen())
     }
 
+    pub fn loaded(&mut self) -> impl Iterator<Item = &mut LoadedKernel> {
+        self.addressed.iter_mut().chain([&mut self.bound])
+    }
+
     pub fn chosen(&mut self) -> &mut LoadedKernel {
         self.addressed.as_mut().filter(|_| self.needs_addresses).unwrap_or(&mut self.bound)
     }

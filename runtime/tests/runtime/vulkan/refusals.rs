@@ -80,6 +80,22 @@ fn each_limit_is_named() {
 }
 
 #[test]
+fn loops_that_lavapipe_cuts_fail_that_call_and_no_other() {
+    on_lavapipe(|device| {
+        // No one loop is long, but they count together.
+        let count = "float count(float n) {
+            float sum = 0;
+            for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) sum += 1;
+            return sum;
+        }";
+        let mut program = device.load(&map("vulkan1.1", count, "count(x[i])").bundle()).unwrap();
+        let last_is = |last| floats(32, |index| if index == 31 { last } else { 1 });
+        assert_error(program.run(&[last_is(300)]), ErrorKind::Unavailable, "65,535 iterations");
+        assert_eq!(program.run(&[last_is(250)]).unwrap(), [last_is(250 * 250)]);
+    });
+}
+
+#[test]
 fn code_that_is_damaged_or_disagrees_with_the_manifest_never_reaches_the_driver() {
     on_lavapipe(|device| {
         let changed = |words, change: &dyn Fn(&mut Parts)| {

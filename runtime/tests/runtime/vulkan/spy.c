@@ -46,6 +46,27 @@ static void vkGetPhysicalDeviceFeatures2(P device, U *features) {
   if (getenv("SPY_HIDE_INT64")) features[4 + 40] = 0;
 }
 
+// A variable SPY_name sets the word at this byte of VkPhysicalDeviceProperties.
+enum { LIMITS = 296 };
+static const struct {
+  const char *variable;
+  int offset;
+} PROPERTIES[] = {
+    {"SPY_apiVersion", 0},
+    {"SPY_maxPerStageDescriptorStorageBuffers", LIMITS + 76},
+    {"SPY_maxComputeSharedMemorySize", LIMITS + 216},
+    {"SPY_maxComputeWorkGroupInvocations", LIMITS + 232},
+    {"SPY_maxComputeWorkGroupSize", LIMITS + 236},
+};
+static void (*real_vkGetPhysicalDeviceProperties)(P, U *);
+static void vkGetPhysicalDeviceProperties(P device, U *properties) {
+  real_vkGetPhysicalDeviceProperties(device, properties);
+  for (size_t i = 0; i < sizeof PROPERTIES / sizeof *PROPERTIES; i++) {
+    const char *value = getenv(PROPERTIES[i].variable);
+    if (value) properties[PROPERTIES[i].offset / 4] = (U)atol(value);
+  }
+}
+
 #define SWAP(function) \
   if (found && !strcmp(name, #function)) return real_##function = found, (P)function;
 
@@ -62,6 +83,6 @@ P vkGetInstanceProcAddr(P instance, const char *name) {
   static P (*real)(P, const char *);
   if (!real) real = dlsym(dlopen(LOADER, RTLD_NOW | RTLD_DEEPBIND), "vkGetInstanceProcAddr");
   P found = real(instance, name);
-  SWAP(vkGetDeviceProcAddr) SWAP(vkGetPhysicalDeviceFeatures2)
+  SWAP(vkGetDeviceProcAddr) SWAP(vkGetPhysicalDeviceFeatures2) SWAP(vkGetPhysicalDeviceProperties)
   return found;
 }
