@@ -63,9 +63,25 @@ install_python_tools() {
   cp "$wanted" "$venv/installed.txt"
 }
 
+# Puts AMD's hiprtc.h into the cache. Its package is not installed, since that would bring HIP 5.
+install_hiprtc_header() (
+  local header=$TOSAC_CACHE/hiprtc-header/hip/hiprtc.h folder
+  if [ -e "$header" ] || ! have apt-get; then
+    return
+  fi
+  folder=$(mktemp -d)
+  trap 'rm -rf "$folder"' EXIT
+  cd "$folder"
+  { apt-get download -qq libamdhip64-dev ||
+    { as_root apt-get update -qq || true; apt-get download -qq libamdhip64-dev; }; } &&
+    dpkg-deb --extract ./*.deb . && install -D -m 644 usr/include/hip/hiprtc.h "$header" ||
+    echo "Could not install hiprtc.h." >&2
+)
+
 # Puts AMD's hipRTC into the cache, unless ROCm has it. The checks that miss it say so.
 install_hiprtc() {
   local prefix=$TOSAC_CACHE/hip
+  install_hiprtc_header
   if [ -e "$prefix/lib/libhiprtc.so" ] || [ -e "${ROCM_PATH:-/opt/rocm}/lib/libhiprtc.so" ]; then
     return
   fi

@@ -73,21 +73,27 @@ pub enum MatrixUnits {
 const AMD: [(&str, i64, i64); 3] = [("gfx90a", 64, 104), ("gfx942", 64, 304), ("gfx1100", 32, 96)];
 
 /// Name, KiB of shared memory for a workgroup, multiprocessors, PTX version.
-const NVIDIA: [(&str, i64, i64, u32); 6] = [
+///
+/// Code also runs on every later GPU, so it may use only the least shared memory of them all: the 99
+/// KiB of 8.6, 8.9 and 12.0, though 8.0 has 163 and 9.0 and 10.0 have 227. `sm_90a` runs on 9.0 alone.
+const NVIDIA: [(&str, i64, i64, u32); 8] = [
     ("sm_75", 64, 40, 70),
-    ("sm_80", 163, 108, 70),
+    ("sm_80", 99, 108, 70),
     ("sm_86", 99, 82, 71),
     ("sm_89", 99, 128, 78),
-    ("sm_90", 227, 132, 78),
+    ("sm_90", 99, 132, 78),
     ("sm_90a", 227, 132, 80),
+    ("sm_100", 99, 148, 86),
+    ("sm_120", 99, 170, 87),
 ];
 
 /// Name, minor version of SPIR-V, side of the cooperative matrices, threads that shuffle together.
-const VULKAN: [(&str, u8, Option<u32>, i64); 4] = [
+const VULKAN: [(&str, u8, Option<u32>, i64); 5] = [
     ("vulkan1.1", 3, None, 32),
     ("vulkan1.2", 5, None, 32),
     ("vulkan1.3-coop16", 6, Some(16), 32),
     ("vulkan1.3-coop8", 6, Some(8), 8),
+    ("vulkan1.1-min", 3, None, 32),
 ];
 
 impl Machine {
@@ -221,18 +227,24 @@ fn apple() -> Machine {
     }
 }
 
-/// The portable profile has WebGPU's default limits.
+/// The portable profile has WebGPU's default limits, and its least form those that Vulkan guarantees.
 fn vulkan(
     (arch, minor_version, matrix_side, subgroup_size): (&'static str, u8, Option<u32>, i64),
 ) -> Machine {
-    let is_portable = minor_version == 3;
+    let (is_portable, is_least) = (minor_version == 3, arch == "vulkan1.1-min");
     Machine {
         arch,
         subgroup_size,
-        max_threads: 256,
+        max_threads: if is_least { 128 } else { 256 },
         max_shared_bytes: if is_portable { 16 * 1024 } else { 32 * 1024 },
         max_groups: Some(65535),
-        max_tensors: if is_portable { 8 } else { 16 },
+        max_tensors: if is_least {
+            4
+        } else if is_portable {
+            8
+        } else {
+            16
+        },
         vector_bytes: 16,
         vector_lanes: 16,
         pointer_casts: true,

@@ -6,6 +6,8 @@
 // RUN: tosac %s --arch sm_89 > %t.ptx && ptxas --warning-as-error -arch sm_89 %t.ptx -o %t.cubin
 // RUN: tosac %s --arch sm_90 > %t.ptx && ptxas --warning-as-error -arch sm_90 %t.ptx -o %t.cubin
 // RUN: tosac %s --arch sm_90a > %t.ptx && ptxas --warning-as-error -arch sm_90a %t.ptx -o %t.cubin
+// RUN: tosac %s --arch sm_100 > %t.ptx && ptxas --warning-as-error -arch sm_100 %t.ptx -o %t.cubin
+// RUN: tosac %s --arch sm_120 > %t.ptx && ptxas --warning-as-error -arch sm_120 %t.ptx -o %t.cubin
 func.func @main(%a: tensor<1x64x64xbf16>, %x: tensor<64x100xf16>, %y: tensor<99xf32>) -> (tensor<1x64x64xbf16>, tensor<64x1xf16>, tensor<99xf32>) {
   %zero = "tosa.const"() <{values = dense<0.0> : tensor<1xbf16>}> : () -> tensor<1xbf16>
   %0 = tosa.matmul %a, %a, %zero, %zero

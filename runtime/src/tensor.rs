@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use half::{bf16, f16};
 
-use crate::manifest::TensorType;
+use crate::manifest::{Buffer, TensorType};
 use crate::{ElementType, Error, ErrorKind};
 
 /// A dense, row-major, little-endian tensor in host memory. Clones share the data.
@@ -136,6 +136,18 @@ impl sealed::Bytes for bool {
     fn read_all(data: &[u8]) -> Vec<Self> {
         data.iter().map(|&byte| byte != 0).collect()
     }
+}
+
+/// Refuses an argument with a value that its bytes can hold, but its type cannot.
+pub(crate) fn check_range(name: Buffer, element: ElementType, data: &[u8]) -> Result<(), Error> {
+    if element != ElementType::I48 {
+        return Ok(());
+    }
+    let mut values = data.as_chunks().0.iter().copied().map(i64::from_le_bytes);
+    values.find(|value| !(-(1 << 47)..1 << 47).contains(value)).map_or(Ok(()), |value| {
+        let message = format!("{name} holds {value}, which does not fit an i48");
+        Err(Error::new(ErrorKind::Tensor, message))
+    })
 }
 
 /// An empty vector with room for `bytes`, or an error where a plain allocation would abort.

@@ -31,10 +31,12 @@ impl Target {
             "sm_87" => (87, 163),
             "sm_89" => (89, 99),
             "sm_90" | "sm_90a" => (90, 227),
+            "sm_100" => (100, 227),
+            "sm_120" => (120, 99),
             _ => {
                 return Err(error!(
                     Unsupported,
-                    "unsupported target {name}: sm_75 to sm_90a are known"
+                    "unsupported target {name}: sm_75 to sm_120 are known"
                 ));
             }
         };

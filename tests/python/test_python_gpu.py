@@ -10,12 +10,14 @@ import tosac
 from small_programs import binary
 from tosac_tools import ROOT
 from tosac_tools.testing import allow_edits, require_tool
+from tosac_tools.tools import packaged
 
 MOCKS = ROOT / "runtime/tests/runtime"
 
 
 def test_gpu_arrays_are_used_in_place_and_in_stream_order(tmp_path):
-    compiler = [require_tool("cc"), "-shared", "-fPIC", MOCKS / "mock_cuda.c"]
+    header = ["-D__CUDA_API_VERSION_INTERNAL", "-isystem", packaged("nvidia/cu13/include")]
+    compiler = [require_tool("cc"), "-shared", "-fPIC", *header, MOCKS / "mock_cuda.c"]
     subprocess.run([*compiler, "-o", tmp_path / "libcuda.so.1"], check=True)
     # The mock knows only the kernels of its own file.
     bundle = tmp_path / "bundle"

@@ -29,7 +29,7 @@ impl GpuTensor {
 
     #[getter]
     fn device(&self) -> (i32, i32) {
-        let device = self.0.describe().device;
+        let device = self.0.device();
         (device.device_type, device.device_id)
     }
 
@@ -44,10 +44,6 @@ impl GpuTensor {
             detached(py, || unsafe { self.0.ready_on(stream) })?;
         }
         capsule::export(py, &self.0)
-    }
-
-    fn wait(&self, py: Python<'_>) -> PyResult<()> {
-        detached(py, || self.0.wait())
     }
 
     fn download<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {

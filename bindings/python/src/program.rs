@@ -57,6 +57,14 @@ impl Program {
         })?;
         Ok(results.into_iter().map(GpuTensor::new).collect())
     }
+
+    fn graph_launches(&self, py: Python<'_>) -> PyResult<u64> {
+        self.run(py, false, |program| Ok(program.graph_launches()))
+    }
+
+    fn wait(&self, py: Python<'_>) -> PyResult<()> {
+        self.run(py, false, dlpack::wait)
+    }
 }
 
 impl Program {

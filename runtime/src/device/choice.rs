@@ -22,8 +22,31 @@ const KINDS: [Kind; 4] = [
 const SHADER_TARGETS: [&str; 4] = ["spirv", "wgsl", "glsl", "hlsl"];
 
 /// Each vendor's newest first. `sm_90a` runs on one generation only, so it has to be asked for.
-const ARCHITECTURES: [&str; 9] =
-    ["sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a", "gfx1100", "apple7"];
+const ARCHITECTURES: [&str; 11] = [
+    "sm_120", "sm_100", "sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a", "gfx1100",
+    "apple7",
+];
+
+impl Device {
+    /// The newest architecture of `target` that it runs and has room for, or else the oldest that it
+    /// runs, since a small program may still fit.
+    fn best_arch(&self, target: &str) -> Option<&str> {
+        // A Vulkan device names its own best profile, and `sim` has no architecture.
+        let profile = Some(self.arch()?).filter(|_| target == "spirv");
+        let known = profile.into_iter().chain(ARCHITECTURES).filter(|arch| self.runs(target, arch));
+        known.clone().find(|arch| self.0.has_room_for(arch)).or_else(|| { known }.next_back())
+    }
+
+    /// How a message goes on that says that it cannot run some code of `target`.
+    pub(super) fn advice(&self, target: &str) -> String {
+        let is_its_language = self.arch().is_some_and(|own| self.runs(target, own));
+        match (self.best_arch(target), self.0.why_no_architecture()) {
+            (Some(arch), _) => format!("; compile with --arch {arch}"),
+            (None, Some(why)) if is_its_language => format!("; {why}"),
+            (None, _) => String::new(),
+        }
+    }
+}
 
 /// The device that a user asks for, before the code is known. It may be left open, as `auto`.
 ///
@@ -77,13 +100,10 @@ impl DeviceChoice {
         KINDS.iter().map(|kind| kind.targets[0]).find(runs).unwrap_or("ptx")
     }
 
-    /// The newest architecture of `target` that the GPU runs. `None` leaves it to the compiler.
+    /// The newest architecture of `target` that the GPU runs, within its limits and its driver's.
+    /// `None` leaves it to the compiler.
     pub fn arch(&self, target: &str) -> Option<String> {
-        let gpu = self.candidate(target).ok()?;
-        // A Vulkan device names its own best profile, and `sim` has no architecture.
-        let profile = Some(gpu.arch()?).filter(|_| target == "spirv");
-        let mut known = profile.into_iter().chain(ARCHITECTURES);
-        known.find(|arch| gpu.runs(target, arch)).map(String::from)
+        self.candidate(target).ok()?.best_arch(target).map(String::from)
     }
 
     /// The device for this code, and if `auto` fell back on `sim`, the reason.
@@ -91,7 +111,7 @@ impl DeviceChoice {
         let Manifest { target, arch, .. } = manifest;
         let reason = match self.candidate(target) {
             Ok(gpu) if self.named.is_some() || gpu.runs(target, arch) => return Ok((gpu, None)),
-            Ok(gpu) => format!("{gpu} cannot run {target} code for {arch}"),
+            Ok(gpu) => format!("{gpu} cannot run {target} code for {arch}{}", gpu.advice(target)),
             Err(reason) => reason,
         };
         if SHADER_TARGETS.contains(&target.as_str()) {

@@ -84,12 +84,14 @@ impl Device {
         self.0.runs(target, arch)
     }
 
-    /// Loads the code, uploads the weights and allocates all the device memory that calls need.
+    /// Loads the code, uploads the weights and allocates the device memory that every call needs.
+    /// On CUDA and HIP, an argument or a result gets a buffer only when a call cannot use it in place.
     /// With dynamic shapes, a call allocates if its sizes exceed those of all calls before it.
     pub fn load(&self, bundle: &Bundle) -> Result<Program, Error> {
         let (target, arch) = (&bundle.manifest().target, &bundle.manifest().arch);
         if !self.runs(target, arch) {
-            let message = format!("{self} cannot run a bundle of {target} code for {arch}");
+            let advice = self.advice(target);
+            let message = format!("{self} cannot run a bundle of {target} code for {arch}{advice}");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
         Program::new(self.clone(), bundle, self.0.load(bundle)?)
@@ -97,6 +99,10 @@ impl Device {
 
     pub(crate) fn place(&self) -> DLDevice {
         self.0.place()
+    }
+
+    pub(crate) fn cache_bytes(&self) -> Option<u64> {
+        self.0.cache_bytes()
     }
 }
 
@@ -122,6 +128,18 @@ trait Backend: Send + Sync {
         self.arch().is_none()
     }
     fn runs(&self, target: &str, arch: &str) -> bool;
+    /// Whether its limits admit any code that the compiler writes for `_arch`.
+    fn has_room_for(&self, _arch: &str) -> bool {
+        true
+    }
+    /// What to tell the user if it runs none of the compiler's architectures.
+    fn why_no_architecture(&self) -> Option<&'static str> {
+        None
+    }
+    /// The size of its last cache, if it tells.
+    fn cache_bytes(&self) -> Option<u64> {
+        None
+    }
     /// Where the tensors are that it can use in place. The host stands for nowhere.
     fn place(&self) -> DLDevice {
         DLDevice::HOST
@@ -181,6 +199,10 @@ pub(crate) trait Queue: Send {
     /// Itself, if it can work on a caller's stream and memory.
     fn streams(&mut self) -> Option<&mut dyn Streams> {
         None
+    }
+
+    fn graph_launches(&self) -> u64 {
+        0
     }
 
     /// Names what stops a launch, on a device that can stop one.

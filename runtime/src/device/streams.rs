@@ -32,13 +32,16 @@ pub(crate) trait Streams {
         direction: Direction,
         is_bool: bool,
     ) -> Result<(), Error>;
-    /// Memory for the results of one call, which no stream uses.
+    /// Memory for the results of one call, which no work uses that comes after the earlier calls.
     fn lease(&mut self, sizes: &[u64]) -> Result<Vec<Box<dyn Lease>>, Error>;
 }
 
 /// Device memory that may outlive its queue, and may be dropped while work still uses it.
 pub(crate) trait Lease: Send + Sync {
+    /// For the call that fills it.
     fn address(&self) -> u64;
+    /// The address, for anyone else.
+    fn lend(&self) -> u64;
     /// Says that it is filled by the work on `stream` so far.
     ///
     /// # Safety

@@ -32,10 +32,14 @@ impl GpuTensor {
         &self.ty
     }
 
+    pub fn device(&self) -> DLDevice {
+        self.device
+    }
+
     /// Its pointers are valid for as long as `self` lives.
     pub fn describe(&self) -> DLTensor {
         DLTensor {
-            data: ptr::with_exposed_provenance_mut(self.memory.address() as usize),
+            data: ptr::with_exposed_provenance_mut(self.memory.lend() as usize),
             device: self.device,
             ndim: self.shape.len() as i32,
             dtype: self.ty.element.into(),

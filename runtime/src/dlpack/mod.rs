@@ -81,6 +81,11 @@ pub unsafe fn call_allocating(
     Ok(results.map(|(ty, memory)| GpuTensor::new(ty.clone(), device, memory)).collect())
 }
 
+/// Waits for the program's calls so far, on whichever streams they are.
+pub fn wait(program: &mut Program) -> Result<(), Error> {
+    program.wait()
+}
+
 /// # Safety
 ///
 /// Each `shape` and `strides` is null, or has `ndim` numbers.

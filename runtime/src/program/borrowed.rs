@@ -7,6 +7,7 @@ use super::{Program, bytes, zeros};
 use crate::device::{Direction, Lease, Queue, Span, Streams};
 use crate::layout::Layout;
 use crate::manifest::{Buffer, Condition, Step, TensorType};
+use crate::tensor::check_range;
 use crate::{ElementType, Error, ErrorKind, Manifest};
 
 /// The widest access of a kernel, and what a tensor map needs.
@@ -170,7 +171,7 @@ impl Program {
         if is_capturing {
             check_capture(&self.manifest, inputs, outputs)?;
         }
-        // All that may be refused comes before any work is queued.
+        // All that may be refused comes before any work that a caller could see.
         let (mut staged_inputs, mut staged_outputs) = (Vec::new(), Vec::new());
         for (index, view) in inputs.iter().enumerate() {
             let name = Buffer::Input(index);
@@ -194,7 +195,9 @@ impl Program {
                 copy_on_gpu(&mut *self.queue, own, view, Direction::Gather)
             } else {
                 // SAFETY: the caller vouches for the memory.
-                unsafe { view.gather() }.and_then(|data| self.queue.write(own, &data))
+                let data = unsafe { view.gather() }.map_err(|error| error.context(name))?;
+                check_range(name, view.ty.element, &data)?;
+                self.queue.write(own, &data)
             };
             filled.map_err(|error| error.context(name))?;
         }
@@ -215,8 +218,12 @@ impl Program {
     /// Points the plan's buffer at the view. If that cannot be, it points it at the program's own
     /// memory, and returns that.
     fn bind(&mut self, name: Buffer, view: &View, must_stage: bool) -> Result<Option<Span>, Error> {
-        let on_gpu = view.layout.as_ref().filter(|_| view.is_on_gpu);
-        if let Some(layout) = on_gpu {
+        if view.is_on_gpu {
+            let Some(layout) = &view.layout else {
+                // It has no elements, so any address will do.
+                *self.plan.place_of(name) = self.plan.workspace;
+                return Ok(None);
+            };
             if layout.is_dense() && layout.start.is_multiple_of(KERNEL_ALIGNMENT) && !must_stage {
                 *self.plan.place_of(name) = borrowed(layout);
                 return Ok(None);

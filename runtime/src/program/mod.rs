@@ -17,7 +17,7 @@ use crate::constants::Overrides;
 use crate::device::{Queue, Span};
 use crate::execute::{Interrupter, Plan, fixed};
 use crate::manifest::{Buffer, TensorType};
-use crate::tensor::reserve;
+use crate::tensor::{check_range, reserve};
 use crate::{Bundle, Device, Element, Error, ErrorKind, Manifest, Profile, Tensor};
 
 /// A bundle loaded on a device, by [`Device::load`](crate::Device::load).
@@ -98,6 +98,11 @@ impl Program {
         &self.device
     }
 
+    /// How many CUDA or HIP graphs its calls have launched so far. Other devices have none.
+    pub fn graph_launches(&self) -> u64 {
+        self.queue.graph_launches()
+    }
+
     /// A handle with which another thread can stop a call.
     pub fn interrupter(&self) -> Interrupter {
         self.plan.interrupter.clone()
@@ -139,16 +144,51 @@ impl Program {
         warmup: usize,
         runs: usize,
     ) -> Result<Vec<Duration>, Error> {
-        self.upload(inputs)?;
-        for _ in 0..warmup {
-            self.plan.call(&mut *self.queue)?;
-        }
+        self.warm_up(inputs, warmup)?;
         self.queue.time(runs, &|queue| self.plan.call(queue))
+    }
+
+    /// Like [`bench`](Self::bench), but each timed call finds none of its data in the GPU's L2 cache.
+    ///
+    /// Before each, and outside its time, the GPU copies twice the cache's size, or 256 MiB if it does
+    /// not tell that size. On a simulated device it is the same as `bench`.
+    pub fn bench_cold(
+        &mut self,
+        inputs: &[Tensor],
+        warmup: usize,
+        runs: usize,
+    ) -> Result<Vec<Duration>, Error> {
+        if self.device.is_simulated() {
+            return self.bench(inputs, warmup, runs);
+        }
+        self.warm_up(inputs, warmup)?;
+        let bytes = self.device.cache_bytes().map_or(256 << 20, |cache| 2 * cache);
+        let (plan, queue) = (&self.plan, &mut *self.queue);
+        let buffer = queue.alloc(2 * bytes).map_err(|error| error.context("flushing the cache"))?;
+        let [from, to] = [0, bytes].map(|offset| Span { buffer, offset, bytes, ..NOTHING });
+        let mut times = Vec::new();
+        let timed = (0..runs).try_for_each(|_| {
+            queue.copy(from, to).and_then(|()| queue.submit())?;
+            queue.time(1, &|queue| plan.call(queue)).map(|time| times.extend(time))
+        });
+        timed.and(queue.free(buffer)).map(|()| times)
+    }
+
+    fn warm_up(&mut self, inputs: &[Tensor], calls: usize) -> Result<(), Error> {
+        self.upload(inputs)?;
+        (0..calls).try_for_each(|_| self.plan.call(&mut *self.queue))
+    }
+
+    pub(crate) fn wait(&mut self) -> Result<(), Error> {
+        self.queue.finish()
     }
 
     fn plan_if_static(&mut self) -> Result<(), Error> {
         let shapes: Option<_> = self.manifest.inputs.iter().map(TensorType::dimensions).collect();
-        shapes.map_or(Ok(()), |shapes| self.plan_for(shapes).and_then(|()| self.use_all_own()))
+        let Some(shapes) = shapes else { return Ok(()) };
+        self.plan_for(shapes)?;
+        // A device with streams may be given every tensor in place.
+        if self.queue.streams().is_some() { Ok(()) } else { self.use_all_own() }
     }
 
     /// Works out the sizes and constants for these input shapes, and grows the workspace for them.
@@ -202,6 +242,9 @@ impl Program {
 
     fn upload(&mut self, inputs: &[Tensor]) -> Result<(), Error> {
         self.plan_for_types(&inputs.iter().map(Tensor::ty).collect::<Vec<_>>())?;
+        for (index, input) in inputs.iter().enumerate() {
+            check_range(Buffer::Input(index), input.element(), input.bytes())?;
+        }
         self.use_all_own()?;
         self.plan.inputs.iter().zip(inputs).try_for_each(|(&span, input)| {
             self.queue.write(Span { bytes: input.bytes().len() as u64, ..span }, input.bytes())

@@ -29,23 +29,41 @@ fn sim_has_no_architecture_and_needs_no_reason() {
 #[test]
 fn auto_takes_a_gpu_that_runs_the_code() {
     with_libraries(
-        || Some(cuda::driver(&["CAPABILITY=87"])),
+        || cuda::driver(&["CAPABILITY=87"]),
         || {
             let auto = DeviceChoice::open("auto").unwrap();
             assert!(auto.named().is_none());
             assert_eq!((auto.target(), auto.arch("cuda")), ("ptx", Some("sm_86".into())));
             assert_eq!(settle(&auto, "ptx", "sm_80"), ("Mock GPU".into(), None));
-            let why = "Mock GPU (sm_87) cannot run ptx code for sm_90";
+            let why = "Mock GPU (sm_87) cannot run ptx code for sm_90; compile with --arch sm_86";
             assert_eq!(settle(&auto, "ptx", "sm_90"), ("sim".into(), Some(why.into())));
             assert_error(DeviceChoice::open("cuda:1"), ErrorKind::Unavailable, "no GPU 1");
         },
     );
 }
 
+macro_rules! picks {
+    ($($name:ident: $defines:expr => $arch:literal;)*) => {$(
+        #[test]
+        fn $name() {
+            let arch = || DeviceChoice::open("cuda").unwrap().arch("ptx").unwrap();
+            with_libraries(|| cuda::driver(&$defines), || assert_eq!(arch(), $arch));
+        }
+    )*};
+}
+
+picks! {
+    an_rtx_50_gets_its_own_architecture: ["CAPABILITY=120"] => "sm_120";
+    a_b300_gets_that_of_a_b200: ["CAPABILITY=103", "SHARED_KIB=227"] => "sm_100";
+    an_old_driver_gets_ptx_that_it_reads: ["CAPABILITY=89", "DRIVER_VERSION=11070"] => "sm_86";
+    a_gpu_gets_code_that_fits_its_shared_memory: ["CAPABILITY=90", "SHARED_KIB=98"] => "sm_75";
+    a_gpu_that_nothing_fits_gets_the_smallest_code: ["SHARED_KIB=48"] => "sm_75";
+}
+
 #[test]
 fn auto_says_why_there_is_no_gpu() {
     with_libraries(
-        || Some(cuda::driver(&["INIT_RESULT=100"]).broken("libvulkan.so", &[".1", ""])),
+        || Some(cuda::driver(&["INIT_RESULT=100"])?.broken("libvulkan.so", &[".1", ""])),
         || {
             let auto = DeviceChoice::open("auto").unwrap();
             let why = "no CUDA GPU is available: failed (ERROR_100)";
@@ -61,7 +79,7 @@ fn auto_says_why_there_is_no_gpu() {
 #[test]
 fn a_named_gpu_brings_its_target() {
     with_libraries(
-        || Some(hip::mocks(&[])),
+        || hip::mocks(&[]),
         || {
             let second = DeviceChoice::open("hip:1").unwrap();
             assert_eq!((second.target(), second.arch("hip")), ("hip", Some("gfx942".into())));

@@ -1,6 +1,5 @@
 //! The CUDA device against `mock_cuda.c`, which needs a C compiler and no GPU, and the real NVRTC.
 
-use std::fs;
 use std::time::Duration;
 
 use tosac_runtime::manifest::{Size, TensorMap};
@@ -8,7 +7,9 @@ use tosac_runtime::{Bundle, Device, ElementType, ErrorKind};
 
 use crate::assert_error;
 use crate::execution::check_device;
+use crate::headers::{Vendor, packaged};
 use crate::mock::{Libraries, with_libraries};
+use crate::replay::Api;
 use crate::samples::*;
 use crate::source::{add_two_in, check_source};
 
@@ -16,21 +17,18 @@ macro_rules! test_with_mock {
     ($name:ident, $defines:expr, $body:block) => {
         #[test]
         fn $name() {
-            with_libraries(|| Some(driver(&$defines)), || $body);
+            with_libraries(|| driver(&$defines), || $body);
         }
     };
 }
 
-pub fn driver(defines: &[&str]) -> Libraries {
-    Libraries::new().mock("mock_cuda.c", "libcuda.so", defines)
+pub fn driver(defines: &[&str]) -> Option<Libraries> {
+    Libraries::new().driver(Vendor::Cuda, "libcuda.so.1", defines)
 }
 
 /// The mock driver and the real NVRTC, which scripts/test installs into `.venv`.
 fn with_nvrtc(defines: &[&str]) -> Option<Libraries> {
-    let pythons = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.venv/lib"));
-    let folders = pythons.into_iter().flatten().flatten().map(|python| python.path());
-    let folders = folders.map(|python| python.join("site-packages/nvidia/cu13/lib"));
-    driver(defines).real("libnvrtc.so.13", folders)
+    driver(defines)?.real("libnvrtc.so.13", packaged("nvidia/cu13/lib"))
 }
 
 fn gpu() -> Device {
@@ -95,8 +93,33 @@ test_with_mock!(shared_memory_goes_up_to_the_limit_of_the_gpu, [], {
 });
 
 test_with_mock!(a_bundle_for_a_newer_gpu_is_refused, ["CAPABILITY=75"], {
-    let words = "Mock GPU (sm_75) cannot run a bundle of ptx code for sm_80";
+    let words = "(sm_75) cannot run a bundle of ptx code for sm_80; compile with --arch sm_75";
     assert_error(gpu().load(&add_two().bundle()), ErrorKind::Unavailable, words);
+});
+
+test_with_mock!(a_gpu_that_is_too_old_is_told_so, ["CAPABILITY=70"], {
+    let words = "this GPU is too old: tosac needs compute capability 7.5";
+    assert_error(gpu().load(&add_two().bundle()), ErrorKind::Unavailable, words);
+});
+
+#[test]
+fn the_toolkits_stub_does_not_hide_the_driver() {
+    let stub =
+        |libraries: Libraries| libraries.driver(Vendor::Cuda, "libcuda.so", &["INIT_RESULT=34"]);
+    with_libraries(|| stub(driver(&[])?), || assert_eq!(gpu().name(), "Mock GPU"));
+}
+
+test_with_mock!(the_toolkits_stub_is_named, ["INIT_RESULT=34"], {
+    assert_error(Device::cuda(0), ErrorKind::Unavailable, "the toolkit's stub");
+});
+
+test_with_mock!(a_cold_call_is_timed_without_the_flush, [], {
+    let (mut program, counts) =
+        (gpu().load(&add_two().bundle()).unwrap(), Api::Cuda.start_counting());
+    let times = program.bench_cold(&[counting_from(0.)], 1, 3).unwrap();
+    assert_eq!(times, [Duration::from_millis(2); 3]);
+    assert_eq!(counts().plain_commands, 2 + 3 * (1 + 2));
+    assert_eq!(program.run(&[counting_from(0.)]).unwrap(), [counting_from(2.)]);
 });
 
 test_with_mock!(specific_architectures_are_not_carried_forward, ["CAPABILITY=100"], {
@@ -156,8 +179,10 @@ fn source_runs_on_a_gpu_that_nvrtc_does_not_know() {
     with_libraries(
         || with_nvrtc(&["CAPABILITY=250"]),
         || {
-            let mut program = gpu().load(&add_two_in("cuda", "sm_80").bundle()).unwrap();
-            assert_eq!(program.run(&[counting_from(0.)]).unwrap(), [counting_from(2.)]);
+            for arch in ["sm_80", "sm_250"] {
+                let mut program = gpu().load(&add_two_in("cuda", arch).bundle()).unwrap();
+                assert_eq!(program.run(&[counting_from(0.)]).unwrap(), [counting_from(2.)]);
+            }
         },
     );
 }
@@ -183,7 +208,7 @@ fn source_for_sm_90a_may_use_its_instructions() {
 #[test]
 fn a_broken_nvrtc_is_an_error_for_source_alone() {
     with_libraries(
-        || Some(driver(&[]).broken("libnvrtc.so", &[".13", ".12", ""])),
+        || Some(driver(&[])?.broken("libnvrtc.so", &[".13", ".12", ""])),
         || {
             let result = gpu().load(&add_two_in("cuda", "sm_80").bundle());
             assert_error(result, ErrorKind::Unavailable, "NVRTC (libnvrtc) cannot be loaded");

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use tosac_runtime::ElementType::{self, *};
 use tosac_runtime::dlpack::{self, DLDataType, DLDevice, DLTensor};
 use tosac_runtime::manifest::{Buffer, Step, TensorType};
-use tosac_runtime::{Bundle, Device, Error, ErrorKind, Program};
+use tosac_runtime::{Bundle, Device, Error, ErrorKind, Program, Tensor};
 
 use crate::assert_error;
 use crate::samples::*;
@@ -108,7 +108,7 @@ pub fn check_layouts(
     mut pass: impl FnMut(&mut Program, &mut Strided, &mut Strided),
 ) {
     let draw = &mut Draw(1);
-    for element in [I1, Ui8, Bf16, F32, I48] {
+    for element in [I1, Ui8, Bf16, F32, I64] {
         let mut program = device.load(&bundle(passing(element))).unwrap();
         for _ in 0..30 {
             let shape = [(); 3].map(|()| 1 + draw.below(4) as i64);
@@ -126,6 +126,26 @@ pub fn check_layouts(
 
 fn on_sim(parts: Parts) -> Program {
     Device::sim().load(&parts.bundle()).unwrap()
+}
+
+#[test]
+fn an_i48_must_be_in_range() {
+    let mut program = on_sim(passing(I48));
+    let limit = 1i64 << 47;
+    for (value, fits) in [(limit - 1, true), (-limit, true), (limit, false), (-limit - 1, false)] {
+        let [mut from, mut to] = [(); 2].map(|()| Strided::dense(I48, [1, 1, 2]));
+        from.memory[8..].copy_from_slice(&value.to_le_bytes());
+        let owned = program.run(&[Tensor::new(I48, vec![1, 1, 2], from.memory.clone()).unwrap()]);
+        let borrowed = call(&mut program, &[from.on_host()], &[to.on_host()]);
+        for result in [owned.map(|it| it[0].bytes().to_vec()), borrowed.map(|()| to.memory)] {
+            if fits {
+                assert_eq!(result.unwrap(), from.memory);
+            } else {
+                let words = format!("input 0 holds {value}, which does not fit an i48");
+                assert_error(result, ErrorKind::Tensor, &words);
+            }
+        }
+    }
 }
 
 #[test]

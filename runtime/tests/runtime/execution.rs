@@ -49,7 +49,9 @@ pub fn check_device_with(device: &Device, bundle: &dyn Fn(Parts) -> Bundle) {
 
     let mut huge = nothing();
     huge.manifest.outputs = vec![TensorType::fixed(ElementType::F32, &[1 << 58])];
-    assert_error(device.load(&bundle(huge)), ErrorKind::OutOfMemory, "output 0");
+    huge.manifest.inputs.clear();
+    let called = device.load(&bundle(huge)).and_then(|mut program| program.run(&[]));
+    assert_error(called, ErrorKind::OutOfMemory, "output 0");
 
     let mut program = device.load(&bundle(count_to_ten())).unwrap();
     let timed = std::thread::spawn(move || program.bench(&[counting_from(8.)], 1, 3));

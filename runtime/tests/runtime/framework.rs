@@ -31,7 +31,7 @@ impl Framework {
     pub fn new(device: Device) -> Self {
         let DLDevice { device_type, device_id } = dlpack::place(&device);
         let files = match device_type {
-            DLDevice::CUDA => ["libcuda.so", "libcuda.so.1"],
+            DLDevice::CUDA => ["libcuda.so.1", "libcuda.so"],
             _ => ["libamdhip64.so.7", "libamdhip64.so.6"],
         };
         // SAFETY: the runtime has loaded it already.
@@ -88,6 +88,10 @@ impl Framework {
 
     pub fn wait(&self, stream: usize) {
         driver!(self, ["cuStreamSynchronize", "hipStreamSynchronize"], stream);
+    }
+
+    pub fn wait_for_all(&self) {
+        driver!(self, ["cuCtxSynchronize", "hipDeviceSynchronize"]);
     }
 
     /// New device memory with these contents.

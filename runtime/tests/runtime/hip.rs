@@ -7,32 +7,30 @@ use std::time::Duration;
 use tosac_runtime::{Device, Error, ErrorKind, Program};
 
 use crate::assert_error;
+use crate::headers::{Vendor, cached};
 use crate::mock::{Libraries, with_libraries};
 use crate::samples::*;
 use crate::source::{add_two_in, check_source};
 
 const VERSIONS: [&str; 3] = [".7", ".6", ""];
 
-fn driver(defines: &[&str]) -> Libraries {
-    Libraries::new().mock("mock_hip.c", "libamdhip64.so.7", defines)
+fn driver(defines: &[&str]) -> Option<Libraries> {
+    Libraries::new().driver(Vendor::Hip, "libamdhip64.so.7", defines)
 }
 
-pub fn mocks(defines: &[&str]) -> Libraries {
-    driver(defines).mock("mock_hiprtc.c", "libhiprtc.so.7", &[])
+pub fn mocks(defines: &[&str]) -> Option<Libraries> {
+    driver(defines)?.driver(Vendor::Hiprtc, "libhiprtc.so.7", &[])
 }
 
 fn with_mocks(defines: &[&str], body: impl FnOnce()) {
-    with_libraries(|| Some(mocks(defines)), body);
+    with_libraries(|| mocks(defines), body);
 }
 
 /// The mock driver and AMD's hipRTC, from the cache (docs/bundle.md says how) or from ROCm.
 fn with_hiprtc(defines: &[&str], body: impl FnOnce()) {
-    let path = |variable| env::var_os(variable).map(PathBuf::from);
-    let caches = path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
-    let cache = path("TOSAC_CACHE").or_else(|| Some(caches?.join("tosac")));
-    let roots = [cache.map(|cache| cache.join("hip")), path("ROCM_PATH"), Some("/opt/rocm".into())];
-    let folders = roots.into_iter().flatten().map(|root| root.join("lib"));
-    with_libraries(|| driver(defines).real("libhiprtc.so", folders), body);
+    let rocm = env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().chain(["/opt/rocm".into()]);
+    let folders = cached("hip").into_iter().chain(rocm).map(|root| root.join("lib"));
+    with_libraries(|| driver(defines)?.real("libhiprtc.so", folders), body);
 }
 
 fn gpu() -> Device {
@@ -87,11 +85,12 @@ fn only_device_work_is_timed() {
 #[test]
 fn a_bundle_for_another_gpu_is_refused() {
     with_mocks(&[], || {
-        let words = "Mock GPU (gfx942) cannot run a bundle of hip code for gfx90a";
+        let words = "Mock GPU (gfx942) cannot run a bundle of hip code for gfx90a; compile with --arch gfx942";
         let result = gpu().load(&add_two_in("hip", "gfx90a").bundle());
         assert_error(result, ErrorKind::Unavailable, words);
         assert!(!gpu().runs("cuda", "gfx942"));
-        assert!(!Device::hip(0).unwrap().runs("hip", "gfx942"));
+        let result = Device::hip(0).unwrap().load(&add_two_in("hip", "gfx942").bundle());
+        assert_error(result, ErrorKind::Unavailable, "tosac has no code for this GPU");
     });
 }
 
@@ -155,7 +154,7 @@ fn a_broken_runtime_is_an_error() {
 #[test]
 fn a_broken_hiprtc_is_an_error() {
     with_libraries(
-        || Some(driver(&[]).broken("libhiprtc.so", &VERSIONS)),
+        || Some(driver(&[])?.broken("libhiprtc.so", &VERSIONS)),
         || assert_error(load_add_two(), ErrorKind::Unavailable, "(libhiprtc) cannot be loaded"),
     );
 }

@@ -14,6 +14,8 @@ mod format_1;
 #[cfg(target_os = "linux")]
 mod framework;
 #[cfg(target_os = "linux")]
+mod headers;
+#[cfg(target_os = "linux")]
 mod hip;
 #[cfg(target_os = "linux")]
 mod mock;

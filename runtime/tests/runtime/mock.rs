@@ -7,6 +7,7 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
+use crate::headers::Vendor;
 use crate::skip;
 
 const IN_CHILD: &str = "TOSAC_TEST_WITH_MOCKS";
@@ -30,12 +31,27 @@ impl Libraries {
         self
     }
 
+    /// Builds a mock against its vendor's header, or else says that the test is skipped.
+    pub fn driver(self, vendor: Vendor, library: &str, defines: &[&str]) -> Option<Self> {
+        let source = match vendor {
+            Vendor::Cuda => "mock_cuda.c",
+            Vendor::Hip => "mock_hip.c",
+            Vendor::Hiprtc => "mock_hiprtc.c",
+        };
+        Some(self.built(source, library, defines, &vendor.flags()?))
+    }
+
     pub fn mock(self, source: &str, library: &str, defines: &[&str]) -> Self {
+        self.built(source, library, defines, &[])
+    }
+
+    fn built(self, source: &str, library: &str, defines: &[&str], flags: &[String]) -> Self {
         let built = Command::new("cc")
             .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/runtime").join(source))
             .args(["-shared", "-fPIC", "-o"])
             .arg(self.made.path().join(library))
             .args(defines.iter().map(|define| format!("-D{define}")))
+            .args(flags)
             .status();
         assert!(built.unwrap().success());
         self

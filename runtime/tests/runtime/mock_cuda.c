@@ -1,105 +1,144 @@
-// A stand-in for libcuda. Macros choose the GPU and the faults.
+// A stand-in for libcuda, which must agree with NVIDIA's cuda.h. Macros choose the GPU and the faults.
 
-#define PARAM_END NULL
+#include <cuda.h>
+
+typedef CUresult Status;
+typedef CUdeviceptr Address;
+typedef CUstreamCaptureStatus CaptureStatus;
+typedef CUstreamCaptureMode CaptureMode;
+#define FUNCTION CUfunc_st
+#define MODULE CUmod_st
+#define STREAM CUstream_st
+#define EVENT CUevent_st
+#define NODE CUgraphNode_st
+#define GRAPH CUgraph_st
+#define INSTANCE CUgraphExec_st
+#define PARAM(name) CU_LAUNCH_PARAM_##name
+#define PER_THREAD_STREAM CU_STREAM_PER_THREAD
+#define NON_BLOCKING CU_STREAM_NON_BLOCKING
+#define NO_TIMING CU_EVENT_DISABLE_TIMING
+#define CAPTURING CU_STREAM_CAPTURE_STATUS_ACTIVE
+#define NOT_CAPTURING CU_STREAM_CAPTURE_STATUS_NONE
+#define RELAXED_MODE CU_STREAM_CAPTURE_MODE_RELAXED
 #include "mock_gpu.h"
 #include "mock_graph.h"
 
 #ifndef CAPABILITY
 #define CAPABILITY 86
 #endif
+#ifndef SHARED_KIB
+#define SHARED_KIB 99
+#endif
+#ifndef DRIVER_VERSION
+#define DRIVER_VERSION CUDA_VERSION
+#endif
 
-enum { INVALID_PTX = 218, MAX_SHARED = 99 * 1024 };
+enum { MAX_SHARED = SHARED_KIB * 1024, L2_BYTES = 1 << 20 };
 
 static __thread int pushed;
 static int initialized, retained;
+#define CONTEXT (CUcontext)&retained
 
 static int is_current(void) { return pushed == 1 && retained > 0; }
 __attribute__((destructor)) static void report_context(void) { REQUIRE(!retained); }
 
-int cuInit(unsigned flags) { REQUIRE(flags == 0); initialized = !INIT_RESULT; return INIT_RESULT; }
-int cuDeviceGetCount(int *count) { REQUIRE(initialized); return *count = 1, 0; }
-int cuDeviceGet(int *device, int ordinal) { REQUIRE(ordinal == 0); return *device = 7, 0; }
-int cuDeviceGetName(char *name, int length, int device) {
+Status cuInit(unsigned flags) { REQUIRE(flags == 0); initialized = !INIT_RESULT; return INIT_RESULT; }
+Status cuDriverGetVersion(int *version) { return *version = DRIVER_VERSION, 0; }
+Status cuDeviceGetCount(int *count) { REQUIRE(initialized); return *count = 1, 0; }
+Status cuDeviceGet(CUdevice *device, int ordinal) { REQUIRE(ordinal == 0); return *device = 7, 0; }
+Status cuDeviceGetName(char *name, int length, CUdevice device) {
     REQUIRE(device == 7);
     return snprintf(name, length, "Mock GPU"), 0;
 }
-int cuDeviceGetAttribute(int *value, int attribute, int device) {
-    REQUIRE(device == 7 && (attribute == 75 || attribute == 76 || attribute == 97));
-    *value = attribute == 75 ? CAPABILITY / 10 : attribute == 76 ? CAPABILITY % 10 : MAX_SHARED;
-    return 0;
-}
-int cuGetErrorName(int error, const char **name) { return *name = error_name(error), 0; }
-int cuGetErrorString(int error, const char **words) { return *words = error ? "failed" : "", 0; }
-
-int cuDevicePrimaryCtxRetain(void **context, int device) {
+Status cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
     REQUIRE(device == 7);
-    return retained++, *context = &retained, 0;
+    switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *value = CAPABILITY / 10, 0;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *value = CAPABILITY % 10, 0;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return *value = MAX_SHARED, 0;
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return *value = L2_BYTES, 0;
+    default: return CUDA_ERROR_INVALID_VALUE;
+    }
 }
-int cuDevicePrimaryCtxRelease_v2(int device) { REQUIRE(device == 7); return retained--, 0; }
-int cuCtxPushCurrent_v2(void *context) { REQUIRE(context == &retained); return pushed++, 0; }
-int cuCtxPopCurrent_v2(void **context) { IN_CONTEXT; return pushed--, *context = &retained, 0; }
+Status cuGetErrorName(Status error, const char **name) { return *name = error_name(error), 0; }
+Status cuGetErrorString(Status error, const char **words) { return *words = error ? "failed" : "", 0; }
+
+Status cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+    UNSAFE_IN_CAPTURE;
+    REQUIRE(device == 7);
+    return retained++, *context = CONTEXT, 0;
+}
+Status cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+    UNSAFE_IN_CAPTURE;
+    REQUIRE(device == 7);
+    return retained--, 0;
+}
+Status cuCtxPushCurrent_v2(CUcontext context) { REQUIRE(context == CONTEXT); return pushed++, 0; }
+Status cuCtxPopCurrent_v2(CUcontext *context) { IN_CONTEXT; return pushed--, *context = CONTEXT, 0; }
 
 // Machine code must be for this very GPU. From version 8 of the ABI, its number is a byte higher.
 static int fits(const Elf64_Ehdr *cubin) {
     int shift = cubin->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;
     return cubin->e_machine == EM_CUDA && (cubin->e_flags >> shift & 0xff) == CAPABILITY;
 }
-int cuModuleLoadDataEx(Module **module, const void *image, unsigned count, int *options, void **values) {
-    REQUIRE(count == 2 && options[0] == 5 && options[1] == 6);
+Status cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
+    REQUIRE(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     if (LOAD_RESULT) return LOAD_RESULT;
-    if (is_elf(image) && !fits(image)) return NO_BINARY;
+    if (is_elf(image) && !fits(image)) return CUDA_ERROR_NO_BINARY_FOR_GPU;
     if (!is_elf(image) && !strstr(image, ".version")) {
         snprintf(values[0], (uintptr_t)values[1], "ptxas line 1: cannot parse '%s'\n", (char *)image);
-        return INVALID_PTX;
+        return CUDA_ERROR_INVALID_PTX;
     }
     return create_module(module, image, 48 * 1024);
 }
-int cuFuncSetAttribute(Function *function, int attribute, int value) {
+Status cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
     IN_CONTEXT;
-    REQUIRE(attribute == 8);
-    return value > MAX_SHARED ? INVALID_VALUE : (function->shared_limit = value, 0);
+    REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    return value > MAX_SHARED ? CUDA_ERROR_INVALID_VALUE : (function->shared_limit = value, 0);
 }
 
 #if CAPABILITY >= 90
-int cuTensorMapEncodeTiled(void **map, int type, unsigned rank, void *address, const uint64_t *sizes,
-                           const uint64_t *strides, const unsigned *box, const unsigned *steps,
-                           int interleave, int swizzle, int promotion, int fill) {
+Status cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint32_t rank, void *address,
+                              const cuuint64_t *sizes, const cuuint64_t *strides, const cuuint32_t *box,
+                              const cuuint32_t *steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                              CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
     IN_CONTEXT;
-    REQUIRE((uintptr_t)map % 64 == 0 && type == 1 && rank == 3 && !interleave && swizzle == 3 && !fill);
-    REQUIRE(sizes[0] == 8 && strides[0] == 16 && box[0] == 64 && steps[2] == 1 && promotion <= 3);
+    REQUIRE((uintptr_t)map % _Alignof(CUtensorMap) == 0 && type == CU_TENSOR_MAP_DATA_TYPE_UINT16 && rank == 3);
+    REQUIRE(interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && swizzle == CU_TENSOR_MAP_SWIZZLE_128B);
+    REQUIRE(promotion == CU_TENSOR_MAP_L2_PROMOTION_L2_128B && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+    REQUIRE(sizes[0] == 8 && strides[0] == 16 && box[0] == 64 && steps[2] == 1);
     REQUIRE(is_on_device(address, 16));
-    return map[0] = map[15] = address, 0;
+    return map->opaque[0] = map->opaque[15] = (uintptr_t)address, 0;
 }
 #endif
 
-// CUDA_KERNEL_NODE_PARAMS_v1 has the fields of a `Launch`, in its order.
-int cuGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const Launch *launch) {
-    return add_launch(node, graph, after, count, *launch);
+static Launch as_launch(const CUDA_KERNEL_NODE_PARAMS_v1 *k) {
+    Size3 grid = {k->gridDimX, k->gridDimY, k->gridDimZ}, block = {k->blockDimX, k->blockDimY, k->blockDimZ};
+    return (Launch){k->func, grid, block, k->sharedMemBytes, k->kernelParams, k->extra};
 }
-int cuGraphExecKernelNodeSetParams(Instance *instance, Node *node, const Launch *launch) {
+Status cuGraphAddKernelNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                            const CUDA_KERNEL_NODE_PARAMS_v1 *kernel) {
+    return add_launch(node, graph, after, count, as_launch(kernel));
+}
+Status cuGraphExecKernelNodeSetParams(CUgraphExec instance, CUgraphNode node,
+                                      const CUDA_KERNEL_NODE_PARAMS_v1 *kernel) {
     IN_CONTEXT;
     mock_counts.updates++;
     // The node is named by the graph that the instance was made from, which must still have it.
     Graph *graph = instance->graph;
     REQUIRE(graph && node >= graph->nodes && node < graph->nodes + instance->count && node->function);
-    REQUIRE(launch->function == node->function);
-    return UPDATE_RESULT ? UPDATE_RESULT : describe_launch(&instance->nodes[node - graph->nodes].work, *launch);
+    REQUIRE(kernel->func == node->function);
+    if (UPDATE_RESULT) return UPDATE_RESULT;
+    return describe_launch(&instance->nodes[node - graph->nodes].work, as_launch(kernel));
 }
-
-// CUDA_MEMCPY3D_v2, which has one `Side` for the source and one for the destination.
-typedef struct { size_t x, y, z, lod; int type; void *host, *device, *array, *reserved; size_t pitch, height; } Side;
-typedef struct { Side from, to; size_t width, height, depth; } Copy3D;
-
-static void *start_of_row(Side side, size_t width) {
-    REQUIRE(side.type == 2 && !side.y && !side.z && !side.lod && !side.reserved);
-    REQUIRE(!side.pitch || side.pitch >= side.x + width);
-    return (char *)side.device + side.x;
-}
-int cuGraphAddMemcpyNode(Node **node, Graph *graph, Node **after, size_t count, const Copy3D *copy,
-                         void *context) {
-    REQUIRE(context == &retained && copy->height == 1 && copy->depth == 1);
-    void *to = start_of_row(copy->to, copy->width), *from = start_of_row(copy->from, copy->width);
-    return add_node(node, graph, after, count, describe_copy(to, from, copy->width), NULL);
+Status cuGraphAddMemcpyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, size_t count,
+                            const CUDA_MEMCPY3D *c, CUcontext context) {
+    REQUIRE(context == CONTEXT && c->Height == 1 && c->Depth == 1);
+    REQUIRE(c->srcMemoryType == CU_MEMORYTYPE_DEVICE && c->dstMemoryType == CU_MEMORYTYPE_DEVICE);
+    REQUIRE(!c->srcY && !c->srcZ && !c->srcLOD && !c->srcPitch && !c->reserved0);
+    REQUIRE(!c->dstY && !c->dstZ && !c->dstLOD && !c->dstPitch && !c->reserved1);
+    char *to = (char *)c->dstDevice + c->dstXInBytes, *from = (char *)c->srcDevice + c->srcXInBytes;
+    return add_node(node, graph, after, count, describe_copy(to, from, c->WidthInBytes), NULL);
 }
 
 EXPORT(create_graph, cuGraphCreate);
@@ -114,6 +153,7 @@ EXPORT(synchronize, cuStreamSynchronize);
 EXPORT(synchronize_device, cuCtxSynchronize);
 EXPORT(wait_event, cuStreamWaitEvent);
 EXPORT(capture_status, cuStreamIsCapturing);
+EXPORT(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
 EXPORT(begin_capture, cuStreamBeginCapture_v2);
 EXPORT(end_capture, cuStreamEndCapture);
 EXPORT(destroy_stream, cuStreamDestroy_v2);
@@ -131,5 +171,5 @@ EXPORT(create_event, cuEventCreate);
 EXPORT(record_event, cuEventRecord);
 EXPORT(elapsed_time, cuEventElapsedTime);
 #ifndef OLD_DRIVER
-EXPORT(destroy, cuEventDestroy_v2);
+EXPORT(destroy_event, cuEventDestroy_v2);
 #endif

@@ -1,12 +1,20 @@
 // The GPU behind mock_cuda.c and mock_hip.c. It knows the kernels in kernels.cu. It aborts on a
 // misuse that a real driver would punish, holds back queued work until it is waited for, and reports
 // leaks at exit. The two APIs number their errors alike.
+//
+// Its functions have the vendor's own types, which the file that includes it names: `Status`,
+// `Address`, `CaptureStatus`, `CaptureMode`, and the structures behind the handles.
 
 #include <elf.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+typedef struct FUNCTION Function;
+typedef struct MODULE Module;
+typedef struct STREAM Stream;
+typedef struct EVENT Event;
 
 #ifndef INIT_RESULT
 #define INIT_RESULT 0
@@ -21,7 +29,7 @@
 #define PIN_RESULT 0
 #endif
 
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_BINARY = 209, NOT_FOUND = 500, NOT_READY = 600 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_FOUND = 500, NOT_READY = 600 };
 
 #define REQUIRE(condition) \
     if (!(condition)) fprintf(stderr, "%s: %s is false\n", __func__, #condition), abort()
@@ -29,28 +37,39 @@ enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NO_BINARY = 209, NOT_FOUND = 500, N
 
 // Whether this thread's calls go to the GPU.
 static int is_current(void);
+static void run_all(void);
 
 // The runtime's own kernel runs as it is written.
 static struct { unsigned x; } blockIdx, blockDim, threadIdx;
+#undef __global__
 #define __global__ static
 #include "../../src/device/gpu/strided.hip"
 
 // The kernels start at ADD.
 typedef enum { COPY, RECORD, WAIT, ADD, BELOW_TEN, REVERSE, STRIDED } Kind;
 // `nodes` counts the graph nodes that launch it.
-typedef struct { Kind kind; size_t argument_bytes; unsigned shared_limit; int nodes; } Function;
-typedef struct { Function add, below_ten, reverse, strided; const void *image; } Module;
+struct FUNCTION { Kind kind; size_t argument_bytes; unsigned shared_limit; int nodes; };
+struct MODULE { Function add, below_ten, reverse, strided; const void *image; };
 // `serials` are those of the blocks that a, b and c were in when the work was described.
 typedef struct { Kind kind; void *a, *b, *c; size_t count; int parameters[3]; long serials[3]; Strided *strided; } Work;
 // A host that runs further ahead than this has no bound.
 enum { MOST_QUEUED = 8192 };
-typedef struct Stream { long queued, done; int is_destroyed; struct Stream *next; Work work[MOST_QUEUED]; } Stream;
-// A kernel takes one tick, of 1 ms. A transfer to or from the host takes 100.
-typedef struct { int is_timed; long tick, end; Stream *stream; } Event;
+struct STREAM { long queued, done; int is_destroyed; Stream *next; Work work[MOST_QUEUED]; };
+// A kernel takes one tick, of 1 ms. A transfer to or from the host takes 100, as does a copy of 2 MiB.
+struct EVENT { int is_timed; long tick, end; Stream *stream; };
 
-// What would wait for the GPU, or tie a capture to work outside it, spoils the capture.
+// The work of this stream from `capture_start` on is only recorded. What would spoil that aborts.
 static Stream *captured_stream;
+static long capture_start;
+static __thread CaptureMode capture_mode;
 #define NOT_IN_CAPTURE REQUIRE(!captured_stream)
+#define UNSAFE_IN_CAPTURE REQUIRE(!captured_stream || capture_mode == RELAXED_MODE)
+#define NOT_CAPTURED(stream) REQUIRE(resolve(stream) != captured_stream)
+
+static Status exchange_capture_mode(CaptureMode *mode) {
+    CaptureMode old = capture_mode;
+    return capture_mode = *mode, *mode = old, 0;
+}
 
 static int live, fault;
 static long clock_ticks;
@@ -62,7 +81,7 @@ struct {
 } mock_counts;
 
 static void *create(size_t bytes) { return live++, calloc(1, bytes); }
-static int destroy(void *handle) { IN_CONTEXT; return live--, free(handle), 0; }
+static Status destroy(void *handle) { IN_CONTEXT; return live--, free(handle), 0; }
 __attribute__((destructor)) static void report_leaks(void) { REQUIRE(!live); }
 
 // Device memory and pinned memory. A freed block is the next one handed out, with a new serial.
@@ -81,9 +100,9 @@ static Block block_at(const void *address, size_t bytes) {
 static int is_on_device(const void *address, size_t bytes) {
     return block_at(address, bytes).serial && !block_at(address, bytes).is_pinned;
 }
-static int take_block(void **address, size_t bytes, int is_pinned) {
+static Status take_block(void **address, size_t bytes, int is_pinned) {
     IN_CONTEXT;
-    NOT_IN_CAPTURE;
+    UNSAFE_IN_CAPTURE;
     if (!bytes) return INVALID_VALUE;
     for (int i = 0; i < BLOCKS && bytes <= BLOCK_BYTES; i++) {
         if (blocks[i].serial) continue;
@@ -92,21 +111,23 @@ static int take_block(void **address, size_t bytes, int is_pinned) {
     }
     return OUT_OF_MEMORY;
 }
-static int free_block(void *address, int is_pinned) {
+static Status free_block(void *address, int is_pinned) {
     IN_CONTEXT;
-    NOT_IN_CAPTURE;
+    UNSAFE_IN_CAPTURE;
+    // Both drivers let the work in flight end first.
+    run_all();
     uintptr_t offset = (uintptr_t)address - (uintptr_t)memory;
     Block block = block_at(address, 1);
     REQUIRE(block.serial && block.is_pinned == is_pinned && offset % BLOCK_BYTES == 0);
     return live--, blocks[offset / BLOCK_BYTES] = (Block){0}, 0;
 }
-static int allocate(void **address, size_t bytes) { return take_block(address, bytes, 0); }
-static int release(void *address) { return free_block(address, 0); }
-static int allocate_pinned(void **address, size_t bytes, unsigned flags) {
+static Status allocate(Address *address, size_t bytes) { return take_block((void **)address, bytes, 0); }
+static Status release(Address address) { return free_block((void *)address, 0); }
+static Status allocate_pinned(void **address, size_t bytes, unsigned flags) {
     REQUIRE(flags == 0);
     return PIN_RESULT ? PIN_RESULT : take_block(address, bytes, 1);
 }
-static int release_pinned(void *address) { return free_block(address, 1); }
+static Status release_pinned(void *address) { return free_block(address, 1); }
 
 static Work with_serials(Work work) {
     void *places[] = {work.a, work.b, work.c};
@@ -118,7 +139,8 @@ static int memory_is_unchanged(const Work *work) {
     return !memcmp(now.serials, work->serials, sizeof now.serials);
 }
 
-// Null and 2 are the default streams. Nothing orders them with the others, which do not block.
+// Nothing orders the two default streams with the others, which do not block. But a captured stream
+// may be one that does, and then any use of the legacy stream spoils its capture.
 static Stream *streams, *legacy_stream;
 static __thread Stream *thread_stream;
 
@@ -127,13 +149,14 @@ static Stream *new_stream(void) {
     return stream->next = streams, streams = stream;
 }
 static Stream *resolve(Stream *stream) {
+    REQUIRE(stream || !captured_stream);
     if (!stream) return legacy_stream ? legacy_stream : (legacy_stream = new_stream());
-    if (stream == (Stream *)2) return thread_stream ? thread_stream : (thread_stream = new_stream());
+    if (stream == PER_THREAD_STREAM) return thread_stream ? thread_stream : (thread_stream = new_stream());
     REQUIRE(!stream->is_destroyed);
     return stream;
 }
 
-static int enqueue(Stream *stream, Work work) {
+static Status enqueue(Stream *stream, Work work) {
     IN_CONTEXT;
     stream = resolve(stream);
     REQUIRE(stream->queued - stream->done < MOST_QUEUED);
@@ -155,7 +178,7 @@ static void run_until(Stream *stream, long end) {
         REQUIRE(memory_is_unchanged(w));
         float *a = w->a, *b = w->b, *c = w->c;
         int *p = w->parameters;
-        if (w->kind == COPY) memcpy(w->b, w->a, w->count), clock_ticks += w->c ? 100 : 0;
+        if (w->kind == COPY) memcpy(w->b, w->a, w->count), clock_ticks += w->c || w->count >= 1 << 21 ? 100 : 0;
         if (w->kind == RECORD) ((Event *)w->a)->tick = clock_ticks + 1;
         if (w->kind == WAIT) run_until(w->a, w->count);
         if (w->kind == ADD) for (size_t i = 0; i < w->count; i++) c[i] = a[i] + b[i];
@@ -166,50 +189,56 @@ static void run_until(Stream *stream, long end) {
     }
 }
 
-static int create_stream(Stream **stream, unsigned flags) {
+static Status create_stream(Stream **stream, unsigned flags) {
     IN_CONTEXT;
-    REQUIRE(flags <= 1);
+    REQUIRE(flags == NON_BLOCKING);
     return live++, *stream = new_stream(), 0;
 }
 // It stays in memory, since an event may still name it.
-static int destroy_stream(Stream *stream) {
+static Status destroy_stream(Stream *stream) {
     IN_CONTEXT;
     REQUIRE(resolve(stream)->done == stream->queued);
     return live--, stream->is_destroyed = 1, 0;
 }
-static int synchronize(Stream *stream) {
+static Status synchronize(Stream *stream) {
     IN_CONTEXT;
-    NOT_IN_CAPTURE;
+    UNSAFE_IN_CAPTURE;
+    NOT_CAPTURED(stream);
     mock_counts.waits++;
     stream = resolve(stream);
     return run_until(stream, stream->queued), fault;
 }
-static int synchronize_device(void) {
+static void run_all(void) {
+    for (Stream *stream = streams; stream; stream = stream->next)
+        run_until(stream, stream == captured_stream ? capture_start : stream->queued);
+}
+// No capture mode allows this one.
+static Status synchronize_device(void) {
     IN_CONTEXT;
     NOT_IN_CAPTURE;
     mock_counts.waits++;
-    for (Stream *stream = streams; stream; stream = stream->next) run_until(stream, stream->queued);
-    return fault;
+    return run_all(), fault;
 }
-static int capture_status(Stream *stream, int *status) {
+static Status capture_status(Stream *stream, CaptureStatus *status) {
     IN_CONTEXT;
-    return *status = resolve(stream) == captured_stream, 0;
+    return *status = resolve(stream) == captured_stream ? CAPTURING : NOT_CAPTURING, 0;
 }
 
 static int is_elf(const void *image) { return !strncmp(image, ELFMAG, SELFMAG); }
-static int create_module(Module **module, const void *image, unsigned shared) {
+static Status create_module(Module **module, const void *image, unsigned shared) {
     IN_CONTEXT;
-    NOT_IN_CAPTURE;
+    UNSAFE_IN_CAPTURE;
     *module = create(sizeof(Module));
     **module = (Module){{ADD, 24, shared}, {BELOW_TEN, 16, shared}, {REVERSE, 28, shared},
                         {STRIDED, 16 + sizeof(Strided), shared}, image};
     return 0;
 }
-static int unload_module(Module *module) {
+static Status unload_module(Module *module) {
+    UNSAFE_IN_CAPTURE;
     REQUIRE(!module->add.nodes && !module->below_ten.nodes && !module->reverse.nodes);
     return destroy(module);
 }
-static int find_function(Function **function, Module *module, const char *name) {
+static Status find_function(Function **function, Module *module, const char *name) {
     IN_CONTEXT;
     if (!strcmp(name, "add")) return *function = &module->add, 0;
     if (!strcmp(name, "below_ten")) return *function = &module->below_ten, 0;
@@ -222,7 +251,7 @@ typedef struct { unsigned x, y, z; } Size3;
 typedef struct { Function *function; Size3 grid, block; unsigned shared; void **parameters, **extra; } Launch;
 
 // The arguments are copied now, so the caller's memory is free again afterwards.
-static int describe_launch(Work *work, Launch launch) {
+static Status describe_launch(Work *work, Launch launch) {
     Function *function = launch.function;
     Size3 grid = launch.grid, block = launch.block;
     void **extra = launch.extra;
@@ -232,7 +261,7 @@ static int describe_launch(Work *work, Launch launch) {
         REQUIRE(!extra && function->kind == ADD && p[0][0] == *p[1] && p[0][15] == *p[1]);
         return *work = with_serials((Work){ADD, p[0][0], *p[2], *p[3], block.x}), 0;
     }
-    REQUIRE(extra[0] == (void *)1 && extra[2] == (void *)2 && extra[4] == PARAM_END);
+    REQUIRE(extra[0] == PARAM(BUFFER_POINTER) && extra[2] == PARAM(BUFFER_SIZE) && extra[4] == PARAM(END));
     if ((grid.x != 1 && function->kind != STRIDED) || grid.y * grid.z != 1 || block.y * block.z != 1) return INVALID_VALUE;
     if (launch.shared > function->shared_limit) return INVALID_VALUE;
     if (*(size_t *)extra[3] != function->argument_bytes) return INVALID_VALUE;
@@ -252,7 +281,7 @@ static int describe_launch(Work *work, Launch launch) {
     }
     return 0;
 }
-static int launch(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+static Status launch(Function *function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                   unsigned bz, unsigned shared, Stream *stream, void **parameters, void **extra) {
     Work work;
     int error = describe_launch(&work, (Launch){function, {gx, gy, gz}, {bx, by, bz}, shared, parameters, extra});
@@ -264,50 +293,51 @@ static Work describe_copy(void *to, void *from, size_t bytes) {
     REQUIRE(bytes && is_on_device(to, bytes) && is_on_device(from, bytes));
     return with_serials((Work){COPY, from, to, 0, bytes});
 }
-static int copy_on_device(void *to, void *from, size_t bytes, Stream *stream) {
+static Status copy_on_device(Address to, Address from, size_t bytes, Stream *stream) {
     mock_counts.plain_commands++;
-    return enqueue(stream, describe_copy(to, from, bytes));
+    return enqueue(stream, describe_copy((void *)to, (void *)from, bytes));
 }
 // The host's memory is touched only when the stream is waited for, which is as late as a driver may.
-static int transfer(void *to, void *from, void *host, size_t bytes, Stream *stream) {
+static Status transfer(void *to, void *from, void *host, size_t bytes, Stream *stream) {
     REQUIRE(is_on_device(host == to ? from : to, bytes));
     REQUIRE(block_at(host, 1).serial == block_at(host, bytes).serial);
     mock_counts.unpinned_transfers += !block_at(host, bytes).is_pinned;
     return enqueue(stream, with_serials((Work){COPY, from, to, to, bytes}));
 }
-static int copy_to_device(void *to, void *from, size_t bytes, Stream *stream) {
-    return transfer(to, from, from, bytes, stream);
+static Status copy_to_device(Address to, const void *from, size_t bytes, Stream *stream) {
+    return transfer((void *)to, (void *)from, (void *)from, bytes, stream);
 }
-static int copy_to_host(void *to, void *from, size_t bytes, Stream *stream) {
-    return transfer(to, from, to, bytes, stream);
+static Status copy_to_host(void *to, Address from, size_t bytes, Stream *stream) {
+    return transfer(to, (void *)from, to, bytes, stream);
 }
 
-static int create_event(Event **event, unsigned flags) {
+static Status create_event(Event **event, unsigned flags) {
     IN_CONTEXT;
-    REQUIRE(flags == 0 || flags == 2);
+    REQUIRE(flags == 0 || flags == NO_TIMING);
     *event = create(sizeof(Event));
     return (*event)->is_timed = !flags, 0;
 }
-static int record_event(Event *event, Stream *stream) {
-    NOT_IN_CAPTURE;
+static Status record_event(Event *event, Stream *stream) {
+    NOT_CAPTURED(stream);
     IN_CONTEXT;
     if (event->is_timed) event->tick = 0, enqueue(stream, (Work){RECORD, event});
     return event->stream = resolve(stream), event->end = event->stream->queued, 0;
 }
+static Status destroy_event(Event *event) { return destroy(event); }
 // It waits for the event as that is now, whatever is recorded later.
-static int wait_event(Stream *stream, Event *event, unsigned flags) {
-    NOT_IN_CAPTURE;
+static Status wait_event(Stream *stream, Event *event, unsigned flags) {
+    NOT_CAPTURED(stream);
     REQUIRE(flags == 0 && event->stream);
     return enqueue(stream, (Work){WAIT, event->stream, 0, 0, event->end});
 }
-static int elapsed_time(float *milliseconds, Event *start, Event *end) {
+static Status elapsed_time(float *milliseconds, Event *start, Event *end) {
     return start->tick && end->tick ? (*milliseconds = end->tick - start->tick, 0) : NOT_READY;
 }
 
-static const char *error_name(int error) {
+static const char *error_name(Status error) {
     static __thread char text[32];
     return snprintf(text, sizeof text, "ERROR_%d", error), text;
 }
 
-// Exports one of these functions under the API's name for it.
+// Exports one of these functions under the API's name for it. It must have the type in the header.
 #define EXPORT(function, name) extern __typeof__(function) name __attribute__((alias(#function)))

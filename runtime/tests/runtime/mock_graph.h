@@ -17,28 +17,28 @@
 enum { MOST_NODES = 1024 };
 
 // `after` is the index of the node that it waits for, or -1. A copy has no function.
-typedef struct { Work work; Function *function; int after; } Node;
-typedef struct Instance Instance;
-typedef struct { int count; Instance *instance; Node nodes[MOST_NODES]; } Graph;
-struct Instance { int count; Graph *graph; Stream *stream; long end; Node nodes[]; };
+typedef struct NODE { Work work; Function *function; int after; } Node;
+typedef struct INSTANCE Instance;
+typedef struct GRAPH { int count; Instance *instance; Node nodes[MOST_NODES]; } Graph;
+struct INSTANCE { int count; Graph *graph; Stream *stream; long end; Node nodes[]; };
 
 static void count_nodes(Node *nodes, int count, int change) {
     for (int i = 0; i < count; i++)
         if (nodes[i].function) nodes[i].function->nodes += change;
 }
 
-static int create_graph(Graph **graph, unsigned flags) {
+static Status create_graph(Graph **graph, unsigned flags) {
     IN_CONTEXT;
     REQUIRE(flags == 0);
     mock_counts.graphs_begun++;
     return *graph = create(sizeof(Graph)), 0;
 }
-static int destroy_graph(Graph *graph) {
+static Status destroy_graph(Graph *graph) {
     if (graph->instance) graph->instance->graph = NULL;
     return count_nodes(graph->nodes, graph->count, -1), destroy(graph);
 }
 
-static int add_node(Node **node, Graph *graph, Node **after, size_t count, Work work, Function *function) {
+static Status add_node(Node **node, Graph *graph, Node *const *after, size_t count, Work work, Function *function) {
     IN_CONTEXT;
     REQUIRE(graph->count < MOST_NODES && count <= 1 && !count == !after);
     REQUIRE(!count || (*after >= graph->nodes && *after < graph->nodes + graph->count));
@@ -48,22 +48,22 @@ static int add_node(Node **node, Graph *graph, Node **after, size_t count, Work 
     **node = (Node){work, function, count ? *after - graph->nodes : -1};
     return count_nodes(*node, 1, 1), 0;
 }
-static int add_launch(Node **node, Graph *graph, Node **after, size_t count, Launch launch) {
+static Status add_launch(Node **node, Graph *graph, Node *const *after, size_t count, Launch launch) {
     Work work;
     int error = describe_launch(&work, launch);
     return error ? error : add_node(node, graph, after, count, work, launch.function);
 }
 
-static long capture_start;
-
-static int begin_capture(Stream *stream, int mode) {
+static Status begin_capture(Stream *stream, CaptureMode mode) {
     IN_CONTEXT;
+    // Whoever changed the thread's mode must have put it back.
+    REQUIRE(capture_mode != RELAXED_MODE);
     NOT_IN_CAPTURE;
     return captured_stream = resolve(stream), capture_start = captured_stream->queued, 0;
 }
 // The work since then leaves the stream, and becomes a chain of nodes.
-static int end_capture(Stream *stream, Graph **made) {
-    REQUIRE(stream == captured_stream);
+static Status end_capture(Stream *stream, Graph **made) {
+    REQUIRE(stream == captured_stream && capture_mode != RELAXED_MODE);
     Graph *graph = *made = create(sizeof(Graph));
     for (; capture_start + graph->count < stream->queued; graph->count++) {
         Work work = stream->work[(capture_start + graph->count) % MOST_QUEUED];
@@ -72,7 +72,7 @@ static int end_capture(Stream *stream, Graph **made) {
     return stream->queued = capture_start, captured_stream = NULL, 0;
 }
 
-static int instantiate(Instance **instance, Graph *graph, unsigned long long flags) {
+static Status instantiate(Instance **instance, Graph *graph, unsigned long long flags) {
     IN_CONTEXT;
     REQUIRE(flags == 0 && !graph->instance);
     if (INSTANTIATE_RESULT) return INSTANTIATE_RESULT;
@@ -83,7 +83,7 @@ static int instantiate(Instance **instance, Graph *graph, unsigned long long fla
     mock_counts.live_graphs++;
     return *instance = graph->instance = made, 0;
 }
-static int destroy_instance(Instance *instance) {
+static Status destroy_instance(Instance *instance) {
     if (instance->graph) instance->graph->instance = NULL;
     count_nodes(instance->nodes, instance->count, -1);
     mock_counts.live_graphs--;
@@ -91,9 +91,9 @@ static int destroy_instance(Instance *instance) {
 }
 
 // Of the nodes that are ready, the one added last goes first, so a missing edge changes the result.
-static int launch_graph(Instance *instance, Stream *stream) {
+static Status launch_graph(Instance *instance, Stream *stream) {
     IN_CONTEXT;
-    NOT_IN_CAPTURE;
+    NOT_CAPTURED(stream);
     if (GRAPH_LAUNCH_RESULT) return GRAPH_LAUNCH_RESULT;
     char is_queued[MOST_NODES] = {0};
     for (int left = instance->count; left; left--) {

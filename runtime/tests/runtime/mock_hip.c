@@ -1,7 +1,26 @@
-// A stand-in for libamdhip64. It has two GPUs, and the thread starts on the first, which is not the
-// one to use. Macros choose the second and the faults.
+// A stand-in for libamdhip64, which must agree with AMD's header. It has two GPUs, and the thread
+// starts on the first, which is not the one to use. Macros choose the second and the faults.
 
-#define PARAM_END (void *)3
+#include <hip/hip_runtime_api.h>
+
+typedef hipError_t Status;
+typedef hipDeviceptr_t Address;
+typedef hipStreamCaptureStatus CaptureStatus;
+typedef hipStreamCaptureMode CaptureMode;
+#define FUNCTION ihipModuleSymbol_t
+#define MODULE ihipModule_t
+#define STREAM ihipStream_t
+#define EVENT ihipEvent_t
+#define NODE hipGraphNode
+#define GRAPH ihipGraph
+#define INSTANCE hipGraphExec
+#define PARAM(name) HIP_LAUNCH_PARAM_##name
+#define PER_THREAD_STREAM hipStreamPerThread
+#define NON_BLOCKING hipStreamNonBlocking
+#define NO_TIMING hipEventDisableTiming
+#define CAPTURING hipStreamCaptureStatusActive
+#define NOT_CAPTURING hipStreamCaptureStatusNone
+#define RELAXED_MODE hipStreamCaptureModeRelaxed
 #include "mock_gpu.h"
 #include "mock_graph.h"
 
@@ -18,46 +37,46 @@ static int initialized;
 
 static int is_current(void) { return current == 1; }
 
-int hipInit(unsigned flags) { REQUIRE(flags == 0); initialized = !INIT_RESULT; return INIT_RESULT; }
-int hipGetDeviceCount(int *count) { REQUIRE(initialized); return *count = 2, 0; }
+Status hipInit(unsigned flags) { REQUIRE(flags == 0); initialized = !INIT_RESULT; return INIT_RESULT; }
+Status hipGetDeviceCount(int *count) { REQUIRE(initialized); return *count = 2, 0; }
 // The runtime asks before each call, and must have put the thread back after the last.
-int hipGetDevice(int *device) { REQUIRE(current == 0); return *device = current, 0; }
-int hipSetDevice(int device) { REQUIRE(device == 0 || device == 1); return current = device, 0; }
+Status hipGetDevice(int *device) { REQUIRE(current == 0); return *device = current, 0; }
+Status hipSetDevice(int device) { REQUIRE(device == 0 || device == 1); return current = device, 0; }
 #ifndef OLD_DRIVER
-// The size and the offsets are those that a C compiler gives the header's structure.
-int hipGetDevicePropertiesR0600(char *properties, int device) {
-    memset(properties, 0x55, 1472);
-    strcpy(properties, device ? "Mock GPU" : "Other GPU");
-    *(size_t *)(properties + 296) = MAX_SHARED;
-    strcpy(properties + 1160, device ? ARCH : "gfx1036");
+Status hipGetDevicePropertiesR0600(hipDeviceProp_t *properties, int device) {
+    memset(properties, 0x55, sizeof *properties);
+    strcpy(properties->name, device ? "Mock GPU" : "Other GPU");
+    properties->sharedMemPerBlock = MAX_SHARED;
+    strcpy(properties->gcnArchName, device ? ARCH : "gfx1036");
     return 0;
 }
 #endif
-int hipGetLastError(void) { return 0; }
-const char *hipGetErrorString(int error) { return error ? "failed" : ""; }
+Status hipGetLastError(void) { return 0; }
+const char *hipGetErrorString(Status error) { return error ? "failed" : ""; }
 
-int hipModuleLoadData(Module **module, const Elf64_Ehdr *image) {
+Status hipModuleLoadData(Module **module, const void *code) {
+    const Elf64_Ehdr *image = code;
     REQUIRE(is_elf(image) && image->e_machine == EM_AMDGPU);
     if (LOAD_RESULT) return LOAD_RESULT;
-    if ((image->e_flags & 0xff) != MACHINE) return NO_BINARY;
+    if ((image->e_flags & 0xff) != MACHINE) return hipErrorNoBinaryForGpu;
     return create_module(module, image, MAX_SHARED);
 }
 // The real library keeps the image's address, not a copy.
-int hipModuleUnload(Module *module) { REQUIRE(is_elf(module->image)); return unload_module(module); }
+Status hipModuleUnload(Module *module) { REQUIRE(is_elf(module->image)); return unload_module(module); }
 
-typedef struct { Size3 block; void **extra; Function *function; Size3 grid; void **parameters; unsigned shared; } KernelNode;
-
-int hipGraphAddKernelNode(Node **node, Graph *graph, Node **after, size_t count, const KernelNode *k) {
-    Launch launch = {k->function, k->grid, k->block, k->shared, k->parameters, k->extra};
+static Size3 as_size(dim3 size) { return (Size3){size.x, size.y, size.z}; }
+Status hipGraphAddKernelNode(hipGraphNode_t *node, hipGraph_t graph, const hipGraphNode_t *after, size_t count,
+                             const hipKernelNodeParams *k) {
+    Launch launch = {k->func, as_size(k->gridDim), as_size(k->blockDim), k->sharedMemBytes, k->kernelParams, k->extra};
     return add_launch(node, graph, after, count, launch);
 }
-int hipGraphAddMemcpyNode1D(Node **node, Graph *graph, Node **after, size_t count, void *to, void *from,
-                            size_t bytes, int kind) {
-    REQUIRE(kind == 3);
-    return add_node(node, graph, after, count, describe_copy(to, from, bytes), NULL);
+Status hipGraphAddMemcpyNode1D(hipGraphNode_t *node, hipGraph_t graph, const hipGraphNode_t *after, size_t count,
+                               void *to, const void *from, size_t bytes, hipMemcpyKind kind) {
+    REQUIRE(kind == hipMemcpyDeviceToDevice);
+    return add_node(node, graph, after, count, describe_copy(to, (void *)from, bytes), NULL);
 }
 // HIP does not promise that a launch in flight survives this.
-int hipGraphExecDestroy(Instance *instance) {
+Status hipGraphExecDestroy(Instance *instance) {
     REQUIRE(!instance->stream || instance->stream->done >= instance->end);
     return destroy_instance(instance);
 }
@@ -74,6 +93,7 @@ EXPORT(synchronize, hipStreamSynchronize);
 EXPORT(synchronize_device, hipDeviceSynchronize);
 EXPORT(wait_event, hipStreamWaitEvent);
 EXPORT(capture_status, hipStreamIsCapturing);
+EXPORT(exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
 EXPORT(begin_capture, hipStreamBeginCapture);
 EXPORT(end_capture, hipStreamEndCapture);
 EXPORT(destroy_stream, hipStreamDestroy);
@@ -89,4 +109,4 @@ EXPORT(copy_on_device, hipMemcpyDtoDAsync);
 EXPORT(create_event, hipEventCreateWithFlags);
 EXPORT(record_event, hipEventRecord);
 EXPORT(elapsed_time, hipEventElapsedTime);
-EXPORT(destroy, hipEventDestroy);
+EXPORT(destroy_event, hipEventDestroy);

@@ -40,7 +40,7 @@ fn one_wait() -> Counts {
 impl Api {
     pub fn with_mock(self, defines: &[&str], graphs: &str, body: fn(Self)) {
         let mocks = if self == Self::Cuda { cuda::driver } else { hip::mocks };
-        with_libraries(|| Some(mocks(defines).variable("TOSAC_GRAPHS", graphs)), || body(self));
+        with_libraries(|| Some(mocks(defines)?.variable("TOSAC_GRAPHS", graphs)), || body(self));
     }
 
     pub fn device(self) -> Device {
@@ -54,7 +54,7 @@ impl Api {
 
     /// Tells how the counts have changed since this call.
     pub fn start_counting(self) -> impl Fn() -> Counts {
-        let file = if self == Self::Cuda { "libcuda.so" } else { "libamdhip64.so.7" };
+        let file = if self == Self::Cuda { "libcuda.so.1" } else { "libamdhip64.so.7" };
         // SAFETY: this is the mock, which the runtime keeps loaded, and its counts are atomic longs.
         let counts: &[AtomicI64; 8] =
             unsafe { *libloading::Library::new(file).unwrap().get(b"mock_counts").unwrap() };
@@ -159,7 +159,8 @@ fn filled(length: u64, value: f32) -> Tensor {
 
 fn a_repeated_call_is_one_graph_and_one_wait(api: Api) {
     let mut program = api.load(with_program(chain(5)));
-    assert_eq!(api.call(&mut program, 0., 5.), Counts { plain_commands: 7, ..one_wait() });
+    let first = Counts { allocations: 2, plain_commands: 7, ..one_wait() };
+    assert_eq!(api.call(&mut program, 0., 5.), first);
     let replayed = Counts { graph_launches: 1, ..one_wait() };
     assert_eq!(
         api.call(&mut program, 1., 6.),
@@ -173,13 +174,14 @@ fn a_repeated_call_is_one_graph_and_one_wait(api: Api) {
     let times = program.bench(&[counting_from(0.)], 2, 8).unwrap();
     assert_eq!(times, [Duration::from_millis(5); 8]);
     assert_eq!(counts(), Counts { graph_launches: 10, ..one_wait() });
+    assert_eq!(program.graph_launches(), 14);
 }
 
 fn short_runs_need_no_graph(api: Api) {
     let mut program = api.load(add_two());
-    for start in [0., 1., 2.] {
+    for (start, allocations) in [(0., 2), (1., 0), (2., 0)] {
         let counts = api.call(&mut program, start, start + 2.);
-        assert_eq!(counts, Counts { plain_commands: 2, ..one_wait() });
+        assert_eq!(counts, Counts { allocations, plain_commands: 2, ..one_wait() });
     }
 }
 
@@ -340,7 +342,7 @@ fn launches_plainly(api: Api, graphs_begun: i64) {
     }
     assert_eq!(
         counts(),
-        Counts { waits: 4, plain_commands: 28, graphs_begun, ..Counts::default() }
+        Counts { allocations: 2, waits: 4, plain_commands: 28, graphs_begun, ..Counts::default() }
     );
 }
 

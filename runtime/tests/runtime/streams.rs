@@ -230,6 +230,37 @@ fn what_cannot_be_captured_is_refused_and_spoils_no_capture(it: &Framework) {
     it.expect(to.data as usize, stream, 3.);
 }
 
+fn nothing_that_comes_and_goes_spoils_anothers_capture(it: &Framework) {
+    let [captured, other] = [it.stream(), it.stream()];
+    let (source, from, to) = (it.vector(1.), it.vector(0.), it.vector(0.));
+    let mut earlier = it.load(add_five());
+    let kept = allocating(&mut earlier, it.describe(source), other);
+    let DLDevice { device_type, device_id } = kept.describe().device;
+    let open = if device_type == DLDevice::CUDA { Device::cuda } else { Device::hip };
+    let bundle = it.bundle(add_five());
+    let work = || {
+        it.copy(source, from, BYTES, captured);
+        drop(earlier);
+        assert_eq!(kept.to_host().unwrap(), counting_from(6.));
+        drop(kept);
+        let mut program = open(device_id as u32).unwrap().load(&bundle).unwrap();
+        for _ in 0..3 {
+            assert_eq!(program.run(&[counting_from(0.)]).unwrap(), [counting_from(5.)]);
+        }
+        for _ in 0..40 {
+            allocating(&mut program, it.describe(source), other).describe();
+        }
+    };
+    it.capture(captured, work, || {});
+    it.expect(from, captured, 1.);
+
+    // A program's load and its first call may be inside the capture too.
+    let mut late = None;
+    let work = || run(late.insert(it.load(add_five())), from, to, captured).unwrap();
+    it.capture(captured, work, || {});
+    it.expect(to, captured, 6.);
+}
+
 pub fn check_strided_input(device: Device) {
     let it = &Framework::new(device);
     let (mut program, stream) = (it.load(add_two()), it.stream());
@@ -260,6 +291,7 @@ fn check_streams(device: Device) {
         allocated_results_outlive_their_program_and_their_readers,
         a_call_can_be_captured,
         what_cannot_be_captured_is_refused_and_spoils_no_capture,
+        nothing_that_comes_and_goes_spoils_anothers_capture,
     ] {
         check(it);
         it.clear();
@@ -268,9 +300,11 @@ fn check_streams(device: Device) {
 
 fn check_costs(api: Api) {
     let it = &Framework::new(api.device());
-    let (mut program, stream) = (it.load(add_five()), it.stream());
     let places = [(); 6].map(|()| (it.vector(0.), it.vector(0.)));
+    let (stream, counts) = (it.stream(), api.start_counting());
+    let mut program = it.load(add_five());
     places[..2].iter().for_each(|&(from, to)| run(&mut program, from, to, stream).unwrap());
+    assert_eq!(counts().allocations, 3, "only the weight, its pinned memory and the workspace");
     for (from, to) in &places[2..] {
         let counts = api.start_counting();
         run(&mut program, *from, *to, stream).unwrap();
@@ -278,9 +312,31 @@ fn check_costs(api: Api) {
         assert_eq!(counts(), Counts { plain_commands: 2, graph_launches: 1, ..Counts::default() });
     }
     let (from, counts) = (it.describe(places[0].0), api.start_counting());
-    let grown = growth(|_| drop(allocating(&mut program, from, stream)));
+    let grown = growth(|call| {
+        allocating(&mut program, from, stream);
+        if call % 100 == 0 {
+            it.wait_for_all();
+        }
+    });
     let counts = counts();
-    assert!(grown < 1000 && counts.allocations <= 17 && counts.waits <= 10_000 / 16, "{counts:?}");
+    assert!(grown < 1000 && counts.allocations == 1 && counts.waits == 100, "{counts:?}");
+
+    // Memory that was lent out is freed, or else the mock would run out.
+    let grown = growth(|_| _ = allocating(&mut program, from, stream).describe());
+    assert!(grown < 1000, "{grown}");
+
+    // A capture keeps only the buffers that there were then.
+    let mut program = it.load(passing(ElementType::F32));
+    let (from, to) = (it.upload(&[0; 256]), it.upload(&[0; 512]) + 4);
+    let mut pass = |length| {
+        let mut shape = [1, 1, length];
+        let [from, to] =
+            [from, to].map(|at| DLTensor { ndim: 3, shape: shape.as_mut_ptr(), ..it.describe(at) });
+        call(&mut program, from, to, stream).unwrap();
+    };
+    pass(1);
+    it.capture(stream, || pass(1), || {});
+    (2..=64).for_each(pass);
 }
 
 #[test]

@@ -26,7 +26,7 @@ fn a_kernel_may_bound_its_block() {
 
 #[test]
 fn shared_memory_is_limited_by_the_target() {
-    for (sm, kib) in [(75, 64), (80, 163), (86, 99), (89, 99), (90, 227)] {
+    for (sm, kib) in [(75, 64), (80, 163), (86, 99), (89, 99), (90, 227), (100, 227), (120, 99)] {
         let launch = |shared_bytes| Case { sm, shared_bytes, ..kernel(".shared .b8 fixed[1024];") };
         launch((kib - 1) * 1024).passes();
         launch((kib - 1) * 1024 + 1).fails(OverLimit);

@@ -87,6 +87,12 @@ class Program:
         return self._bundle.launch_count
 
     @property
+    def graph_launches(self) -> int:
+        """How many CUDA or HIP graphs its calls have launched so far."""
+        with self._lock:
+            return self._loaded.graph_launches() if self._loaded else 0
+
+    @property
     def files(self) -> dict[str, bytes]:
         """The generated code, by its file names in a bundle."""
         return self._bundle.code()
@@ -119,13 +125,16 @@ class Program:
         if isinstance(home, _tensors.OtherGpu):
             with self._lock:
                 made = self._load().call_allocating(lent, home.stream, _in_main_thread())
-            if home.must_wait and made:
-                made[-1].wait()
-            return tuple(map(GpuArray, made))
-        types = [(DTYPES[element], shape) for element, shape in self._bundle.result_types(lent)]
-        empty = [home.allocate(*each) for each in types]
-        self._call_into(lent, [place for _, place in empty], home.stream)
-        return tuple(home.finish(result, place) for result, place in empty)
+            results = tuple(map(GpuArray, made))
+        else:
+            types = self._bundle.result_types(lent)
+            empty = [home.allocate(DTYPES[element], shape) for element, shape in types]
+            self._call_into(lent, [place for _, place in empty], home.stream)
+            results = tuple(home.finish(result, place) for result, place in empty)
+        if stream is None and _tensors.must_wait(arguments):
+            with self._lock:
+                self._load().wait()
+        return results
 
     def _call_into(self, inputs: Sequence[Lent], outputs: Sequence[Lent], stream: int) -> None:
         with self._lock:

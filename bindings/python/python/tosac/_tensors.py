@@ -28,8 +28,6 @@ class OtherGpu:
     """The runtime allocates the results."""
 
     stream: int
-    # A library that knows nothing of our stream may reuse an argument's memory once we return.
-    must_wait: bool = False
 
 
 def home_of(arguments: Sequence[Any], stream: int | None) -> Home | OtherGpu:
@@ -44,6 +42,17 @@ def home_of(arguments: Sequence[Any], stream: int | None) -> Home | OtherGpu:
     if others := [each for each in arguments if _gpu_type(each)]:
         return _other_home(others, stream)
     return _torch_home(tensors[0]) if tensors else _numpy.home_of(arguments)
+
+
+def must_wait(arguments: Sequence[Any]) -> bool:
+    """Whether an argument's library knows nothing of the stream that `home_of` picks by itself.
+
+    It may then reuse the argument's memory as soon as the call returns.
+    """
+    others = [each for each in arguments if _gpu_type(each) and not isinstance(each, GpuArray)]
+    if not others:
+        return False
+    return not all(map(_is_cupy, others)) or any(_is_torch(it) and it.is_cuda for it in arguments)
 
 
 def lend(arguments: Sequence[Any], types: Sequence[TensorType], stream: int) -> list[Lent]:
@@ -64,6 +73,10 @@ def lend(arguments: Sequence[Any], types: Sequence[TensorType], stream: int) -> 
 def _is_torch(given: object) -> bool:
     torch = sys.modules.get("torch")
     return isinstance(given, getattr(torch, "Tensor", ()))
+
+
+def _is_cupy(given: object) -> bool:
+    return isinstance(given, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def _torch_home(tensor: Any) -> Home:
@@ -87,11 +100,9 @@ def _gpu_type(given: Any) -> int | None:
 def _other_home(arrays: Sequence[Any], stream: int | None) -> OtherGpu:
     if stream is not None:
         return OtherGpu(stream)
-    cupy = sys.modules.get("cupy")
-    cupys: list[Any] = [each for each in arrays if isinstance(each, getattr(cupy, "ndarray", ()))]
-    unknown = len(cupys) + sum(isinstance(each, GpuArray) for each in arrays) < len(arrays)
-    current = cupy.cuda.get_current_stream(cupys[0].device.id).ptr if cupy and cupys else 0
-    return OtherGpu(current, must_wait=unknown)
+    for each in filter(_is_cupy, arrays):
+        return OtherGpu(sys.modules["cupy"].cuda.get_current_stream(each.device.id).ptr)
+    return OtherGpu(0)
 
 
 def _lend_other(index: int, given: Any, wanted: str, stream: int) -> object:

@@ -1,45 +1,17 @@
 //! The CUDA driver API behind safe functions.
-//!
-//! cudarc's raw bindings are used, since its safe layer gives no log from the PTX compiler and
-//! leaves its context current on the caller's thread.
 
-use std::ffi::{c_int, c_void};
-use std::ptr::{self, null_mut};
+use std::ffi::c_int;
+use std::ptr::{self, null, null_mut};
 
-use cudarc::driver::DriverError;
-use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
-
-use super::graph;
+use super::api::{self, Api, BoxCopy, KernelNode};
 use crate::device::gpu::driver::{
-    Calls, DeviceCopy, Driver, EncodedMap, GraphCalls, Handle, Launch, node_list,
+    Calls, DeviceCopy, Driver, EncodedMap, GraphCalls, Handle, Launch, Status, node_list,
 };
-use crate::device::gpu::library::{Library, text};
+use crate::device::gpu::library::{Library, text, text_at};
 use crate::device::gpu::rtc::Image;
 use crate::device::gpu::strided;
 use crate::device::tensor_map::FixedMap;
 use crate::{Error, ErrorKind};
-
-/// cudarc panics at the first call of a function that the driver lacks, so each is looked up first.
-/// Every function called in this file is listed. All are in CUDA 11.0 and later.
-const FUNCTIONS: &str = "cuInit cuGetErrorName cuGetErrorString cuDeviceGetCount cuDeviceGet \
-    cuDeviceGetName cuDeviceGetAttribute cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 \
-    cuCtxPushCurrent_v2 cuCtxPopCurrent_v2 cuModuleLoadDataEx cuFuncSetAttribute";
-
-/// `cuTensorMapEncodeTiled`, of CUDA 12. Its enumerations are `int`s.
-type EncodeTiled = unsafe extern "C" fn(
-    map: *mut EncodedMap,
-    data_type: c_int,
-    rank: u32,
-    address: u64,
-    sizes: *const u64,
-    strides: *const u64,
-    box_sizes: *const u32,
-    element_strides: *const u32,
-    interleave: c_int,
-    swizzle: c_int,
-    promotion: c_int,
-    fill: c_int,
-) -> CUresult;
 
 const LOG_BYTES: usize = 16 * 1024;
 
@@ -48,12 +20,13 @@ pub(super) struct Gpu {
     pub name: String,
     /// 86 for compute capability 8.6.
     pub capability: u32,
+    /// 12080 for a driver of CUDA 12.8.
+    pub driver_version: Option<u32>,
+    pub l2_bytes: u32,
     max_shared_bytes: u32,
-    device: sys::CUdevice,
-    context: sys::CUcontext,
-    calls: Calls<CUresult>,
-    graph_calls: Option<GraphCalls<Self>>,
-    encode_tiled: Option<EncodeTiled>,
+    device: c_int,
+    context: Handle,
+    api: Api,
 }
 
 // SAFETY: the driver API is thread-safe, and a context may be current on several threads at once.
@@ -62,16 +35,12 @@ unsafe impl Send for Gpu {}
 unsafe impl Sync for Gpu {}
 
 impl Gpu {
-    pub fn open(index: u32) -> Result<Self, Error> {
-        let library = load_driver()?;
-        let (calls, graph_calls) = (find_calls(library)?, graph::find_calls(library).ok());
-        // SAFETY: it has the type that `cuda.h` gives it.
-        let encode_tiled = unsafe { library.function("cuTensorMapEncodeTiled") }.ok();
-        let mut count = 0;
+    pub fn open(library: Library, index: u32) -> Result<Self, Error> {
+        let (api, mut count) = (Api::find(&library)?, 0);
         // SAFETY: the flags must be 0, and `count` is a place for the answer.
         unsafe {
-            check(sys::cuInit(0))?;
-            check(sys::cuDeviceGetCount(&mut count))?;
+            api.check((api.init)(0))?;
+            api.check((api.device_count)(&mut count))?;
         }
         let Some(ordinal) = c_int::try_from(index).ok().filter(|&ordinal| ordinal < count) else {
             return Err(unavailable(format!(
@@ -79,56 +48,67 @@ impl Gpu {
             )));
         };
 
-        let (mut device, mut name) = (0, [0u8; 256]);
-        // SAFETY: the driver writes one device, and at most the given length of `name`.
-        unsafe {
-            check(sys::cuDeviceGet(&mut device, ordinal))?;
-            check(sys::cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device))?;
-        }
+        let (mut device, mut name, mut version) = (0, [0u8; 256], 0);
+        // SAFETY: the driver writes one number each, and at most the given length of `name`.
+        let has_version = unsafe {
+            api.check((api.device)(&mut device, ordinal))?;
+            api.check((api.device_name)(name.as_mut_ptr(), name.len() as c_int, device))?;
+            api.version.is_some_and(|ask| ask(&mut version) == 0)
+        };
         let attribute = |which| {
             let mut value = 0;
             // SAFETY: `value` is a place for the answer.
-            check(unsafe { sys::cuDeviceGetAttribute(&mut value, which, device) })?;
-            Ok(value as u32)
+            let status = unsafe { (api.device_attribute)(&mut value, which, device) };
+            api.check(status).map(|()| value as u32)
         };
-        let major = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
-        let minor = attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let max_shared_bytes =
-            attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let capability = 10 * attribute(api::CAPABILITY_MAJOR)? + attribute(api::CAPABILITY_MINOR)?;
+        let max_shared_bytes = attribute(api::MAX_SHARED_BYTES)?;
+        let l2_bytes = attribute(api::L2_BYTES)?;
 
         let mut context = null_mut();
         // SAFETY: `context` is a place for the answer. Nothing fails after this, so `drop` releases it.
-        check(unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) })?;
-        let (name, capability) = (text(&name), major * 10 + minor);
+        api.check(api.calls.relaxed(|| unsafe { (api.retain_context)(&mut context, device) }))?;
         Ok(Self {
-            name,
+            name: text(&name),
             capability,
+            driver_version: has_version.then_some(version as u32),
+            l2_bytes,
             max_shared_bytes,
             device,
             context,
-            calls,
-            graph_calls,
-            encode_tiled,
+            api,
         })
     }
 }
 
 impl Driver for Gpu {
-    type Status = CUresult;
-    type KernelNode = graph::KernelNode;
-    type AddCopy = graph::AddCopy;
-    const PARAM_END: usize = 0;
+    type KernelNode = KernelNode;
+    type AddCopy = api::AddCopy;
+    const PARAM_END: usize = api::PARAM_END;
 
-    fn calls(&self) -> &Calls<CUresult> {
-        &self.calls
+    fn calls(&self) -> &Calls {
+        &self.api.calls
     }
 
     fn graph_calls(&self) -> Option<&GraphCalls<Self>> {
-        self.graph_calls.as_ref()
+        self.api.graph_calls.as_ref()
     }
 
-    fn kernel_node(launch: &Launch) -> graph::KernelNode {
-        graph::kernel_node(launch)
+    fn kernel_node(launch: &Launch) -> KernelNode {
+        let Launch { function, grid, block, shared_bytes, arguments, extra } = *launch;
+        let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (grid, block);
+        KernelNode {
+            function,
+            grid_x,
+            grid_y,
+            grid_z,
+            block_x,
+            block_y,
+            block_z,
+            shared_bytes,
+            arguments,
+            extra,
+        }
     }
 
     fn max_shared_bytes(&self) -> u32 {
@@ -139,72 +119,65 @@ impl Driver for Gpu {
         Image::ptx(strided::PTX.as_bytes())
     }
 
-    fn call(&self, call: impl FnOnce() -> CUresult) -> Result<(), Error> {
+    fn call(&self, call: impl FnOnce() -> Status) -> Result<(), Error> {
+        let api = &self.api;
         // SAFETY: the context is retained for as long as `self` lives.
-        check(unsafe { sys::cuCtxPushCurrent_v2(self.context) })?;
-        let result = call();
+        api.check(unsafe { (api.push_context)(self.context) })?;
+        let status = api.calls.relaxed(call);
         // SAFETY: this pops what was pushed above, into a place of the right type.
-        let popped = unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
-        check(result).and_then(|()| check(popped))
+        let popped = unsafe { (api.pop_context)(&mut null_mut()) };
+        api.check(status).and_then(|()| api.check(popped))
     }
 
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle, Error> {
         let (mut module, mut log) = (null_mut(), vec![0u8; LOG_BYTES]);
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
+        let mut options = [api::ERROR_LOG, api::ERROR_LOG_BYTES];
         // A number travels in the pointer itself.
         let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES)];
         let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
         // SAFETY: the image is whole, both arrays have two entries, and the log has the size given.
         let loaded = self.call(|| unsafe {
-            sys::cuModuleLoadDataEx(&mut module, image.as_ptr().cast(), 2, options, values)
+            (self.api.load_module)(&mut module, image.as_ptr(), 2, options, values)
         });
         loaded.map_err(|error| {
             Error::new(error.kind(), format!("{error}\n{}", text(&log)).trim_end())
         })?;
-        Ok(module.cast())
+        Ok(module)
     }
 
     unsafe fn add_copy(
         &self,
-        add: &graph::AddCopy,
+        add: &api::AddCopy,
         node: &mut Handle,
         graph: Handle,
         after: &[Handle],
-        copy: DeviceCopy,
-    ) -> CUresult {
-        let copy = graph::copy_node(copy);
+        DeviceCopy { from, to, bytes }: DeviceCopy,
+    ) -> Status {
+        let copy = BoxCopy::row(from, to, bytes);
         // SAFETY: the caller vouches for the graph and its nodes, and the context is retained.
         unsafe { add(node, graph, node_list(after), after.len(), &copy, self.context) }
     }
 
     fn encode(&self, map: &FixedMap, address: u64) -> Result<EncodedMap, Error> {
-        const UINT16: c_int = 1;
-        const SWIZZLE_128B: c_int = 3;
-        const PROMOTE_128B: c_int = 2;
-        let encode = self.encode_tiled.filter(|_| map.element_bytes == 2).ok_or_else(|| {
+        let encode = self.api.encode_tiled.filter(|_| map.element_bytes == 2).ok_or_else(|| {
             unavailable("tensor maps need 16-bit elements, and a driver for CUDA 12".into())
         })?;
         let (mut encoded, steps) = (EncodedMap([0; 128]), [1; 3]);
-        let (sizes, strides, box_sizes) =
-            (map.sizes.as_ptr(), map.stride_bytes.as_ptr(), map.box_sizes.as_ptr());
         // SAFETY: the lists have the lengths for rank 3, and the driver checks their values.
         self.call(|| unsafe {
             encode(
                 &mut encoded,
-                UINT16,
+                api::MAP_OF_UINT16,
                 3,
                 address,
-                sizes,
-                strides,
-                box_sizes,
+                map.sizes.as_ptr(),
+                map.stride_bytes.as_ptr(),
+                map.box_sizes.as_ptr(),
                 steps.as_ptr(),
-                0,
-                SWIZZLE_128B,
-                PROMOTE_128B,
-                0,
+                api::NO_INTERLEAVE,
+                api::SWIZZLE_128B,
+                api::PROMOTE_128B,
+                api::FILL_WITH_ZEROS,
             )
         })?;
         Ok(encoded)
@@ -215,87 +188,47 @@ impl Driver for Gpu {
         if bytes == 0 {
             return Ok(());
         }
-        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let set = self.api.set_function_attribute;
         // SAFETY: the caller vouches for the function, and the driver checks the value.
-        self.call(|| unsafe { sys::cuFuncSetAttribute(function.cast(), limit, bytes as c_int) })
+        self.call(|| unsafe { set(function, api::MAX_DYNAMIC_SHARED_BYTES, bytes as c_int) })
     }
 }
 
 impl Drop for Gpu {
     fn drop(&mut self) {
         // SAFETY: this pairs with the retain in `open`. Each stream holds the `Gpu`, so none is left.
-        let _ = unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        self.api.calls.relaxed(|| unsafe { (self.api.release_context)(self.device) });
     }
 }
 
-/// Loads the driver's library, and checks that it has every function in [`FUNCTIONS`].
-fn load_driver() -> Result<Library, Error> {
-    // SAFETY: this runs the initializers of the NVIDIA driver's library, as any CUDA program does.
-    if !unsafe { sys::is_culib_present() } {
-        return Err(unavailable("the NVIDIA driver's library (libcuda) was not found".into()));
+impl Api {
+    fn check(&self, status: Status) -> Result<(), Error> {
+        let (kind, advice) = match status {
+            0 => return Ok(()),
+            api::OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),
+            api::UNSUPPORTED_PTX_VERSION => (ErrorKind::Unavailable, "; update the NVIDIA driver"),
+            api::STUB_LIBRARY => {
+                (ErrorKind::Unavailable, "; libcuda is the toolkit's stub, and not a driver")
+            }
+            api::NO_BINARY_FOR_GPU
+            | api::JIT_COMPILER_NOT_FOUND
+            | api::JIT_COMPILATION_DISABLED
+            | api::DEVICE_UNAVAILABLE
+            | api::ECC_UNCORRECTABLE
+            | api::LAUNCH_TIMEOUT => (ErrorKind::Unavailable, ""),
+            _ => (ErrorKind::Fault, ""),
+        };
+        let [words, name] = [self.error_string, self.error_name].map(|describe| {
+            let mut start = null();
+            // SAFETY: both take any status, and give static text unless they fail, as the stub's do.
+            unsafe { (describe(status, &mut start) == 0).then(|| text_at(start)) }
+        });
+        let message = match words.zip(name) {
+            Some((words, name)) => format!("{words} ({name}){advice}"),
+            None => format!("CUDA error {status}{advice}"),
+        };
+        Err(Error::new(kind, message))
     }
-    // SAFETY: as above. cudarc never unloads it.
-    let library = Library::new("the NVIDIA driver", unsafe { sys::culib() });
-    for name in FUNCTIONS.split_whitespace() {
-        // SAFETY: the address is not used.
-        unsafe { library.function::<*const c_void>(name) }?;
-    }
-    Ok(library)
-}
-
-fn find_calls(library: Library) -> Result<Calls<CUresult>, Error> {
-    // SAFETY: the fields have the types that `cuda.h` gives these functions.
-    unsafe {
-        Ok(Calls {
-            create_stream: library.function("cuStreamCreate")?,
-            synchronize: library.function("cuStreamSynchronize")?,
-            synchronize_device: library.function("cuCtxSynchronize")?,
-            capture_status: library.function("cuStreamIsCapturing")?,
-            wait_event: library.function("cuStreamWaitEvent")?,
-            destroy_stream: library.function("cuStreamDestroy_v2")?,
-            find_function: library.function("cuModuleGetFunction")?,
-            unload_module: library.function("cuModuleUnload")?,
-            launch: library.function("cuLaunchKernel")?,
-            alloc: library.function("cuMemAlloc_v2")?,
-            free: library.function("cuMemFree_v2")?,
-            alloc_pinned: library.function("cuMemHostAlloc")?,
-            free_pinned: library.function("cuMemFreeHost")?,
-            write: library.function("cuMemcpyHtoDAsync_v2")?,
-            read: library.function("cuMemcpyDtoHAsync_v2")?,
-            copy: library.function("cuMemcpyDtoDAsync_v2")?,
-            create_event: library.function("cuEventCreate")?,
-            record_event: library.function("cuEventRecord")?,
-            // `cuEventElapsedTime_v2` would need a 12.8 driver.
-            elapsed_time: library.function("cuEventElapsedTime")?,
-            destroy_event: library.function("cuEventDestroy_v2")?,
-        })
-    }
-}
-
-fn check(result: CUresult) -> Result<(), Error> {
-    let (kind, advice) = match result {
-        CUresult::CUDA_SUCCESS => return Ok(()),
-        CUresult::CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, ""),
-        CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
-            (ErrorKind::Unavailable, "; update the NVIDIA driver")
-        }
-        CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU
-        | CUresult::CUDA_ERROR_JIT_COMPILER_NOT_FOUND
-        | CUresult::CUDA_ERROR_JIT_COMPILATION_DISABLED
-        | CUresult::CUDA_ERROR_DEVICE_UNAVAILABLE
-        | CUresult::CUDA_ERROR_ECC_UNCORRECTABLE
-        | CUresult::CUDA_ERROR_LAUNCH_TIMEOUT => (ErrorKind::Unavailable, ""),
-        _ => (ErrorKind::Fault, ""),
-    };
-    // The toolkit's stub of the library fails these two calls as well.
-    let error = DriverError(result);
-    let message = match (error.error_string(), error.error_name()) {
-        (Ok(words), Ok(name)) => {
-            format!("{} ({}){advice}", words.to_string_lossy(), name.to_string_lossy())
-        }
-        _ => format!("CUDA error {}{advice}", result as u32),
-    };
-    Err(Error::new(kind, message))
 }
 
 fn unavailable(message: String) -> Error {

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use crate::device::gpu::library::Library;
 use crate::device::gpu::rtc::{Compiler, Format, Image};
+use crate::device::parse_sm;
 use crate::{Error, ErrorKind};
 
 const FILES: &[&str] = if cfg!(windows) {
@@ -27,16 +28,23 @@ pub(super) fn compile(
         Error::new(error.kind(), format!("{error}; {advice}"))
     })?;
     let compile_to = |format, arch: &str| {
-        Compiler::new(library, format)?.compile(file, source, &format!("--gpu-architecture={arch}"))
+        Compiler::new(&library, format)?.compile(
+            file,
+            source,
+            &format!("--gpu-architecture={arch}"),
+        )
     };
     // Machine code comes first, since a driver refuses the PTX of an NVRTC newer than itself.
     // An architecture such as sm_90a is the GPU's own, with more instructions.
     let machine = if arch.ends_with('a') { arch } else { gpu_arch };
-    match compile_to(Format::Cubin, machine) {
-        // The GPU is newer than this NVRTC, so the driver has to finish the job.
-        Err(error) if error.kind() == ErrorKind::Unavailable => {
-            compile_to(Format::Ptx, &arch.replace("sm_", "compute_"))
+    let mut compiled = compile_to(Format::Cubin, machine);
+    // If the GPU is newer than this NVRTC, the driver has to finish the job. So may `arch` be, and the
+    // source for those after sm_90 uses nothing that sm_90 lacks.
+    let is_after_hopper = parse_sm(arch).is_some_and(|(capability, _)| capability > 90);
+    for arch in [arch].into_iter().chain(is_after_hopper.then_some("sm_90")) {
+        if compiled.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unavailable) {
+            compiled = compile_to(Format::Ptx, &arch.replace("sm_", "compute_"));
         }
-        compiled => compiled,
     }
+    compiled
 }

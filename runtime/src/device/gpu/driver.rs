@@ -1,6 +1,6 @@
 //! What the shared code needs of the CUDA driver or of the HIP runtime.
 
-use std::ffi::{c_char, c_uint, c_ulonglong, c_void};
+use std::ffi::{c_char, c_int, c_uint, c_ulonglong, c_void};
 use std::ptr;
 
 use super::rtc::Image;
@@ -10,40 +10,65 @@ use crate::{Error, ErrorKind};
 /// A stream, module, function, event, graph or node of the driver's.
 pub type Handle = *mut c_void;
 
-/// `CU_EVENT_DISABLE_TIMING` and `hipEventDisableTiming`.
+/// `CUresult` or `hipError_t`. Success is 0.
+pub type Status = c_int;
+
+// These are alike in both APIs.
 pub const NO_TIMING: c_uint = 2;
+pub const NON_BLOCKING: c_uint = 1;
+pub const NOT_CAPTURING: c_uint = 0;
+pub const RELAXED_CAPTURE: c_uint = 2;
+pub const PARAM_BUFFER_POINTER: usize = 1;
+pub const PARAM_BUFFER_SIZE: usize = 2;
 
 /// A caller's stream. 1 names the legacy default stream as null does, but not in every ROCm.
 pub fn stream_handle(stream: usize) -> Handle {
     if stream == 1 { ptr::null_mut() } else { ptr::with_exposed_provenance_mut(stream) }
 }
 
-/// The functions that have one signature in both APIs. `S` is the status they return. A device
-/// address is 64 bits, which HIP calls a pointer.
-pub struct Calls<S> {
-    pub create_stream: unsafe extern "C" fn(*mut Handle, c_uint) -> S,
-    pub synchronize: unsafe extern "C" fn(Handle) -> S,
-    pub synchronize_device: unsafe extern "C" fn() -> S,
-    pub capture_status: unsafe extern "C" fn(Handle, *mut c_uint) -> S,
-    pub wait_event: unsafe extern "C" fn(Handle, Handle, c_uint) -> S,
-    pub destroy_stream: unsafe extern "C" fn(Handle) -> S,
-    pub find_function: unsafe extern "C" fn(*mut Handle, Handle, *const c_char) -> S,
-    pub unload_module: unsafe extern "C" fn(Handle) -> S,
-    pub launch: LaunchKernel<S>,
-    pub alloc: unsafe extern "C" fn(*mut u64, usize) -> S,
-    pub free: unsafe extern "C" fn(u64) -> S,
-    pub alloc_pinned: unsafe extern "C" fn(*mut *mut u8, usize, c_uint) -> S,
-    pub free_pinned: unsafe extern "C" fn(*mut u8) -> S,
-    pub write: unsafe extern "C" fn(u64, *const u8, usize, Handle) -> S,
-    pub read: unsafe extern "C" fn(*mut u8, u64, usize, Handle) -> S,
-    pub copy: unsafe extern "C" fn(u64, u64, usize, Handle) -> S,
-    pub create_event: unsafe extern "C" fn(*mut Handle, c_uint) -> S,
-    pub record_event: unsafe extern "C" fn(Handle, Handle) -> S,
-    pub elapsed_time: unsafe extern "C" fn(*mut f32, Handle, Handle) -> S,
-    pub destroy_event: unsafe extern "C" fn(Handle) -> S,
+/// The functions that have one signature in both APIs. A device address is 64 bits, which HIP calls
+/// a pointer. There is no wait for the whole GPU, which would spoil any capture on it in any mode.
+pub struct Calls {
+    pub create_stream: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
+    pub synchronize: unsafe extern "C" fn(Handle) -> Status,
+    pub capture_status: unsafe extern "C" fn(Handle, *mut c_uint) -> Status,
+    pub exchange_capture_mode: Option<unsafe extern "C" fn(*mut c_uint) -> Status>,
+    pub wait_event: unsafe extern "C" fn(Handle, Handle, c_uint) -> Status,
+    pub destroy_stream: unsafe extern "C" fn(Handle) -> Status,
+    pub find_function: unsafe extern "C" fn(*mut Handle, Handle, *const c_char) -> Status,
+    pub unload_module: unsafe extern "C" fn(Handle) -> Status,
+    pub launch: LaunchKernel,
+    pub alloc: unsafe extern "C" fn(*mut u64, usize) -> Status,
+    pub free: unsafe extern "C" fn(u64) -> Status,
+    pub alloc_pinned: unsafe extern "C" fn(*mut *mut u8, usize, c_uint) -> Status,
+    pub free_pinned: unsafe extern "C" fn(*mut u8) -> Status,
+    pub write: unsafe extern "C" fn(u64, *const u8, usize, Handle) -> Status,
+    pub read: unsafe extern "C" fn(*mut u8, u64, usize, Handle) -> Status,
+    pub copy: unsafe extern "C" fn(u64, u64, usize, Handle) -> Status,
+    pub create_event: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
+    pub record_event: unsafe extern "C" fn(Handle, Handle) -> Status,
+    pub elapsed_time: unsafe extern "C" fn(*mut f32, Handle, Handle) -> Status,
+    pub destroy_event: unsafe extern "C" fn(Handle) -> Status,
 }
 
-type LaunchKernel<S> = unsafe extern "C" fn(
+impl Calls {
+    /// Makes a call in the relaxed capture mode. In the default mode, to allocate, free, load or wait
+    /// fails while any stream is captured, on any thread, and spoils that capture.
+    pub fn relaxed(&self, call: impl FnOnce() -> Status) -> Status {
+        let mut mode = RELAXED_CAPTURE;
+        // SAFETY: it swaps `mode` with the thread's own.
+        let mut swap =
+            || self.exchange_capture_mode.is_some_and(|it| unsafe { it(&mut mode) } == 0);
+        let is_swapped = swap();
+        let status = call();
+        if is_swapped {
+            swap();
+        }
+        status
+    }
+}
+
+type LaunchKernel = unsafe extern "C" fn(
     function: Handle,
     grid_x: c_uint,
     grid_y: c_uint,
@@ -55,31 +80,31 @@ type LaunchKernel<S> = unsafe extern "C" fn(
     stream: Handle,
     arguments: *mut *mut c_void,
     extra: *mut *mut c_void,
-) -> S;
+) -> Status;
 
 /// The functions of graphs, which an old driver may lack. What runs is an instance of a graph.
 pub struct GraphCalls<D: Driver> {
-    pub create: unsafe extern "C" fn(*mut Handle, c_uint) -> D::Status,
-    pub add_kernel: AddKernel<D::KernelNode, D::Status>,
+    pub create: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
+    pub add_kernel: AddKernel<D::KernelNode>,
     pub add_copy: D::AddCopy,
-    pub instantiate: unsafe extern "C" fn(*mut Handle, Handle, c_ulonglong) -> D::Status,
+    pub instantiate: unsafe extern "C" fn(*mut Handle, Handle, c_ulonglong) -> Status,
     /// Only where it is cheap, and leaves the launches in flight as they were.
-    pub update_kernel: Option<UpdateKernel<D::KernelNode, D::Status>>,
-    pub launch: unsafe extern "C" fn(Handle, Handle) -> D::Status,
-    pub destroy_instance: unsafe extern "C" fn(Handle) -> D::Status,
-    pub destroy: unsafe extern "C" fn(Handle) -> D::Status,
+    pub update_kernel: Option<UpdateKernel<D::KernelNode>>,
+    pub launch: unsafe extern "C" fn(Handle, Handle) -> Status,
+    pub destroy_instance: unsafe extern "C" fn(Handle) -> Status,
+    pub destroy: unsafe extern "C" fn(Handle) -> Status,
 }
 
-type AddKernel<N, S> = unsafe extern "C" fn(
+type AddKernel<N> = unsafe extern "C" fn(
     node: *mut Handle,
     graph: Handle,
     after: *const Handle,
     after_count: usize,
     kernel: *const N,
-) -> S;
+) -> Status;
 
-type UpdateKernel<N, S> =
-    unsafe extern "C" fn(instance: Handle, node: Handle, kernel: *const N) -> S;
+type UpdateKernel<N> =
+    unsafe extern "C" fn(instance: Handle, node: Handle, kernel: *const N) -> Status;
 
 /// The `after` of a new node. An empty slice's own pointer is not null, but leads nowhere.
 pub fn node_list(nodes: &[Handle]) -> *const Handle {
@@ -112,7 +137,6 @@ pub struct DeviceCopy {
 
 /// One GPU, and what its API does in its own way.
 pub trait Driver: Send + Sync + Sized + 'static {
-    type Status;
     /// The API's structure for a launch in a graph.
     type KernelNode;
     /// The API's function that adds a copy to a graph.
@@ -120,15 +144,15 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// What ends the `extra` list of a launch.
     const PARAM_END: usize;
 
-    fn calls(&self) -> &Calls<Self::Status>;
+    fn calls(&self) -> &Calls;
     fn graph_calls(&self) -> Option<&GraphCalls<Self>>;
     fn kernel_node(launch: &Launch) -> Self::KernelNode;
     /// The most shared memory that a block may ask for.
     fn max_shared_bytes(&self) -> u32;
     /// The code of [`strided`](super::strided).
     fn strided_copy(&self) -> Result<Image, Error>;
-    /// Makes a call on this GPU, and leaves the thread's own current GPU as it was.
-    fn call(&self, call: impl FnOnce() -> Self::Status) -> Result<(), Error>;
+    /// Makes a [relaxed](Calls::relaxed) call on this GPU, and leaves the thread as it was.
+    fn call(&self, call: impl FnOnce() -> Status) -> Result<(), Error>;
 
     /// # Safety
     ///
@@ -147,7 +171,7 @@ pub trait Driver: Send + Sync + Sized + 'static {
         graph: Handle,
         after: &[Handle],
         copy: DeviceCopy,
-    ) -> Self::Status;
+    ) -> Status;
 
     fn encode(&self, _map: &FixedMap, _address: u64) -> Result<EncodedMap, Error> {
         Err(Error::new(ErrorKind::Unavailable, "this GPU has no tensor maps"))

@@ -17,12 +17,7 @@ pub struct Library {
 }
 
 impl Library {
-    /// `what` names it in errors.
-    pub fn new(what: &'static str, loaded: &'static libloading::Library) -> Self {
-        Self { what, loaded }
-    }
-
-    /// The first of `files` that loads.
+    /// The first of `files` that loads. `what` names it in errors.
     pub fn open(what: &'static str, files: &[impl AsRef<OsStr>]) -> Result<Self, Error> {
         let mut message = format!("{what} was not found");
         for file in files {
@@ -31,7 +26,7 @@ impl Library {
                 Ok(loaded) => {
                     let loaded: &_ = Box::leak(Box::new(loaded));
                     OPENED.lock().unwrap_or_else(PoisonError::into_inner).push(loaded);
-                    return Ok(Self::new(what, loaded));
+                    return Ok(Self { what, loaded });
                 }
                 Err(error) => {
                     // A file that is there and will not load is worth more than "not found".
@@ -47,11 +42,18 @@ impl Library {
         }
         Err(Error::new(ErrorKind::Unavailable, message))
     }
+}
 
+/// Where functions are looked up: in a library, or by a test in its header.
+pub trait Symbols {
     /// # Safety
     ///
     /// `F` is a function pointer of the type that the library's header gives `name`.
-    pub unsafe fn function<F: Copy>(self, name: &str) -> Result<F, Error> {
+    unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error>;
+}
+
+impl Symbols for Library {
+    unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error> {
         // SAFETY: the caller vouches for the type, and the library stays loaded.
         let found = unsafe { self.loaded.get::<F>(name.as_bytes()) };
         found.map(|function| *function).map_err(|_| {

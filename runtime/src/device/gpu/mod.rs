@@ -1,5 +1,8 @@
 //! What the CUDA and HIP devices share. HIP mirrors CUDA's driver API, and hipRTC mirrors NVRTC.
 
+#[cfg(all(test, target_os = "linux"))]
+#[allow(unsafe_code)]
+pub(super) mod claims;
 #[allow(unsafe_code)]
 pub(super) mod driver;
 #[allow(unsafe_code)]

@@ -1,12 +1,14 @@
 //! Device memory for results that callers keep.
 //!
-//! Whoever drops a result may still have work on it in flight, on streams that we do not know. So it
-//! is used again only after a wait for the whole GPU, and many results share each such wait.
+//! Whoever was lent a result's address may still have work on it in flight when it is dropped, on
+//! streams that we do not know. A wait for the whole GPU would spoil any capture on it. So such memory
+//! goes back to the driver, which waits for that work itself, and many results share each such wait.
 
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::driver::{Driver, Handle, NO_TIMING, stream_handle};
+use super::driver::{Driver, Handle, NO_TIMING, NON_BLOCKING, stream_handle};
 use crate::device::Lease;
 use crate::manifest::Buffer;
 use crate::{Error, ErrorKind};
@@ -17,13 +19,14 @@ const BYTES_PER_WAIT: u64 = 256 << 20;
 /// Past this, dropped results are freed at once, since no further call may come.
 const MOST_DROPPED_BYTES: u64 = 1 << 30;
 
-/// It is freed when it is dropped, so no work may use it then.
 struct Block<D: Driver> {
     gpu: Arc<D>,
     address: u64,
     bytes: u64,
     /// An event for the work that fills it.
     filled: Handle,
+    /// Until then, only its program uses it, whose calls come one after another.
+    is_lent: AtomicBool,
 }
 
 // SAFETY: the memory and the event belong to the GPU, whose API is thread-safe.
@@ -37,7 +40,8 @@ impl<D: Driver> Block<D> {
         let length = usize::try_from(bytes).unwrap_or(usize::MAX);
         // SAFETY: `address` is a place for the answer.
         gpu.call(|| unsafe { (api.alloc)(&mut address, length) })?;
-        let mut block = Self { gpu: gpu.clone(), address, bytes, filled: null_mut() };
+        let (filled, is_lent) = (null_mut(), AtomicBool::new(false));
+        let mut block = Self { gpu: gpu.clone(), address, bytes, filled, is_lent };
         // SAFETY: `filled` is a place for the answer.
         gpu.call(|| unsafe { (api.create_event)(&mut block.filled, NO_TIMING) })?;
         Ok(block)
@@ -47,7 +51,7 @@ impl<D: Driver> Block<D> {
 impl<D: Driver> Drop for Block<D> {
     fn drop(&mut self) {
         let api = self.gpu.calls();
-        // SAFETY: each is released once, and no work uses the memory.
+        // SAFETY: each is released once. The driver lets the work that uses the memory end first.
         let _ = self.gpu.call(|| unsafe {
             if !self.filled.is_null() {
                 let _ = (api.destroy_event)(self.filled);
@@ -57,78 +61,86 @@ impl<D: Driver> Drop for Block<D> {
     }
 }
 
-fn wait_for_all<D: Driver>(gpu: &D) -> Result<(), Error> {
-    // SAFETY: it takes nothing but the current GPU.
-    gpu.call(|| unsafe { (gpu.calls().synchronize_device)() })
+/// A stream on which the host waits for results and copies them. The default stream would not do:
+/// its use spoils the capture of any stream that blocks.
+struct Reader<D: Driver> {
+    gpu: Arc<D>,
+    stream: Handle,
 }
 
-struct Blocks<D: Driver> {
-    /// No work uses these.
-    idle: Vec<Block<D>>,
-    /// Work may still use these.
-    dropped: Vec<Block<D>>,
-    dropped_bytes: u64,
-}
+// SAFETY: the stream belongs to the GPU, whose API is thread-safe.
+unsafe impl<D: Driver> Send for Reader<D> {}
+// SAFETY: as for `Send`.
+unsafe impl<D: Driver> Sync for Reader<D> {}
 
-impl<D: Driver> Blocks<D> {
-    fn new() -> Self {
-        Self { idle: Vec::new(), dropped: Vec::new(), dropped_bytes: 0 }
-    }
-
-    fn take_idle(&mut self, bytes: u64) -> Option<Block<D>> {
-        let fits = |block: &Block<D>| bytes <= block.bytes && block.bytes / 2 <= bytes;
-        self.idle.iter().position(fits).map(|index| self.idle.swap_remove(index))
-    }
-
-    /// Makes the dropped blocks idle, and frees those that nobody has wanted since the last time.
-    fn recycle(&mut self) -> Result<(), Error> {
-        self.dropped.first().map_or(Ok(()), |block| wait_for_all(&*block.gpu))?;
-        (self.idle, self.dropped_bytes) = (std::mem::take(&mut self.dropped), 0);
-        Ok(())
-    }
-
-    fn free_all(&mut self) -> Result<(), Error> {
-        self.recycle().map(|()| self.idle.clear())
+impl<D: Driver> Reader<D> {
+    fn new(gpu: &Arc<D>) -> Result<Self, Error> {
+        let mut stream = null_mut();
+        // SAFETY: `stream` is a place for the answer.
+        gpu.call(|| unsafe { (gpu.calls().create_stream)(&mut stream, NON_BLOCKING) })?;
+        Ok(Self { gpu: gpu.clone(), stream })
     }
 }
 
-impl<D: Driver> Drop for Blocks<D> {
+impl<D: Driver> Drop for Reader<D> {
     fn drop(&mut self) {
-        let _ = self.free_all();
+        // SAFETY: it is destroyed once, and each read has waited for its work.
+        let _ = self.gpu.call(|| unsafe { (self.gpu.calls().destroy_stream)(self.stream) });
     }
 }
 
-fn lock<D: Driver>(blocks: &Mutex<Blocks<D>>) -> MutexGuard<'_, Blocks<D>> {
-    blocks.lock().unwrap_or_else(PoisonError::into_inner)
+/// The memory of results that were dropped.
+struct Dropped<D: Driver>(Mutex<Vec<Block<D>>>);
+
+impl<D: Driver> Dropped<D> {
+    fn lock(&self) -> MutexGuard<'_, Vec<Block<D>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }
 
-pub struct Pool<D: Driver>(Arc<Mutex<Blocks<D>>>);
+fn total_bytes<D: Driver>(blocks: &[Block<D>]) -> u64 {
+    blocks.iter().map(|block| block.bytes).sum()
+}
+
+pub struct Pool<D: Driver> {
+    dropped: Arc<Dropped<D>>,
+    /// Made for the first result.
+    reader: Option<Arc<Reader<D>>>,
+}
 
 impl<D: Driver> Pool<D> {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Blocks::new())))
+        Self { dropped: Arc::new(Dropped(Mutex::default())), reader: None }
     }
 
-    pub fn lease(&self, gpu: &Arc<D>, sizes: &[u64]) -> Result<Vec<Box<dyn Lease>>, Error> {
+    pub fn lease(&mut self, gpu: &Arc<D>, sizes: &[u64]) -> Result<Vec<Box<dyn Lease>>, Error> {
+        let reader = self.reader.clone().map_or_else(|| Reader::new(gpu).map(Arc::new), Ok)?;
+        self.reader = Some(reader.clone());
         let lease = |(index, &bytes): (usize, &u64)| {
             let block = self.block(gpu, bytes.max(1), CALLS_PER_WAIT * sizes.len());
             let block = Some(block.map_err(|error| error.context(Buffer::Output(index)))?);
-            Ok(Box::new(Leased { block, pool: Arc::downgrade(&self.0) }) as Box<dyn Lease>)
+            let (pool, reader) = (Arc::downgrade(&self.dropped), reader.clone());
+            Ok(Box::new(Leased { block, pool, reader }) as Box<dyn Lease>)
         };
         sizes.iter().enumerate().map(lease).collect()
     }
 
     fn block(&self, gpu: &Arc<D>, bytes: u64, per_wait: usize) -> Result<Block<D>, Error> {
-        let mut blocks = lock(&self.0);
-        let mut idle = blocks.take_idle(bytes);
-        let is_due = blocks.dropped.len() >= per_wait || blocks.dropped_bytes >= BYTES_PER_WAIT;
-        if idle.is_none() && is_due {
-            blocks.recycle()?;
-            idle = blocks.take_idle(bytes);
+        let mut dropped = self.dropped.lock();
+        let serves = |block: &Block<D>| {
+            !block.is_lent.load(Ordering::Relaxed)
+                && (block.bytes / 2..=block.bytes).contains(&bytes)
+        };
+        if let Some(index) = dropped.iter().position(serves) {
+            return Ok(dropped.swap_remove(index));
         }
-        match idle.map_or_else(|| Block::new(gpu, bytes), Ok) {
+        if dropped.len() >= per_wait || total_bytes(&dropped) >= BYTES_PER_WAIT {
+            dropped.clear();
+        }
+        match Block::new(gpu, bytes) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => {
-                blocks.free_all().and_then(|()| Block::new(gpu, bytes))
+                dropped.clear();
+                Block::new(gpu, bytes)
             }
             block => block,
         }
@@ -138,7 +150,8 @@ impl<D: Driver> Pool<D> {
 struct Leased<D: Driver> {
     /// `None` only while it is dropped.
     block: Option<Block<D>>,
-    pool: Weak<Mutex<Blocks<D>>>,
+    pool: Weak<Dropped<D>>,
+    reader: Arc<Reader<D>>,
 }
 
 impl<D: Driver> Leased<D> {
@@ -150,6 +163,11 @@ impl<D: Driver> Leased<D> {
 impl<D: Driver> Lease for Leased<D> {
     fn address(&self) -> u64 {
         self.block().address
+    }
+
+    fn lend(&self) -> u64 {
+        self.block().is_lent.store(true, Ordering::Relaxed);
+        self.address()
     }
 
     unsafe fn filled_on(&self, stream: usize) -> Result<(), Error> {
@@ -165,31 +183,27 @@ impl<D: Driver> Lease for Leased<D> {
     }
 
     fn read(&self, data: &mut [u8]) -> Result<(), Error> {
-        let Block { gpu, address, .. } = self.block();
-        let (api, to, bytes) = (gpu.calls(), data.as_mut_ptr(), data.len());
-        // SAFETY: the default stream is always there, and `data` stays borrowed until the copy ends.
+        let Block { gpu, address, filled, .. } = self.block();
+        let (api, stream) = (gpu.calls(), self.reader.stream);
+        let (to, bytes) = (data.as_mut_ptr(), data.len());
+        // SAFETY: the stream and the event are live, and `data` stays borrowed until the copy ends.
         unsafe {
-            self.ready_on(0)?;
+            gpu.call(|| (api.wait_event)(stream, *filled, 0))?;
             if bytes > 0 {
-                gpu.call(|| (api.read)(to, *address, bytes, null_mut()))?;
+                gpu.call(|| (api.read)(to, *address, bytes, stream))?;
             }
-            gpu.call(|| (api.synchronize)(null_mut()))
+            gpu.call(|| (api.synchronize)(stream))
         }
     }
 }
 
 impl<D: Driver> Drop for Leased<D> {
     fn drop(&mut self) {
-        let Some(block) = self.block.take() else { return };
-        let Some(pool) = self.pool.upgrade() else {
-            let _ = wait_for_all(&*block.gpu);
-            return;
-        };
-        let mut blocks = lock(&pool);
-        blocks.dropped_bytes += block.bytes;
-        blocks.dropped.push(block);
-        if blocks.dropped_bytes > MOST_DROPPED_BYTES {
-            let _ = blocks.free_all();
+        let Some(pool) = self.pool.upgrade() else { return };
+        let mut dropped = pool.lock();
+        dropped.extend(self.block.take());
+        if total_bytes(&dropped) > MOST_DROPPED_BYTES {
+            dropped.clear();
         }
     }
 }

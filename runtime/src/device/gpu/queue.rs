@@ -55,11 +55,10 @@ pub fn load<D: Driver>(
         events: Vec::new(),
         strided_copy: None,
         pool: Pool::new(),
-        was_captured: false,
     }))
 }
 
-/// A newer GPU may have less than an older one: sm_86 has 99 KiB, and sm_80 has 163.
+/// An old bundle may need all that its own architecture has, and a newer GPU may have less.
 fn check_shared_memory(kernel: &Kernel, limit: u32) -> Result<(), Error> {
     let Kernel { name, shared_bytes: needed, .. } = kernel;
     if *needed <= limit {
@@ -67,7 +66,7 @@ fn check_shared_memory(kernel: &Kernel, limit: u32) -> Result<(), Error> {
     }
     let message = format!(
         "kernel {name} needs {needed} bytes of shared memory, and this GPU has {limit}; \
-         compile for its architecture"
+         compile the program again, on this GPU or with its --arch"
     );
     Err(Error::new(ErrorKind::Unavailable, message))
 }
@@ -87,8 +86,6 @@ struct StreamQueue<D: Driver> {
     /// That kernel's number, once a call has needed it.
     strided_copy: Option<usize>,
     pool: Pool<D>,
-    /// Whether a caller's graph may hold the addresses of our buffers.
-    was_captured: bool,
 }
 
 impl<D: Driver> StreamQueue<D> {
@@ -131,7 +128,7 @@ impl<D: Driver> Queue for StreamQueue<D> {
 
     fn free(&mut self, buffer: u64) -> Result<(), Error> {
         // It goes with the stream instead.
-        if self.was_captured {
+        if self.stream.is_captured(buffer) {
             return Ok(());
         }
         self.submit()?;
@@ -190,6 +187,10 @@ impl<D: Driver> Queue for StreamQueue<D> {
         Some(self)
     }
 
+    fn graph_launches(&self) -> u64 {
+        self.replayer.as_ref().map_or(0, |replayer| replayer.launches)
+    }
+
     fn start_round(&mut self) -> Result<(), Error> {
         if self.run.len() >= LOOP_COMMANDS {
             self.start_run()?;
@@ -227,7 +228,6 @@ impl<D: Driver> Streams for StreamQueue<D> {
     unsafe fn enter(&mut self, stream: usize) -> Result<bool, Error> {
         // SAFETY: the caller vouches for it.
         unsafe { self.stream.enter(stream) }?;
-        self.was_captured |= self.stream.is_capturing();
         Ok(self.stream.is_capturing())
     }
 

@@ -23,6 +23,7 @@ pub struct Replayer<D: Driver> {
     /// Runs whose graphs failed, and would only fail again.
     refused: Recent<Run>,
     can_update: bool,
+    pub launches: u64,
 }
 
 impl<D: Driver> Replayer<D> {
@@ -35,11 +36,11 @@ impl<D: Driver> Replayer<D> {
 
     fn empty(can_update: bool) -> Self {
         let (graphs, seen, refused) = (Recent::new(KEPT), Recent::new(KEPT), Recent::new(KEPT));
-        Self { graphs, seen, refused, can_update }
+        Self { graphs, seen, refused, can_update, launches: 0 }
     }
 
     pub fn clear(&mut self) {
-        *self = Self::empty(self.can_update);
+        *self = Self { launches: self.launches, ..Self::empty(self.can_update) };
     }
 
     pub fn start(&mut self, stream: &mut Stream<D>, run: &Run) -> Result<(), Error> {
@@ -49,6 +50,7 @@ impl<D: Driver> Replayer<D> {
             self.refused.push(run.clone());
             return Err(error.context("launching a graph"));
         }
+        self.launches += 1;
         self.graphs.push(graph);
         Ok(())
     }

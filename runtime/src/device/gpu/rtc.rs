@@ -3,11 +3,10 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 
-use super::library::{Library, c_string, text, text_at};
+use super::library::{Symbols, c_string, text, text_at};
 use crate::{Error, ErrorKind};
 
-/// Both give these numbers to `*_ERROR_OUT_OF_MEMORY`, `*_ERROR_INVALID_OPTION` and
-/// `*_ERROR_BUILTIN_OPERATION_FAILURE`.
+// Both number their errors alike.
 const OUT_OF_MEMORY: c_int = 1;
 const INVALID_OPTION: c_int = 5;
 const BUILTINS_FAILED: c_int = 7;
@@ -54,7 +53,7 @@ pub enum Format {
 }
 
 impl Compiler {
-    pub fn new(library: Library, format: Format) -> Result<Self, Error> {
+    pub fn new(library: &impl Symbols, format: Format) -> Result<Self, Error> {
         let (prefix, code) = match format {
             Format::Cubin => ("nvrtc", "CUBIN"),
             Format::Ptx => ("nvrtc", "PTX"),
@@ -129,5 +128,37 @@ impl Compiler {
         };
         // SAFETY: it takes any status, and returns static text.
         Err(Error::new(kind, unsafe { text_at((self.error_string)(status)) }))
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+    use crate::device::gpu::claims::{Claims, Vendor, constants};
+
+    #[test]
+    fn declarations_are_those_of_nvrtc_h() {
+        let claims = Claims::default();
+        for format in [Format::Cubin, Format::Ptx] {
+            Compiler::new(&claims, format).unwrap();
+        }
+        constants!(claims, [include_str!("rtc.rs")], {
+            OUT_OF_MEMORY: "NVRTC_ERROR_OUT_OF_MEMORY",
+            INVALID_OPTION: "NVRTC_ERROR_INVALID_OPTION",
+            BUILTINS_FAILED: "NVRTC_ERROR_BUILTIN_OPERATION_FAILURE",
+        });
+        claims.assert_true(Vendor::Cuda, "nvrtc.h");
+    }
+
+    #[test]
+    fn declarations_are_those_of_hiprtc_h() {
+        let claims = Claims::default();
+        Compiler::new(&claims, Format::AmdCodeObject).unwrap();
+        constants!(claims, [include_str!("rtc.rs")], {
+            OUT_OF_MEMORY: "HIPRTC_ERROR_OUT_OF_MEMORY",
+            INVALID_OPTION: "HIPRTC_ERROR_INVALID_OPTION",
+            BUILTINS_FAILED: "HIPRTC_ERROR_BUILTIN_OPERATION_FAILURE",
+        });
+        claims.assert_true(Vendor::Hiprtc, "hip/hiprtc.h");
     }
 }

@@ -3,6 +3,7 @@
 //! A transfer of ordinary memory may block the host, and its memory must outlast it, so each one
 //! costs a wait. A transfer of pinned memory is only queued.
 
+use std::cell::OnceCell;
 use std::ptr::{self, null_mut};
 use std::sync::Arc;
 
@@ -17,24 +18,23 @@ const ALIGNMENT: usize = 256;
 /// It must outlast the transfers that use it.
 pub struct Staging<D: Driver> {
     gpu: Arc<D>,
-    /// `None` if the system would pin no memory, and then nothing is staged.
-    start: Option<*mut u8>,
+    /// Set by the first transfer. `None` if the system would pin no memory, and then nothing is staged.
+    start: OnceCell<Option<*mut u8>>,
     /// How much of it the transfers in flight may use.
     used: usize,
 }
 
 impl<D: Driver> Staging<D> {
     pub fn new(gpu: Arc<D>) -> Self {
-        let mut start = null_mut();
-        // SAFETY: `start` is a place for the answer.
-        let pinned = gpu.call(|| unsafe { (gpu.calls().alloc_pinned)(&mut start, BYTES, 0) });
-        Self { gpu, start: pinned.ok().map(|()| start), used: 0 }
+        Self { gpu, start: OnceCell::new(), used: 0 }
     }
 
     /// A place of this size that nothing else uses until [`release`](Self::release), if one is left.
     pub fn take(&mut self, bytes: usize) -> Option<*mut u8> {
-        let start = self.start.filter(|_| bytes <= MOST_BYTES_EACH.min(BYTES - self.used))?;
-        let place = start.wrapping_add(self.used);
+        if bytes > MOST_BYTES_EACH.min(BYTES - self.used) {
+            return None;
+        }
+        let place = (*self.start.get_or_init(|| pin(&*self.gpu)))?.wrapping_add(self.used);
         self.used += bytes.next_multiple_of(ALIGNMENT);
         Some(place)
     }
@@ -57,9 +57,16 @@ impl<D: Driver> Staging<D> {
     }
 }
 
+fn pin(gpu: &impl Driver) -> Option<*mut u8> {
+    let mut start = null_mut();
+    // SAFETY: `start` is a place for the answer.
+    let pinned = gpu.call(|| unsafe { (gpu.calls().alloc_pinned)(&mut start, BYTES, 0) });
+    pinned.ok().map(|()| start)
+}
+
 impl<D: Driver> Drop for Staging<D> {
     fn drop(&mut self) {
-        if let Some(start) = self.start {
+        if let Some(&Some(start)) = self.start.get() {
             // SAFETY: it is freed once, and the stream that owns it has waited for its transfers.
             let _ = self.gpu.call(|| unsafe { (self.gpu.calls().free_pinned)(start) });
         }

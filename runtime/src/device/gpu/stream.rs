@@ -7,7 +7,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::time::Duration;
 
-use super::driver::{Calls, DeviceCopy, Driver, Handle, Launch, NO_TIMING, stream_handle};
+use super::driver::{
+    Calls, DeviceCopy, Driver, Handle, Launch, NO_TIMING, NON_BLOCKING, NOT_CAPTURING,
+    PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE, Status, stream_handle,
+};
 use super::library::c_string;
 use super::rtc::Image;
 use super::run::{Command, Run};
@@ -15,11 +18,6 @@ use super::staging::Staging;
 use crate::Error;
 use crate::manifest::Kernel;
 
-/// `*_LAUNCH_PARAM_BUFFER_POINTER` and `*_LAUNCH_PARAM_BUFFER_SIZE`, alike in both APIs.
-const PARAM_BUFFER_POINTER: *mut c_void = ptr::without_provenance_mut(1);
-const PARAM_BUFFER_SIZE: *mut c_void = ptr::without_provenance_mut(2);
-/// `CU_STREAM_NON_BLOCKING` and `hipStreamNonBlocking`.
-const NON_BLOCKING: c_uint = 1;
 /// The usual limit on a kernel's arguments.
 const MAX_ARGUMENT_BYTES: usize = 4096;
 
@@ -57,6 +55,8 @@ pub(super) struct Stream<D: Driver> {
     functions: Vec<Function>,
     events: Vec<Handle>,
     allocations: Vec<u64>,
+    /// How many of the first allocations a caller's graph may hold the addresses of.
+    captured: usize,
     staging: Staging<D>,
 }
 
@@ -82,6 +82,7 @@ impl<D: Driver> Stream<D> {
             functions,
             events,
             allocations,
+            captured: 0,
             staging,
         })
     }
@@ -117,7 +118,7 @@ impl<D: Driver> Stream<D> {
         // SAFETY: the caller vouches for the stream, and `status` is a place for the answer.
         self.call(|api| unsafe { (api.capture_status)(stream, &mut status) })?;
         // A capture may not wait for work outside it.
-        if status == 0 {
+        if status == NOT_CAPTURING {
             let handover = self.handover()?;
             // SAFETY: the event and both streams are live.
             unsafe {
@@ -128,7 +129,10 @@ impl<D: Driver> Stream<D> {
                 self.call(|api| (api.wait_event)(stream, handover, 0))?;
             }
         }
-        self.is_capturing = status != 0;
+        self.is_capturing = status != NOT_CAPTURING;
+        if self.is_capturing {
+            self.captured = self.allocations.len();
+        }
         self.current.store(stream, Ordering::Relaxed);
         Ok(())
     }
@@ -155,7 +159,7 @@ impl<D: Driver> Stream<D> {
     }
 
     /// Makes one of the driver's calls on this stream's GPU.
-    fn call(&self, call: impl FnOnce(&Calls<D::Status>) -> D::Status) -> Result<(), Error> {
+    fn call(&self, call: impl FnOnce(&Calls) -> Status) -> Result<(), Error> {
         self.gpu.call(|| call(self.gpu.calls()))
     }
 
@@ -201,6 +205,11 @@ impl<D: Driver> Stream<D> {
         self.call(|api| unsafe { (api.alloc)(&mut address, bytes) })?;
         self.allocations.push(address);
         Ok(address)
+    }
+
+    /// Whether a caller's graph may use this allocation, which then has to last as long as the stream.
+    pub fn is_captured(&self, address: u64) -> bool {
+        self.allocations[..self.captured].contains(&address)
     }
 
     pub fn free(&mut self, address: u64) -> Result<(), Error> {
@@ -292,10 +301,10 @@ impl<D: Driver> Stream<D> {
         // HIP's launch ignores the size, and reads as much as the code declares.
         let mut padded = vec![0u8; size.max(MAX_ARGUMENT_BYTES)];
         padded[..size].copy_from_slice(arguments);
-        let mut extra = [
-            PARAM_BUFFER_POINTER,
+        let mut extra: [*mut c_void; 5] = [
+            ptr::without_provenance_mut(PARAM_BUFFER_POINTER),
             padded.as_mut_ptr().cast(),
-            PARAM_BUFFER_SIZE,
+            ptr::without_provenance_mut(PARAM_BUFFER_SIZE),
             (&raw mut size).cast(),
             ptr::without_provenance_mut(D::PARAM_END),
         ];

@@ -1,9 +1,9 @@
 //! The HIP device, for AMD's GPUs. It needs ROCm 6 or later, whose hipRTC compiles the source.
 
 #[allow(unsafe_code)]
-mod driver;
+mod api;
 #[allow(unsafe_code)]
-mod graph;
+mod driver;
 
 use std::env;
 use std::path::PathBuf;
@@ -22,12 +22,14 @@ static RUNTIME: LazyLock<Result<Library, Error>> =
 static HIPRTC: LazyLock<Result<Library, Error>> =
     LazyLock::new(|| Library::open("hipRTC (libhiprtc)", &rocm_files("hiprtc")));
 
-/// On the library path, and then in ROCm's folder, which its packages leave off that path.
+/// On the library path, and then in ROCm's folder, which its packages leave off that path. The name
+/// with no version comes last in all, since it may be that of a ROCm that is too old.
 fn rocm_files(library: &str) -> Vec<PathBuf> {
     let rocm = PathBuf::from(env::var_os("ROCM_PATH").unwrap_or_else(|| "/opt/rocm".into()));
-    let names = [".7", ".6", ""].map(|version| format!("lib{library}.so{version}"));
-    let folders = [PathBuf::new(), rocm.join("lib")];
-    folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name))).collect()
+    let (path, own) = (PathBuf::new(), rocm.join("lib"));
+    let places =
+        [(&path, ".7"), (&path, ".6"), (&own, ".7"), (&own, ".6"), (&path, ""), (&own, "")];
+    places.map(|(folder, version)| folder.join(format!("lib{library}.so{version}"))).into()
 }
 
 pub(super) struct Hip(Arc<Gpu>);
@@ -55,6 +57,10 @@ impl Backend for Hip {
         target == "hip" && arch == self.0.arch
     }
 
+    fn why_no_architecture(&self) -> Option<&'static str> {
+        Some("tosac has no code for this GPU, only for gfx90a, gfx942 and gfx1100")
+    }
+
     fn place(&self) -> DLDevice {
         DLDevice { device_type: DLDevice::ROCM, device_id: self.0.ordinal }
     }
@@ -66,6 +72,6 @@ impl Backend for Hip {
 
 /// Without `:xnack` and `:sramecc` in `arch`, the code suits any setting of them.
 fn compile(arch: &str, file: &str, source: &[u8]) -> Result<Image, Error> {
-    let compiler = Compiler::new(HIPRTC.clone()?, Format::AmdCodeObject)?;
+    let compiler = Compiler::new(&HIPRTC.clone()?, Format::AmdCodeObject)?;
     compiler.compile(file, source, &format!("--offload-arch={arch}"))
 }

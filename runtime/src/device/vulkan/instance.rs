@@ -7,7 +7,7 @@ use ash::{ext, khr, vk};
 use super::validation::{self, LAYER, Listener};
 use super::{failed, offers, unavailable};
 use crate::Error;
-use crate::device::gpu::library::Library;
+use crate::device::gpu::library::{Library, Symbols};
 
 static LOADER: LazyLock<Result<ash::Entry, Error>> = LazyLock::new(|| {
     let files = ["libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib", "vulkan-1.dll"];
