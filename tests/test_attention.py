@@ -3,11 +3,12 @@
 import json
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import tosa_operations as op
-from tosa_program import Program
+from tosa_program import DTYPES, Program, mismatch, ulp
 from tosac_tools.program import tosac, write_program
 from tosac_tools.targets import PORTABLE, SIMULATED, SPIRV
 from tosac_tools.testing import require_tool
@@ -15,8 +16,17 @@ from tosac_tools.tools import assemble
 
 anywhere = pytest.mark.on_source(5, 25, and_ptx=True)
 
-# The rounding of the weights and of the result, for values of at most 1.
-WITHIN = {"f32": 2e-6, "f16": 3e-3, "bf16": 2.5e-2}
+# Of f32, for values of at most 1.
+WITHIN = 2e-6
+
+SIZES = [(2, 64, 128, 64), (3, 37, 71, 24), (2, 1, 90, 80, 40), (1, 33, 35, 7, 130)]
+FEW_QUERIES = [
+    (3, 1, 2, 8),
+    (2, 1, 1030, 128),
+    (2, 3, 77, 7, 130),
+    (1, 4, 300, 256, 6),
+    (1, 9, 2050, 16),
+]
 
 
 @pytest.fixture
@@ -42,13 +52,32 @@ def softmax(x, zeroes_hidden_rows=False):
     return op.select(is_hidden, number(x, 0), weights)
 
 
+def weights_of(q, k, score=lambda x: x, **options):
+    scores = op.matmul(q, op.transpose(k, 0, 2, 1), element="f32")
+    return softmax(score(op.mul(scores, number(scores, q.shape[2] ** -0.5))), **options)
+
+
+def weigh(weights, v):
+    if v.element == "f32":
+        return op.matmul(weights, v)
+    return op.cast(op.matmul(op.cast(weights, v.element), v, element="f32"), v.element)
+
+
 def attend(q, k, v, score=lambda x: x, **options):
     """Each is [heads, positions, width]."""
-    scores = op.matmul(q, op.transpose(k, 0, 2, 1), element="f32")
-    weights = softmax(score(op.mul(scores, number(scores, q.shape[2] ** -0.5))), **options)
-    if q.element == "f32":
-        return op.matmul(weights, v)
-    return op.cast(op.matmul(op.cast(weights, q.element), v, element="f32"), q.element)
+    return weigh(weights_of(q, k, score, **options), v)
+
+
+def expect_attention(q, k, v, score=lambda x: x):
+    """In 16 bits, within the rounding of each weight, here and in the kernel, and of the result."""
+    weights, within = weights_of(q, k, score), WITHIN
+    result = weigh(weights, v)
+    if v.element != "f32":
+        epsilon = float(ml_dtypes.finfo(DTYPES[v.element]).eps)
+        # Many roundings add up as a random walk does, and this is ten standard deviations of that.
+        walk = 4 * np.sqrt(weights.data**2 @ v.data**2)
+        within = epsilon * np.minimum(weights.data @ np.abs(v.data), walk) + ulp(result)
+    v.program.expect(result, within=within)
 
 
 def heads(p, element, count, queries, keys, depth, width=None):
@@ -77,11 +106,9 @@ def band(queries, keys, least, greatest):
 
 @anywhere
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
-@pytest.mark.parametrize(
-    "sizes", [(2, 64, 128, 64), (3, 37, 71, 24), (2, 1, 90, 80, 40), (1, 33, 35, 7, 130)], ids=str
-)
+@pytest.mark.parametrize("sizes", SIZES, ids=str)
 def test_sizes(p, element, sizes, tmp_path):
-    p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
+    expect_attention(*heads(p, element, *sizes))
     bundle = check(p, tmp_path)
     has_units = bundle["target"] != "spirv" and (bundle["target"], element) != ("metal", "bf16")
     has_units = has_units and sizes[1] > 4
@@ -89,45 +116,55 @@ def test_sizes(p, element, sizes, tmp_path):
 
 
 @anywhere
-@pytest.mark.parametrize("element", ["f32", "f16"])
-@pytest.mark.parametrize(
-    "sizes",
-    [(3, 1, 2, 8), (2, 1, 1030, 128), (2, 3, 77, 7, 130), (1, 4, 300, 256, 6), (1, 9, 2050, 16)],
-    ids=str,
-)
+@pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
+@pytest.mark.parametrize("sizes", FEW_QUERIES, ids=str)
 def test_few_queries_stream_the_keys(p, element, sizes, tmp_path):
-    p.expect(attend(*heads(p, element, *sizes)), within=WITHIN[element])
+    expect_attention(*heads(p, element, *sizes))
     assert "one query" in check(p, tmp_path)["kernels"][0]["schedule"]
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+@pytest.mark.parametrize("sizes", [*SIZES, *FEW_QUERIES[1:]], ids=str)
+def test_a_dropped_block_of_keys_would_fail_those(p, element, sizes):
+    """Sixteen keys are the least that a tile or a round has."""
+    q, k, v = heads(p, element, *sizes)
+    expect_attention(q, k, v)
+    ((result, within),) = p.results
+    for block in range(sizes[2] // 16):
+        is_kept = (np.arange(sizes[2]) // 16 != block).reshape(1, 1, -1)
+        faulty = attend(q, k, v, lambda x, it=is_kept: MASKS["add"](x, it))
+        assert mismatch(faulty.array, result, within), f"block {block} would go unnoticed"
 
 
 @pytest.mark.on_source(1, 6, targets=[*SIMULATED, SPIRV, PORTABLE], and_ptx=True)
 def test_few_queries_with_an_infinite_last_value_or_a_band(p, tmp_path):
     q, k, v = heads(p, "f32", 4, 2, 101, 64)
     v = p.argument("f32", np.where(np.arange(101 * 64).reshape(101, 64) == 6405, np.inf, v.data))
-    p.expect(attend(q, k, v), within=WITHIN["f32"])
+    p.expect(attend(q, k, v), within=WITHIN)
     q, k, v = heads(p, "f32", 4, 3, 50, 16)
     shown = band(3, 50, 20, 47)
-    p.expect(attend(q, k, v, lambda x: MASKS["add"](x, shown)), within=WITHIN["f32"])
+    p.expect(attend(q, k, v, lambda x: MASKS["add"](x, shown)), within=WITHIN)
     assert all("one query" in kernel["schedule"] for kernel in check(p, tmp_path)["kernels"])
 
 
 @pytest.mark.on_source(2, 6, targets=[*SIMULATED, SPIRV, PORTABLE])
 def test_the_widest_heads_fit_every_target(p, target, tmp_path):
-    p.expect(attend(*heads(p, "f32", 1, 20, 40, 256)), within=WITHIN["f32"])
-    p.expect(attend(*heads(p, "f16", 1, 20, 40, 256)), within=WITHIN["f16"])
+    expect_attention(*heads(p, "f32", 1, 20, 40, 256))
+    expect_attention(*heads(p, "f16", 1, 20, 40, 256))
     check(p, tmp_path)
 
 
 def test_without_matrix_units_or_asynchronous_copies(p, tmp_path):
     for element in ("f32", "f16"):
-        p.expect(attend(*heads(p, element, 2, 70, 100, 48)), within=WITHIN[element])
+        expect_attention(*heads(p, element, 2, 70, 100, 48))
     check(p, tmp_path, "--arch", "sm_75")
 
 
+LOWEST = np.finfo(np.float32).min
 MASKS = {
     "select": lambda x, shown: op.select(x.program.constant("i1", shown), x, number(x, -np.inf)),
     "add": lambda x, shown: op.add(x, x.program.constant("f32", np.where(shown, 0, -np.inf))),
-    "finite": lambda x, shown: op.add(x, x.program.constant("f32", np.where(shown, 0, -3e38))),
+    "lowest": lambda x, shown: op.add(x, x.program.constant("f32", np.where(shown, 0, LOWEST))),
 }
 
 
@@ -138,14 +175,13 @@ MASKS = {
     [
         ("select", 150, 150, -999, 0),
         ("add", 70, 200, -999, 130),
-        ("finite", 200, 200, -70, 0),
+        ("lowest", 200, 200, -70, 0),
         ("add", 40, 300, 200, 260),
     ],
 )
 def test_constant_bands_need_no_mask(p, element, mask, queries, keys, least, greatest, tmp_path):
     shown = band(queries, keys, least, greatest)
-    result = attend(*heads(p, element, 1, queries, keys, 16), lambda x: MASKS[mask](x, shown))
-    p.expect(result, within=WITHIN[element])
+    expect_attention(*heads(p, element, 1, queries, keys, 16), lambda x: MASKS[mask](x, shown))
     assert check(p, tmp_path)["weights"] == []
 
 
@@ -183,7 +219,7 @@ def test_hidden_blocks_are_not_read(tmp_path):
 
 def test_masks_that_are_nearly_bands_are_kept(p, tmp_path):
     def expect(score):
-        p.expect(attend(*heads(p, "f32", 2, 40, 40, 8), score), within=WITHIN["f32"])
+        p.expect(attend(*heads(p, "f32", 2, 40, 40, 8), score), within=WITHIN)
 
     holed = band(40, 40, -99, 0)
     holed[0, 20, 7] = False
@@ -193,8 +229,8 @@ def test_masks_that_are_nearly_bands_are_kept(p, tmp_path):
     # A mild penalty hides nothing, and neither does a finite one where padding is as low.
     mild = p.constant("f32", np.where(band(40, 40, -99, 0), 0, -3))
     expect(lambda x: op.add(x, mild))
-    low = p.constant("f32", np.where(band(40, 40, -99, 0), 0, -1e30))
-    padding = p.argument("f32", np.where(np.arange(40) < 5, -1e30, 0).reshape(1, 1, 40))
+    low = p.constant("f32", np.where(band(40, 40, -99, 0), 0, LOWEST))
+    padding = p.argument("f32", np.where(np.arange(40) < 5, LOWEST, 0).reshape(1, 1, 40))
     expect(lambda x: op.add(op.add(x, low), padding))
     check(p, tmp_path)
 
@@ -210,7 +246,7 @@ def test_hidden_rows_nan_and_a_late_maximum(p, zeroes, queries, tmp_path):
     q, k, v = heads(p, "f32", max(2, 20 // queries), queries, 150, 8)
     given = p.argument("f32", bias.reshape(-1, queries, 150))
     result = attend(q, k, v, lambda x: op.add(x, given), zeroes_hidden_rows=zeroes)
-    p.expect(result, within=WITHIN["f32"])
+    p.expect(result, within=WITHIN)
     check(p, tmp_path)
 
 
@@ -227,7 +263,7 @@ def test_grouped_heads_from_one_projection_with_capped_scores(p, tmp_path):
     q, k = (op.mul(each, number(each, 1.5)) for each in (q, k))
     result = attend(q, k, v, lambda x: op.mul(op.apply("tanh", x), number(x, 3)))
     merged = op.transpose(op.reshape(result, 2, 6, 19, 8), 0, 2, 1, 3)
-    p.expect(op.reshape(merged, 2, 19, 48), within=WITHIN["f32"])
+    p.expect(op.reshape(merged, 2, 19, 48), within=WITHIN)
     check(p, tmp_path)
 
 
@@ -238,7 +274,7 @@ def test_a_padding_mask_is_not_spread_over_the_queries(p, tmp_path):
     bias = op.select(shown, p.constant("f32", np.zeros((1, 1, 1))), p.constant("f32", [[[-1e30]]]))
     for _ in range(2):
         result = attend(*heads(p, "f32", 2, 40, 50, 8), lambda x: op.add(x, bias))
-        p.expect(result, within=WITHIN["f32"])
+        p.expect(result, within=WITHIN)
     check(p, tmp_path)
 
 
@@ -251,15 +287,15 @@ def test_a_scale_that_keeps_a_factor_in_range_stays_with_it(p):
 
 
 def test_a_band_that_is_lower_than_its_outside_hides_nothing(p):
-    levels = p.constant("f32", np.where(band(20, 20, -99, 0), -3e38, -1e9))
+    levels = p.constant("f32", np.where(band(20, 20, -99, 0), LOWEST, -1e9))
     result = attend(*heads(p, "f32", 1, 20, 20, 8), lambda x: op.add(x, levels))
-    p.expect(result, within=WITHIN["f32"])
+    p.expect(result, within=WITHIN)
     p.check()
 
 
 def test_scores_with_no_scale(p, tmp_path):
     q, k, v = heads(p, "f32", 2, 20, 30, 4)
-    p.expect(op.matmul(softmax(op.matmul(q, op.transpose(k, 0, 2, 1))), v), within=WITHIN["f32"])
+    p.expect(op.matmul(softmax(op.matmul(q, op.transpose(k, 0, 2, 1))), v), within=WITHIN)
     check(p, tmp_path)
 
 

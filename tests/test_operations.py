@@ -192,6 +192,13 @@ def test_casts_round_to_even_and_saturate(p, given, source):
     p.check("--keep-f64")
 
 
+def test_casts_just_beside_a_tie_round_away_from_it(p, given):
+    ties = 1 + np.array([2.0**-8, 3 * 2.0**-8, 2.0**-11, 3 * 2.0**-11])
+    x = given("f32", np.concatenate([ties - 2.0**-23, ties, ties + 2.0**-23]))
+    p.expect(op.cast(x, "f16"), op.cast(x, "bf16"))
+    p.check()
+
+
 def test_chains_of_casts_keep_each_rounding(p, given):
     x = given("f32", p.rng.normal(0, 300, 99))
     for first, second in itertools.permutations(["f16", "bf16", "i8", "i32", "i1", "f32"], 2):

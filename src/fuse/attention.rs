@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::masks::banded;
+use super::scales::{Scales, unwidened};
 use super::simplify::simplify_block;
 use crate::error::Result;
 use crate::graph::attention::{Attention, WIDEST_HEAD, Weighting, maximum_nest, over, total_nest};
@@ -35,7 +36,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
         let (weights, mut found) = (session.weights.borrow(), false);
         let choices = [true, false].map(|with_spread| recomputed(graph, with_spread));
-        let Graph { tensors, body } = graph;
+        let (Graph { tensors, body }, scales) = (graph, Scales::of(session));
         body.rewrite(&mut |block| {
             let own: HashSet<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
             let is_free = |id: &TensorId| own.contains(id) && !pinned.contains(id);
@@ -47,7 +48,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                     && !before.contains_key(&last)
                     && let Some(parts) = choices
                         .iter()
-                        .find_map(|it| Parts::of(tensors, &between, it, &required, last))
+                        .find_map(|it| Parts::of(tensors, &between, it, &required, scales, last))
                     && let Some(new) = parts.rewrite(tensors, &weights, last)
                 {
                     between.iter().for_each(|&id| tensors.absorb_origins(new[4], id));
@@ -200,7 +201,8 @@ impl Expansion<'_> {
         };
         let [value, bound] = operands(body, each, EqF)?;
         let is_lowest = body.as_constant(bound)?.as_float() == f64::NEG_INFINITY;
-        (is_lowest && bare(body, value) == bare(body, score)).then_some(())
+        // Rounding may make -inf of a finite score.
+        (is_lowest && unwidened(body, value) == unwidened(body, score)).then_some(())
     }
 
     /// The score, if `weight` is its softmax over the keys.
@@ -231,24 +233,6 @@ impl Expansion<'_> {
         test.map_or(Some(()), |test| self.is_hidden_row(body, test, score))?;
         (body.element(score) != Element::F64 && body.element(summed) != Element::F64)
             .then_some((score, Weighting { zeroes_hidden_rows: test.is_some(), element }))
-    }
-
-    /// A factor without a constant scale that was applied to it before, and that scale.
-    fn unscaled(&self, body: &mut Body, factor: TermId) -> Option<(TermId, f64)> {
-        let Term::Load { tensor, at } = body.term(factor).clone() else {
-            let Term::Apply { op: ExtF, args } = body.term(factor).clone() else { return None };
-            return self.unscaled(body, args[0]);
-        };
-        let nest = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none())?;
-        let product = body.copy_term(&nest, nest.root(), &at);
-        let [a, b] = operands(body, product, MulF)?;
-        let (value, scale) =
-            body.as_constant(b).map(|it| (a, it)).or(body.as_constant(a).map(|it| (b, it)))?;
-        let is_load = matches!(body.term(bare(body, value)), Term::Load { .. });
-        // One that is far from 1 may be what keeps the factor in range.
-        let is_moderate = (1.0 / 256.0..=16.0).contains(&scale.as_float().abs());
-        (is_load && is_moderate && body.element(value) != Element::F64)
-            .then(|| (body.convert(value, Element::F32), scale.as_float()))
     }
 }
 
@@ -286,6 +270,7 @@ impl Parts {
         between: &[TensorId],
         recomputed: &HashSet<TensorId>,
         required: &[Size],
+        scales: Scales,
         last: TensorId,
     ) -> Option<Parts> {
         let (first, outer, inner) = (between[0], tensors.nest(last), tensors.nest(between[0]));
@@ -314,15 +299,11 @@ impl Parts {
         if !is_plain || value.loads().any(|load| is_between(&load)) {
             return None;
         }
-        let (point, mut scale) = ([at, &loops[rank + 1..]].concat(), 1.0);
-        let mut sides = factors(&inner)?.map(|factor| {
-            let factor = body.copy_term(&inner, factor, &point);
-            let (factor, own) = expansion.unscaled(&mut body, factor).unwrap_or((factor, 1.0));
-            scale *= own;
-            alone(&body, factor)
-        });
-        sides.sort_by_key(|side| uses(side, rank));
-        let [query, key] = sides;
+        let point = [at, &loops[rank + 1..]].concat();
+        let mut sides = factors(&inner)?.map(|factor| body.copy_term(&inner, factor, &point));
+        sides.sort_by_key(|&side| uses(&alone(&body, side), rank));
+        let (sides, scale) = scales.place(tensors, &mut body, sides);
+        let [query, key] = sides.map(|side| alone(&body, side));
         let is_small = depth.typical() <= WIDEST_HEAD && score.size() <= SCORE_SIZE_LIMIT;
         (is_small && !uses(&query, rank)).then_some(Parts {
             first,

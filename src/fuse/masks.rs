@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::evaluate::evaluate;
-use crate::graph::attention::Band;
+use crate::graph::attention::{Band, VERY_LOW, lowest};
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp::*;
@@ -14,9 +14,6 @@ use crate::weights::{Bytes, Weights};
 
 /// The most elements of a mask to look at.
 const MASK_LIMIT: i64 = 1 << 26;
-
-/// Exporters hide scores with the least number of a type, or with this one.
-const VERY_LOW: f64 = -1e9;
 
 /// A term with one value inside a band and another outside.
 struct Mask {
@@ -50,17 +47,37 @@ pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Nes
 
     let shown = settled(scores, &masks, |mask| mask.shown);
     let hidden = settled(scores, &masks, |mask| mask.hidden);
-    let lowest = level(&hidden, hidden.root())?;
+    let outside = match hidden.as_splat().map(Scalar::as_float) {
+        Some(selected) => Some(selected).filter(|&it| it <= VERY_LOW)?,
+        None => is_hidden_by_addition(&shown, &hidden).then_some(f64::NEG_INFINITY)?,
+    };
+    Some(build(&scores.shape, None, |body, at| {
+        let score = body.copy_term(&shown, shown.root(), at);
+        band.apply(body, at, score, outside)
+    }))
+}
+
+/// Only minus infinity and the lowest value of the scores' type hide what they are added to. A score
+/// may be great enough to make up for any other.
+fn is_hidden_by_addition(shown: &Nest, hidden: &Nest) -> bool {
+    let was_half = |&id: &TermId| match hidden.term(id) {
+        Term::Apply { op: ExtF, args } => hidden.terms[args[0]].1 == Element::F16,
+        _ => hidden.terms[id].1 == Element::F16,
+    };
+    let is_half = (hidden.terms.iter()).any(
+        |(term, _)| matches!(term, Term::Apply { op: AddF, args } if args.iter().any(was_half)),
+    );
+    // A scale may follow the mask, where that leaves it far from any other score.
+    let (types, bound) = match is_half {
+        true => (&[Element::F16, Element::F32][..], lowest(Element::F16)),
+        false => (&[Element::Bf16, Element::F32][..], lowest(Element::F32) / 1024.0),
+    };
+    let hides = |it: f64| it == f64::NEG_INFINITY || types.iter().any(|&ty| it == lowest(ty));
+    let Some(low) = level(hidden, hidden.root(), &hides) else { return false };
     // A finite value hides nothing from a row that is as low itself, or by a second mask.
-    let is_half = scores.terms.iter().any(|(_, element)| *element == Element::F16);
-    let is_low = lowest <= if is_half { f64::from(half::f16::MIN) } else { VERY_LOW };
-    let is_low = is_low && level(&shown, shown.root()).is_none_or(|own| own > lowest / 1024.0);
-    (lowest == f64::NEG_INFINITY || (is_low && shown.loads().count() == 1)).then(|| {
-        build(&scores.shape, None, |body, at| {
-            let score = body.copy_term(&shown, shown.root(), at);
-            band.apply(body, at, score)
-        })
-    })
+    let is_alone = shown.terms.iter().filter(|(term, _)| !term.indices().is_empty()).count() == 1;
+    let is_higher = level(shown, shown.root(), &|_| true).is_none_or(|own| own > low / 1024.0);
+    low == f64::NEG_INFINITY || (low <= bound && is_alone && is_higher)
 }
 
 fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Option<Mask> {
@@ -177,16 +194,17 @@ fn settled(scores: &Nest, masks: &[Mask], value: impl Fn(&Mask) -> Scalar) -> Ne
     nest.rebuilt()
 }
 
-/// The constant that a term is, or is near to for any score of moderate size.
-fn level(nest: &Nest, term: TermId) -> Option<f64> {
+/// What a term is near to for any score of moderate size, by those constants in it that `count`.
+fn level(nest: &Nest, term: TermId, counts: &dyn Fn(f64) -> bool) -> Option<f64> {
+    let of = |term: TermId| level(nest, term, counts);
     match nest.term(term) {
-        Term::Constant(value) => Some(value.as_float()),
-        Term::Apply { op: ExtF | TruncF, args } => level(nest, args[0]),
+        Term::Constant(value) => Some(value.as_float()).filter(|&it| counts(it)),
+        Term::Apply { op: ExtF | TruncF, args } => of(args[0]),
         Term::Apply { op: AddF, args } => {
-            args.iter().filter_map(|&arg| level(nest, arg)).reduce(|a, b| a + b)
+            args.iter().filter_map(|&arg| of(arg)).reduce(|a, b| a + b)
         }
         Term::Apply { op: MulF, args } => match nest.term(args[1]) {
-            Term::Constant(scale) => Some(level(nest, args[0])? * scale.as_float()),
+            Term::Constant(scale) => Some(of(args[0])? * scale.as_float()),
             _ => None,
         },
         _ => None,

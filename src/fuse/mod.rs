@@ -16,6 +16,7 @@ mod outline;
 mod precision;
 mod rearrange;
 mod reductions;
+mod scales;
 mod siblings;
 mod simplify;
 

@@ -31,7 +31,7 @@ pub(super) enum Key<'c> {
     Test(Condition),
     Scalar(Scalar),
     Apply(ScalarOp, Vec<Value<'c>>, Element),
-
+    Bitcast(Value<'c>, Element),
     Clamp(Index, Size),
     /// The tensor, position, width and mask.
     Load(TensorId, Index, i64, Condition),
@@ -262,7 +262,13 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.cached_one(Key::Apply(op, args.to_vec(), result), |k| k.b.apply(op, args, result))
     }
 
-    /// 2 to the power of an f32 that is not positive, by the hardware's own approximation.
+    pub fn bitcast(&mut self, value: Value<'c>, to: Element) -> Value<'c> {
+        self.cached_one(Key::Bitcast(value, to), |k| {
+            k.b.op("arith.bitcast").operands(&[value]).value(to)
+        })
+    }
+
+    /// 2 to the power of an f32 that is at most 15, by the hardware's own approximation.
     pub fn exp2(&mut self, value: Value<'c>) -> Value<'c> {
         self.b.op("math.exp2").operands(&[value]).value(Element::F32)
     }
@@ -359,7 +365,8 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.fold_some(&count.into(), count, start, body)
     }
 
-    /// Likewise for a `count` of at most `most`, which all threads of a workgroup agree on.
+    /// Likewise for a `count` of at most `most`, which all threads of a workgroup agree on if the
+    /// body has a barrier or a shuffle.
     pub fn fold_some(
         &mut self,
         count: &Index,
@@ -402,8 +409,6 @@ impl<'a, 'c> Kernel<'a, 'c> {
     /// The value of the thread whose number in the subgroup differs by the bits of `mask`.
     pub fn shuffle(&mut self, value: Value<'c>, element: Element, mask: i64) -> Value<'c> {
         use {Element::*, ScalarOp::*};
-        let bitcast =
-            |k: &mut Self, value, to: Element| k.b.op("arith.bitcast").operands(&[value]).value(to);
         match element {
             I32 | F32 => {
                 let [mask, width] =
@@ -418,9 +423,9 @@ impl<'a, 'c> Kernel<'a, 'c> {
             }
             F64 | F16 | Bf16 => {
                 let int = if element == F64 { I64 } else { I16 };
-                let bits = bitcast(self, value, int);
+                let bits = self.bitcast(value, int);
                 let moved = self.shuffle(bits, int, mask);
-                bitcast(self, moved, element)
+                self.bitcast(moved, element)
             }
             I48 | I64 => {
                 let half = self.scalar(Scalar::int(I64, 32));

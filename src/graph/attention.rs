@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! products[b, m, n] = sum over d of query * key
-//! scores[b, m, n]   = any function of products[b, m, n], and -inf outside a band of diagonals
+//! scores[b, m, n]   = any function of products[b, m, n], and a very low constant outside a band of diagonals
 //! maximum[b, m]     = max over n of scores
 //! total[b, m]       = sum over n of exp(scores - maximum)
 //! result[b, m, e]   = sum over n of exp(scores - maximum) * (1 / total) * value
@@ -21,6 +21,18 @@ use super::{TensorId, Tensors, build};
 /// part of the result.
 pub const WIDEST_HEAD: i64 = 256;
 
+/// Beside scores of ordinary size, one that is this low has no weight.
+pub const VERY_LOW: f64 = -1e3;
+
+/// The least finite value of f16, bf16 or f32.
+pub fn lowest(element: Element) -> f64 {
+    match element {
+        Element::F16 => half::f16::MIN.into(),
+        Element::Bf16 => half::bf16::MIN.into(),
+        _ => f32::MIN.into(),
+    }
+}
+
 /// The least and the greatest `n - m` whose scores are not hidden.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Band {
@@ -36,21 +48,23 @@ impl Band {
     }
 
     /// `score` inside the band. It is a `Select`, since `score` may be evaluated anywhere.
-    pub fn apply(self, body: &mut Body, at: &[Index], score: TermId) -> TermId {
+    pub fn apply(self, body: &mut Body, at: &[Index], score: TermId, outside: f64) -> TermId {
         self.tests(&at[1], &at[2]).into_iter().fold(score, |score, test| {
-            let (test, hidden) = (body.position(test), minus_infinity(body));
+            let (test, hidden) =
+                (body.position(test), body.constant(Scalar::float(Element::F32, outside)));
             let is_shown = body.apply_number(GeI, test, 0);
             body.apply(Select, &[is_shown, score, hidden])
         })
     }
 
     /// The reverse of [`Band::apply`].
-    fn of(scores: &Nest) -> (Band, TermId) {
-        let (mut band, mut score) = (Band::default(), scores.root());
+    fn of(scores: &Nest) -> (Band, TermId, f64) {
+        let (mut band, mut score, mut outside) = (Band::default(), scores.root(), None);
         let at = Index::loops(&scores.shape);
         let diagonal = &at[2] - &at[1];
         while let Term::Apply { op: Select, args } = scores.term(score)
-            && *scores.term(args[2]) == Term::Constant(hidden())
+            && let Term::Constant(hidden) = scores.term(args[2])
+            && outside.map_or(hidden.as_float() <= VERY_LOW, |it| it == hidden.as_float())
             && let Term::Apply { op: GeI, args: sides } = scores.term(args[0])
             && *scores.term(sides[1]) == Term::Constant(Scalar::int(Element::I32, 0))
             && let Term::Position(test) = scores.term(sides[0])
@@ -67,18 +81,14 @@ impl Band {
                 }
                 _ => break,
             }
-            score = args[1];
+            (score, outside) = (args[1], Some(hidden.as_float()));
         }
-        (band, score)
+        (band, score, outside.unwrap_or(f64::NEG_INFINITY))
     }
 }
 
-fn hidden() -> Scalar {
-    Scalar::float(Element::F32, f64::NEG_INFINITY)
-}
-
 fn minus_infinity(body: &mut Body) -> TermId {
-    body.constant(hidden())
+    body.constant(Scalar::float(Element::F32, f64::NEG_INFINITY))
 }
 
 pub fn over(extent: Size, combiner: ScalarOp) -> Option<Reduction> {
@@ -141,6 +151,8 @@ pub struct Attention {
     /// The term of the scores' nest that holds inside the band.
     pub score: TermId,
     pub band: Band,
+    /// The score outside the band. A finite one has weight in a row whose own scores are as low.
+    pub outside: f64,
     pub weighting: Weighting,
 }
 
@@ -183,11 +195,12 @@ impl Attention {
         let products = scoring.loads().map(|(tensor, _)| tensor).find(is_products)?;
         let inner = [products, scores, maximum, total];
         let reads_inner = |(id, _): &(TermId, _)| matches!(nest.term(*id), Term::Load { tensor, .. } if inner.contains(tensor));
-        let (band, score) = Band::of(&scoring);
+        let (band, score, outside) = Band::of(&scoring);
         (!nest.reached_from(outer.right).iter().any(reads_inner)).then_some(Attention {
             inner,
             score,
             band,
+            outside,
             weighting,
         })
     }

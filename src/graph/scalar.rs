@@ -68,8 +68,8 @@ impl Scalar {
     /// Rounds `value` to a float type.
     pub fn float(element: Element, value: f64) -> Scalar {
         let rounded = match element {
-            Element::F16 => f16::from_f64(value).to_f64(),
-            Element::Bf16 => bf16::from_f64(value).to_f64(),
+            Element::F16 => f16::from_f32(rounded_to_odd(value)).to_f64(),
+            Element::Bf16 => bf16::from_f32(rounded_to_odd(value)).to_f64(),
             Element::F32 => f64::from(value as f32),
             _ => value,
         };
@@ -118,12 +118,27 @@ impl Scalar {
 
     pub fn append_to(self, data: &mut Vec<u8>) {
         match self.element {
-            Element::F16 => data.extend(f16::from_f64(self.as_float()).to_le_bytes()),
-            Element::Bf16 => data.extend(bf16::from_f64(self.as_float()).to_le_bytes()),
+            Element::F16 => {
+                data.extend(f16::from_f32(rounded_to_odd(self.as_float())).to_le_bytes())
+            }
+            Element::Bf16 => {
+                data.extend(bf16::from_f32(rounded_to_odd(self.as_float())).to_le_bytes())
+            }
             Element::F32 => data.extend((self.as_float() as f32).to_le_bytes()),
             element => data.extend(&self.bits.to_le_bytes()[..element.bytes()]),
         }
     }
+}
+
+/// An f32 that rounds to 16 bits as `value` does. `half`'s own `from_f64` ignores the low 32 bits, and
+/// so takes a value just beside a tie for the tie.
+fn rounded_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if f64::from(nearest) == value || !nearest.is_finite() {
+        return nearest;
+    }
+    let toward_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(toward_zero | 1)
 }
 
 macro_rules! scalar_ops {

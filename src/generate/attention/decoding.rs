@@ -7,7 +7,7 @@
 use std::fmt;
 
 use super::schedule::Work;
-use super::softmax::{Running, across_threads};
+use super::softmax::{Softmax, across_threads, number, only_if};
 use crate::generate::function::Function;
 use crate::generate::kernel::{Condition, Kernel};
 use crate::generate::site::Site;
@@ -17,7 +17,7 @@ use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
 use crate::graph::nest::Nest;
 use crate::graph::scalar::Element::F32;
-use crate::graph::scalar::{Scalar, ScalarOp};
+use crate::graph::scalar::ScalarOp;
 use crate::graph::size::{Size, div_ceil};
 use crate::mlir::Value;
 
@@ -95,6 +95,7 @@ struct Run {
 /// One thread's view of its query.
 struct Query<'a> {
     attention: &'a Attention,
+    softmax: Softmax,
     schedule: Schedule,
     batch: Index,
     row: Index,
@@ -108,6 +109,7 @@ pub fn generate(
     f: &Function,
     attention: &Attention,
     weighing: &Contraction,
+    softmax: Softmax,
     schedule: Schedule,
 ) {
     let (first, (result, last)) = (k.tensors.nest(attention.inner[0]), &f.members[0]);
@@ -116,14 +118,14 @@ pub fn generate(
     let (batch, row) = (group.quotient(queries), group.remainder(queries));
     let (team, part) = (thread.quotient(schedule.parts), thread.remainder(schedule.parts));
     k.define(&[(&batch, "batch"), (&team, "team"), (&part, "part")]);
-    let query = Query { attention, schedule, batch, row, team, part };
+    let query = Query { attention, softmax, schedule, batch, row, team, part };
     let [deep, wide] = [first.reduced()[0], width].map(|extent| query.runs(k, extent));
 
-    let start = Running::start(k, 1, wide.len() * schedule.lanes as usize).into_values();
+    let start = softmax.start(k, 1, wide.len() * schedule.lanes as usize).into_values();
     k.comment("Each team takes some keys a round: their scores, the softmax so far, their values.");
     let rounds = keys.ceil_div(schedule.teams() * schedule.keys);
     let running = k.fold(rounds, start, |k, round, running| {
-        let mut running = Running::from_values(&running, 1);
+        let mut running = softmax.resume(&running, 1);
         let key = |i: i64| (&round * schedule.keys + i) * schedule.teams() + &query.team;
         // Past the last key, the last one stands in.
         let own: Vec<_> = (0..schedule.keys).map(|i| k.clamp(key(i), keys)).collect();
@@ -132,10 +134,7 @@ pub fn generate(
         let scores = own.iter().map(|key| query.score(k, &first, &deep, key)).collect();
         let weights = running.advance(k, &vec![scores], 1);
         for (&weight, value) in weights[0].iter().zip(values) {
-            for (sum, element) in running.results[0].iter_mut().zip(value) {
-                let new = k.multiply_add(weight, element, *sum, F32);
-                *sum = k.update(*sum, new, "acc");
-            }
+            running.add(k, 0, weight, &value);
         }
         running.into_values()
     });
@@ -170,7 +169,7 @@ impl Query<'_> {
         runs: &[Run],
         (key, exists): &(Index, Condition),
     ) -> Value<'c> {
-        let (summand, Attention { inner, score, band, .. }) =
+        let (summand, Attention { inner, score, band, outside, .. }) =
             (Summand::of(products), self.attention);
         let mut sum = summand.identity(k);
         for run in runs {
@@ -184,8 +183,9 @@ impl Query<'_> {
         let sum = across_threads(k, sum, ScalarOp::AddF, self.schedule.parts);
         site.members.insert(inner[0], vec![sum]);
         let score = site.evaluate(k, &k.tensors.nest(inner[1]), *score)[0];
-        let hidden = k.scalar(Scalar::float(F32, f64::NEG_INFINITY));
-        only_if(k, &[&band.tests(&self.row, key)[..], exists].concat(), score, hidden)
+        let [outside, nothing] = [*outside, f64::NEG_INFINITY].map(|it| number(k, it));
+        let score = only_if(k, &band.tests(&self.row, key), score, outside);
+        only_if(k, exists, score, nothing)
     }
 
     /// Zeros for a key that does not exist, since an infinite stand-in would make NaN of no weight.
@@ -233,30 +233,19 @@ impl Query<'_> {
             let (column, exists) = k.clamp(step * threads + thread, width);
             k.name(&column, "column");
             k.when(&exists, |k| {
-                let start = Running::start(k, 1, 1).into_values();
+                let start = self.softmax.start(k, 1, 1).into_values();
                 let merged = k.fold(teams, start, |k, team, merged| {
                     let places = [(softmaxes, team.clone()), (softmaxes, &team + teams)];
                     let places = places.into_iter().chain([(sums, &team * width + &column)]);
                     let other: Vec<_> =
                         places.flat_map(|(from, at)| k.read(from, &at, 1)).collect();
-                    let mut merged = Running::from_values(&merged, 1);
-                    merged.absorb(k, &Running::from_values(&other, 1));
+                    let mut merged = self.softmax.resume(&merged, 1);
+                    merged.absorb(k, &self.softmax.resume(&other, 1));
                     merged.into_values()
                 });
-                let zeroes = self.attention.weighting.zeroes_hidden_rows;
-                let results = Running::from_values(&merged, 1).finish(k, 1, zeroes);
+                let results = self.softmax.resume(&merged, 1).finish(k);
                 store(k, column.clone(), results[0][0]);
             });
         });
     }
-}
-
-fn only_if<'c>(
-    k: &mut Kernel<'_, 'c>,
-    condition: &[Index],
-    value: Value<'c>,
-    otherwise: Value<'c>,
-) -> Value<'c> {
-    k.test(condition)
-        .map_or(value, |test| k.apply(ScalarOp::Select, &[test, value, otherwise], F32))
 }

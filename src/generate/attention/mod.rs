@@ -15,8 +15,9 @@ use super::matrix::Side;
 use crate::graph::attention::Attention;
 use crate::graph::contraction::Contraction;
 use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::scalar::ScalarOp;
+use crate::graph::scalar::{Element, ScalarOp};
 use schedule::{Schedule, Work};
+use softmax::Softmax;
 
 /// Returns the schedule, for people, unless the function is not attention.
 pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
@@ -48,9 +49,17 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
     let tiles = Schedule::candidates(k, &work).into_iter().map(Either::Right);
     let candidates: Vec<_> = streamed.chain(tiles).collect();
     let schedule = (!candidates.is_empty()).then(|| k.pick(candidates))?;
+    let softmax = Softmax {
+        values: match last.term(weighing.right) {
+            Term::Apply { op: ScalarOp::ExtF, args } => last.terms[args[0]].1,
+            _ => Element::F32,
+        },
+        rounds_weights: on_matrix_units && schedule.is_right(),
+        zeroes_hidden_rows: attention.weighting.zeroes_hidden_rows,
+    };
     match schedule {
-        Either::Left(schedule) => decoding::generate(k, f, &attention, &weighing, schedule),
-        Either::Right(schedule) => tiled::generate(k, f, &attention, &weighing, &work, schedule),
+        Either::Left(it) => decoding::generate(k, f, &attention, &weighing, softmax, it),
+        Either::Right(it) => tiled::generate(k, f, &attention, &weighing, &work, softmax, it),
     }
     Some(schedule.to_string())
 }

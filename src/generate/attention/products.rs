@@ -83,6 +83,15 @@ impl<'n, 'c> Products<'n, 'c> {
         if self.exchange.is_some() { self.staged(self.schedule.keys) } else { self.scoring.share() }
     }
 
+    /// This thread's part of the workgroup's results.
+    pub fn results(&self) -> Share {
+        if self.exchange.is_some() {
+            self.staged(self.schedule.width)
+        } else {
+            self.weighing.share()
+        }
+    }
+
     fn staged(&self, columns: i64) -> Share {
         let parts = self.threads / self.schedule.queries;
         let run = |i: i64| (self.thread.remainder(parts) + i * parts) * 4;

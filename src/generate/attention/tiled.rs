@@ -3,7 +3,7 @@
 
 use super::products::Products;
 use super::schedule::{Schedule, Work};
-use super::softmax::Running;
+use super::softmax::{Running, Softmax, number, only_if};
 use crate::generate::contract::epilogue::Epilogue;
 use crate::generate::contract::multiply::{Rows, Share};
 use crate::generate::function::Function;
@@ -12,9 +12,13 @@ use crate::generate::site::Site;
 use crate::graph::attention::{Attention, Band};
 use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
-use crate::graph::scalar::{Element, Scalar, ScalarOp};
+use crate::graph::nest::{Nest, TermId};
+use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::Size;
 use crate::mlir::Value;
+
+/// The exponential of any less is 0 in f32.
+const NO_WEIGHT: f64 = -104.0;
 
 /// `f` starts with the second product, whose factors `weighing` has.
 pub fn generate(
@@ -23,6 +27,7 @@ pub fn generate(
     attention: &Attention,
     weighing: &Contraction,
     work: &Work,
+    softmax: Softmax,
     schedule: Schedule,
 ) {
     let [batches, queries, keys, _, width] = work.sizes;
@@ -47,10 +52,10 @@ pub fn generate(
     let blocks = keys.ceil_div(schedule.keys);
     let (start, count) = scorer.visible_blocks(k, blocks);
     products.start(k, &start);
-    let running = Running::start(k, rows, (schedule.width / parts) as usize).into_values();
+    let running = softmax.start(k, rows, (schedule.width / parts) as usize).into_values();
     k.comment("For each block of keys: its scores, the softmax so far, and its weighed values.");
     let running = k.fold_some(&count, blocks, running, |k, step, running| {
-        let mut running = Running::from_values(&running, rows);
+        let mut running = softmax.resume(&running, rows);
         let (block, _) = k.clamp(&start + &step, blocks);
         k.name(&block, "key_block");
         let sums = products.score(k, &block);
@@ -62,14 +67,31 @@ pub fn generate(
     });
     products.release(k);
 
-    let zeroes = attention.weighting.zeroes_hidden_rows;
-    let results = Running::from_values(&running, rows).finish(k, parts, zeroes);
+    let mut running = softmax.resume(&running, rows);
+    running.gather(k, parts);
+    if attention.outside.is_finite() {
+        let own = columns_of(k, &products.results(), &(&tile[1] * schedule.width), width);
+        running = scorer.with_outside(k, softmax, running, (&f.members[0].1, weighing.right), &own);
+    }
+    let results = running.finish(k);
     let (contraction, batch) = (weighing, &batch);
     let product = schedule.product(schedule.width, schedule.keys);
     let epilogue = Epilogue { f, contraction, schedule: product, batch, tile, thread };
     epilogue.write(k, products.slabs(), |k, to, pitch, slab| {
         products.store(k, to, pitch, &results, slab)
     });
+}
+
+/// A thread's columns in a tile that starts at `left`. Past the `extent`, the last ones stand in.
+fn columns_of(k: &mut Kernel, share: &Share, left: &Index, extent: Size) -> Vec<Index> {
+    let (lanes, mut columns) = (extent.alignment(share.run), Vec::new());
+    for run in &share.runs {
+        for start in (0..share.run).step_by(lanes as usize) {
+            let (unit, _) = k.clamp((run + start + left).quotient(lanes), extent.floor_div(lanes));
+            columns.extend((0..lanes).map(|lane| &unit * lanes + lane));
+        }
+    }
+    columns
 }
 
 /// Makes scores of a thread's products.
@@ -104,20 +126,12 @@ impl Scorer<'_> {
     }
 
     fn scores<'c>(&self, k: &mut Kernel<'_, 'c>, block: &Index, sums: &Rows<'c>) -> Rows<'c> {
-        let (Attention { inner, score, .. }, Share { rows, runs, run, .. }) =
-            (self.attention, &self.share);
+        let (Attention { inner, score, .. }, Share { rows, .. }) = (self.attention, &self.share);
         let (nest, left) = (k.tensors.nest(inner[1]), block * self.schedule.keys);
-        // Past the last query or key, the last ones stand in.
-        let (lanes, mut columns) = (nest.shape[2].alignment(*run), Vec::new());
-        for start in
-            runs.iter().flat_map(|at| (0..*run).step_by(lanes as usize).map(move |i| at + i))
-        {
-            let (unit, _) =
-                k.clamp((start + &left).quotient(lanes), nest.shape[2].floor_div(lanes));
-            columns.extend((0..lanes).map(|lane| &unit * lanes + lane));
-        }
+        let columns = columns_of(k, &self.share, &left, nest.shape[2]);
         let mut scores = Vec::new();
         for (row, sums) in rows.iter().zip(sums) {
+            // Past the last query, that one stands in.
             let (row, _) = k.clamp(&self.top + row, nest.shape[1]);
             let point = |column: &Index| vec![self.batch.clone(), row.clone(), column.clone()];
             let mut site = Site::new(columns.iter().map(point));
@@ -126,6 +140,50 @@ impl Scorer<'_> {
         }
         let scores = self.masked(k, &left, nest.shape[2], scores);
         scores.chunks(columns.len()).map(<[_]>::to_vec).collect()
+    }
+
+    /// Takes in the keys outside the band, whose score is finite. They have weight only if a row's
+    /// own scores are as low, which is rare, so each thread that has such a row goes through them alone.
+    fn with_outside<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        softmax: Softmax,
+        running: Running<'c>,
+        (nest, value): (&Nest, TermId),
+        columns: &[Index],
+    ) -> Running<'c> {
+        let (queries, keys) = (nest.shape[1], nest.reduced()[0]);
+        let rows: Vec<Index> = self.share.rows.iter().map(|row| &self.top + row).collect();
+        let [outside, nothing, no_weight, mut least] =
+            [self.attention.outside, f64::NEG_INFINITY, NO_WEIGHT, f32::MAX.into()]
+                .map(|it| number(k, it));
+        for (row, &maximum) in rows.iter().zip(&running.maxima) {
+            let lower = k.apply(ScalarOp::MinNum, &[least, maximum], Element::F32);
+            least = only_if(k, &[Index::from(queries - 1) - row], lower, least);
+        }
+        let difference = k.apply(ScalarOp::SubF, &[outside, least], Element::F32);
+        let have_weight = k.apply(ScalarOp::GeF, &[difference, no_weight], Element::I1);
+        let choices = [have_weight, k.index(&keys.into()), k.index(&0.into())];
+        let count = k.apply(ScalarOp::Select, &choices, Element::I32);
+        let count = k.register(count, keys + 1);
+
+        k.comment("Only if a row's scores are as low as the mask's: the keys that the mask hides.");
+        let values = k.fold_some(&count, keys, running.into_values(), |k, key, running| {
+            let mut running = softmax.resume(&running, rows.len());
+            k.name(&key, "hidden_key");
+            let score =
+                |row| vec![only_if(k, &self.attention.band.tests(row, &key), nothing, outside)];
+            let scores = rows.iter().map(score).collect();
+            let weights = running.advance(k, &scores, 1);
+            let point =
+                |column: &Index| vec![self.batch.clone(), 0.into(), column.clone(), key.clone()];
+            let value = Site::new(columns.iter().map(point)).evaluate(k, nest, value);
+            for (row, weight) in weights.iter().enumerate() {
+                running.add(k, row, weight[0], &value);
+            }
+            running.into_values()
+        });
+        softmax.resume(&values, rows.len())
     }
 
     /// With -inf outside the band and past the last key. Most blocks have neither.
@@ -145,16 +203,13 @@ impl Scorer<'_> {
         is_whole.extend(Band { least: None, ..band }.tests(&self.top, &right));
         is_whole.extend(exists(right));
         let hide = |k: &mut Kernel<'_, 'c>| {
-            let hidden = k.scalar(Scalar::float(Element::F32, f64::NEG_INFINITY));
+            let hidden = number(k, f64::NEG_INFINITY);
             let columns = || runs.iter().flat_map(|start| (0..*run).map(move |i| start + left + i));
             let places = rows.iter().flat_map(|row| columns().map(move |column| (row, column)));
             let masked = |((row, column), &score): ((&Index, Index), &Value<'c>)| {
                 let mut tests = band.tests(&(&self.top + row), &column);
                 tests.extend(exists(column));
-                match k.test(&tests) {
-                    Some(test) => k.apply(ScalarOp::Select, &[test, score, hidden], Element::F32),
-                    None => score,
-                }
+                only_if(k, &tests, score, hidden)
             };
             places.zip(&scores).map(masked).collect()
         };
