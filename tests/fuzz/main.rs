@@ -3,6 +3,7 @@
 
 mod adapt;
 mod array;
+mod attention;
 mod campaign;
 mod facts;
 mod judge;
@@ -15,7 +16,8 @@ mod rules;
 mod shrink;
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 use std::{env, fs, thread};
 
@@ -33,6 +35,21 @@ fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, parse)
 }
 
+fn seeds() -> Range<u64> {
+    let (first, count) = (setting("TOSAC_FUZZ_SEED", 0), setting("TOSAC_FUZZ_COUNT", 300));
+    first..first.saturating_add(count)
+}
+
+fn jobs() -> usize {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    setting("TOSAC_FUZZ_JOBS", cores as u64).max(1) as usize
+}
+
+/// Where failing programs are left.
+fn output() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("fuzz")
+}
+
 fn judge_for(test: &str, planted: Option<[&'static str; 2]>) -> Option<Judge> {
     let reference = outside::find_reference();
     if reference.is_none() {
@@ -46,12 +63,8 @@ fn judge_for(test: &str, planted: Option<[&'static str; 2]>) -> Option<Judge> {
 #[test]
 fn random_programs_agree() {
     let Some(judge) = judge_for("the fuzzer", None) else { return };
-    let (first, count) = (setting("TOSAC_FUZZ_SEED", 0), setting("TOSAC_FUZZ_COUNT", 300));
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let jobs = setting("TOSAC_FUZZ_JOBS", cores as u64).max(1) as usize;
-    let output = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fuzz");
     let started = Instant::now();
-    let tally = campaign::run(&judge, first..first.saturating_add(count), jobs, &output);
+    let tally = campaign::run(&judge, seeds(), jobs(), &output());
     report(&format!(
         "fuzzer: {} programs ({} dynamic) in {:.0?}; {} of {} results compared exactly; \
          {} failed; the reference could not judge {}",
@@ -66,6 +79,46 @@ fn random_programs_agree() {
     assert!(tally.failed.is_empty(), "these seeds failed: {:?}", tally.failed);
     let unjudged = &tally.unjudged;
     assert!(unjudged.len() * 100 <= tally.programs, "over 1% went unjudged: {unjudged:?}");
+}
+
+#[test]
+fn random_programs_agree_with_attention_as_written() {
+    let seeds = seeds().filter(|seed| seed.is_multiple_of(attention::EVERY));
+    let (outcomes, failed) = attention::run(seeds, jobs(), &output());
+    let count = |part: &str| {
+        outcomes
+            .iter()
+            .filter(|it| it.schedule.as_ref().is_some_and(|it| it.contains(part)))
+            .count()
+    };
+    let [fused, decoding, on_matrix_units] = ["attention", "one query", "matrix"].map(count);
+    let rows: usize = outcomes.iter().map(|it| it.rows).sum();
+    let known_rows: usize = outcomes.iter().map(|it| it.known_rows).sum();
+    report(&format!(
+        "fuzzer: {} attentions are right, {fused} of them fused ({decoding} for few queries, \
+         {on_matrix_units} on matrix units); the weights of {known_rows} of {rows} rows were known",
+        outcomes.len(),
+    ));
+    assert!(failed.is_empty(), "the attention of these seeds failed: {failed:?}");
+    if outcomes.len() >= 30 {
+        assert!(fused * 10 >= outcomes.len() * 9, "too few were fused");
+        assert!(decoding > 0 && decoding + on_matrix_units < fused, "a kind of kernel never ran");
+        assert!(on_matrix_units > 0 || outside::target() != "ptx", "none was on matrix units");
+        assert!(known_rows * 2 >= rows, "too few rows could be judged");
+    }
+}
+
+#[test]
+fn planted_faults_in_attention_are_noticed() {
+    // Lost masks, and a softmax that does not sum to 1.
+    for planted in [["tosa.add", "tosa.maximum"], ["tosa.reduce_sum", "tosa.reduce_max"]] {
+        let fails = |seed: u64| {
+            let folder = tempfile::tempdir().expect("there is a temporary folder");
+            attention::try_out(seed, folder.path(), Some(planted))
+                .is_err_and(|why| why.starts_with("column"))
+        };
+        assert!((0..20).any(fails), "{planted:?} goes unnoticed");
+    }
 }
 
 #[test]

@@ -10,6 +10,8 @@ use melior::dialect::DialectRegistry;
 use melior::ir::Module;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 
+use tosac::runtime::Bundle;
+
 use crate::array::Array;
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
@@ -25,7 +27,6 @@ pub fn find_reference() -> Option<PathBuf> {
     folders.into_iter().find(|folder| folder.join("tosa_reference_model").is_file())
 }
 
-/// The words after `tosac` that run `model.mlir` on `input0.npy`...
 /// The target under test. Without fusion, programs always run as PTX.
 pub fn target() -> String {
     std::env::var("TOSAC_FUZZ_TARGET").unwrap_or("ptx".into())
@@ -37,19 +38,36 @@ pub fn target_has_f64() -> bool {
 }
 
 /// `arch` is the NVIDIA architecture to use unless another is asked for.
-pub fn run_words(target: &str, arch: &str, inputs: usize) -> String {
-    let inputs: String = (0..inputs).map(|i| format!(" --input input{i}.npy")).collect();
+fn target_words(target: &str, arch: &str) -> String {
     let asked = std::env::var("TOSAC_FUZZ_ARCH").ok().filter(|_| target == self::target());
     let arch = asked.or(["ptx", "cuda"].contains(&target).then(|| arch.into()));
     let arch = arch.map(|arch| format!(" --arch {arch}")).unwrap_or_default();
+    format!("--target {target}{arch}")
+}
+
+/// The words after `tosac` that run `model.mlir` on `input0.npy`...
+pub fn run_words(target: &str, arch: &str, inputs: usize) -> String {
+    let inputs: String = (0..inputs).map(|i| format!(" --input input{i}.npy")).collect();
     let device = if ["spirv", "wgsl", "glsl", "hlsl"].contains(&target) { "vulkan" } else { "sim" };
-    format!("run model.mlir --device {device} --target {target}{arch}{inputs}")
+    format!("run model.mlir --device {device} {}{inputs}", target_words(target, arch))
+}
+
+fn tosac(words: &str) -> Result<Command, String> {
+    let tosac = std::env::var_os("TOSAC").unwrap_or(env!("CARGO_BIN_EXE_tosac").into());
+    let mut command = Command::new(std::path::absolute(tosac).map_err(|error| error.to_string())?);
+    command.args(words.split(' '));
+    Ok(command)
+}
+
+/// Compiles `model.mlir` to `bundle`, and returns the schedules of its kernels.
+pub fn compile(folder: &Path, target: &str, arch: &str) -> Result<Vec<String>, String> {
+    run(&mut tosac(&format!("model.mlir -o bundle {}", target_words(target, arch)))?, folder)?;
+    let bundle = Bundle::load(&folder.join("bundle")).map_err(|error| error.to_string())?;
+    Ok(bundle.manifest().kernels.iter().map(|kernel| kernel.schedule.clone()).collect())
 }
 
 pub fn run_tosac(folder: &Path, words: &str, output: &str, results: usize) -> Outcome {
-    let tosac = std::env::var_os("TOSAC").unwrap_or(env!("CARGO_BIN_EXE_tosac").into());
-    let tosac = std::path::absolute(tosac).map_err(|error| error.to_string())?;
-    run(Command::new(tosac).args(words.split(' ')).args(["--output-dir", output]), folder)?;
+    run(tosac(words)?.args(["--output-dir", output]), folder)?;
     (0..results).map(|i| Array::read(&folder.join(output).join(format!("output{i}.npy")))).collect()
 }
 
