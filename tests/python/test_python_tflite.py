@@ -1,6 +1,7 @@
 """`tosac.compile` of a TFLite model, which the test writes as a flatbuffer."""
 
 import sys
+from dataclasses import dataclass
 
 import flatbuffers
 import numpy as np
@@ -10,11 +11,26 @@ import tosac
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 BIAS = np.array([0.5, -1, 2], np.float32)
-FULLY_CONNECTED, FULLY_CONNECTED_OPTIONS, SCHEMA_VERSION = 9, 8, 3
+ADD, FULLY_CONNECTED, CAST, QUANTIZE = 0, 9, 53, 114
+OPTIONS, SCHEMA_VERSION = {ADD: 11, FULLY_CONNECTED: 8}, 3
+TYPES = {"float32": 0, "int32": 2, "uint8": 3, "int16": 7, "int8": 9, "uint16": 16}
 
 
-def dense_layer():
-    """Fields go by their numbers in TFLite's schema."""
+@dataclass
+class Tensor:
+    name: str
+    shape: tuple
+    dtype: str = "float32"
+    scale: float = 0
+    zero_point: int = 0
+    data: np.ndarray | None = None
+
+
+def model(tensors, operators, results):
+    """The first tensor is the argument. An operator is its code, its operands and its result.
+
+    Fields go by their numbers in TFLite's schema.
+    """
     builder = flatbuffers.Builder()
 
     def table(numbers=None, offsets=None):
@@ -25,32 +41,52 @@ def dense_layer():
             builder.PrependUOffsetTRelativeSlot(field, offset, 0)
         return builder.EndObject()
 
-    def tables(*offsets):
+    def tables(offsets):
         builder.StartVector(4, len(offsets), 4)
         for offset in reversed(offsets):
             builder.PrependUOffsetTRelative(offset)
         return builder.EndVector()
 
-    def integers(*values):
-        return builder.CreateNumpyVector(np.array(values, np.int32))
+    def vector(values, dtype=np.int32):
+        return builder.CreateNumpyVector(np.array(values, dtype))
 
-    def tensor(name, shape, buffer=0):
-        return table({2: buffer}, {0: integers(*shape), 3: builder.CreateString(name)})
+    buffers = [table()]
 
-    data = (
-        table(offsets={0: builder.CreateByteVector(each.tobytes())}) for each in (WEIGHTS, BIAS)
-    )
-    buffers = tables(table(), *data)
-    tensors = tables(
-        tensor("x", (2, 4)), tensor("w", (3, 4), 1), tensor("b", (3,), 2), tensor("y", (2, 3))
-    )
-    options = table()
-    layer = table({3: FULLY_CONNECTED_OPTIONS}, {1: integers(0, 1, 2), 2: integers(3), 4: options})
-    graph = table(offsets={0: tensors, 1: integers(0), 2: integers(3), 3: tables(layer)})
-    codes = tables(table({0: FULLY_CONNECTED, 2: 1, 3: FULLY_CONNECTED}))
-    model = table({0: SCHEMA_VERSION}, {1: codes, 2: tables(graph), 4: buffers})
-    builder.Finish(model, b"TFL3")
+    def tensor(given):
+        offsets = {0: vector(given.shape), 3: builder.CreateString(given.name)}
+        if given.scale:
+            scale, zero_point = vector([given.scale], "f4"), vector([given.zero_point], "i8")
+            offsets[4] = table(offsets={2: scale, 3: zero_point})
+        if given.data is None:
+            return table({1: TYPES[given.dtype]}, offsets)
+        buffers.append(table(offsets={0: builder.CreateByteVector(given.data.tobytes())}))
+        return table({1: TYPES[given.dtype], 2: len(buffers) - 1}, offsets)
+
+    def operator(index, code, operands, result):
+        offsets = {1: vector(operands), 2: vector([result])}
+        if code in OPTIONS:
+            offsets[4] = table()
+        return table({0: index, 3: OPTIONS.get(code, 0)}, offsets)
+
+    values = tables([tensor(each) for each in tensors])
+    steps = tables([operator(index, *each) for index, each in enumerate(operators)])
+    graph = table(offsets={0: values, 1: vector([0]), 2: vector(results), 3: steps})
+    codes = tables([table({0: code, 2: 1, 3: code}) for code, *_ in operators])
+    root = table({0: SCHEMA_VERSION}, {1: codes, 2: tables([graph]), 4: tables(buffers)})
+    builder.Finish(root, b"TFL3")
     return bytes(builder.Output())
+
+
+def dense_layer():
+    weights = Tensor("w", (3, 4), data=WEIGHTS), Tensor("b", (3,), data=BIAS)
+    tensors = [Tensor("x", (2, 4)), *weights, Tensor("y", (2, 3))]
+    return model(tensors, [(FULLY_CONNECTED, [0, 1, 2], 3)], [3])
+
+
+def saturated(values, dtype):
+    return np.clip(values.astype(np.float64), np.iinfo(dtype).min, np.iinfo(dtype).max).astype(
+        dtype
+    )
 
 
 def test_a_tflite_file_compiles_in_one_line(tmp_path):
@@ -70,3 +106,53 @@ def test_a_missing_converter_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "tosa_converter_for_tflite", None)
     with pytest.raises(tosac.Error, match=r"pip install 'tosac\[tflite\]'"):
         tosac.compile(dense_layer())
+
+
+def test_quantize_saturates_and_rounds_ties_to_even():
+    x = np.array(
+        [[0.25, 0.75, -1.25, 62, 62.5, -66], [126.5, 2e4, -2e4, 1e10, -1e10, np.inf]], "f4"
+    )
+    kinds = [("int8", 3), ("int8", -128), ("int8", 0), ("uint8", 3), ("uint8", 128), ("int16", 0)]
+    # Names are not needed.
+    tensors = [
+        Tensor("", x.shape),
+        *(Tensor("", x.shape, dtype, 0.5, zero) for dtype, zero in kinds),
+    ]
+    results = range(1, len(tensors))
+    program = tosac.compile(model(tensors, [(QUANTIZE, [0], i) for i in results], results))
+    for got, (dtype, zero_point) in zip(program(x), kinds, strict=True):
+        np.testing.assert_array_equal(
+            got, saturated(np.rint(x * 2) + zero_point, dtype), strict=True
+        )
+
+
+def test_a_cast_of_floats_cuts_the_fraction_off():
+    x = np.array([[0.5, 0.75, 1.5, -0.75, -2.5], [127.9, 200.7, 300, -1e10, 1e10]], "f4")
+    types = ["int8", "uint8", "int16", "int32"]
+    tensors = [Tensor("x", x.shape), *(Tensor(f'"{each}" \\ é', x.shape, each) for each in types)]
+    results = range(1, len(tensors))
+    program = tosac.compile(model(tensors, [(CAST, [0], i) for i in results], results))
+    for got, dtype in zip(program(x), types, strict=True):
+        np.testing.assert_array_equal(got, saturated(np.trunc(x), dtype), strict=True)
+
+
+def test_a_cast_of_integers_wraps_though_it_looks_like_a_quantize():
+    x, three = np.array([1.75, 126, 200, -140, 300], "f4"), np.array([3], "i4")
+    made = {"whole": "int32", "sum": "int32", "signed": "int8", "byte": "uint8", "back": "float32"}
+    tensors = [Tensor("x", (5,)), *(Tensor(name, (5,), dtype) for name, dtype in made.items())]
+    tensors.append(Tensor("three", (1,), "int32", data=three))
+    steps = [(CAST, [0], 1), (ADD, [1, 6], 2), (CAST, [2], 3), (CAST, [2], 4), (CAST, [4], 5)]
+    signed, back = tosac.compile(model(tensors, steps, [3, 5]))(x)
+    np.testing.assert_array_equal(signed, (x.astype("i4") + 3).astype("i1"))
+    np.testing.assert_array_equal(back, (x.astype("i4") + 3).astype("u1"))
+
+
+@pytest.mark.parametrize(
+    ("cast", "words"),
+    [(Tensor("y", (2,), "int8"), "a name of its own"), (Tensor("z", (2,), "uint16"), "unsigned")],
+)
+def test_a_cast_that_cannot_be_corrected_is_refused(cast, words):
+    tensors = [Tensor("x", (2,)), Tensor("y", (2,), "int8", 1), cast]
+    with pytest.raises(tosac.Error, match=f"the CAST that makes '{cast.name}'.*{words}") as raised:
+        tosac.compile(model(tensors, [(QUANTIZE, [0], 1), (CAST, [0], 2)], [1, 2]))
+    assert raised.value.kind == "unsupported"

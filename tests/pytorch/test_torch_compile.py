@@ -241,6 +241,24 @@ def test_an_index_out_of_range_is_an_error():
             compiled(torch.tensor(ids))
 
 
+def test_the_program_has_no_assertion_and_no_f64(monkeypatch):
+    """A call on a GPU would wait for the one, and Metal refuses the other."""
+    from tosac._torch import export
+
+    def function(ids, table):
+        x = F.layer_norm(F.embedding(ids, table), (8,)) * 0.1
+        x = F.scaled_dot_product_attention(x, x, x, is_causal=True)
+        x = F.avg_pool2d(F.max_pool2d(F.pad(x, (1, 1), value=0.1), 2), 2)
+        return F.gelu(x).masked_fill(x > 0.1, -1e9), x / 1e39
+
+    to_mlir, texts = export.to_mlir, []
+    monkeypatch.setattr(export, "to_mlir", lambda graph: texts.append(to_mlir(graph)) or texts[0])
+    arguments = torch.randint(5, (1, 2, 4)), torch.randn(5, 8)
+    same(strict(function)(*arguments), function(*arguments))
+    assert b"cf.assert" not in texts[0]
+    assert "kernel void" in tosac.compile(texts[0], target="metal", keep_f64=True).source
+
+
 def test_a_call_while_another_thread_traces(monkeypatch):
     from tosac._torch import indexing
 

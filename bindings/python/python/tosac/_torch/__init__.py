@@ -16,6 +16,7 @@ from torch.fx import GraphModule
 from torch.utils.weak import WeakIdKeyDictionary
 
 from .._errors import Error, FallbackWarning
+from . import composites
 from .graph import Graph
 from .options import Options
 from .unsupported import UnsupportedError, summary
@@ -99,7 +100,8 @@ def _through_aot_autograd(
         return Graph(pure, sorted(weights), options)
 
     trace = aot_autograd(fw_compiler=for_training, inference_compiler=for_inference)
-    compiled: Callable[..., Any] = trace(module, example_inputs)
+    with composites.as_in_eager():
+        compiled: Callable[..., Any] = trace(module, example_inputs)
     return compiled
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
 
+from .recording import constant, verbatim
 from .rules import Rules, wide
 from .unsupported import UnsupportedError
 
@@ -17,11 +18,18 @@ RULES = Rules(
     aten.where.self,
     aten.div.Tensor_mode,
     aten.logical_not.default,
+    aten.bitwise_left_shift.Tensor,
+    aten.bitwise_right_shift.Tensor,
+)
+# Those that can give integers.
+DIVISIONS = (
+    *(aten.div.Tensor_mode, aten.div.Scalar_mode),
+    *(aten.floor_divide.default, aten.floor_divide.Scalar, aten.fmod.Tensor, aten.fmod.Scalar),
+    *(aten.remainder.Tensor, aten.remainder.Scalar, aten.remainder.Scalar_Tensor),
 )
 
 _BINARY_FORMS = ("Tensor", "Scalar", "Tensor_Scalar", "Scalar_Tensor")
 _ARITHMETIC = "mul neg abs relu bitwise_and bitwise_or bitwise_xor"
-_SHIFTS = "bitwise_left_shift bitwise_right_shift"
 _COMPARISONS = "eq ne lt le gt ge"
 _ROUNDINGS = "floor ceil round trunc"
 _REAL_FUNCTIONS = """
@@ -35,11 +43,13 @@ def common_type(*operands: Any) -> torch.dtype:
     return elementwise_dtypes(*operands, type_promotion_kind=kind)[1]
 
 
-def _as(dtype: torch.dtype, operand: Any) -> Tensor:
+def as_tensor(dtype: torch.dtype, operand: Any) -> Tensor:
     if isinstance(operand, Tensor):
         return operand.to(dtype)
     if dtype.is_floating_point and torch.finfo(dtype).max < abs(operand) < math.inf:
-        return torch.full((), operand, dtype=torch.float64, device="cpu").to(dtype)
+        return constant(operand, dtype)
+    if dtype == torch.int32 and not -(2**31) <= operand < 2**31:
+        return as_tensor(torch.int64, operand).to(dtype)
     return torch.full((), operand, dtype=dtype, device="cpu")
 
 
@@ -62,8 +72,8 @@ def _plain(primitive: Any, family: str) -> Callable[..., Any]:
             return NotImplemented
         # Arithmetic keeps a scalar's precision, but a comparison rounds it first.
         if family == _COMPARISONS:
-            return primitive(*(_as(common, each).to(working) for each in operands))
-        return primitive(*(_as(working, each) for each in operands)).to(common)
+            return primitive(*(as_tensor(common, each).to(working) for each in operands))
+        return primitive(*(as_tensor(working, each) for each in operands)).to(common)
 
     return rule
 
@@ -78,12 +88,34 @@ def _keep(name: str, family: str) -> None:
     RULES.rewrite(primitive, *others)(_plain(primitive, family))
 
 
-for _family in (_ARITHMETIC, _SHIFTS, _COMPARISONS, _ROUNDINGS, _REAL_FUNCTIONS):
+for _family in (_ARITHMETIC, _COMPARISONS, _ROUNDINGS, _REAL_FUNCTIONS):
     for _name in _family.split():
         _keep(_name, _family)
 
-RULES.rewrite(aten.__lshift__.Tensor, aten.__lshift__.Scalar)(torch.bitwise_left_shift)
-RULES.rewrite(aten.__rshift__.Tensor, aten.__rshift__.Scalar)(torch.bitwise_right_shift)
+
+def _shift(primitive: Any) -> Callable[..., Tensor]:
+    """A count that is negative, or the width or more, shifts every bit out."""
+
+    def rule(x: Any, count: Any) -> Tensor:
+        common = common_type(x, count)
+        x, count = _integers(x, count)
+        last = 8 * x.dtype.itemsize - 1
+        fits = (count >= 0) & (count <= last)
+        shifted = verbatim(primitive, x, torch.where(fits, count, last))
+        is_left = primitive is aten.bitwise_left_shift.Tensor
+        return (torch.where(fits, shifted, 0) if is_left else shifted).to(common)
+
+    return rule
+
+
+for _packet, _operator in (
+    (aten.bitwise_left_shift, aten.__lshift__),
+    (aten.bitwise_right_shift, aten.__rshift__),
+):
+    RULES.rewrite(
+        *(_packet.Tensor, _packet.Tensor_Scalar, _packet.Scalar_Tensor),
+        *(_operator.Tensor, _operator.Scalar),
+    )(_shift(_packet.Tensor))
 
 
 @RULES.rewrite(aten.eq.Tensor)
@@ -99,7 +131,7 @@ def _scaled(primitive: Any) -> Callable[..., Any]:
         if alpha == 1:
             return _plain(primitive, _ARITHMETIC)(x, y)
         common = common_type(x, y)
-        return primitive(_as(wide(common), x), _as(wide(common), y) * alpha).to(common)
+        return primitive(as_tensor(wide(common), x), as_tensor(wide(common), y) * alpha).to(common)
 
     return rule
 
@@ -139,6 +171,27 @@ RULES.rewrite(aten.fmin.default)(lambda x, y: torch.where((x < y) | (y != y), x,
 RULES.rewrite(aten.exp2.default)(lambda x: torch.pow(2.0, x))
 
 
+@RULES.rewrite(aten.ldexp.Tensor)
+def ldexp(x: Tensor, exponent: Tensor) -> Tensor:
+    """Two to a whole exponent may overflow where the result does not, so it comes in factors."""
+    if exponent.is_floating_point() or not x.is_floating_point():
+        is_f32 = x.dtype == torch.float32 or not x.is_floating_point()
+        return x * torch.pow(2.0 if is_f32 else x.new_full((), 2), exponent)
+    dtype = wide(x.dtype)
+    reach = round(-math.log2(torch.finfo(dtype).smallest_normal))
+    # A GPU's `pow` need not be exact.
+    powers = constant([2.0**n for n in range(-reach, reach + 1)], dtype)
+    rest, steps = exponent.int(), []
+    for _ in range(3):
+        steps.append(rest.clamp(-reach, reach))
+        rest = rest - steps[-1]
+    result = x.to(dtype)
+    # With the largest step last, only that one rounds.
+    for step in reversed(steps):
+        result = result * aten.index(powers, [step.reshape(-1) + reach]).view(step.shape)
+    return result.to(x.dtype)
+
+
 @RULES.rewrite(aten.div.Tensor_mode, aten.div.Scalar_mode)
 def divide(x: Any, y: Any, *, rounding_mode: str | None) -> Any:
     if rounding_mode is None:
@@ -159,7 +212,7 @@ def _integers(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     common = common_type(x, y)
     if common.is_floating_point:
         raise UnsupportedError("it has a remainder or a floor division of floats")
-    return _as(common, x).to(wide(common)), _as(common, y).to(wide(common))
+    return as_tensor(common, x).to(wide(common)), as_tensor(common, y).to(wide(common))
 
 
 def _remainder(rounding_mode: str) -> Callable[..., Tensor]:
@@ -171,7 +224,9 @@ def _remainder(rounding_mode: str) -> Callable[..., Tensor]:
 
 
 RULES.rewrite(aten.fmod.Tensor, aten.fmod.Scalar)(_remainder("trunc"))
-RULES.rewrite(aten.remainder.Tensor, aten.remainder.Scalar)(_remainder("floor"))
+RULES.rewrite(aten.remainder.Tensor, aten.remainder.Scalar, aten.remainder.Scalar_Tensor)(
+    _remainder("floor")
+)
 RULES.rewrite(aten.floor_divide.default, aten.floor_divide.Scalar)(
     lambda x, y: divide(x, y, rounding_mode="floor")
 )
@@ -195,8 +250,7 @@ def power(base: Any, exponent: Any) -> Any:
 def _whole_power(base: Any, exponent: Any, dtype: torch.dtype) -> Tensor:
     """It wraps, and a fraction becomes 0."""
     if not isinstance(base, Tensor) and base == 2:
-        count, last = exponent.to(dtype), 8 * dtype.itemsize - 1
-        return ((count >= 0) & (count <= last)).to(dtype) << count.clamp(0, last)
+        return as_tensor(dtype, 1) << as_tensor(dtype, exponent)
     if isinstance(exponent, Tensor) or exponent < 0:
         raise UnsupportedError("it has a power of integers whose exponent is a tensor or negative")
     result: Tensor = base.to(dtype)

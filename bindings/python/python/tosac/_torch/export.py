@@ -19,6 +19,8 @@ _PIPELINES = (
     "torchdynamo-export-to-torch-backend-pipeline",
     "torch-backend-to-linalg-on-tensors-backend-pipeline",
 )
+# These check indices. The graph has its own checks, for which a call on a GPU need not wait.
+_ASSERTION_IN_A_BODY = re.compile(rb"\n {6,}cf\.assert .*")
 
 
 def to_mlir(module: GraphModule) -> bytes:
@@ -33,7 +35,7 @@ def to_mlir(module: GraphModule) -> bytes:
             found = re.search(r"error: (.*)", ended.errors)
             why = found[1] if found else ended.last_words().partition("\n")[0]
             raise UnsupportedError(f"torch-mlir cannot lower it: {why:.300}")
-        return ended.output.read()
+        return _ASSERTION_IN_A_BODY.sub(b"", ended.output.read())
 
 
 def _hide_single_numbers(module: GraphModule) -> None:

@@ -3,6 +3,7 @@
 Each takes its operation's arguments by name.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -31,14 +32,21 @@ def attention(
     dropout_p: float = 0,
     is_causal: bool = False,
     scale: float | None = None,
+    lower_right: bool = False,
     **_: Any,
 ) -> tuple[Tensor | None, ...]:
+    """A causal mask's diagonal starts at the upper left corner, or ends at the `lower_right`."""
     if dropout_p:
         raise UnsupportedError("its attention has dropout; call model.eval()")
     mask = attn_bias if attn_mask is None else attn_mask
+    if is_causal:
+        queries, keys = query.shape[-2], key.shape[-2]
+        seen = query.new_ones(queries, keys, dtype=torch.bool)
+        seen = seen.tril(keys - queries if lower_right else 0)
+        mask = torch.where(seen, query.new_zeros(()) if mask is None else mask, -torch.inf)
     grouped = key.shape[1] != query.shape[1]
     result, _ = aten._scaled_dot_product_attention_math(
-        query, key, value, mask, 0.0, is_causal, scale=scale, enable_gqa=grouped
+        query, key, value, mask, 0.0, False, scale=scale, enable_gqa=grouped
     )
     return result, *_FOR_BACKWARD
 
@@ -116,7 +124,9 @@ def lstm_layer(
 
 FORMULAS: dict[Any, Callable[..., Any]] = {
     aten._scaled_dot_product_flash_attention_for_cpu.default: attention,
-    aten._scaled_dot_product_flash_attention.default: attention,
+    aten._scaled_dot_product_flash_attention.default: functools.partial(
+        attention, lower_right=True
+    ),
     aten._scaled_dot_product_efficient_attention.default: attention,
     aten._scaled_dot_product_cudnn_attention.default: attention,
     aten._native_multi_head_attention.default: multi_head_attention,

@@ -17,6 +17,8 @@ _ALONG_ONE_AXIS = (
     *(aten.gather.default, aten.index_select.default),
     *(aten.index_copy.default, aten.index_add.default),
 )
+_FROM_EITHER_END = (aten.index_fill.int_Scalar, aten.index_fill.int_Tensor)
+_LOWEST_CLASS = {aten.multi_margin_loss.default: 0, aten.multilabel_margin_loss_forward.default: -1}
 
 
 def in_range(operation: Any, *args: Any) -> Iterator[Tensor]:
@@ -25,6 +27,15 @@ def in_range(operation: Any, *args: Any) -> Iterator[Tensor]:
         yield (args[1] >= 0) & (args[1] < args[0].shape[0])
     elif operation in _ALONG_ONE_AXIS and args[0].dim():
         yield (args[2] >= 0) & (args[2] < args[0].shape[args[1]])
+    elif operation in _FROM_EITHER_END and args[0].dim():
+        yield (args[2] >= -args[0].shape[args[1]]) & (args[2] < args[0].shape[args[1]])
+    elif operation is aten.take.default:
+        yield (args[1] >= -args[0].numel()) & (args[1] < args[0].numel())
+    elif operation in (aten.nll_loss_forward.default, aten.nll_loss2d_forward.default):
+        target, classes = args[1].long(), args[0].shape[min(args[0].dim() - 1, 1)]
+        yield (target == args[4]) | ((target >= 0) & (target < classes))
+    elif operation in _LOWEST_CLASS and args[0].dim():
+        yield (args[1] >= _LOWEST_CLASS[operation]) & (args[1] < args[0].shape[-1])
     elif operation in (aten.index.Tensor, aten.index_put.default):
         for places, size in zip(args[1], args[0].shape, strict=False):
             if places is not None and not _is_mask(places):

@@ -6,8 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from .elementwise import common_type
+from .recording import constant
 from .rules import Rules, wide
 from .unsupported import UnsupportedError
 
@@ -149,6 +151,15 @@ def arange(*bounds: Any, dtype: Any = None, **_: Any) -> Any:
     if dtype.is_floating_point:
         return (steps.to(wide(dtype)) * step + start).to(dtype)
     return (steps * int(step) + int(start)).to(dtype)
+
+
+@RULES.rewrite(aten.linspace.default)
+def linspace(start: Any, end: Any, steps: int, *, dtype: Any = None, **_: Any) -> Tensor:
+    """Eager's own values. PyTorch's decomposition gives other integers, and needs f64 for them."""
+    with _disable_current_modes():
+        values = torch.linspace(start, end, steps, dtype=dtype, device="cpu")
+        numbers = values.tolist()
+    return constant(numbers, values.dtype)
 
 
 @RULES.rewrite(torch.ops.prims.iota.default)

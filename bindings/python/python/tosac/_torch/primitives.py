@@ -15,12 +15,27 @@ from torch import Tensor
 from torch._decomp import core_aten_decompositions, decomposition_table
 from torch.fx import Graph, Node
 
-from . import convolutions, elementwise, indexing, layout, pools, reductions
+from . import (
+    convolutions,
+    elementwise,
+    grid_sample,
+    halves,
+    indexing,
+    interpolation,
+    layout,
+    losses,
+    pools,
+    reductions,
+)
 from .unsupported import UnsupportedError
 
 aten = torch.ops.aten
-_MODULES = (convolutions, elementwise, indexing, layout, pools, reductions)
+_MODULES = (
+    *(convolutions, elementwise, grid_sample, halves, indexing),
+    *(interpolation, layout, losses, pools, reductions),
+)
 _PRIMITIVES = {each for module in _MODULES for each in module.RULES.primitives}
+IMITATIONS = {each: rule for module in _MODULES for each, rule in module.RULES.imitations.items()}
 _DTYPES = (
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
     *(torch.float16, torch.bfloat16, torch.float32, torch.float64),

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx import Graph, GraphModule
 from torch.fx.experimental import proxy_tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 
 def record(
@@ -35,3 +36,18 @@ def record(
     module = GraphModule(tracer.root, tracer.graph)
     module.graph.eliminate_dead_code()
     return module
+
+
+def verbatim(primitive: Any, *operands: Tensor) -> Tensor:
+    """Records it without its rule, for a rule that cannot tell its own operands from a model's."""
+    with proxy_tensor.decompose({}):
+        result: Tensor = primitive(*operands)
+    return result
+
+
+def constant(values: Any, dtype: torch.dtype) -> Tensor:
+    """Of a number, or a list of them. One that is too large becomes infinite."""
+    with _disable_current_modes():
+        real = torch.tensor(values, dtype=dtype, device="cpu")
+    recorded: Tensor = torch.ops.aten.lift_fresh_copy(real)
+    return recorded

@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.fx import GraphModule, Interpreter, Node
+from torch.fx.node import map_arg
 from torch.utils._pytree import tree_map_only
 
-from . import fused, indexing, primitives
+from . import elementwise, fused, indexing, primitives
 from .recording import record
 from .unsupported import UnsupportedError
 
@@ -33,8 +34,6 @@ class Traced:
     inputs: list[int]
     # For each flag, what is wrong if it is false.
     checks: list[str]
-    # Otherwise any f64 is of torch-mlir's making, and may be computed in f32.
-    has_f64: bool
 
 
 class _Retracer(Interpreter):
@@ -49,6 +48,13 @@ class _Retracer(Interpreter):
             holds & self.checks[otherwise] if otherwise in self.checks else holds
         )
 
+    def check_divisor(self, divisor: Tensor | int, dtype: torch.dtype) -> None:
+        """Eager raises on the CPU, and gives some value on a GPU."""
+        if isinstance(divisor, Tensor):
+            self.check(divisor.to(dtype) != 0, "ZeroDivisionError")
+        elif divisor % 2 ** (8 * dtype.itemsize) == 0:
+            raise UnsupportedError("it divides integers by zero")
+
     def run_node(self, node: Node) -> Any:
         if not isinstance(node.target, torch._ops.OpOverload):
             return super().run_node(node)
@@ -56,7 +62,10 @@ class _Retracer(Interpreter):
         args, kwargs = self.fetch_args_kwargs_from_env(node)
         args, kwargs = tree_map_only(torch.device, lambda _: _CPU, (args, kwargs))
         if formula := fused.FORMULAS.get(operation):
-            return formula(**_by_name(operation, args, kwargs))
+            results = formula(**_by_name(operation, args, kwargs))
+            if isinstance(results, tuple) and any(results[i] is None for i in _used(node)):
+                raise UnsupportedError(f"it uses what {operation} makes for the backward pass")
+            return results
         if torch.Tag.nondeterministic_seeded in operation.tags:
             raise UnsupportedError(f"{operation} draws random numbers; for dropout, call eval()")
         if operation.namespace not in ("aten", "prims") or operation._schema.is_mutable:
@@ -77,9 +86,23 @@ class _Retracer(Interpreter):
             return args[0].reshape(self.values[node].shape)
         for holds in indexing.in_range(operation, *args):
             self.check(holds, "index out of range")
-        result = operation(*args, **kwargs)
+        if operation in elementwise.DIVISIONS and _is_integer_on_cpu(self.values[node]):
+            self.check_divisor(args[1], self.values[node].dtype)
+        if imitation := primitives.IMITATIONS.get(operation):
+            result = imitation(map_arg(node.args, self.values.__getitem__), *args, **kwargs)
+        else:
+            result = operation(*args, **kwargs)
         _check_types(operation, result, self.values[node])
         return result
+
+
+def _used(node: Node) -> list[Any]:
+    """The positions of those of its results that the graph reads."""
+    return [item.args[1] for item in node.users if item.users]
+
+
+def _is_integer_on_cpu(value: Tensor) -> bool:
+    return value.is_cpu and not value.is_floating_point() and not value.is_complex()
 
 
 def _check_types(operation: Any, result: Any, wanted: Any) -> None:
@@ -126,8 +149,7 @@ def trace(
         else:
             inputs.append(index)
     primitives.check(traced.graph)
-    has_f64 = any(_is_f64(node.meta.get("val")) for node in traced.graph.nodes)
-    return Traced(traced, inputs, list(retracer.checks), has_f64)
+    return Traced(traced, inputs, list(retracer.checks))
 
 
 def _make_constant(module: GraphModule, placeholder: Node, value: Tensor) -> None:
@@ -137,7 +159,3 @@ def _make_constant(module: GraphModule, placeholder: Node, value: Tensor) -> Non
         constant = module.graph.get_attr(name)
     placeholder.replace_all_uses_with(constant, propagate_meta=True)
     module.graph.erase_node(placeholder)
-
-
-def _is_f64(value: object) -> bool:
-    return isinstance(value, Tensor) and value.dtype == torch.float64

@@ -98,7 +98,7 @@ def _compile(traced: Traced, device: torch.device, options: Options) -> Program:
     name = options.device or ("auto" if device.type == "cpu" else gpu)
     text = export.to_mlir(traced.module)
     try:
-        return compile(text, device=name, keep_f64=traced.has_f64, **options.compiler)
+        return compile(text, device=name, keep_f64=True, **options.compiler)
     except Error as error:
         if error.kind not in _REFUSALS:
             raise
