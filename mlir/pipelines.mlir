@@ -21,11 +21,12 @@ module attributes {
 
   // A function for each kernel: --emit fused
   tosac.fuse = [
+    "tosac-fold-constants",
     "tosac-narrow-f64",
     "tosac-check-f64",
-    "tosac-fold-constants",
     "tosac-simplify",
     "tosac-simplify-loops",
+    "tosac-drop-assertions",
     "tosac-find-attention",
     "tosac-merge-siblings",
     "tosac-prepare-factors",

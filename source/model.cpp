@@ -22,6 +22,7 @@ struct @NAME@_model {
   void* workspace;
   size_t workspace_bytes;
   long long flag;  // the last condition that was read
+  const char* failure;
 };
 
 //? Size
@@ -67,6 +68,21 @@ static @API@Error_t fetch(const void* from, long long* to, @API@Stream_t stream)
   TRY(@API@StreamSynchronize(stream));
   *to = value;
   return @API@Success;
+}
+
+//? read_failure
+// `variable` holds the number, from 1, of the first assertion that failed.
+static @API@Error_t read_failure(@NAME@_model* model, void* variable, const char* const* messages,
+                                @API@Stream_t stream) {
+  @API@StreamCaptureStatus capture = @API@StreamCaptureStatusNone;
+  TRY(@API@StreamIsCapturing(stream, &capture));
+  if (capture != @API@StreamCaptureStatusNone) return @API@Success;
+  TRY(fetch<int32_t>(variable, &model->flag, stream));
+  if (model->flag == 0) return @API@Success;
+  model->failure = messages[model->flag - 1];
+  TRY(@API@MemsetAsync(variable, 0, sizeof(int32_t), stream));
+  TRY(@API@StreamSynchronize(stream));
+  return @API@ErrorAssert;
 }
 
 //? zeros
@@ -125,6 +141,8 @@ void @NAME@_free(@NAME@_model* model) {
 const char* @NAME@_check(@ONLY_DIMENSIONS@) {
 @CHECKS@  return nullptr;
 }
+
+const char* @NAME@_failure(const @NAME@_model* model) { return model->failure; }
 
 int @NAME@_output_shape(@DIMENSIONS@
     [[maybe_unused]] int output,

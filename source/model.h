@@ -31,10 +31,14 @@ int @NAME@_output_shape(@DIMENSIONS@
     long long* shape);
 
 // Queues one call on `stream`. It waits for the stream only to read a loop's or a branch's
-// condition, or to grow the scratch memory.
+// condition, to grow the scratch memory, or to see whether an assertion about values failed. Then
+// the result is @API@ErrorAssert; after a captured call's replay, that of the next plain call is.
 @API@Error_t @NAME@_run(
     @NAME@_model* model,@TENSORS@@DIMENSIONS@
     @API@Stream_t stream);
+
+// The message of the last assertion that failed a call, or null.
+const char* @NAME@_failure(const @NAME@_model* model);
 
 #ifdef __cplusplus
 }

@@ -18,8 +18,11 @@ pub struct Options {
     pub arch: Option<String>,
     /// The function to compile. By default `main`, or the only public one.
     pub entry: Option<String>,
-    /// Computes in f64 even where no f64 reaches an argument or result.
+    /// Narrows no f64 to f32, not even in the norms that torch-mlir writes.
     pub keep_f64: bool,
+    /// Makes all f64 f32, in arguments and results too. It is for targets without f64, and overrides
+    /// `keep_f64`.
+    pub narrow_f64: bool,
     /// What the factors of f32 matmuls and convolutions are rounded to.
     pub precision: Precision,
     /// Schedules that were measured, for the kernels that it knows.
@@ -48,6 +51,7 @@ impl Options {
             "entry" => self.entry = Some(value.into()),
             "precision" => self.precision = value.parse()?,
             "keep-f64" => self.keep_f64 = switch()?,
+            "narrow-f64" => self.narrow_f64 = switch()?,
             "no-fusion" => self.no_fusion = switch()?,
             "tuning" => self.read_tuning(value.as_ref())?,
             "dim" => self.fixed_dimensions.extend([Self::parse_dimension(value).map_err(wrong)?]),

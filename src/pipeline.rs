@@ -28,7 +28,7 @@ const PASSES: &[(&str, Pass, &str)] = &[
     (
         "tosac-narrow-f64",
         fuse::narrow_f64,
-        "compute in f32 the f64 that reaches no argument or result",
+        "compute in f32 the f64 that gives the same there, and torch-mlir's variance",
     ),
     ("tosac-check-f64", fuse::check_f64, "refuse what is left of f64 on a target that has none"),
     ("tosac-fold-constants", fuse::fold_constants, "evaluate operations on constants"),
@@ -42,6 +42,7 @@ const PASSES: &[(&str, Pass, &str)] = &[
         fuse::simplify_loops,
         "let the host count a loop's rounds, and carry only what changes",
     ),
+    ("tosac-drop-assertions", fuse::drop_assertions, "stop checking assertions if none can fail"),
     ("tosac-find-attention", fuse::find_attention, "give attention the form that makes one kernel"),
     (
         "tosac-merge-siblings",

@@ -8,14 +8,9 @@ from pathlib import Path
 import pytest
 
 from test_cli import ADD, TOSAC, folder, tosac  # noqa: F401
+from tosac_tools import ROOT
 
-NARROWED = """func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  %w = tosa.cast %x : (tensor<4xf32>) -> tensor<4xf64>
-  %s = tosa.add %w, %w : (tensor<4xf64>, tensor<4xf64>) -> tensor<4xf64>
-  %y = tosa.cast %s : (tensor<4xf64>) -> tensor<4xf32>
-  return %y : tensor<4xf32>
-}
-"""
+NARROWED = (ROOT / "tests/programs/variance_in_f64.mlir").read_text()
 
 
 def is_cached(line):

@@ -6,7 +6,7 @@ import operator
 import numpy as np
 import pytest
 
-from tosac_tools.program import TosacError, run_text
+from tosac_tools.program import TosacError, run_text, tosac
 from tosac_tools.workloads import tensor
 
 NAMES = {"bool": "i1", "float16": "f16", "float32": "f32", "float64": "f64"}
@@ -305,3 +305,29 @@ def test_slices_with_strides_and_run_time_offsets(at):
     check(
         lines, [x, part, np.array(at)], x[at : at + 5 : 2, 1::2], inserted, changed, square, padded
     )
+
+
+@pytest.mark.parametrize(("half", "big"), [("f16", 1536.0), ("bf16", 192.0)])
+def test_each_step_in_16_bits_rounds(half, big):
+    x = np.float32([0.25, 0.75, 1.5, 2.5])
+    ty = tensor(x.shape, half)
+    text = f"""func.func @main(%x: {ty}) -> {ty} {{
+      %big = arith.constant {big} : {half}
+      %y = linalg.map ins(%x : {ty}) outs(%x : {ty}) (%v: {half}, %unused: {half}) {{
+        %up = arith.addf %v, %big : {half}
+        %down = arith.subf %up, %big : {half}
+        linalg.yield %down : {half}
+      }}
+      return %y : {ty}
+    }}"""
+    (got,) = run_text(text, [x.astype(np.float16) if half == "f16" else x], "--device", "sim")
+    np.testing.assert_array_equal(got, np.round(x))
+
+
+def test_a_matmul_that_is_f16_throughout_stays_on_tensor_cores(tmp_path):
+    ty = tensor((64, 64), "f16")
+    (tmp_path / "model.mlir").write_text(f"""func.func @main(%a: {ty}, %c: {ty}) -> {ty} {{
+      %y = linalg.matmul ins(%a, %a : {ty}, {ty}) outs(%c : {ty}) -> {ty}
+      return %y : {ty}
+    }}""")
+    assert "mma.sync" in tosac(tmp_path / "model.mlir")

@@ -74,6 +74,56 @@ def test_a_counter_takes_no_kernel_and_no_reading_in_a_round(
     assert [kind for step in rounds["body"] for kind in step] == ["launch", "copy"]
 
 
+@pytest.mark.parametrize(
+    ("test", "step", "start", "rounds"),
+    [
+        ("sgt", 2**61, 2**61, 3),
+        ("sge", 1, 2**63 - 2, 2),
+        ("slt", -(2**62), -1, 2),
+        ("ne", 2**62, 2**62, 3),
+        ("slt", 3, -7, 3),
+    ],
+)
+def test_an_i64_counter_wraps_on_the_host(tmp_path, test, step, start, rounds):
+    text = """func.func @main(%start: i64, %step: i64) -> (i64, i32) {
+      %zero = arith.constant 0 : i64
+      %none = arith.constant 0 : i32
+      %one = arith.constant 1 : i32
+      %r:2 = scf.while (%i = %start, %n = %none) : (i64, i32) -> (i64, i32) {
+        %more = arith.cmpi TEST, %i, %zero : i64
+        scf.condition(%more) %i, %n : i64, i32
+      } do {
+      ^bb0(%i: i64, %n: i32):
+        %j = arith.addi %i, %step : i64
+        %m = arith.addi %n, %one : i32
+        scf.yield %j, %m : i64, i32
+      }
+      return %r#0, %r#1 : i64, i32
+    }""".replace("TEST", test)
+    model, files = write_program(tmp_path, text, [np.int64(start), np.int64(step)])
+    results = run_files(model, files, "--device", "sim", "-o", tmp_path / "bundle", timeout=120)
+    assert results == [(start + rounds * step + 2**63) % 2**64 - 2**63, rounds]
+    program = json.loads(tosac("inspect", tmp_path / "bundle", "--json"))["program"]
+    assert isinstance(only("while", program)["condition"], str)
+
+
+@pytest.mark.parametrize("rows", [5, 2**15 + 2**14])
+def test_a_power_of_a_size_wraps_at_64_bits(tmp_path, rows):
+    text = """func.func @main(%x: tensor<?xi32>) -> (i1, index) {
+      %c0 = arith.constant 0 : index
+      %c2 = arith.constant 2 : index
+      %rows = tensor.dim %x, %c0 : tensor<?xi32>
+      %square = arith.muli %rows, %rows : index
+      %fourth = arith.muli %square, %square : index
+      %twice = arith.muli %fourth, %c2 : index
+      %positive = arith.cmpi sgt, %twice, %c0 : index
+      %greater = arith.maxsi %twice, %c2 : index
+      return %positive, %greater : i1, index
+    }"""
+    wrapped = (2 * rows**4 + 2**63) % 2**64 - 2**63
+    assert run(tmp_path, text, np.zeros(rows))[0] == [wrapped > 0, max(wrapped, 2)]
+
+
 def test_an_inner_loop_starts_from_the_outer_counter_and_hands_on_its_own(tmp_path):
     text = f"""func.func @main(%x: {T}, %n: i32) -> ({T}, i32) {{
       %zero = arith.constant 0 : i32

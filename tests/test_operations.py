@@ -336,11 +336,11 @@ def test_resize(p, given, element, mode):
     p.check()
 
 
-def test_internal_f64_is_kept_on_request(p, given):
+def test_internal_f64_is_computed_as_written(p, given):
     x = op.cast(given("f32", p.rng.uniform(1, 2, 50)), "f64")
     tiny = p.constant("f64", [2.0**-40])
     p.expect(op.cast(op.sub(op.add(x, tiny), x), "f32"))
-    p.check("--keep-f64")
+    p.check()
 
 
 def test_results_that_are_arguments_constants_or_repeated(p):

@@ -1,4 +1,4 @@
-"""i48 sums, narrowed f64, and arithmetic on shapes."""
+"""i48 sums, and arithmetic on shapes."""
 
 import numpy as np
 import pytest
@@ -42,6 +42,14 @@ def test_i16_products_sum_past_32_bits_and_rescale():
     np.testing.assert_array_equal(run(rescale, want), (want * 12345 + (1 << 24)) >> 25)
 
 
+def test_an_i48_wraps_at_its_width():
+    ty = tensor((3,), "i48")
+    text = function({"x": ty}, ty, f"%result = tosa.add %x, %x : ({ty}, {ty}) -> {ty}")
+    np.testing.assert_array_equal(
+        run(text, np.int64([2**46, -(2**46) - 1, -5])), [-(2**47), 2**47 - 2, -10]
+    )
+
+
 @pytest.mark.parametrize("count", [3, 20, 200])
 @pytest.mark.parametrize("as_hex", [False, True])
 def test_i48_constants_keep_their_values(count, as_hex):
@@ -50,21 +58,6 @@ def test_i48_constants_keep_their_values(count, as_hex):
     ty, literal = tensor((count,), "i48"), f'"0x{packed.hex()}"' if as_hex else values.tolist()
     line = f'%result = "tosa.const"() <{{values = dense<{literal}> : {ty}}}> : () -> {ty}'
     np.testing.assert_array_equal(run(function({}, ty, line)), values)
-
-
-def test_a_finite_f64_mask_stays_finite_in_f32():
-    ty, wide = tensor((2,), "f32"), tensor((2,), "f64")
-    text = function(
-        {"x": ty},
-        ty,
-        constant("least", "-1.7e308", "f64"),
-        constant("shift", "0", "i8"),
-        f"%w = tosa.cast %x : ({ty}) -> {wide}",
-        f"%m = tosa.mul %w, %least, %shift : ({wide}, tensor<1xf64>, tensor<1xi8>) -> {wide}",
-        f"%e = tosa.exp %m : ({wide}) -> {wide}",
-        f"%result = tosa.cast %e : ({wide}) -> {ty}",
-    )
-    np.testing.assert_array_equal(run(text, np.array([0, 1], np.float32)), [1, 0])
 
 
 @pytest.mark.parametrize(

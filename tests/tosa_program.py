@@ -214,7 +214,7 @@ class Program:
 
         def needs_f64(value):
             text, _ = self.source([value])
-            return "f64" in (text if "--keep-f64" in flags else text.splitlines()[0])
+            return "f64" in text
 
         refused = [value for value, _ in self.results if needs_f64(value)]
         if refused:

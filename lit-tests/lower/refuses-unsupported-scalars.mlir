@@ -8,14 +8,6 @@ func.func @main(%n: index, %a: f32) -> tensor<?xf32> {
   return %0 : tensor<?xf32>
 }
 
-//--- assertion.mlir
-// RUN: exits 1 tosac %t/assertion.mlir | FileCheck %t/assertion.mlir
-func.func @main(%a: i1) -> i1 {
-  // CHECK: assertion.mlir:[[@LINE+1]]:3: error: unsupported: an assertion about a tensor's values
-  cf.assert %a, "it is false"
-  return %a : i1
-}
-
 //--- bounds.mlir
 // RUN: exits 1 tosac %t/bounds.mlir | FileCheck %t/bounds.mlir
 func.func @main(%a: i32) -> i32 {
@@ -32,14 +24,4 @@ func.func @main(%a: f32) -> f16 {
   // CHECK: rounding.mlir:[[@LINE+1]]:8: error: unsupported: 'arith.truncf' that does not round to the nearest even
   %0 = arith.truncf %a toward_zero : f32 to f16
   return %0 : f16
-}
-
-//--- branch.mlir
-// RUN: exits 1 tosac %t/branch.mlir | FileCheck %t/branch.mlir
-func.func @main(%a: i1, %b: i1) -> i1 {
-  scf.if %a {
-    // CHECK: branch.mlir:[[@LINE+1]]:5: error: unsupported: an assertion about a tensor's values
-    cf.assert %b, "a branch with no results is not dropped"
-  }
-  return %a : i1
 }

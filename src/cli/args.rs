@@ -143,9 +143,12 @@ pub struct OptionFlags {
     /// The function to compile [default: main, or the only public function]
     #[arg(long, value_name = "NAME")]
     pub entry: Option<String>,
-    /// Compute in f64 even where it reaches no argument or result
+    /// Narrow no f64 to f32, not even in the norms that torch-mlir writes
     #[arg(long)]
     pub keep_f64: bool,
+    /// Make all f64 f32, in arguments and results too, as for a target without f64
+    #[arg(long, conflicts_with = "keep_f64")]
+    pub narrow_f64: bool,
     /// What the factors of f32 matmuls and convolutions are rounded to [default: full]
     #[arg(long, value_parser = precisions())]
     pub precision: Option<Precision>,
@@ -170,6 +173,7 @@ impl OptionFlags {
         options.arch = self.arch.clone();
         options.entry = self.entry.clone();
         options.keep_f64 = self.keep_f64;
+        options.narrow_f64 = self.narrow_f64;
         options.specialized_dimensions = self.specialize.iter().copied().collect();
         options.fixed_dimensions = self.dim.iter().copied().collect();
         options.no_fusion = self.no_fusion;

@@ -190,6 +190,7 @@ fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
     for (flag, given) in [
         ("--emit", flags.emit.is_some()),
         ("--keep-f64", options.keep_f64),
+        ("--narrow-f64", options.narrow_f64),
         ("--precision", options.precision.is_some()),
         ("--tuning", options.tuning.is_some()),
         ("--timing", flags.timing),

@@ -1,5 +1,6 @@
 //! The fuse stage: constants are folded, and the rest is gathered into kernels.
 
+mod assertions;
 mod attention;
 mod concats;
 mod evaluate;
@@ -12,6 +13,7 @@ mod layout;
 mod loops;
 mod masks;
 mod naming;
+mod narrowable;
 mod outline;
 mod precision;
 mod rearrange;
@@ -20,6 +22,7 @@ mod scales;
 mod siblings;
 mod simplify;
 
+pub use assertions::drop_assertions;
 pub use attention::find_attention;
 pub use factors::prepare_factors;
 pub use fold::fold_constants;

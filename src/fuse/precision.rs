@@ -1,50 +1,136 @@
-//! Narrows f64 to f32. torch-mlir writes f64 inside norms and masks where PyTorch computes in f32.
+//! Narrows f64 to f32, and refuses what is left on a target that has no f64.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::narrowable::{compared_with_rounded, narrowable};
 use crate::error::{Diagnostic, Error, Result};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::read::{entry, read_function};
 use crate::graph::scalar::{Element, Scalar};
-use crate::graph::{Graph, StepKind, TensorId};
-use crate::mlir::Op;
+use crate::graph::write::{SIGNATURE, STATE};
+use crate::graph::{Graph, StepKind, TensorId, TensorType};
+use crate::mlir::{Attr, Builder, Op, describe_tensor, function_types};
 use crate::options::Target;
 use crate::session::Session;
+use crate::weights::{Bytes, Weights};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Narrowing {
+    /// Of the tensors that `narrowable` finds.
+    Faithful,
+    /// Of all, as the user asked.
+    Forced,
+}
 
 pub fn narrow_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    if session.options.narrow_f64 {
+        return narrow_all(session, module);
+    }
     if session.options.keep_f64 {
         return Ok(());
     }
+    session.rewrite_if(module, |graph| {
+        let weights = &mut *session.weights.borrow_mut();
+        // An error that is merely within f32's tolerance is worth it only where there is no f64.
+        let found = narrowable(graph, weights, !session.machine.has_f64);
+        if let Some(origin) = found.variance.and_then(|id| graph.tensors[id].origins.first()) {
+            let message = "a variance in f64, as torch-mlir writes PyTorch's f32 norms, is computed \
+                           in f32; --keep-f64 keeps it";
+            session.notes.borrow_mut().push(Diagnostic::note(message, origin.place.clone()));
+        }
+        for id in graph.tensors.ids().filter(|id| found.tensors.contains(id)) {
+            Narrowing::Faithful.tensor(graph, weights, id);
+        }
+        !found.tensors.is_empty()
+    })
+}
+
+/// Arguments, results and variables too.
+fn narrow_all<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    let function = entry(module)?;
+    let b = Builder::before(session.context, function);
+    if let Some((inputs, outputs)) =
+        function.attr(SIGNATURE).and_then(|ty| function_types(ty.as_type()?))
+    {
+        let narrowed = |ty| match describe_tensor(ty) {
+            Ok(wide) if wide.element == Element::F64 => b.ty(&in_f32(&wide)),
+            _ => ty,
+        };
+        let [inputs, outputs] =
+            [inputs, outputs].map(|types| types.into_iter().map(narrowed).collect::<Vec<_>>());
+        function.set_attr(SIGNATURE, b.function_type(&inputs, &outputs));
+    }
     session.rewrite(module, |graph| {
         let weights = &mut *session.weights.borrow_mut();
-        let (live, kept) = (graph.prune(), kept(graph));
-        let mut first = None;
-        for id in graph.tensors.ids().filter(|id| live.contains(id) && !kept.contains(id)) {
-            if let Some(nest) = graph.tensors.try_nest(id) {
-                if nest.terms.iter().any(|(_, element)| *element == Element::F64) {
-                    first = first.or(graph.tensors[id].origins.first().cloned());
-                    graph.tensors.set_nest(id, narrowed(&nest));
+        if let Some(state) = function.attr(STATE).and_then(Attr::list) {
+            let variables = &graph.body.args[graph.body.args.len().saturating_sub(state.len())..];
+            let initial = |(initial, &id): (&Attr<'c>, &TensorId)| {
+                let ty = &graph.tensors[id].ty;
+                match initial.string().and_then(|name| weights.get(&name)) {
+                    Some(data) if ty.element == Element::F64 => {
+                        b.string(&weights.intern(&in_f32(ty), Narrowing::Forced.data(&data)))
+                    }
+                    _ => initial.0,
                 }
-            } else if graph.tensors[id].ty.element == Element::F64 {
-                let data = graph.tensors.data(id, weights);
-                let tensor = &mut graph.tensors[id];
-                tensor.ty.element = Element::F32;
-                if let Some(data) = data {
-                    let values =
-                        data.as_chunks().0.iter().map(|bytes| narrow(f64::from_le_bytes(*bytes)));
-                    let data = Arc::new(values.flat_map(f32::to_le_bytes).collect());
-                    tensor.definition = weights.define(&tensor.ty, data);
-                }
-            }
+            };
+            let state: Vec<_> = state.iter().zip(variables).map(initial).collect();
+            function.set_attr(STATE, b.list(&state));
         }
-        if let Some(origin) = first {
-            let message =
-                "f64 that reaches no argument or result is computed in f32; --keep-f64 keeps it";
-            session.notes.borrow_mut().push(Diagnostic::note(message, origin.place));
-        }
+        graph.tensors.ids().for_each(|id| Narrowing::Forced.tensor(graph, weights, id));
         Ok(())
     })
+}
+
+fn in_f32(ty: &TensorType) -> TensorType {
+    TensorType { element: Element::F32, shape: ty.shape.clone() }
+}
+
+impl Narrowing {
+    fn tensor(self, graph: &mut Graph, weights: &mut Weights, id: TensorId) {
+        if let Some(nest) = graph.tensors.try_nest(id) {
+            graph.tensors.set_nest(id, self.nest(&nest));
+        } else if graph.tensors[id].ty.element == Element::F64 {
+            let data = graph.tensors.data(id, weights);
+            let tensor = &mut graph.tensors[id];
+            tensor.ty.element = Element::F32;
+            if let Some(data) = data {
+                tensor.definition = weights.define(&tensor.ty, self.data(&data));
+            }
+        }
+    }
+
+    fn nest(self, wide: &Nest) -> Nest {
+        let mut nest = wide.clone();
+        for (term, element) in &mut nest.terms {
+            match term {
+                Term::Constant(value) if *element == Element::F64 => {
+                    *value = Scalar::float(Element::F32, self.number(value.as_float()).into());
+                }
+                Term::Apply { op, args } if self == Narrowing::Faithful => {
+                    *term = compared_with_rounded(wide, *op, args).unwrap_or(term.clone());
+                }
+                _ => {}
+            }
+            if *element == Element::F64 {
+                *element = Element::F32;
+            }
+        }
+        // Rebuilding drops the casts that now do nothing.
+        nest.rebuilt()
+    }
+
+    fn data(self, data: &Bytes) -> Bytes {
+        let values = data.as_chunks().0.iter().map(|bytes| self.number(f64::from_le_bytes(*bytes)));
+        Arc::new(values.flat_map(f32::to_le_bytes).collect())
+    }
+
+    /// Where anything may follow, a finite constant stays finite: `0 * -1e308` must not become NaN.
+    fn number(self, value: f64) -> f32 {
+        match self == Narrowing::Forced && value.is_finite() {
+            true => (value as f32).clamp(f32::MIN, f32::MAX),
+            false => value as f32,
+        }
+    }
 }
 
 /// Refuses the first operation that computes in f64, if the target has none.
@@ -70,57 +156,8 @@ pub fn check_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let place = origins.into_iter().flatten().next().and_then(|origin| origin.place.clone());
     let (target, arch) = (session.options.target, session.machine.arch);
     let message = format!(
-        "f64, which {} does not have",
+        "f64, which {} does not have; --narrow-f64 computes it in f32 instead",
         if target == Target::Spirv { arch } else { target.name() }
     );
     Err(Error::unsupported(message).or_at(place.or(entry(module)?.place())))
-}
-
-/// The f64 tensors that a chain of f64 values joins to an argument or result, and their users.
-fn kept(graph: &Graph) -> HashSet<TensorId> {
-    let is_wide = |id: &TensorId| graph.tensors[*id].ty.element == Element::F64;
-    let mut neighbours: HashMap<TensorId, Vec<TensorId>> = HashMap::new();
-    let mut readers = Vec::new();
-    graph.body.walk(&mut |step| {
-        let inner = step.blocks.iter().flat_map(|block| block.args.iter().chain(&block.results));
-        let mut touched: Vec<TensorId> =
-            inner.chain(&step.operands).chain(&step.results).copied().collect();
-        if let Some(id) = step.as_nest() {
-            touched.extend(graph.tensors.nest(id).loads().map(|(tensor, _)| tensor));
-        }
-        touched.retain(is_wide);
-        readers.extend(step.as_nest().zip(touched.first().copied()));
-        for pair in touched.windows(2) {
-            neighbours.entry(pair[0]).or_default().push(pair[1]);
-            neighbours.entry(pair[1]).or_default().push(pair[0]);
-        }
-    });
-    let mut pending: Vec<TensorId> =
-        graph.body.args.iter().chain(&graph.body.results).copied().filter(is_wide).collect();
-    let mut kept = HashSet::new();
-    while let Some(id) = pending.pop() {
-        if kept.insert(id) {
-            pending.extend(neighbours.remove(&id).unwrap_or_default());
-        }
-    }
-    readers.retain(|(_, wide)| kept.contains(wide));
-    kept.extend(readers.into_iter().map(|(nest, _)| nest));
-    kept
-}
-
-/// A finite constant stays finite: a mask of `0 * -1e308` must not become NaN.
-fn narrow(value: f64) -> f32 {
-    if value.is_finite() { (value as f32).clamp(f32::MIN, f32::MAX) } else { value as f32 }
-}
-
-fn narrowed(nest: &Nest) -> Nest {
-    let mut nest = nest.clone();
-    for (term, element) in nest.terms.iter_mut().filter(|(_, element)| *element == Element::F64) {
-        *element = Element::F32;
-        if let Term::Constant(value) = term {
-            *value = Scalar::float(Element::F32, narrow(value.as_float()).into());
-        }
-    }
-    // Rebuilding drops the casts that now do nothing.
-    nest.rebuilt()
 }

@@ -13,7 +13,8 @@ use crate::mlir::{Attr, Builder, Op, Sizes, Ty, Value};
 /// Holds the types of the source function, which may be unsigned where ours are not.
 pub const SIGNATURE: &str = "tosac.signature";
 
-/// Says that the last arguments and results are variables, and which weight each starts as.
+/// Says that the last arguments and results are variables, and which weight each starts as. The one
+/// that keeps a failed assertion has the list of messages instead.
 pub const STATE: &str = "tosac.state";
 
 /// What the dynamic dimensions must satisfy: pairs of a size that must not be negative and a message.

@@ -1,17 +1,34 @@
 //! The operations of `arith` and `math` on values that kernels compute. A 16-bit float is held as
-//! an f32, and rounded only by a cast.
+//! an f32, and rounded after each operation.
 
 use super::elementwise::{absolute, divide, shift, to_int};
 use super::{computed, functions, widen};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
-use crate::graph::nest::TermId;
+use crate::graph::nest::{Term, TermId};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::mlir::{Affine, Attr, Op, Value, declared};
 
 /// Computes a result of the given type from the operands.
 type Formula = fn(&mut Body, &[TermId], Element) -> TermId;
+
+/// The operations whose result fits the type of their operands.
+const EXACT: [&str; 13] = [
+    "arith.negf",
+    "arith.select",
+    "arith.maximumf",
+    "arith.minimumf",
+    "arith.maxnumf",
+    "arith.minnumf",
+    "math.absf",
+    "math.copysign",
+    "math.floor",
+    "math.ceil",
+    "math.trunc",
+    "math.round",
+    "math.roundeven",
+];
 
 /// The operations that are not one scalar operation as they stand.
 fn formula(name: &str) -> Option<Formula> {
@@ -21,9 +38,9 @@ fn formula(name: &str) -> Option<Formula> {
             true => b.apply_as(ExtUI, x, to),
             false => b.convert(x[0], to),
         },
-        "arith.extf" | "arith.truncf" => |b, x, to| rounded(b, x[0], to),
-        "arith.sitofp" => |b, x, to| from_int(b, SIToFP, x[0], to),
-        "arith.uitofp" => |b, x, to| from_int(b, UIToFP, x[0], to),
+        "arith.extf" | "arith.truncf" => |b, x, to| b.convert(x[0], to),
+        "arith.sitofp" => |b, x, to| b.apply_as(SIToFP, x, computed(to)),
+        "arith.uitofp" => |b, x, to| b.apply_as(UIToFP, x, computed(to)),
         "arith.fptosi" => |b, x, to| {
             let whole = to_int(b, x[0], if to.bits() > 32 { to } else { Element::I32 });
             b.convert(whole, to)
@@ -65,17 +82,7 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
             "'{name}' that does not round to the nearest even"
         )));
     }
-    // These would turn the extra bits of a 16-bit float into another integer or truth.
-    let mut x = x.to_vec();
-    if matches!(
-        name.as_str(),
-        "arith.fptosi" | "arith.fptoui" | "arith.cmpf" | "math.isinf" | "math.isfinite"
-    ) {
-        let from = declared(op.operand(0).ty())?.element;
-        x.iter_mut().for_each(|value| *value = rounded(b, *value, from));
-    }
-    let x = &x[..];
-    Ok(match (formula(&name), ScalarOp::from_spelling(&name, None)) {
+    let value = match (formula(&name), ScalarOp::from_spelling(&name, None)) {
         (Some(formula), _) => formula(b, x, to),
         (_, Some(scalar)) => b.apply_as(scalar, x, computed(to)),
         _ if let Some(function) = functions::function(&name) => functions::apply(function, b, x),
@@ -85,7 +92,8 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         _ if name == "arith.cmpi" => compare_ints(b, op.get("predicate", Attr::int)?, x[0], x[1]),
         _ if name == "arith.cmpf" => compare_floats(b, op.get("predicate", Attr::int)?, x[0], x[1]),
         _ => return Err(Error::unsupported(format!("operation '{name}' here"))),
-    })
+    };
+    Ok(if to.is_half() && !EXACT.contains(&name.as_str()) { rounded(b, value, to) } else { value })
 }
 
 /// The least or `greatest` result of an affine map.
@@ -115,9 +123,14 @@ fn rounded(b: &mut Body, x: TermId, to: Element) -> TermId {
     widen(b, exact)
 }
 
-fn from_int(b: &mut Body, op: ScalarOp, x: TermId, to: Element) -> TermId {
-    let float = b.apply_as(op, &[x], computed(to));
-    rounded(b, float, to)
+/// The f32 that `x` was before it was rounded to 16 bits, if it was.
+pub fn unrounded(b: &Body, x: TermId) -> TermId {
+    let operand = |id: TermId, cast: ScalarOp| match b.term(id) {
+        Term::Apply { op, args } if *op == cast => Some(args[0]),
+        _ => None,
+    };
+    let before = operand(x, ExtF).and_then(|half| operand(half, TruncF));
+    before.filter(|&before| b.element(before) == b.element(x)).unwrap_or(x)
 }
 
 /// The upper half of 64 bits converts once it is moved down by 2^64.

@@ -1,6 +1,7 @@
 //! Loops and branches, of TOSA and of SCF. All become a `While` or an `If` on tensors.
 
 use super::Lowering;
+use super::assertions::asserts;
 use crate::error::{Error, Result};
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::{Block, Definition, Step, StepKind, TensorId, TensorType};
@@ -18,8 +19,7 @@ impl<'c> Lowering<'_, 'c> {
     pub(super) fn control_flow(&mut self) -> Result<Ids> {
         let (op, inputs, regions) = (self.op, self.inputs.clone(), self.op.blocks());
         let written = self.written_in(op);
-        let asserts = || op.descendants().iter().any(|inner| inner.is("cf.assert"));
-        if op.results().is_empty() && written.is_empty() && !asserts() {
+        if op.results().is_empty() && written.is_empty() && !asserts(op) {
             return Ok(Vec::new());
         }
         if op.is("scf.for") {
@@ -36,6 +36,7 @@ impl<'c> Lowering<'_, 'c> {
         if op.is("tosa.cond_if") || op.is("scf.if") {
             let (before, test) = (self.values_of(&written), self.condition(&inputs[..1])?);
             let mut blocks: Vec<Block> = Vec::new();
+            self.branches += 1;
             for region in [Some(first), second] {
                 self.assign(&written, &before);
                 blocks.push(self.scoped(&[], |l, _| {
@@ -51,6 +52,7 @@ impl<'c> Lowering<'_, 'c> {
                     l.yielded(&results, blocks.first().map_or(&results, |first| &first.results))
                 })?);
             }
+            self.branches -= 1;
             let results = self.fresh_like(&blocks[0].results);
             let results = self.push(StepKind::If, test, results, blocks);
             return Ok(self.assign(&written, &results));
@@ -58,38 +60,47 @@ impl<'c> Lowering<'_, 'c> {
 
         let second = second.expect("a loop has both regions");
         let forwarded = first.ops().last().map(|end| end.operands()).unwrap_or_default();
-        if op.is("tosa.while_loop") || forwarded[1..] == first.args() {
+        let (is_scf, variable) = (op.is("scf.while"), self.assertions.variable);
+        // The condition, and then what the body takes.
+        let test = |l: &mut Self, carried: &[TensorId]| {
+            let mut yielded = l.inline(first, carried)?;
+            let rest = if is_scf { yielded.split_off(1) } else { carried.to_vec() };
+            Ok([l.condition(&yielded)?, rest].concat())
+        };
+        let test_writes = first.ops().into_iter().any(asserts)
+            && written.iter().any(|&own| Some(own) == variable);
+        if !test_writes && (!is_scf || forwarded[1..] == first.args()) {
             let test = |l: &mut Self, carried: &[TensorId]| {
-                let mut yielded = l.inline(first, carried)?;
-                yielded.truncate(if op.is("scf.while") { 1 } else { usize::MAX });
-                Ok(yielded)
+                let holds = test(l, carried)?[0];
+                l.while_none_failed(holds)
             };
             return self.repeat(inputs, test, |l, carried| l.inline(second, carried));
         }
-        // This `scf.while` hands its body what the test computes, so the test moves to the body's
-        // end, and its outcome is carried.
-        let start = self.inline(first, &inputs)?;
+        // The test computes more than its outcome, so it moves to the body's end, and its outcome is
+        // carried.
+        let start = test(self, &inputs)?;
         let round = |l: &mut Self, carried: &[TensorId]| {
             let next = l.inline(second, &carried[1..])?;
-            l.inline(first, &next)
+            test(l, &next)
         };
-        Ok(self.repeat(start, |_, carried| Ok(vec![carried[0]]), round)?.split_off(1))
+        Ok(self.repeat(start, |l, carried| l.while_none_failed(carried[0]), round)?.split_off(1))
     }
 
     fn counted_loop(&mut self, op: Op<'c>, body: BlockRef<'c>, inputs: &[TensorId]) -> Result<Ids> {
         if op.attr("unsignedCmp").is_some() {
             return Err(Error::unsupported("an scf.for with unsigned bounds"));
         }
-        let (end, step) = (inputs[1], inputs[2]);
+        let (mut end, step) = (inputs[1], inputs[2]);
+        if inputs[..3].iter().any(|&id| self.size(id).is_none()) {
+            end = self.end_unless_failed(inputs[0], end)?;
+        }
         let apply = |l: &mut Self, op: ScalarOp, args: [TensorId; 2]| {
             l.map(&[], |l, b, at| {
                 let args = args.map(|id| l.load(b, id, at));
                 b.apply(op, &args)
             })
         };
-        let test = |l: &mut Self, carried: &[TensorId]| {
-            Ok(vec![apply(l, ScalarOp::GtI, [end, carried[0]])?])
-        };
+        let test = |l: &mut Self, carried: &[TensorId]| apply(l, ScalarOp::GtI, [end, carried[0]]);
         let round = |l: &mut Self, carried: &[TensorId]| {
             let values = l.inline(body, carried)?;
             Ok([vec![apply(l, ScalarOp::AddI, [carried[0], step])?], values].concat())
@@ -100,7 +111,7 @@ impl<'c> Lowering<'_, 'c> {
     fn repeat(
         &mut self,
         start: Ids,
-        test: impl FnOnce(&mut Self, &[TensorId]) -> Result<Ids>,
+        test: impl FnOnce(&mut Self, &[TensorId]) -> Result<TensorId>,
         round: impl FnOnce(&mut Self, &[TensorId]) -> Result<Ids>,
     ) -> Result<Ids> {
         let written = self.written_in(self.op);
@@ -109,7 +120,7 @@ impl<'c> Lowering<'_, 'c> {
             let carried = l.assign(&written, args);
             let outcome = test(l, &carried)?;
             match l.values_of(&written) == args[carried.len()..] {
-                true => l.condition(&outcome),
+                true => Ok(vec![outcome]),
                 false => Err(Error::unsupported("a write to a variable in a loop's condition")),
             }
         })?;

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::assertions::asserts;
 use super::dimensions::MISFIT;
 use super::region::Region;
-use super::{Lowering, by_type, computed, widen};
+use super::{Lowering, arithmetic, by_type, computed, widen};
 use crate::error::{Error, Result};
 use crate::graph::TensorId;
 use crate::graph::body::Body;
@@ -13,7 +14,7 @@ use crate::graph::nest::{Reduction, TermId};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
-use crate::mlir::{Attr, BlockRef, Value};
+use crate::mlir::{Attr, BlockRef, Op, Value};
 
 pub fn structured(l: &mut Lowering) -> Result<Vec<TensorId>> {
     let unsupported = || Error::unsupported(format!("this form of '{}'", l.op.name()));
@@ -39,6 +40,7 @@ pub fn structured(l: &mut Lowering) -> Result<Vec<TensorId>> {
 
     let (block, first) = (l.op.blocks()[0], l.inputs.len() - l.op.results().len());
     let operation = Operation::new(block, &at, first);
+    l.check(&extents, |l, b, loops| Ok(operation.run(l, b, loops)?.failures))?;
     let mut results = Vec::new();
     for (number, kept) in plain[first..].iter().enumerate() {
         let start = l.inputs[first + number];
@@ -62,6 +64,10 @@ pub fn structured(l: &mut Lowering) -> Result<Vec<TensorId>> {
         }
         let reduced: Vec<usize> =
             (0..count).filter(|axis| !distinct.contains(axis) && extents[*axis] != 1).collect();
+        if let Some(op) = operation.asserts_of_running().filter(|_| !reduced.is_empty()) {
+            let what = "an assertion about the running value of a reduction";
+            return Err(Error::unsupported(what).or_at(op.place()));
+        }
         let (window, kept) = (reduced.iter().map(|&axis| extents[axis]).collect(), kept.clone());
         let output =
             Output { operation: &operation, number, start, shape, window, count, kept, reduced };
@@ -86,6 +92,26 @@ impl<'a, 'c> Operation<'a, 'c> {
         let running = dependents(block, block.args().into_iter().skip(first).collect());
         let yielded = block.ops().last().map(|end| end.operands()).unwrap_or_default();
         Operation { block, at, first, yielded, running }
+    }
+
+    /// Runs the region at a point of the loops.
+    fn run<'r, 'l>(
+        &self,
+        l: &'r Lowering<'l, 'c>,
+        b: &'r mut Body,
+        loops: &'r [Index],
+    ) -> Result<Region<'r, 'l, 'c>> {
+        let mut region = Region::new(l, b, loops);
+        for ((arg, &id), map) in self.block.args().into_iter().zip(&l.inputs).zip(self.at) {
+            let element = l.load(region.body, id, &compose(map, loops));
+            region.set(arg, element);
+        }
+        region.run(self.block)?;
+        Ok(region)
+    }
+
+    fn asserts_of_running(&self) -> Option<Op<'c>> {
+        self.block.ops().into_iter().find(|&op| asserts(op) && uses_any(op, &self.running))
     }
 
     /// What output `number` holds so far.
@@ -158,12 +184,16 @@ impl<'a, 'c> Operation<'a, 'c> {
 /// These values of a block, and all that are computed from them.
 fn dependents<'c>(block: BlockRef<'c>, mut found: HashSet<Value<'c>>) -> HashSet<Value<'c>> {
     for op in block.ops() {
-        let inner = op.descendants().into_iter().chain([op]);
-        if inner.flat_map(|op| op.operands()).any(|value| found.contains(&value)) {
+        if uses_any(op, &found) {
             found.extend(op.results());
         }
     }
     found
+}
+
+fn uses_any<'c>(op: Op<'c>, values: &HashSet<Value<'c>>) -> bool {
+    let inner = op.descendants().into_iter().chain([op]);
+    inner.flat_map(|op| op.operands()).any(|value| values.contains(&value))
 }
 
 struct Output<'a, 'c> {
@@ -214,7 +244,13 @@ impl<'c> Output<'_, 'c> {
                     "a reduction that is neither an argmax nor one associative operation",
                 )
             })?;
-        let combined = self.reduce(l, combiner, |l, b, loops| self.value(l, b, loops, value))?;
+        // A sum of products is accumulated in f32 with fused multiply-add, as on tensor cores.
+        let is_fused =
+            combiner == AddF && value.defining_op().is_some_and(|op| op.is("arith.mulf"));
+        let combined = self.reduce(l, combiner, |l, b, loops| {
+            let term = self.value(l, b, loops, value)?;
+            Ok(if is_fused { arithmetic::unrounded(b, term) } else { term })
+        })?;
         if l.tensors().try_nest(self.start).and_then(|nest| nest.as_splat()) == Some(identity) {
             return Ok(combined);
         }
@@ -249,14 +285,7 @@ impl<'c> Output<'_, 'c> {
         for (axis, index) in axes.zip(at) {
             axis.into_iter().for_each(|axis| loops[axis] = index.clone());
         }
-        let (Operation { block, at: maps, .. }, mut region) =
-            (self.operation, Region::new(l, b, &loops));
-        for ((arg, &id), map) in block.args().into_iter().zip(&l.inputs).zip(*maps) {
-            let element = l.load(region.body, id, &compose(map, &loops));
-            region.set(arg, element);
-        }
-        region.run(*block)?;
-        region.term(wanted)
+        self.operation.run(l, b, &loops)?.term(wanted)
     }
 
     /// The number of a point within the window.

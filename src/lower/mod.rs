@@ -2,6 +2,7 @@
 //! Upstream's lowerings, folders and shape inference are not used; several give wrong values.
 
 mod arithmetic;
+mod assertions;
 mod contraction;
 mod control;
 mod dimensions;
@@ -20,7 +21,7 @@ mod symbolic;
 mod tensor;
 mod variables;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
 
@@ -35,6 +36,7 @@ use crate::graph::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
 use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
+use assertions::Assertions;
 pub use control::OPERATIONS as CONTROL_FLOW;
 use dimensions::{Demands, MISFIT};
 use variables::Variable;
@@ -118,14 +120,16 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let declarations = module.children_named("tosa.variable");
     let fixed = dimensions::fixed_by(session.options, &source.args());
     let mut known = fixed.map_err(|error| error.or_at(function.place()))?;
-    // Dimensions that turn out to be equal share a symbol from the start of the next attempt.
+    let mut asserted = HashSet::new();
+    // Dimensions that turn out to be equal share a symbol from the start of the next attempt, and
+    // loops carry the outcome of the assertions that turn out to be in them.
     let (lowering, body) = loop {
-        let mut lowering = Lowering::new(session, function, known.clone());
+        let mut lowering = Lowering::new(session, function, known.clone(), asserted.clone());
         let body = lowering.function(source, &declarations);
-        if lowering.demands.known == known {
+        if lowering.demands.known == known && lowering.assertions.conditions == asserted {
             break (lowering, body.map_err(|error| error.or_at(function.place()))?);
         }
-        known = lowering.demands.known;
+        (known, asserted) = (lowering.demands.known, lowering.assertions.conditions);
     };
     let tensors = lowering.reader.tensors;
 
@@ -145,8 +149,12 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     if !lowering.variables.is_empty() {
         let initial =
             |variable: &Variable| variable.initial.as_ref().map_or(b.unit(), |name| b.string(name));
-        function
-            .set_attr(STATE, b.list(&lowering.variables.iter().map(initial).collect::<Vec<_>>()));
+        let mut state: Vec<_> = lowering.variables.iter().map(initial).collect();
+        if let Some(variable) = lowering.assertions.variable {
+            let messages = lowering.assertions.messages.iter().map(|message| b.string(message));
+            state[variable] = b.list(&messages.collect::<Vec<_>>());
+        }
+        function.set_attr(STATE, b.list(&state));
     }
     replace_entry(b, module, function, Graph { tensors, body });
     declarations.into_iter().for_each(Op::erase);
@@ -159,9 +167,14 @@ struct Lowering<'a, 'c> {
     session: &'a Session<'c>,
     variables: Vec<Variable>,
     demands: Demands,
+    assertions: Assertions<'c>,
+    /// How many branches the current operation is in.
+    branches: usize,
     shapes: HashMap<Value<'c>, Vec<Size>>,
     /// The elements of the integer tensors that are known to depend on shapes alone.
     sizes: HashMap<TensorId, Vec<Size>>,
+    /// Those among them whose values may differ from their sizes, which do not wrap.
+    wrapping: HashSet<TensorId>,
     op: Op<'c>,
     /// The operation's operands, but for those of shape type.
     inputs: Vec<TensorId>,
@@ -170,14 +183,22 @@ struct Lowering<'a, 'c> {
 }
 
 impl<'a, 'c> Lowering<'a, 'c> {
-    fn new(session: &'a Session<'c>, function: Op<'c>, known: BTreeMap<Factor, Size>) -> Self {
+    fn new(
+        session: &'a Session<'c>,
+        function: Op<'c>,
+        known: BTreeMap<Factor, Size>,
+        conditions: HashSet<Value<'c>>,
+    ) -> Self {
         Lowering {
             reader: Reader::default(),
             session,
             variables: Vec::new(),
             demands: Demands::knowing(known),
+            assertions: Assertions { conditions, ..Assertions::default() },
+            branches: 0,
             shapes: HashMap::new(),
             sizes: HashMap::new(),
+            wrapping: HashSet::new(),
             op: function,
             inputs: Vec::new(),
             origins: Vec::new(),
@@ -189,6 +210,15 @@ impl<'a, 'c> Lowering<'a, 'c> {
     fn function(&mut self, source: BlockRef<'c>, variables: &[Op<'c>]) -> Result<Block> {
         for &op in variables {
             self.declare_variable(op).map_err(|error| error.or_at(op.place()))?;
+        }
+        if !self.assertions.conditions.is_empty() {
+            self.assertions.variable = Some(self.variables.len());
+            self.add_variable(
+                None,
+                TensorType { element: Element::I32, shape: Vec::new() },
+                None,
+                0,
+            );
         }
         let args = source.args().into_iter().enumerate().map(|(i, arg)| self.argument(i, arg));
         let mut args: Vec<TensorId> = args.collect::<Result<_>>()?;
@@ -262,9 +292,32 @@ impl<'a, 'c> Lowering<'a, 'c> {
             {
                 return Err(Error::unsupported(format!("'{name}' on unsigned integers")));
             }
-            vec![rule(self)?]
+            let result = rule(self)?;
+            vec![self.wrapped_if_i48(result)?]
         };
         self.bind(&op.results(), &results)
+    }
+
+    /// An i48 is held in an i64, so what may outgrow it is wrapped.
+    fn wrapped_if_i48(&mut self, result: TensorId) -> Result<TensorId> {
+        if !declared(self.op.result().ty()).is_ok_and(|ty| ty.element == Element::I48) {
+            return Ok(result);
+        }
+        match self.name().as_str() {
+            "clz" | "logical_right_shift" => {
+                Err(Error::unsupported(format!("'{}' on i48", self.op.name())))
+            }
+            "abs" | "add" | "cast" | "conv2d" | "conv3d" | "depthwise_conv2d" | "intdiv"
+            | "logical_left_shift" | "matmul" | "mul" | "negate" | "reduce_product"
+            | "reduce_sum" | "sub" | "transpose_conv2d" => {
+                self.map(&self.shape(result), |l, b, at| {
+                    let value = l.load(b, result, at);
+                    let raised = b.apply_number(ScalarOp::Shl, value, 16);
+                    b.apply_number(ScalarOp::ShrSI, raised, 16)
+                })
+            }
+            _ => Ok(result),
+        }
     }
 
     /// The operation's name without `tosa.`.

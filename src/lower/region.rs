@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::assertions::Failure;
 use super::{Lowering, arithmetic, symbolic, widen};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
@@ -29,11 +30,13 @@ pub struct Region<'a, 'l, 'c> {
     /// What `linalg.index` gives.
     loops: &'a [Index],
     known: HashMap<Value<'c>, Known>,
+    /// One for each assertion that has run.
+    pub failures: Vec<Failure<'c>>,
 }
 
 impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
     pub fn new(l: &'a Lowering<'l, 'c>, body: &'a mut Body, loops: &'a [Index]) -> Self {
-        Region { l, body, loops, known: HashMap::new() }
+        Region { l, body, loops, known: HashMap::new(), failures: Vec::new() }
     }
 
     pub fn set(&mut self, value: Value<'c>, term: TermId) {
@@ -89,8 +92,13 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
     fn operation(&mut self, op: Op<'c>) -> Result<()> {
         let operands = op.operands();
         match op.name().as_str() {
-            // A kernel cannot stop. torch-mlir asserts that indices are in range, and we clamp them.
-            "cf.assert" => {}
+            "cf.assert" => {
+                let Known { term, index } = self.get(operands[0])?;
+                if index != Some(1.into()) {
+                    let fails = self.body.apply_number(ScalarOp::Xor, term, 1);
+                    self.failures.push(Failure { assertion: op, fails });
+                }
+            }
             "arith.constant" if let Some(value) = op.attr("value").and_then(Attr::scalar) => {
                 let term = self.body.constant(value);
                 self.set(op.result(), term);
@@ -122,8 +130,15 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
             // No load leaves its tensor and nothing traps, so both sides may run.
             "scf.if" => {
                 let test = self.term(operands[0])?;
-                let sides: Vec<_> =
-                    op.blocks().into_iter().map(|side| self.run(side)).collect::<Result<_>>()?;
+                let (mut sides, opposite) =
+                    (Vec::new(), self.body.apply_number(ScalarOp::Xor, test, 1));
+                for (side, is_taken) in op.blocks().into_iter().zip([test, opposite]) {
+                    let earlier = self.failures.len();
+                    sides.push(self.run(side)?);
+                    for Failure { fails, .. } in &mut self.failures[earlier..] {
+                        *fails = self.body.apply(ScalarOp::And, &[*fails, is_taken]);
+                    }
+                }
                 for (i, result) in op.results().into_iter().enumerate() {
                     let choices = [test, self.term(sides[0][i])?, self.term(sides[1][i])?];
                     let term = self.body.apply(ScalarOp::Select, &choices);

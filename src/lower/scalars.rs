@@ -9,7 +9,6 @@ use crate::graph::nest::TermId;
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
 use crate::graph::size::Size;
 use crate::graph::{Definition, TensorId};
-use crate::mlir::Attr;
 use crate::weights::LITERAL_LIMIT;
 
 pub fn rule(name: &str) -> Option<Rule> {
@@ -27,10 +26,15 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
         };
     }
     let known: Option<Vec<Index>> = l.inputs.iter().map(|&id| Some(l.size(id)?.into())).collect();
-    if let Some(size) = known.and_then(|known| symbolic::apply(l.op, &known)?.as_size()) {
+    let size = known.and_then(|known| symbolic::apply(l.op, &known)?.as_size());
+    let is_exact = |id: &TensorId| {
+        !l.wrapping.contains(id)
+            && l.size(*id).is_some_and(|size| size.is_fixed() || !symbolic::may_wrap(size))
+    };
+    if let Some(size) = size.filter(|_| l.inputs.iter().all(is_exact)) {
         return l.of_size(size);
     }
-    l.try_nest(&shape, None, |l, b, at| {
+    let id = l.try_nest(&shape, None, |l, b, at| {
         let mut load = |&id: &TensorId| {
             let value = l.broadcast(b, id, at);
             widen(b, value)
@@ -38,7 +42,13 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
         let x: Vec<TermId> = l.inputs.iter().map(&mut load).collect();
         let value = arithmetic::apply(b, l.op, &x)?;
         Ok(b.convert(value, element))
-    })
+    })?;
+    // It still serves as a dimension, since no tensor is big enough for its sizes to wrap.
+    if let Some(size) = size {
+        l.sizes.insert(id, vec![size]);
+        l.wrapping.insert(id);
+    }
+    Ok(id)
 }
 
 /// A size as an i64. Only its factors pass through the kernel's 32-bit parameters.
@@ -96,24 +106,5 @@ impl Lowering<'_, '_> {
         })?;
         self.sizes.insert(id, vec![size]);
         Ok(id)
-    }
-
-    /// A `cf.assert` about shapes is checked before the program runs.
-    pub(super) fn assertion(&mut self) -> Result<()> {
-        let message = self.op.get("msg", Attr::string)?;
-        let holds = self.size(self.inputs[0]);
-        let holds =
-            holds.ok_or_else(|| Error::unsupported("an assertion about a tensor's values"))?;
-        let is_equality = |op: &crate::mlir::Op| {
-            op.is("arith.cmpi") && op.attr("predicate").and_then(Attr::int) == Some(0)
-        };
-        let sides = self.op.operand(0).defining_op().filter(is_equality).and_then(|test| {
-            let side = |side: usize| self.size(self.reader.id(test.operand(side)).ok()?);
-            side(0).zip(side(1))
-        });
-        match sides {
-            Some((a, b)) => self.same(a, b, &message).map(drop),
-            None => self.demand(holds - 1, &message),
-        }
     }
 }

@@ -69,6 +69,17 @@ fn is_moderate(index: &Index) -> bool {
     index.size() <= SIZE_LIMIT && index.sizes().iter().chain([&low, &high]).all(is_small)
 }
 
+/// Whether an i64 may wrap before it reaches this size. A product of distinct dimensions counts
+/// elements, and so fits 31 bits.
+pub fn may_wrap(size: Size) -> bool {
+    size.terms().iter().any(|(factors, scale)| {
+        let leaves: Vec<Factor> =
+            factors.iter().flat_map(|&factor| Size::from(factor).leaves()).collect();
+        let times = |leaf: &Factor| leaves.iter().filter(|other| *other == leaf).count() as u32;
+        31 * leaves.iter().map(times).max().unwrap_or(0) + scale.unsigned_abs().ilog2() >= 62
+    })
+}
+
 fn binary(name: &str, a: &Index, b: &Index) -> Option<Index> {
     let divisor = || b.as_size().filter(|by| by.is_at_least(1)).map(Size::extent);
     let power = || b.as_constant().filter(|bits| (0..20).contains(bits)).map(|bits| 1 << bits);

@@ -1,5 +1,6 @@
 //! The `tensor` dialect.
 
+use super::assertions::Failure;
 use super::layout::{concat, joined, reshaped};
 use super::region::Region;
 use super::{Lowering, Rule};
@@ -8,6 +9,7 @@ use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{TermId, inside};
+use crate::graph::scalar::Element;
 use crate::graph::size::Size;
 use crate::mlir::{Attr, declared};
 
@@ -28,7 +30,8 @@ pub fn rule(name: &str) -> Option<Rule> {
         },
         "generate" => |l| {
             let shape = result_shape(l, 0)?;
-            l.try_nest(&shape, None, generated)
+            l.check(&shape, |l, b, at| Ok(generated(l, b, at)?.1))?;
+            l.try_nest(&shape, None, |l, b, at| Ok(generated(l, b, at)?.0))
         },
         "from_elements" => from_elements,
         "extract" => extract,
@@ -123,13 +126,17 @@ fn dimension(l: &mut Lowering) -> Result<TensorId> {
     l.of_size(size.ok_or_else(|| l.invalid("no such axis"))?)
 }
 
-/// What the operation's region yields for the index `at`.
-fn generated(l: &Lowering, b: &mut Body, at: &[Index]) -> Result<TermId> {
+/// What the operation's region yields for the index `at`, and how its assertions fail there.
+fn generated<'c>(
+    l: &Lowering<'_, 'c>,
+    b: &mut Body,
+    at: &[Index],
+) -> Result<(TermId, Vec<Failure<'c>>)> {
     let (block, mut region) = (l.op.blocks()[0], Region::new(l, b, &[]));
     block.args().into_iter().zip(at).for_each(|(arg, index)| region.set_index(arg, index.clone()));
     let yielded = region.run(block)?;
-    let value = region.term(yielded[0])?;
-    Ok(b.convert(value, l.result_element()?))
+    let (value, failures) = (region.term(yielded[0])?, region.failures);
+    Ok((b.convert(value, l.result_element()?), failures))
 }
 
 fn from_elements(l: &mut Lowering) -> Result<TensorId> {
@@ -171,10 +178,20 @@ fn pad(l: &mut Lowering) -> Result<TensorId> {
     let ([low, high], old) = (mixed(l, 1, ["static_low", "static_high"])?, l.shape(l.inputs[0]));
     let (low, high) = (sizes(l, &low)?, sizes(l, &high)?);
     let shape = l.extents((0..old.len()).map(|axis| low[axis] + old[axis] + high[axis]))?;
+    let source = |at: &[Index]| -> Vec<Index> {
+        at.iter().zip(&low).map(|(index, &low)| index - low).collect()
+    };
+    // The region runs only for the padding.
+    l.check(&shape, |l, b, at| {
+        let ((_, mut failures), never) = (generated(l, b, at)?, b.number(Element::I1, 0));
+        for Failure { fails, .. } in &mut failures {
+            *fails = b.choose(inside(&source(at), &old), never, *fails);
+        }
+        Ok(failures)
+    })?;
     l.try_nest(&shape, None, |l, b, at| {
-        let source: Vec<Index> = at.iter().zip(low).map(|(index, low)| index - low).collect();
-        let (value, fill) = (l.load(b, l.inputs[0], &source), generated(l, b, at)?);
-        Ok(b.choose(inside(&source, &old), value, fill))
+        let (value, (fill, _)) = (l.load(b, l.inputs[0], &source(at)), generated(l, b, at)?);
+        Ok(b.choose(inside(&source(at), &old), value, fill))
     })
 }
 

@@ -16,7 +16,8 @@ pub const OPERATIONS: [&str; 3] = ["tosa.variable", "tosa.variable_read", "tosa.
 const SPLAT_BYTES_LIMIT: i64 = 1 << 28;
 
 pub struct Variable {
-    name: String,
+    /// The one that keeps a failed assertion has none.
+    name: Option<String>,
     pub argument: TensorId,
     pub current: TensorId,
     /// The weight that it starts as; zeros if there is none.
@@ -56,15 +57,19 @@ impl<'c> Lowering<'_, 'c> {
         }
         let ty = TensorType { element: element.signless(), ..declared };
         let initial = data.map(|data| self.session.weights.borrow_mut().intern(&ty, data));
-        let argument = self.reader.tensors.add(ty, Definition::Given, Vec::new());
-        self.variables.push(Variable {
-            name: op.symbol(),
-            argument,
-            current: argument,
-            initial,
-            splat_bytes,
-        });
+        self.add_variable(Some(op.symbol()), ty, initial, splat_bytes);
         Ok(())
+    }
+
+    pub(super) fn add_variable(
+        &mut self,
+        name: Option<String>,
+        ty: TensorType,
+        initial: Option<String>,
+        splat_bytes: i64,
+    ) {
+        let argument = self.reader.tensors.add(ty, Definition::Given, Vec::new());
+        self.variables.push(Variable { name, argument, current: argument, initial, splat_bytes });
     }
 
     /// Lowers a read or a write, and returns its results.
@@ -82,16 +87,19 @@ impl<'c> Lowering<'_, 'c> {
 
     fn variable_of(&self, access: Op) -> Option<usize> {
         let name = access.attr("name")?.string()?;
-        self.variables.iter().position(|variable| variable.name == name)
+        self.variables.iter().position(|variable| variable.name.as_ref() == Some(&name))
     }
 
     /// The positions of the variables that are written somewhere inside `op`.
-    pub(super) fn written_in(&self, op: Op) -> Vec<usize> {
+    pub(super) fn written_in(&self, op: Op<'c>) -> Vec<usize> {
         if self.variables.is_empty() {
             return Vec::new();
         }
-        let writes = op.descendants().into_iter().filter(|inner| inner.is("tosa.variable_write"));
-        let mut written: Vec<usize> = writes.filter_map(|write| self.variable_of(write)).collect();
+        let target = |inner: Op<'c>| match inner.is("tosa.variable_write") {
+            true => self.variable_of(inner),
+            false => self.assertions.variable.filter(|_| self.is_checked_on_device(inner)),
+        };
+        let mut written: Vec<usize> = op.descendants().into_iter().filter_map(target).collect();
         written.sort_unstable();
         written.dedup();
         written

@@ -55,8 +55,9 @@ pub fn read<'c>(
         .or_at(op.place()));
     }
     let variable = |(initial, &buffer): (&Attr, &Value)| {
+        let messages = initial.list().unwrap_or_default().into_iter().map(Attr::string);
         let initial = initial.string().and_then(|name| host.weights.get(&name).copied());
-        Some(State { bytes: bytes(buffer)?, initial })
+        Some(State { bytes: bytes(buffer)?, initial, assertions: messages.collect::<Option<_>>()? })
     };
     let requirement = |(holds, otherwise): (size::Size, String)| Requirement {
         holds: holds.expression(),

@@ -48,7 +48,9 @@ static void answer(MODEL(model)* model, API(Stream_t) stream, std::index_sequenc
     return MODEL(run)(model, (char*)tensors[Tensor] + offset..., dimensions[Dimension]..., stream);
   };
   require(run(4) == API(ErrorInvalidValue), "it took tensors that are not aligned");
-  require(run(0) == API(Success), "the call failed");
+  const API(Error_t) result = run(0);
+  require(result != API(ErrorAssert), MODEL(failure)(model));
+  require(result == API(Success), "the call failed");
   API(StreamSynchronize)(stream);
 
   for (int i = 0; i < OUTPUTS; ++i) {

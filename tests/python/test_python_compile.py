@@ -111,12 +111,7 @@ def test_a_compiler_that_dies_raises_its_last_words(ending, words, tmp_path, mon
 
 
 def test_notes_are_kept_and_nothing_is_printed(capfd):
-    text = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
-      %wide = tosa.cast %x : (tensor<2xf32>) -> tensor<2xf64>
-      %grown = tosa.exp %wide : (tensor<2xf64>) -> tensor<2xf64>
-      %y = tosa.cast %grown : (tensor<2xf64>) -> tensor<2xf32>
-      return %y : tensor<2xf32>
-    }"""
+    text = (ROOT / "tests/programs/variance_in_f64.mlir").read_text()
     for _ in ("compiled", "cached"):
         (note,) = tosac.compile(text, device="sim").notes
         assert note.kind == "note" and "f64" in note.message

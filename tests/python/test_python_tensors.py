@@ -124,3 +124,15 @@ def test_a_wrong_argument_is_named(arguments, words):
     with pytest.raises(tosac.Error, match=words) as raised:
         compiled(SUBTRACT)(*arguments)
     assert raised.value.kind == "argument"
+
+
+def test_a_failed_assertion_fails_only_its_own_call():
+    text = """func.func @main(%holds: i1) -> i1 {
+      cf.assert %holds, "it is false"
+      return %holds : i1
+    }"""
+    program = tosac.compile(text, device="sim")
+    with pytest.raises(tosac.Error, match="line 2, column 7 failed: it is false") as failure:
+        program(np.False_)
+    assert failure.value.kind == "argument"
+    assert program(np.True_) == (True,)

@@ -47,6 +47,10 @@ pub(crate) fn memory(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> 
         let bytes = state.bytes.as_fixed();
         require!(bytes.is_some(), "variable {index} has no fixed size");
         require!(
+            state.assertions.is_empty() || bytes == Some(4),
+            "variable {index} has assertions, but is no i32"
+        );
+        require!(
             state.initial.is_none_or(|weight| weights.get(weight).copied() == bytes),
             "variable {index} starts as no weight of its size"
         );

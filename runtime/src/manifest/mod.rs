@@ -83,6 +83,10 @@ pub struct State {
     pub bytes: Size,
     /// The weight that it starts as when the program is loaded; zeros if there is none.
     pub initial: Option<usize>,
+    /// If there are any, it is an `i32`: 0, or the number from 1 of the first assertion that failed.
+    /// The host then fails the call with that message, and sets it to 0 again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub assertions: Vec<String>,
 }
 
 /// An element type. Tensors are dense, row-major and little-endian; an `i1` is a byte, 0 or 1.

@@ -48,9 +48,9 @@ impl Program {
     /// `outputs`. [`Manifest::output_types`] says what those must be.
     ///
     /// A dense tensor at a multiple of 16 bytes is used in place, and any other is copied on the GPU.
-    /// The host waits only for the conditions of loops and branches, and to grow a buffer. Each call
-    /// may use another stream, and starts when the one before it has ended. An output may overlap
-    /// an input.
+    /// The host waits only for the conditions of loops and branches, for the outcome of assertions
+    /// about values, and to grow a buffer. Each call may use another stream, and starts when the one
+    /// before it has ended. An output may overlap an input.
     ///
     /// # Safety
     ///
@@ -201,12 +201,14 @@ impl Program {
             };
             filled.map_err(|error| error.context(name))?;
         }
-        self.plan.call(&mut *self.queue)?;
+        self.call()?;
         for &(view, own) in staged_outputs.iter().filter(|(view, _)| view.is_on_gpu) {
             copy_on_gpu(&mut *self.queue, own, view, Direction::Scatter)?;
         }
         if !host_data.is_empty() || !inputs.iter().chain(outputs).any(|view| view.is_on_gpu) {
-            self.queue.read_outputs(&mut host_data)?;
+            self.read_results(&mut host_data)?;
+        } else if !is_capturing {
+            self.check_assertions()?;
         }
         for (view, (_, data)) in host_views.into_iter().zip(host_data) {
             // SAFETY: the caller vouches for the memory, and the inputs have been read.

@@ -1,5 +1,6 @@
 //! A loaded program: its device memory, and calls of it.
 
+mod assertions;
 #[allow(unsafe_code)]
 mod borrowed;
 #[allow(unsafe_code)]
@@ -123,7 +124,7 @@ impl Program {
     /// Calls the program with `inputs` in argument order, and returns its results.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
         self.upload(inputs)?;
-        self.plan.call(&mut *self.queue)?;
+        self.call()?;
         self.download()
     }
 
@@ -145,7 +146,8 @@ impl Program {
         runs: usize,
     ) -> Result<Vec<Duration>, Error> {
         self.warm_up(inputs, warmup)?;
-        self.queue.time(runs, &|queue| self.plan.call(queue))
+        let times = self.queue.time(runs, &|queue| self.plan.call(queue))?;
+        self.check_assertions().map(|()| times)
     }
 
     /// Like [`bench`](Self::bench), but each timed call finds none of its data in the GPU's L2 cache.
@@ -171,12 +173,13 @@ impl Program {
             queue.copy(from, to).and_then(|()| queue.submit())?;
             queue.time(1, &|queue| plan.call(queue)).map(|time| times.extend(time))
         });
-        timed.and(queue.free(buffer)).map(|()| times)
+        timed.and(queue.free(buffer))?;
+        self.check_assertions().map(|()| times)
     }
 
     fn warm_up(&mut self, inputs: &[Tensor], calls: usize) -> Result<(), Error> {
         self.upload(inputs)?;
-        (0..calls).try_for_each(|_| self.plan.call(&mut *self.queue))
+        (0..calls).try_for_each(|_| self.call())
     }
 
     pub(crate) fn wait(&mut self) -> Result<(), Error> {
@@ -258,7 +261,8 @@ impl Program {
             let data = zeros(bytes(ty)).map_err(|error| error.context(Buffer::Output(index)))?;
             outputs.push((Span { bytes: bytes(ty), ..span }, data));
         }
-        self.queue.read_outputs(&mut outputs)?;
+        self.read_results(&mut outputs)?;
+        let types = &self.plan.manifest.outputs;
         let tensor = |(index, ((_, data), ty)): (usize, (_, &TensorType))| {
             Tensor::new(ty.element, ty.shape.iter().map(fixed).collect(), data).map_err(|error| {
                 Error::new(ErrorKind::Fault, error.to_string()).context(Buffer::Output(index))

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::thread;
 
 use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
-use tosac_runtime::manifest::{Buffer, Size, State};
+use tosac_runtime::manifest::{Buffer, Size, State, Step};
 use tosac_runtime::{Device, DeviceTensor, ElementType, Error, ErrorKind, Program};
 
 use crate::dlpack::{Strided, check_layouts, passing};
@@ -68,7 +68,8 @@ fn add_calls() -> Parts {
     let total = || at(Buffer::State(0), 0);
     let sum = launch(0, vec![input(), total(), output()]);
     let mut parts = with_program(vec![add_one(total(), slot(0)), copy(slot(0), total()), sum]);
-    parts.manifest.state = vec![State { bytes: Size::Fixed(BYTES), initial: None }];
+    parts.manifest.state =
+        vec![State { bytes: Size::Fixed(BYTES), initial: None, assertions: Vec::new() }];
     parts
 }
 
@@ -207,6 +208,23 @@ fn a_call_can_be_captured(it: &Framework) {
     it.expect(to, stream, 3.);
 }
 
+fn a_failed_assertion_shows_in_its_call_or_after_its_replay(it: &Framework) {
+    // The input's first word is the number of the assertion that fails.
+    let fail = Step::Copy { from: input(), to: at(Buffer::State(0), 0), bytes: Size::Fixed(4) };
+    let mut parts = with_program(vec![fail, copy(input(), output())]);
+    let assertions = vec!["the first".into(), "the second".into()];
+    parts.manifest.state = vec![State { bytes: Size::Fixed(4), initial: None, assertions }];
+    let (mut program, to, stream) = (it.load(parts), it.vector(7.), it.stream());
+    let failing = it.upload(&2u32.to_le_bytes().repeat(LENGTH as usize));
+    assert_error(run(&mut program, failing, to, stream), ErrorKind::Tensor, "the second");
+    run(&mut program, it.vector(0.), to, stream).unwrap();
+    it.expect(to, stream, 0.);
+    it.capture(stream, || run(&mut program, failing, to, stream).unwrap(), || {});
+    it.wait(stream);
+    // No call is made, which in this program would overwrite the number.
+    assert_error(program.bench(&[counting_from(0.)], 0, 0), ErrorKind::Tensor, "the second");
+}
+
 fn what_cannot_be_captured_is_refused_and_spoils_no_capture(it: &Framework) {
     let [mut plain, mut waiting, mut cold] =
         [add_two(), count_to_ten(), passing(ElementType::F32)].map(|parts| it.load(parts));
@@ -290,6 +308,7 @@ fn check_streams(device: Device) {
         a_tensor_on_another_gpu_is_named,
         allocated_results_outlive_their_program_and_their_readers,
         a_call_can_be_captured,
+        a_failed_assertion_shows_in_its_call_or_after_its_replay,
         what_cannot_be_captured_is_refused_and_spoils_no_capture,
         nothing_that_comes_and_goes_spoils_anothers_capture,
     ] {

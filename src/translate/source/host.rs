@@ -49,7 +49,7 @@ pub fn write(
         (host.section(|host| host.checks(&dimensions))?, host.section(Host::shapes)?);
     let (load, run) = (
         host.section(|host| host.load(weights))?,
-        host.section(|host| host.steps(1, &manifest.program))?,
+        host.section(|host| host.steps(1, &manifest.program).map(|()| host.assertions()))?,
     );
     let registers = host.registers.iter().map(|register| format!("  long long r{register} = 0;\n"));
     let fills = [
@@ -99,6 +99,10 @@ fn without_unused(text: &str) -> String {
         }
     }
     kept
+}
+
+fn quoted(message: &str) -> String {
+    format!("\"{}\"", comment(message).replace('"', "\\\""))
 }
 
 fn describe(ty: &TensorType) -> String {
@@ -157,8 +161,7 @@ impl Host<'_> {
     fn checks(&mut self, dimensions: &[String]) -> Result<()> {
         let mut check = |test: String, message: String| {
             self.printer.line(1, &format!("if ({test})"));
-            self.printer.text +=
-                &format!("    return \"{}\";\n", comment(&message).replace('"', "\\\""));
+            self.printer.text += &format!("    return {};\n", quoted(&message));
         };
         for name in dimensions {
             check(format!("{name} < 1 || {name} > INT_MAX"), format!("{name} is out of range"));
@@ -213,6 +216,24 @@ impl Host<'_> {
         }
         lines.iter().for_each(|line| self.printer.line(1, line));
         Ok(())
+    }
+
+    /// Ends a call by asking whether an assertion failed.
+    fn assertions(&mut self) {
+        let Manifest { weights, state, .. } = self.manifest;
+        for (number, variable) in (weights.len()..).zip(state) {
+            if variable.assertions.is_empty() {
+                continue;
+            }
+            self.printer.line(1, "static const char* const messages[] = {");
+            for message in &variable.assertions {
+                self.printer.text += &format!("      {},\n", quoted(message));
+            }
+            self.printer.line(1, "};");
+            let read =
+                format!("TRY(read_failure(model, model->buffers[{number}], messages, stream));");
+            self.printer.line(1, &read);
+        }
     }
 
     fn place(&self, operand: &Operand) -> Result<String> {

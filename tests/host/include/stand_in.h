@@ -8,7 +8,8 @@
 
 #include "threads.h"
 
-enum API(Error_t) { API(Success), API(ErrorInvalidValue) };
+enum API(Error_t) { API(Success), API(ErrorInvalidValue), API(ErrorAssert) = 710 };
+enum API(StreamCaptureStatus) { API(StreamCaptureStatusNone) };
 enum API(MemcpyKind) { API(MemcpyHostToDevice), API(MemcpyDeviceToHost), API(MemcpyDeviceToDevice) };
 
 struct dim3 {
@@ -168,8 +169,17 @@ inline API(Error_t) API(Memcpy)(void* to, const void* from, size_t bytes, API(Me
   return error;
 }
 
+inline API(Error_t) API(MemsetAsync)(void* to, int value, size_t bytes, API(Stream_t) stream) {
+  stand_in::or_default(stream).add([=] { memset(to, value, bytes); });
+  return API(Success);
+}
+
 inline API(Error_t) API(Memset)(void* to, int value, size_t bytes) {
-  stand_in::streams[0].add([=] { memset(to, value, bytes); });
+  return API(MemsetAsync)(to, value, bytes, nullptr);
+}
+
+inline API(Error_t) API(StreamIsCapturing)(API(Stream_t), API(StreamCaptureStatus)* status) {
+  *status = API(StreamCaptureStatusNone);
   return API(Success);
 }
 

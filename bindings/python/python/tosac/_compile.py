@@ -24,6 +24,7 @@ def compile(
     specialize: Iterable[tuple[int, int]] = (),
     tuning: Path | None = None,
     keep_f64: bool = False,
+    narrow_f64: bool = False,
     fusion: bool = True,
     cache: bool | Path = True,
 ) -> Program:
@@ -39,7 +40,8 @@ def compile(
         dims: Fixes dynamic dimensions: `{(0, 1): 128}` sets axis 1 of argument 0.
         specialize: Dynamic dimensions to make specialization constants of SPIR-V.
         tuning: A file that `tosac tune` wrote.
-        keep_f64: Computes in f64 even where it reaches no argument or result.
+        keep_f64: Narrows no f64 to f32, not even in the norms that torch-mlir writes.
+        narrow_f64: Makes all f64 f32, in arguments and results too, as for a target without f64.
         fusion: False gives each operation its own kernels, to find faults in fusion.
         cache: Whether to use the compile cache, or the folder to keep it in.
     """
@@ -55,6 +57,7 @@ def compile(
     }
     switches = {
         "keep-f64": _checked.switch("keep_f64", keep_f64),
+        "narrow-f64": _checked.switch("narrow_f64", narrow_f64),
         "no-fusion": not _checked.switch("fusion", fusion),
         "cache": cache is True,
     }
