@@ -10,11 +10,26 @@ from .program import TIMEOUT_SECONDS, Array, Word, numbered, run_files
 DEFAULT_TOLERANCE = 1e-4
 
 
+def typical_magnitude(values: Array) -> float:
+    """The mean magnitude of finite values, without masks and outliers, as `--expect` has it."""
+    kept = np.abs(values)
+    while (top := kept.max()) >= 1e3:
+        rest = kept[kept <= top / 4]
+        if not rest.size or rest.max() > top / 100:
+            break
+        kept = rest
+    if (nonzero := kept[kept > 0]).size:
+        position = (nonzero.size + 2) // 4
+        quartile = float(np.partition(nonzero, position)[position])
+        kept = kept[kept <= max(1e3 * quartile, 1)]
+    return float((kept / kept.size).sum())
+
+
 def difference(got: Array, want: Array, tolerance: float = DEFAULT_TOLERANCE) -> str | None:
     """Says how `got` differs from `want`, or None if it does not.
 
     Integers and booleans must be equal. Floats must have the same NaNs and infinities, and
-    elsewhere |got - want| <= tolerance * (|want| + mean |want|).
+    elsewhere |got - want| <= tolerance * (|want| + typical_magnitude(want)).
     """
     if got.dtype != want.dtype or got.shape != want.shape:
         return f"is {got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
@@ -25,7 +40,7 @@ def difference(got: Array, want: Array, tolerance: float = DEFAULT_TOLERANCE) ->
         finite = np.isfinite(want)
         if finite.any():
             target = want[finite].astype(np.float64)
-            allowed = tolerance * (np.abs(target) + np.abs(target).mean())
+            allowed = tolerance * (np.abs(target) + typical_magnitude(target))
             agrees[finite] = np.abs(got[finite] - target) <= allowed
     if agrees.all():
         return None

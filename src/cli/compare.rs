@@ -4,15 +4,23 @@ use tosac::runtime::Tensor;
 
 use super::values::{self, Value};
 
+/// Masks are at least this big, within `MASK_SPREAD` of each other, and `MASK_GAP` above the rest.
+const LEAST_MASK: f64 = 1e3;
+const MASK_SPREAD: f64 = 4.0;
+const MASK_GAP: f64 = 100.0;
+
+/// An outlier is above 1, and above this many times the lower quartile.
+const OUTLIER: f64 = 1e3;
+
 /// How `got` differs from `want`, if it does.
 ///
 /// Integers must be equal. Floats must have NaN and infinities in the same places, and elsewhere
-/// `|got - want| <= tolerance * (|want| + mean|want|)`, with the mean over the finite values.
+/// `|got - want| <= tolerance * (|want| + typical)`, where that is the [`typical_magnitude`].
 pub fn difference(got: &Tensor, want: &Tensor, tolerance: f64) -> Option<String> {
     if got.ty() != want.ty() {
         return Some(format!("it is {}, not {}", got.ty(), want.ty()));
     }
-    let (count, typical) = (values::count(want), mean_magnitude(want));
+    let (count, typical) = (values::count(want), typical_magnitude(want));
     let agrees = |index| match (values::at(got, index), values::at(want, index)) {
         (Value::Float(got), Value::Float(want)) if got.is_finite() && want.is_finite() => {
             (got - want).abs() <= tolerance * want.abs() + tolerance * typical
@@ -26,16 +34,30 @@ pub fn difference(got: &Tensor, want: &Tensor, tolerance: f64) -> Option<String>
     Some(format!("{} of {count} values; element {first} is {got}, not {want}", 1 + wrong.count()))
 }
 
-fn mean_magnitude(tensor: &Tensor) -> f64 {
-    // A running mean, since a sum of large f64 values could overflow and let anything pass.
-    let (mut mean, mut seen) = (0.0, 0.0);
-    for index in 0..values::count(tensor) {
-        if let Value::Float(value) = values::at(tensor, index)
-            && value.is_finite()
-        {
-            seen += 1.0;
-            mean += (value.abs() - mean) / seen;
+/// The mean magnitude of the finite values, without masks and outliers, which would let any other
+/// value pass. `scripts/tosac_tools/cases.py` has the same rule.
+fn typical_magnitude(tensor: &Tensor) -> f64 {
+    let magnitude = |index| match values::at(tensor, index) {
+        Value::Float(value) if value.is_finite() => Some(value.abs()),
+        _ => None,
+    };
+    let mut all: Vec<f64> = (0..values::count(tensor)).filter_map(magnitude).collect();
+    all.sort_unstable_by(f64::total_cmp);
+    let up_to = |limit: f64| &all[..all.partition_point(|&each| each <= limit)];
+
+    // A row may be nearly all mask, so masks are known by their size and not by their number.
+    let mut kept = &all[..];
+    while let Some(&top) = kept.last().filter(|&&top| top >= LEAST_MASK) {
+        let rest = up_to(top / MASK_SPREAD);
+        if rest.last().is_none_or(|&next| next > top / MASK_GAP) {
+            break;
         }
+        kept = rest;
     }
-    mean
+    let nonzero = &kept[up_to(0.0).len()..];
+    if let Some(quartile) = nonzero.get((nonzero.len() + 2) / 4) {
+        kept = &kept[..kept.partition_point(|&each| each <= (OUTLIER * quartile).max(1.0))];
+    }
+    // A sum of large f64 values could overflow, and let anything pass.
+    kept.iter().map(|each| each / kept.len() as f64).sum()
 }
