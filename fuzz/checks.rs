@@ -11,8 +11,9 @@ fn check_place(text: &[u8], position: Position) {
     assert!(excerpt.text.chars().count() < 150, "{excerpt:?}");
 }
 
-fn scan_text(text: &[u8], blobs: Blobs) -> bool {
-    let scanned = match tosac_text::scan(text, blobs, &|part| assert!(part.end <= text.len())) {
+fn scan_text(given: &str, blobs: Blobs) -> bool {
+    let text = given.as_bytes();
+    let scanned = match tosac_text::scan(given, blobs, &|part| assert!(part.end <= text.len())) {
         Ok(scanned) => scanned,
         Err(error) => {
             check_place(text, error.position.expect("the scan's errors have a place"));
@@ -35,8 +36,10 @@ fn scan_text(text: &[u8], blobs: Blobs) -> bool {
 
 /// Any file, in any encoding.
 pub fn scan(file: &[u8]) -> bool {
-    let text = decode(file);
-    check_format("model.onnx", &text).is_ok() && scan_text(&text, Blobs::new())
+    let decoded = decode(file);
+    check_format("model.onnx", file, decoded.text.as_bytes()).is_ok()
+        && decoded.check().is_ok()
+        && scan_text(&decoded.text, Blobs::new())
 }
 
 /// What follows the name of a TOSA operation, which the first byte picks.
@@ -44,12 +47,12 @@ pub fn upgrade(input: &[u8]) -> bool {
     let Some((&choice, rest)) = input.split_first() else { return false };
     let with_attributes: Vec<_> = operations::tosa().filter(|o| !o.attributes.is_empty()).collect();
     let name = with_attributes.get(usize::from(choice) % 64).map_or("tosa.cast", |each| each.name);
-    scan_text(&[name.as_bytes(), b" ", rest].concat(), Blobs::new())
+    scan_text(&format!("{name} {}", String::from_utf8_lossy(rest)), Blobs::new())
 }
 
 pub fn bytecode(file: &[u8]) -> bool {
     let listing = tosac_text::bytecode::list(file, &|part| assert!(part.end <= file.len()));
-    listing.is_ok_and(|listing| scan_text(listing.text.as_bytes(), listing.blobs))
+    listing.is_ok_and(|listing| scan_text(&listing.text, listing.blobs))
 }
 
 /// A manifest's JSON on its way to a checked bundle, or else the text of a size.

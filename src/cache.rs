@@ -7,9 +7,9 @@ use std::env;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Instant, SystemTime};
 
-use tosac_runtime::Bundle;
+use tosac_runtime::{Bundle, Scratch};
 
 use crate::compile::{Output, compile};
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
@@ -19,10 +19,6 @@ use crate::source::Source;
 const DEFAULT_LIMIT: u64 = 4 << 30;
 
 const ENTRY: &str = "tosac-entry";
-const PARTIAL: &str = "tosac-partial";
-
-/// A partial entry of this age is of a process that was killed.
-const ABANDONED: Duration = Duration::from_secs(600);
 
 /// The text is hashed in parts of this length, so that only one is in memory.
 const PART: usize = 16 << 20;
@@ -128,9 +124,9 @@ impl Cache {
         };
         let notes: Vec<Note> = output.notes.iter().map(note).collect();
         make_private(&self.folder)?;
-        let partial =
-            tempfile::Builder::new().suffix(&format!(".{PARTIAL}")).tempfile_in(&self.folder)?;
-        let mut writer = BufWriter::new(partial.as_file());
+        let scratch = Scratch::new_in(&self.folder)?;
+        let partial = scratch.path("entry");
+        let mut writer = BufWriter::new(create_private(&partial)?);
         writer.write_all(header(key, &notes).as_bytes())?;
         output.value.write_packed(&mut writer).map_err(io::Error::other)?;
         let bytes = writer.into_inner()?.metadata()?.len();
@@ -138,7 +134,7 @@ impl Cache {
             let limit = self.limit;
             Err(io::Error::other(format!("it takes {bytes} bytes, and the limit is {limit}")))
         } else {
-            partial.persist(self.entry(key)).map(drop).map_err(|failure| failure.error)
+            fs::rename(partial, self.entry(key))
         };
         self.trim().and(outcome)
     }
@@ -149,11 +145,8 @@ impl Cache {
         // Other processes remove files too, so one that is gone is no fault.
         for path in fs::read_dir(&self.folder)?.flatten().map(|file| file.path()) {
             let Ok(facts) = fs::metadata(&path) else { continue };
-            let (kind, used) = (path.extension().unwrap_or_default(), facts.modified()?);
-            if kind == ENTRY {
-                entries.push((used, facts.len(), path));
-            } else if kind == PARTIAL && used.elapsed().is_ok_and(|age| age > ABANDONED) {
-                let _ = fs::remove_file(path);
+            if path.extension().is_some_and(|kind| kind == ENTRY) {
+                entries.push((facts.modified()?, facts.len(), path));
             }
         }
         entries.sort();
@@ -188,6 +181,13 @@ fn key(source: &Source, options: &Options) -> io::Result<String> {
 fn header(key: &str, notes: &[Note]) -> String {
     let notes = serde_json::json!(notes);
     format!("{} {notes}\n", blake3::hash(format!("{key}{notes}").as_bytes()))
+}
+
+fn create_private(file: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(file)
 }
 
 fn make_private(folder: &Path) -> io::Result<()> {

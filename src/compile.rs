@@ -68,12 +68,7 @@ pub fn run_passes(source: &Source, options: &Options, pipeline: &str) -> Result<
         session.clock.begin("passes");
         import::inline_weights(session, Op::of(module))?;
         pipeline::run(session, module, pipeline, ErrorKind::Invalid)?;
-        let text = module.as_operation().to_string();
-        if text.contains("dense_resource<") || !session.weights.borrow().is_empty() {
-            let note = Diagnostic::note("the output lacks the values of some weights", None);
-            session.notes.borrow_mut().push(note);
-        }
-        Ok(text)
+        Ok(import::print_with_weights(session, module))
     })
 }
 
@@ -128,12 +123,13 @@ fn in_new_context<T>(
         weights: Default::default(),
         clock: &clock,
         choices: Default::default(),
-        notes: lifted.notes.clone().into(),
+        notes: Default::default(),
     };
     for op in Op::of(&module).children() {
         session.weights.borrow_mut().reserve(&op.symbol());
     }
-    let value = work(&session, &mut module)
+    let value = import::adopt_weights(&session, Op::of(&module))
+        .and_then(|()| work(&session, &mut module))
         .map_err(|error| Error { diagnostics: lifted.locate(error.diagnostics, source) })?;
     let notes = lifted.locate(session.notes.take(), source);
     Ok(Output { value, notes, timings: clock.timings(), is_cached: false })

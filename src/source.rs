@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +17,9 @@ use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 const LONG_PART: usize = 1 << 18;
 const STREAM_PART: u64 = 64 << 20;
 
+/// A file of this many bytes is kept in a copy on disk, and a shorter one in memory.
+const LONG_FILE: u64 = 32 << 20;
+
 /// A program as MLIR's text or bytecode, with the name that errors call it by.
 pub struct Source {
     name: Arc<str>,
@@ -24,15 +27,16 @@ pub struct Source {
 }
 
 enum Text {
+    /// Of a copy that no other process has, since a map shows every change to its file.
     Mapped(Mmap),
     Owned(Vec<u8>),
 }
 
 impl Source {
-    /// Opens a file, which must not change while the source is in use.
+    /// Reads a file. A change to it meanwhile is an error, and a later one has no effect.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
         let name = path.as_ref().display().to_string();
-        let file = File::open(path).map_err(|error| unreadable(&name, error))?;
+        let mut file = File::open(path).map_err(|error| unreadable(&name, error))?;
         let facts = file.metadata().map_err(|error| unreadable(&name, error))?;
         if facts.is_dir() {
             let message =
@@ -40,15 +44,24 @@ impl Source {
             return Err(Error::invalid(message).at(&name, 0, 0));
         }
         check_length(&name, facts.len())?;
-        // SAFETY: the map is only read, and callers are told to leave the file alone.
-        match (facts.is_file() && facts.len() > 0).then(|| unsafe { Mmap::map(&file) }) {
-            Some(Ok(map)) => Ok(Source { name: name.into(), text: Text::Mapped(map) }),
-            Some(Err(error)) if error.kind() == io::ErrorKind::OutOfMemory => {
-                Err(unreadable(&name, error))
-            }
-            // Pipes cannot be mapped, nor the files of some file systems.
-            _ => Source::from_reader(&name, file),
+        if !facts.is_file() {
+            return Source::from_reader(&name, file);
         }
+        let copy = (facts.len() >= LONG_FILE).then(|| mapped_copy(&name, &mut file).ok()).flatten();
+        let source = match copy {
+            Some(map) => Source { name: name.as_str().into(), text: Text::Mapped(map) },
+            // The temporary folder may be full, too.
+            None => {
+                file.rewind().map_err(|error| unreadable(&name, error))?;
+                Source::from_reader(&name, &file)?
+            }
+        };
+        let after = file.metadata().map_err(|error| unreadable(&name, error))?;
+        if (after.len(), after.modified().ok()) != (facts.len(), facts.modified().ok()) {
+            let message = "the file changed while it was read; try again once it is written";
+            return Err(Error::invalid(message).at(&name, 0, 0));
+        }
+        Ok(source)
     }
 
     /// Reads a stream, such as standard input. Diagnostics call it `name`.
@@ -59,9 +72,7 @@ impl Source {
             reader.by_ref().take(limit).read_to_end(text).map_err(|error| unreadable(name, error))
         };
         let is_long = read(HEAD_LENGTH as u64, &mut text)? == HEAD_LENGTH;
-        // What is no program may have no end, and its start is enough to refuse it.
-        let head = decode(&text);
-        if is_long && (head.trim_ascii().is_empty() || check_format(name, &head).is_ok()) {
+        if is_long && may_start_a_program(name, &text) {
             // Text may have no end either, and is over its limit long before it fills the memory.
             let (mut plain, mut counted) = (0, 0);
             while read(STREAM_PART, &mut text)? == STREAM_PART as usize {
@@ -103,7 +114,7 @@ impl Source {
         #[cfg(unix)]
         if let (Text::Mapped(map), LONG_PART..) = (&self.text, part.len()) {
             let advice = memmap2::UncheckedAdvice::DontNeed;
-            // SAFETY: the map is of a file and is never written, so its contents stay the same.
+            // SAFETY: the map is of a file that is never written, so its contents stay the same.
             let _ = unsafe { map.unchecked_advise_range(advice, part.start, part.len()) };
         }
     }
@@ -120,6 +131,28 @@ impl fmt::Debug for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Source").field("name", &self.name).finish_non_exhaustive()
     }
+}
+
+/// What is no program may be huge or have no end, and its start is enough to refuse it.
+fn may_start_a_program(name: &str, head: &[u8]) -> bool {
+    let text = decode(head).text;
+    is_bytecode(head)
+        || text.trim_ascii().is_empty()
+        || check_format(name, head, text.as_bytes()).is_ok()
+}
+
+/// The copy has no name, so it goes with the process, however that ends.
+fn mapped_copy(name: &str, file: &mut File) -> io::Result<Mmap> {
+    let mut head = [0; HEAD_LENGTH];
+    file.read_exact(&mut head)?;
+    if !may_start_a_program(name, &head) {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    let mut copy = tempfile::tempfile()?;
+    file.rewind()?;
+    io::copy(&mut file.take(MAX_FILE), &mut copy)?;
+    // SAFETY: no path leads to the copy, and this function's handle is the only one.
+    unsafe { Mmap::map(&copy) }
 }
 
 fn unreadable(name: &str, error: io::Error) -> Error {

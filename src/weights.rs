@@ -27,8 +27,9 @@ impl Weights {
         self.by_name.get(name).cloned().flatten()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.by_sample.is_empty()
+    /// Gives values to a name that the program already uses.
+    pub fn adopt(&mut self, name: &str, data: Bytes) {
+        self.by_name.insert(name.to_owned(), Some(data));
     }
 
     /// Keeps a name that the program already uses from being given to a weight.

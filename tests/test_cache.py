@@ -67,7 +67,6 @@ def test_the_least_recently_used_go_first(monkeypatch):
     (used,) = entries()
     os.utime(used, (1, 1))
     files = {name: Path("cache", name) for name in ["a.tosac-entry", "b.tosac-entry", "mine.txt"]}
-    files["stale"] = Path("cache/x.tosac-partial")
     for age, file in enumerate(files.values()):
         file.write_bytes(bytes(600_000))
         os.utime(file, (0, time.time() - 1000 - age))

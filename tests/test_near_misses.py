@@ -44,15 +44,17 @@ def bytecode():
     return mlir_22(MLP, "--emit-bytecode")
 
 
-def reshape(sizes):
-    rank = sizes.count(",") + 1
-    shape = f"!tosa.shape<{rank}>"
-    return function(
-        f"%0 = tosa.const_shape values(dense<[{sizes}]> : tensor<{rank}xindex>) : () -> {shape}",
+def reshape(values, rank=2, form="tosa.const_shape values($)", is_late=False):
+    shape, values = f"!tosa.shape<{rank}>", f"dense<{values}> : tensor<{rank}xindex>"
+    lines = [
+        f"%0 = {form.replace('$', values)} : () -> {shape}",
         f"%1 = tosa.reshape %x, %0 : ({T}, {shape}) -> tensor<{'?x' * rank}f32>",
-    )
+    ]
+    aliases = f"#a = {values} #b = #a #all = {{my.a = array<i8: 1, 2>, values = #b}} "
+    return aliases.encode() + function(*(lines[::-1] if is_late else lines))
 
 
+NO_SIZE = ":3:8: .*cannot be inferred"
 T = "tensor<1x2x2xf32>"
 ZERO = '%c = "tosa.const"() <{value = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>'
 OLD = "unsupported: TOSA from before 1.0: "
@@ -133,8 +135,25 @@ MISSES = {
     "old function": (b"module {\n  func @main() { return }\n}", f":2:3: error: {OLD}.*func.func"),
     "ptx": (b"//\n.version 7.0\n.target sm_80\n", "PTX, not MLIR.*name the folder"),
     "appended": (MLP + b"\n" * 5000 + "// end".encode("utf-16-le"), "a part of it is in UTF-16"),
-    "no size to infer": (reshape("0, -1"), ":3:8: .*cannot be inferred"),
-    "sizes that overflow": (reshape(f"{2**32}, -1, {2**32}"), ":3:8: .*cannot be inferred"),
+    "no size to infer": (reshape("[0, -1]"), NO_SIZE),
+    "sizes that overflow": (reshape(f"[{2**32}, -1, {2**32}]", 3), NO_SIZE),
+    "no size, in hex": (reshape(f'"0x{"00" * 8}{"FF" * 8}"'), NO_SIZE),
+    "no size, in hex numbers": (reshape("[0x0, -0x1]"), NO_SIZE),
+    "no size, by an alias": (reshape("[0, -1]", form="tosa.const_shape {values = #b}"), NO_SIZE),
+    "no size, in an alias": (reshape("[0, -1]", form='"tosa.const_shape"() <#all>'), NO_SIZE),
+    "no size, after a label": (
+        reshape("[0, -1]", form='"tosa.const_shape"() {my.a = dense<1> : tensor<i8>, values = $}'),
+        NO_SIZE,
+    ),
+    "no size, too late": (reshape("[0, -1]", is_late=True), NO_SIZE),
+    "one byte of booleans": (
+        function(
+            '%0 = arith.constant dense<"0x01"> : tensor<4xi1>',
+            f"%1 = tosa.reverse %x axis(1) : ({T}) -> {T}",
+        ),
+        ":2:29: .*only the first of these booleans.*dense<true>",
+    ),
+    "broken utf-16": (function().decode().encode("utf-16")[:-1], "not UTF-16LE.*save it as UTF-8"),
     "many errors": (
         function(*(f"%{i} = tosa.abs %gone{i} : ({T}) -> {T}" for i in range(500))),
         r"\A(.*undeclared.*\n.*\n.*\n){20}.*note: 480 more errors are left out\n\Z",
@@ -158,30 +177,54 @@ def test_the_message_has_the_cause_and_the_cure(name, tmp_path):
     assert re.search(wanted, message), message
 
 
-@pytest.mark.parametrize(("name", "is_noted"), [("nan_mod", 1), ("NanMode", 1), ("layer_name", 0)])
-def test_a_misspelt_attribute_gets_a_note(name, is_noted):
-    line = f'"tosa.maximum"(%x, %x) {{{name} = "IGNORE"}} : ({T}, {T}) -> {T}'
-    program = function(f"%0 = {line}", f"%1 = {line}")
-    done = subprocess.run([tosac_path(), "-"], input=program, capture_output=True, check=True)
-    note = f":2:8: note: 'tosa.maximum' ignores the attribute '{name}'; was 'nan_mode' meant?"
-    assert done.stderr.count(note.encode()) == done.stderr.count(b"ignores") == is_noted
+MAXIMUM = f'"tosa.maximum"(%x, %x) $ : ({T}, {T}) -> {T}'
+CONVOLUTION = f"linalg.conv_1d_nwc_wcf $ ins(%x, %x : {T}, {T}) outs(%x : {T}) -> {T}"
+SLIP = "'tosa.maximum' has no attribute '%s'; did you mean 'nan_mode'\\?"
+
+# An operation, its attributes, the column of the error, and its message.
+UNKNOWN_ATTRIBUTES = [
+    (MAXIMUM, '{nan_mod = "IGNORE"}', 8, SLIP % "nan_mod"),
+    (MAXIMUM, '{NanMode = "IGNORE"}', 8, SLIP % "NanMode"),
+    (MAXIMUM, '<{nan_mod = "IGNORE"}>', 33, SLIP % "nan_mod"),
+    (MAXIMUM, "<{my.a = [1, 2], loc}>", 48, "no attribute 'loc'; it has nan_mode"),
+    (MAXIMUM, "<#slip>", 32, SLIP % "nan_mod"),
+    (f'"tosa.reverse"(%x) $ : ({T}) -> {T}', "<{axs = 1 : i32}>", 29, "did you mean 'axis'"),
+    (f"tosa.add %x, %x $ : ({T}, {T}) -> {T}", "{relu}", 8, "it has none.*'my.relu'"),
+    (f"tosa.cast %x $ : ({T}) -> {T}", "{input_unsigned}", 8, "no attribute 'input_unsigned'"),
+    (CONVOLUTION, "{stride = dense<2> : tensor<1xi64>}", 8, "did you mean 'strides'"),
+    (CONVOLUTION, "<{step = dense<2> : tensor<1xi64>}>", 33, "'step'; it has strides, dilations"),
+    (f"arith.addf %x, %x $ : {T}", "{rounding = 1}", 8, "'arith.addf' has no attribute"),
+    (f"math.exp %x $ : {T}", "{base = 2.0}", 8, "'math.exp' has no attribute"),
+    (f"tensor.empty() $ : {T}", "{zeroed}", 8, "'tensor.empty' has no attribute"),
+]
+
+
+def with_attributes(operation, attributes):
+    line = f"%0 = {operation.replace('$', attributes)}"
+    return b"#slip = {my.a = array<i8: 1, 2>, nan_mod} " + function(line)
+
+
+@pytest.mark.parametrize(("operation", "attributes", "column", "wanted"), UNKNOWN_ATTRIBUTES)
+def test_an_unknown_attribute_is_refused(operation, attributes, column, wanted, tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_bytes(with_attributes(operation, attributes))
+    assert re.search(f":2:{column}: error: invalid: .*{wanted}", refusal(path))
+    # Any tool that writes bytecode has dropped an unknown property.
+    if attributes.startswith("{") and "cast" not in operation:
+        path.write_bytes(mlir_22(path.read_bytes(), "--emit-bytecode"))
+        assert re.search(wanted, refusal(path))
 
 
 @pytest.mark.parametrize(
-    ("line", "note"),
+    ("operation", "attributes"),
     [
-        (
-            f'"tosa.maximum"(%x, %x) <{{nan_mod = "IGNORE"}}> : ({T}, {T}) -> {T}',
-            ":2:33: note: 'tosa.maximum' ignores the attribute 'nan_mod'; was 'nan_mode' meant?\n",
-        ),
-        (
-            f'"tosa.reverse"(%x) <{{axis = 1 : i32, twice}}> {{tag}} : ({T}) -> {T}',
-            ":2:45: note: 'tosa.reverse' ignores the attribute 'twice'\n",
-        ),
-        ('arith.constant dense<"0x01"> : tensor<4xi1>', ":2:29: note: only the first of these"),
+        (MAXIMUM, '<{nan_mode = "IGNORE", my.name = {a = 1, b}}> {tf.nan_mode}'),
+        (CONVOLUTION, "<{strides = dense<1> : tensor<1xi64>}>"),
+        (f"tosa.cast %x $ : ({T}) -> {T}", "{input_unsigned = false}"),
     ],
 )
-def test_what_may_be_misread_gets_a_note(line, note):
-    program = function(f"%0 = {line}")
-    done = subprocess.run([tosac_path(), "-"], input=program, capture_output=True, check=True)
-    assert note in done.stderr.decode() and done.stderr.count(b": note:") == 1
+def test_known_attributes_and_those_of_exporters_pass(operation, attributes):
+    program = with_attributes(operation, attributes)
+    program = program.replace(b") {\n", b') attributes {input_names = ["x"]} {\n', 1)
+    done = subprocess.run([tosac_path(), "-", "--emit", "tosa"], input=program, capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")

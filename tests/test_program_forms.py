@@ -32,8 +32,6 @@ SAVED = {
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "powershell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16-be": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "unmarked-le": lambda text: text.encode("utf-16-le"),
-    "unmarked-be": lambda text: text.encode("utf-16-be"),
 }
 
 NAMED = """\
@@ -138,6 +136,25 @@ def test_opt_keeps_the_weights(flags):
     np.testing.assert_array_equal(run_text(printed, [], "--device", "sim"), [values, -values])
 
 
+@pytest.mark.parametrize("stages", ["", "import", "import lower fuse"])
+def test_opt_keeps_variables_and_the_weights_that_passes_lift(stages):
+    values, ty = np.arange(300, dtype="<i4"), "tensor<300xi32>"
+    has_variable = "lower" not in stages
+    first = f'dense<"0x{values.tobytes().hex()}"> : {ty}'
+    text = f"""{f"tosa.variable @v = {first}" if has_variable else ""}
+    func.func @main() -> {ty} {{
+        %0 = {f"tosa.variable_read @v : {ty}" if has_variable else f"arith.constant {first}"}
+        %1 = arith.constant dense<"0x{(values**2).tobytes().hex()}"> : {ty}
+        %2 = tosa.add %0, %1 : ({ty}, {ty}) -> {ty}
+        return %2 : {ty} }}"""
+    for pipeline in ["cse", *(f"tosac-{stage}-pipeline" for stage in stages.split()), "cse"]:
+        text = output(text.encode(), "opt", "-", "--pass-pipeline", pipeline)
+    if has_variable:
+        np.testing.assert_array_equal(run_text(text, [], "--device", "sim"), [values + values**2])
+    else:
+        assert (values + values**2).tobytes().hex() in text
+
+
 def test_a_line_break_after_bytecode():
     text = EVERY_OPERATION.read_bytes().replace(b"@product", b"@main")
     assert imported(mlir_22(text, "--emit-bytecode") + b"\n") == imported(text)
@@ -158,21 +175,31 @@ def test_text_as_editors_and_shells_save_it(saved, tmp_path):
     assert caret.index("^") == sum(1 + (unicodedata.east_asian_width(c) == "W") for c in before)
 
 
-def test_a_comment_in_another_encoding():
-    text = (
-        "// Größe\nfunc.func @main(%x: tensor<2xi8>) -> tensor<2xi8> { return %x : tensor<2xi8> }"
-    )
-    assert imported(text.encode("latin-1")) == imported(text.encode())
+@pytest.mark.parametrize(
+    ("encoding", "place"),
+    [
+        ("latin-1", ":1:6:"),
+        ("cp850", ":1:6:"),
+        ("utf-16-le", ":1:2:"),
+        ("utf-16-be", ":1:1:"),
+        ("utf-32", ":1:1:"),
+        ("utf-32-be", ":1:1:"),
+    ],
+)
+def test_another_encoding_is_refused_as_such(encoding, place, tmp_path):
+    path = tmp_path / "model.mlir"
+    path.write_bytes("// Größe\nfunc.func @main() { return }".encode(encoding))
+    assert re.search(f"{place} error: .*another encoding.*save it as UTF-8", refusal(path))
 
 
 def test_attributes_of_exporters_change_nothing(tmp_path):
     clean = (ROOT / "examples/mlp.mlir").read_bytes()
-    extra = b'my.unit, "my key" = #my.link<https://example.com/a>, my.ty = !my.type<[1]>, '
+    extra = b'my.unit, "my.odd key" = #my.link<https://example.com/a>, my.ty = !my.type<[1]>, '
     extra += b"my.floats = array<f32: 1.5>, my.list = [@a::@b, -3 : si16, 1.0 : bf16, {c}], "
-    tagged, count = re.subn(rb"( = tosa\.\w+ [^{:]*): \(", rb"\1{" + extra + b"z} : (", clean)
+    tagged, count = re.subn(rb"( = tosa\.\w+ [^{:]*): \(", rb"\1{" + extra + b"my.z} : (", clean)
     wanted = bundle(clean, tmp_path / "clean")
     assert count > 2 and bundle(tagged, tmp_path / "text") == wanted
-    generic = mlir_22(clean, GENERIC).replace(b") : (tensor", b") {" + extra + b"z} : (tensor")
+    generic = mlir_22(clean, GENERIC).replace(b") : (tensor", b") {" + extra + b"my.z} : (tensor")
     assert bundle(mlir_22(generic, BYTECODE), tmp_path / "bytecode") == wanted
 
 

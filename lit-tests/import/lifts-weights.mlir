@@ -1,14 +1,13 @@
 // RUN: split-file %s %t
 
 //--- large.mlir
-// Large constants become handles, and equal ones share a handle.
+// Large constants become handles, and equal ones share a handle. Their values follow the program.
 // RUN: tosac opt %t/large.mlir --pass-pipeline tosac-lift-weights | FileCheck %t/large.mlir --implicit-check-not=dense --implicit-check-not=ml_program.global
-// RUN: tosac opt %t/large.mlir --pass-pipeline tosac-lift-weights 2>&1 >/dev/null | FileCheck %t/large.mlir --check-prefix=NOTE
-// NOTE: note: the output lacks the values of some weights
 // CHECK: ml_program.global_load_const @[[WEIGHT:[^ ]+]] : tensor<20xi8>
 // CHECK: ml_program.global_load_const @[[WEIGHT]] : tensor<20xi8>
 // CHECK: ml_program.global_load_const @[[WEIGHT]] : tensor<20xi8>
 // CHECK: ml_program.global private @[[WEIGHT]](#{{.*}}extern{{.*}}) : tensor<20xi8>
+// CHECK: [[WEIGHT]]": "0x08000000000102030405060708090a0b0c0d0e0f10111213"
 func.func @main() -> (tensor<20xi8>, tensor<20xi8>, tensor<20xi8>) {
   %0 = "tosa.const"() <{values = dense<"0x000102030405060708090A0B0C0D0E0F10111213"> : tensor<20xi8>}> : () -> tensor<20xi8>
   %1 = "tosa.const"() <{values = dense_resource<ramp> : tensor<20xi8>}> : () -> tensor<20xi8>

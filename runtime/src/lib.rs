@@ -29,6 +29,7 @@ mod layout;
 pub mod manifest;
 mod profile;
 mod program;
+mod scratch;
 mod shapes;
 mod tensor;
 
@@ -39,6 +40,8 @@ pub use execute::Interrupter;
 pub use manifest::{ElementType, Manifest};
 pub use profile::{KernelProfile, Profile};
 pub use program::{DeviceTensor, Program};
+#[doc(hidden)]
+pub use scratch::Scratch;
 pub use tensor::{Element, Tensor};
 #[doc(inline)]
 pub use tosac_sim::{Counters, LineProfile};

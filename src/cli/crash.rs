@@ -12,7 +12,7 @@ use super::{interrupt, memory, print, reproducer, stage};
 const FATAL_SIGNALS: [(c_int, &str); 6] = [
     (libc::SIGABRT, "aborted"),
     (libc::SIGSEGV, "crashed (SIGSEGV)"),
-    (libc::SIGBUS, "crashed (SIGBUS, as when its file is cut short meanwhile)"),
+    (libc::SIGBUS, "crashed (SIGBUS)"),
     (libc::SIGILL, "crashed (SIGILL)"),
     (libc::SIGFPE, "crashed (SIGFPE)"),
     (libc::SIGTRAP, "crashed (SIGTRAP)"),

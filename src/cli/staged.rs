@@ -1,10 +1,12 @@
 //! Several files, written all together or not at all.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
+use tosac::runtime::Scratch;
 
 use super::args::is_stream;
 use super::interrupt::{self, Held};
@@ -14,14 +16,17 @@ use super::{Failure, print};
 #[derive(Default)]
 pub struct StagedFiles {
     files: Vec<Staged>,
+    /// By the folder that each is in, since a rename cannot leave its file system.
+    scratches: BTreeMap<PathBuf, Scratch>,
     /// So that Ctrl-C leaves no scratch folder. Dropped last.
     held: Option<Held>,
 }
 
 struct Staged {
     place: PathBuf,
-    /// Beside `place`. Holds the file as `new`, and as `old` the one that it has replaced.
-    scratch: TempDir,
+    new: PathBuf,
+    /// Where the file that it replaces is kept, until all are in place.
+    old: PathBuf,
 }
 
 impl StagedFiles {
@@ -31,7 +36,8 @@ impl StagedFiles {
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Failure> {
         self.held.get_or_insert_with(interrupt::hold);
-        let staged = stage(path, write).map_err(|error| Failure::file("write", path, error))?;
+        let staged =
+            self.stage(path, write).map_err(|error| Failure::file("write", path, error))?;
         self.files.extend(staged);
         Ok(())
     }
@@ -44,6 +50,37 @@ impl StagedFiles {
             }
         }
         Ok(())
+    }
+
+    fn stage(
+        &mut self,
+        path: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<Option<Staged>> {
+        let write_to = |path: &Path| {
+            let mut file = BufWriter::new(File::create(path)?);
+            write(&mut file).and_then(|()| file.flush())
+        };
+        let earlier = fs::metadata(path).ok();
+        // A pipe or a device is written to and never replaced. A folder gives its error here.
+        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
+            return write_to(path).map(|()| None);
+        }
+        // A link stays a link.
+        let place = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let parent = place.parent().ok_or(io::ErrorKind::IsADirectory)?;
+        fs::create_dir_all(parent)?;
+        let scratch = match self.scratches.entry(parent.into()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(room) => room.insert(Scratch::new_in(parent)?),
+        };
+        let [new, old] =
+            ["new", "old"].map(|age| scratch.path(&format!("{age}{}", self.files.len())));
+        write_to(&new)?;
+        if let Some(earlier) = earlier {
+            fs::set_permissions(&new, earlier.permissions())?;
+        }
+        Ok(Some(Staged { place, new, old }))
     }
 }
 
@@ -69,46 +106,19 @@ pub fn check_apart(flag: &str, output: Option<&Path>, input: &Path) -> Result<()
     Ok(())
 }
 
-fn stage(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<Option<Staged>> {
-    let write_to = |path: &Path| {
-        let mut file = BufWriter::new(File::create(path)?);
-        write(&mut file).and_then(|()| file.flush())
-    };
-    let earlier = fs::metadata(path).ok();
-    // A pipe or a device is written to and never replaced. A folder gives its error here.
-    if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
-        return write_to(path).map(|()| None);
-    }
-    // A link stays a link.
-    let place = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let parent = place.parent().ok_or(io::ErrorKind::IsADirectory)?;
-    fs::create_dir_all(parent)?;
-    let scratch = tempfile::Builder::new().prefix(".tosac-").tempdir_in(parent)?;
-    let new = scratch.path().join("new");
-    write_to(&new)?;
-    if let Some(earlier) = earlier {
-        fs::set_permissions(&new, earlier.permissions())?;
-    }
-    Ok(Some(Staged { place, scratch }))
-}
-
 impl Staged {
     fn put_in_place(&self) -> io::Result<()> {
-        if self.place.is_file() {
+        let Staged { place, new, old } = self;
+        if place.is_file() {
             // Not a rename, so that the name always leads to a whole file.
-            let old = self.scratch.path().join("old");
-            fs::hard_link(&self.place, &old).or_else(|_| fs::copy(&self.place, &old).map(drop))?;
+            fs::hard_link(place, old).or_else(|_| fs::copy(place, old).map(drop))?;
         }
-        fs::rename(self.scratch.path().join("new"), &self.place)
+        fs::rename(new, place)
     }
 
     fn undo(&self) {
-        let old = self.scratch.path().join("old");
+        let Staged { place, old, .. } = self;
         // The error that led here is the one to report.
-        let _ =
-            if old.exists() { fs::rename(old, &self.place) } else { fs::remove_file(&self.place) };
+        let _ = if old.exists() { fs::rename(old, place) } else { fs::remove_file(place) };
     }
 }

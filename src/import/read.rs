@@ -5,7 +5,9 @@ use std::collections::HashMap;
 
 use melior::Context;
 use melior::ir::Module;
-use tosac_text::{Blobs, Clues, Mention, Position, Shifts, bytecode, check_format, decode, scan};
+use tosac_text::{
+    Blobs, Clues, Mention, Position, Shifts, bytecode, check_format, decode, scan, with_line_feeds,
+};
 
 use super::supported::refusals;
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
@@ -21,13 +23,12 @@ pub struct Lifted {
     pub(super) shifts: Shifts,
     /// The text whose lines errors count.
     pub(super) text: Text,
-    pub notes: Vec<Diagnostic>,
 }
 
 pub(super) enum Text {
     /// The source's own bytes, from here on.
     After(usize),
-    Decoded(Vec<u8>),
+    Decoded(String),
     /// Of bytecode, with the origins of its lines.
     Listing(String, HashMap<usize, String>),
 }
@@ -42,8 +43,7 @@ impl Text {
     pub(super) fn bytes<'a>(&'a self, source: &'a Source) -> &'a [u8] {
         match self {
             Text::After(start) => &source.bytes()[*start..],
-            Text::Decoded(text) => text,
-            Text::Listing(text, _) => text.as_bytes(),
+            Text::Decoded(text) | Text::Listing(text, _) => text.as_bytes(),
         }
     }
 }
@@ -56,22 +56,30 @@ pub fn read<'c>(
     clock: &Clock,
 ) -> Result<Module<'c>> {
     clock.begin("read weights");
-    let file = source.bytes();
-    lifted.text = if bytecode::is_bytecode(file) {
+    let (file, mut borrowed) = (source.bytes(), "");
+    if bytecode::is_bytecode(file) {
         let listing = bytecode::list(file, &|part| source.release(part))?;
         lifted.blobs = listing.blobs;
-        Text::Listing(listing.text, listing.origins)
+        lifted.text = Text::Listing(listing.text, listing.origins);
     } else {
-        match decode(file) {
-            Cow::Borrowed(text) => Text::After(file.len() - text.len()),
-            Cow::Owned(text) => {
-                source.release(0..file.len());
-                Text::Decoded(text)
+        let mut decoded = decode(file);
+        decoded.text = with_line_feeds(decoded.text);
+        let checked = check_format(source.name(), file, decoded.text.as_bytes());
+        let checked = checked.and_then(|()| decoded.check());
+        source.release(0..file.len());
+        lifted.text = match decoded.text {
+            Cow::Borrowed(text) => {
+                borrowed = text;
+                Text::After(file.len() - text.len())
             }
-        }
+            Cow::Owned(text) => Text::Decoded(text),
+        };
+        checked?;
+    }
+    let text = match &lifted.text {
+        Text::After(_) => borrowed,
+        Text::Decoded(text) | Text::Listing(text, _) => text,
     };
-    let text = lifted.text.bytes(source);
-    check_format(source.name(), text)?;
     let scanned = scan(text, std::mem::take(&mut lifted.blobs), &|part| {
         if let Text::After(start) = lifted.text {
             source.release(start + part.start..start + part.end);
@@ -79,14 +87,23 @@ pub fn read<'c>(
     })?;
     lifted.blobs = scanned.blobs;
     lifted.shifts = scanned.shifts;
-    let note = |(position, message)| Diagnostic::note(message, Some(Place::from(position)));
-    lifted.notes = scanned.notes.into_iter().map(note).collect();
 
     clock.begin("parse");
     // Exporters leave attributes and operations of their own dialects; we refuse the latter by name.
     context.set_allow_unregistered_dialects(true);
-    collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &scanned.text))
-        .map_err(|error| explain(context, error, scanned.clues))
+    let parsed =
+        collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &scanned.text));
+    let mut clues = scanned.clues;
+    // TOSA from before 1.0 has unknown properties too, and another cure.
+    let dropped = clues.dropped.take().filter(|_| parsed.is_ok() || clues.outdated.is_none());
+    let dropped = dropped.map(|(at, why)| Error::invalid(why).or_at(Some(at.into())));
+    match (parsed.map_err(|error| explain(context, error, clues)), dropped) {
+        (parsed, None) => parsed,
+        (parsed, Some(mut error)) => {
+            error.diagnostics.extend(parsed.err().into_iter().flat_map(|more| more.diagnostics));
+            Err(error)
+        }
+    }
 }
 
 /// MLIR stops at its first error, which may be no more than a sign of another version or dialect.

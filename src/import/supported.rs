@@ -8,7 +8,7 @@ use tosac_text::{before_1_0, operations};
 use super::calls::{check_calls, reachable};
 use crate::error::{Diagnostic, Error, Place, Result};
 use crate::lower;
-use crate::mlir::Op;
+use crate::mlir::{Attr, Op};
 use crate::session::Session;
 
 /// A real model has far fewer kinds of operation.
@@ -100,16 +100,31 @@ fn check_widths(function: Op) -> Result<()> {
     }
 }
 
-/// An unknown attribute passes for an exporter's, so a slip in an optional one would go unseen.
-fn misspelt_attributes(op: Op) -> Vec<Diagnostic> {
-    let Some(operation) = operations::find(op.name().as_bytes()) else { return Vec::new() };
-    let slips = op.foreign_attrs().into_iter().filter(|given| operation.meant_by(given).is_some());
-    slips.map(|given| Diagnostic::note(operation.ignores(&given), op.place())).collect()
+/// Lowering reads only the attributes that it knows, so a slip in an optional one would go unseen.
+fn unknown_attributes<'c>(ops: impl Iterator<Item = Op<'c>>) -> Vec<Error> {
+    let (mut seen, mut errors) = (HashSet::new(), Vec::new());
+    for op in ops {
+        let Some(operation) = operations::find(op.name().as_bytes()) else { continue };
+        // The draft of TOSA 1.1 has this one, whose default is what TOSA 1.0 does.
+        let is_default = |name: &str| {
+            (operation.name, name) == ("tosa.cast", "input_unsigned")
+                && op.attr(name).and_then(Attr::flag) == Some(false)
+        };
+        for name in op.foreign_attrs().iter().filter(|name| !is_default(name)) {
+            if let Err(why) = operation.check_attribute(name)
+                && seen.len() < MAX_LISTED
+                && seen.insert(why.clone())
+            {
+                errors.push(Error::invalid(why).or_at(op.place()));
+            }
+        }
+    }
+    errors
 }
 
-/// Refuses each kind of operation that cannot be lowered, and calls that cannot be inlined.
+/// Refuses operations that cannot be lowered, unknown attributes, and calls that cannot be inlined.
 /// Removes what the public functions do not use, which MLIR cannot do around unknown operations.
-pub fn check_operations<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
     let functions = reachable(module.children_named("func.func"));
     let unsupported = |op: Op| {
         let name = op.name();
@@ -120,11 +135,10 @@ pub fn check_operations<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
         refusals(functions.iter().flat_map(|f| f.descendants()).filter_map(unsupported));
     errors.extend(functions.iter().try_for_each(|&function| check_widths(function)).err());
     errors.extend(check_calls(&functions).err());
+    let (variables, inner) =
+        (module.children_named("tosa.variable"), functions.iter().flat_map(|f| f.descendants()));
+    errors.extend(unknown_attributes(variables.into_iter().chain(inner)));
     Error::all(errors)?;
-    let mut seen = HashSet::new();
-    let slips = functions.iter().flat_map(|f| f.descendants()).flat_map(misspelt_attributes);
-    let slips = slips.filter(|note| seen.insert(note.message().to_owned()));
-    session.notes.borrow_mut().extend(slips.take(MAX_LISTED));
 
     let used: HashSet<String> = functions.iter().map(|function| function.symbol()).collect();
     let is_kept = |op: &Op| {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use memchr::memmem;
 
-use crate::bytecode::is_bytecode;
+use crate::encoding::CURE;
 use crate::error::{Error, Result};
 use crate::lex::{Kind, Lexer};
 
@@ -34,28 +34,24 @@ const JSON: &str = "JSON, not MLIR; if it is a TOSA graph, convert it with tosa-
     `tosa-translate --deserialize-json`, and if it is a bundle's manifest, name the folder";
 const SPIRV: &str = "SPIR-V, not MLIR; `tosac disasm` reads it";
 const GENERATED: &str = "GPU source or PTX, not MLIR; if it is a bundle's, name the folder";
-const UTF32: &str = "text in UTF-32; save it as UTF-8";
 const MANGLED: &str = "MLIR bytecode that was saved as text, as PowerShell's `>` does, which \
     destroys it; write it again with the tool's own -o";
 
-/// Refuses a [decoded](crate::decode) file that is neither MLIR's text nor its bytecode.
-pub fn check_format(name: &str, file: &[u8]) -> Result<()> {
-    let head = &file[..file.len().min(HEAD_LENGTH)];
-    if is_bytecode(head) {
-        return Ok(());
-    }
-    if file.trim_ascii_start().is_empty() {
+/// Refuses a file that is not MLIR's text. `text` is the [decoded](crate::decode) `file`.
+pub fn check_format(name: &str, file: &[u8], text: &[u8]) -> Result<()> {
+    if text.trim_ascii_start().is_empty() {
         return Err(Error::invalid("the file is empty; did the step that writes it fail?"));
     }
+    let [raw, head] = [file, text].map(|all| &all[..all.len().min(HEAD_LENGTH)]);
     let is_binary = head.iter().any(|byte| (..b'\t').contains(byte));
     let named = || by_extension(Path::new(name).extension()?.to_str()?).filter(|_| is_binary);
-    if let Some(format) = by_content(head).or_else(named) {
+    if let Some(format) = by_content(raw).or_else(|| by_content(head)).or_else(named) {
         return Err(Error::unsupported(format!("this is {format}")));
     }
     if let Some(at) = memchr::memchr(0, head) {
         return Err(zero_byte().or_at(head, at));
     }
-    check_start(file)
+    check_start(text)
 }
 
 /// A script that prints a program may print warnings first, and a web page puts it in a fence.
@@ -82,7 +78,10 @@ fn check_start(file: &[u8]) -> Result<()> {
 }
 
 pub(crate) fn zero_byte() -> Error {
-    Error::invalid("a zero byte; this is not MLIR text, or a part of it is in UTF-16")
+    Error::invalid(format!(
+        "a zero byte; this is not MLIR text, or it is in another encoding, such as UTF-32, or all \
+         or a part of it is in UTF-16 with no mark; {CURE}"
+    ))
 }
 
 fn by_content(head: &[u8]) -> Option<&'static str> {
@@ -102,7 +101,6 @@ fn by_content(head: &[u8]) -> Option<&'static str> {
         [b'G', b'G', b'U', b'F', ..] | [0x89, b'H', b'D', b'F', ..] => WEIGHTS,
         [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..] | [0xFD, b'7', b'z', ..] => ARCHIVE,
         [0x03, 0x02, 0x23, 0x07, ..] => SPIRV,
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => UTF32,
         [b'M', b'L', 0x80.. | b'?', ..] if has("MLIR") => MANGLED,
         _ if head.starts_with(b"version https://git-lfs") => POINTER,
         _ if ["\n.target sm_", "\n#include <"].into_iter().any(has) => GENERATED,

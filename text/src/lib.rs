@@ -1,6 +1,6 @@
 //! Prepares a program's text for MLIR's parser, without linking MLIR.
 //!
-//! A file is [decoded](decode), and is then text, [bytecode] or [neither](check_format). Bytecode
+//! A file is [bytecode], or is [decoded](decode) and [checked](check_format) to be text. Bytecode
 //! is listed as text, and all text goes through the [scan]. So MLIR sees only short text in the
 //! syntax of its own version, within the [limits].
 //!
@@ -17,11 +17,11 @@ mod lex;
 mod place;
 mod scan;
 
-pub use encoding::decode;
+pub use encoding::{Decoded, decode};
 pub use error::{Error, ErrorKind};
 pub use formats::{HEAD_LENGTH, check_format};
-pub use lex::unescape;
-pub use place::{Excerpt, Position, excerpt};
+pub use lex::{quote, unescape};
+pub use place::{Excerpt, Position, excerpt, with_line_feeds};
 pub use scan::{
     Blob, Blobs, Clues, Mention, Scanned, Shifts, before_1_0, no_data, scan, too_much_text,
 };

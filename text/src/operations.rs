@@ -28,6 +28,9 @@ pub(crate) enum Form {
     Other,
 }
 
+/// How many values each operand has, which the table does not count among the attributes.
+const SEGMENTS: [&str; 2] = ["operandSegmentSizes", "operand_segment_sizes"];
+
 /// Sorted by name.
 const OPERATIONS: &[Operation] = include!(concat!(env!("OUT_DIR"), "/operations.rs"));
 
@@ -42,20 +45,34 @@ pub fn tosa() -> impl Iterator<Item = &'static Operation> {
 }
 
 impl Operation {
-    /// The attribute that `given` may be a slip for.
-    pub fn meant_by(&self, given: &str) -> Option<&'static str> {
-        const MOST_SLIPS: usize = 2;
-        self.attributes.iter().map(|attribute| attribute.name).find(|meant| {
-            given.len().abs_diff(meant.len()) <= MOST_SLIPS
-                && strsim::levenshtein(&given.to_lowercase(), meant)
-                    <= MOST_SLIPS.min(meant.len() / 3)
-        })
+    /// Says why an attribute of this name is refused, if it is. One that the operation lacks could
+    /// be meant to change its results, unless a dialect's prefix shows it to be an exporter's own.
+    pub fn check_attribute(&self, given: &str) -> Result<(), String> {
+        let has_prefix = given.split_once('.').is_some_and(|(dialect, _)| !dialect.is_empty());
+        // A function's attributes, such as the names of its inputs, change no result.
+        let is_harmless = has_prefix || SEGMENTS.contains(&given) || self.name == "func.func";
+        if is_harmless || self.attribute(given.as_bytes()).is_some() {
+            return Ok(());
+        }
+        let (name, given) = (self.name, &given[..given.floor_char_boundary(100)]);
+        let cure = match self.meant_by(given) {
+            Some(meant) => format!("did you mean '{meant}'?"),
+            None => {
+                let own: Vec<_> = self.attributes.iter().map(|attribute| attribute.name).collect();
+                let own = if own.is_empty() { "none".into() } else { own.join(", ") };
+                format!("it has {own}. If this is only a label, give it a prefix: 'my.{given}'")
+            }
+        };
+        Err(format!("'{name}' has no attribute '{given}'; {cure}"))
     }
 
-    /// What to say of an attribute that it does not have.
-    pub fn ignores(&self, given: &str) -> String {
-        let guess = self.meant_by(given).map(|meant| format!("; was '{meant}' meant?"));
-        format!("'{}' ignores the attribute '{given}'{}", self.name, guess.unwrap_or_default())
+    /// The attribute that `given` may be a slip for.
+    fn meant_by(&self, given: &str) -> Option<&'static str> {
+        const MOST_SLIPS: usize = 2;
+        let (given, names) = (given.to_lowercase(), self.attributes.iter().map(|each| each.name));
+        let slips = names.map(|meant| (strsim::levenshtein(&given, meant), meant));
+        let (_, meant) = slips.filter(|(n, meant)| *n <= MOST_SLIPS.min(meant.len() / 3)).min()?;
+        Some(meant)
     }
 
     pub(crate) fn attribute(&self, name: &[u8]) -> Option<&'static Attribute> {

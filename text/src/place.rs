@@ -1,5 +1,7 @@
 //! Places in a text, and how they are shown.
 
+use std::borrow::Cow;
+
 use unicode_width::UnicodeWidthStr;
 
 /// How many bytes of a line are shown on each side of a place.
@@ -19,6 +21,11 @@ impl Position {
         let line = memchr::memchr_iter(b'\n', before).count() + 1;
         Position { line, column: offset - line_start + 1 }
     }
+}
+
+/// Places count line feeds, so a text whose lines all end in a carriage return alone gets those.
+pub fn with_line_feeds(text: Cow<'_, str>) -> Cow<'_, str> {
+    if text.contains('\n') || !text.contains('\r') { text } else { text.replace('\r', "\n").into() }
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,11 +1,11 @@
 use super::*;
 
 fn scanned(text: &str) -> Scanned {
-    scan(text.as_bytes(), Blobs::new(), &|_| {}).unwrap()
+    scan(text, Blobs::new(), &|_| {}).unwrap()
 }
 
 fn refusal(text: &str) -> Error {
-    scan(text.as_bytes(), Blobs::new(), &|_| {}).err().expect("it is refused")
+    scan(text, Blobs::new(), &|_| {}).err().expect("it is refused")
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn no_bracket_hides_from_the_limit() {
         "[#a.b<c://>, ",
     ] {
         assert_eq!(refusal(&level.repeat(201)).kind, ErrorKind::OverLimit, "{level}");
-        assert!(scan(level.repeat(190).as_bytes(), Blobs::new(), &|_| {}).is_ok(), "{level}");
+        assert!(scan(&level.repeat(190), Blobs::new(), &|_| {}).is_ok(), "{level}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Seek};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -26,14 +26,20 @@ type Code = BTreeMap<String, Vec<u8>>;
 
 impl Checksums {
     /// All but the manifest's own, which [`seal`] fills in. It must be the last thing in the file.
-    pub fn of(code: &Code, weights: &Path) -> io::Result<Self> {
+    pub fn of(code: &Code, weights: &File) -> io::Result<Self> {
         Ok(Self {
             checksums: Some(of_files(code, weights)?),
             manifest_checksum: Some(BLANK.into()),
         })
     }
 
-    pub fn check(self, manifest: &[u8], code: &Code, weights: &Path) -> Result<(), Error> {
+    pub fn check(
+        self,
+        manifest: &[u8],
+        code: &Code,
+        weights: &File,
+        path: &Path,
+    ) -> Result<(), Error> {
         let altered = |name: &str| {
             invalid(format!(
                 "{name} does not match its checksum, so it is damaged or was altered; to use a bundle \
@@ -49,7 +55,7 @@ impl Checksums {
         if blanked.is_none_or(|blanked| text(xxh3_64(&blanked)) != own) {
             return Err(altered(MANIFEST_FILE));
         }
-        let found = of_files(code, weights).map_err(|error| Error::io("read", weights, error))?;
+        let found = of_files(code, weights).map_err(|error| Error::io("read", path, error))?;
         for (name, found) in &found {
             require!(listed.contains_key(name), "{MANIFEST_FILE} has no checksum for {name}");
             if listed[name] != *found {
@@ -65,9 +71,9 @@ pub(super) fn seal(manifest: &[u8]) -> Vec<u8> {
     replace_last(manifest, BLANK, &text(xxh3_64(manifest))).expect("it has a blank checksum")
 }
 
-fn of_files(code: &Code, weights: &Path) -> io::Result<BTreeMap<String, String>> {
-    let (mut file, mut hash) =
-        (BufReader::with_capacity(1 << 16, File::open(weights)?), Xxh3::new());
+fn of_files(code: &Code, mut weights: &File) -> io::Result<BTreeMap<String, String>> {
+    weights.rewind()?;
+    let (mut file, mut hash) = (BufReader::with_capacity(1 << 16, weights), Xxh3::new());
     while let piece @ [_, ..] = file.fill_buf()? {
         let length = piece.len();
         hash.update(piece);

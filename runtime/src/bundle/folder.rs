@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::Path;
 
+use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::checksums::{self, Checksums};
@@ -36,7 +37,41 @@ struct Header {
     code_files: Vec<String>,
 }
 
+/// How often a step is tried that other writers get in the way of.
+pub(super) const MOST_ATTEMPTS: usize = 1000;
+
+/// What `look` finds in one folder. It looks again if a writer has put another at `dir` meanwhile.
+pub(super) fn steady<T>(dir: &Path, look: impl Fn() -> T) -> T {
+    // While a folder is open, no new one gets its number. Opening a pipe would wait.
+    let identity = || dir.is_dir().then(|| Handle::from_path(dir).ok()).flatten();
+    for _ in 1..MOST_ATTEMPTS {
+        let (before, found) = (identity(), look());
+        if before == identity() {
+            return found;
+        }
+    }
+    look()
+}
+
+/// All of a bundle but its weights, whose file is open and so outlasts its folder.
+struct Opened {
+    json: Vec<u8>,
+    manifest: Manifest,
+    checksums: Checksums,
+    code: BTreeMap<String, Vec<u8>>,
+    weights: File,
+}
+
 pub(super) fn read(dir: &Path) -> Result<Bundle, Error> {
+    let Opened { json, manifest, checksums, code, weights: file } = steady(dir, || open(dir))?;
+    let path = dir.join(WEIGHTS_FILE);
+    let weights = weights::read(&file, &path, &manifest.weights)?;
+    // What is wrong with the structure says more than that something has changed.
+    let bundle = Bundle::new(manifest, code, weights)?;
+    checksums.check(&json, &bundle.code, &file, &path).map(|()| bundle)
+}
+
+fn open(dir: &Path) -> Result<Opened, Error> {
     let folder = fs::metadata(dir).map_err(|error| Error::io("read", dir, error))?;
     require!(folder.is_dir(), "it is a file, and a bundle is a folder");
     let root = fs::canonicalize(dir).map_err(|error| Error::io("read", dir, error))?;
@@ -70,11 +105,9 @@ pub(super) fn read(dir: &Path) -> Result<Bundle, Error> {
     }
     // A name repeated a million times must not be read a million times.
     validate::weight_names(&manifest.weights)?;
-    let weights_file = member(WEIGHTS_FILE)?;
-    let weights = weights::read(&weights_file, &manifest.weights)?;
-    // What is wrong with the structure says more than that something has changed.
-    let bundle = Bundle::new(manifest, code, weights)?;
-    checksums.check(&json, &bundle.code, &weights_file).map(|()| bundle)
+    let path = member(WEIGHTS_FILE)?;
+    let weights = File::open(&path).map_err(|error| Error::io("read", &path, error))?;
+    Ok(Opened { json, manifest, checksums, code, weights })
 }
 
 /// Makes the folder `dir`, and returns once its files are on the disk.
@@ -88,7 +121,7 @@ pub(super) fn write(bundle: &Bundle, dir: &Path) -> io::Result<()> {
     let written = Written {
         manifest: &bundle.manifest,
         code_files: bundle.code.keys().collect(),
-        checksums: Checksums::of(&bundle.code, &weights)?,
+        checksums: Checksums::of(&bundle.code, &File::open(&weights)?)?,
     };
     let (manifest, json) =
         (dir.join(MANIFEST_FILE), serde_json::to_string_pretty(&written)? + "\n");

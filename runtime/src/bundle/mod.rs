@@ -51,7 +51,8 @@ impl Bundle {
 
     /// Writes the bundle as the folder `dir`, whole or not at all.
     ///
-    /// An earlier bundle there is replaced. A folder that holds anything else is refused.
+    /// An earlier bundle there is replaced. A folder that holds anything else is refused. Any
+    /// number of threads and processes may save to one folder at once, and the last one's stays.
     pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
         replace::save(self, dir.as_ref())
     }

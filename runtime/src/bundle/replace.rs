@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use tempfile::TempDir;
-
 use super::{Bundle, WEIGHTS_FILE, folder};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Scratch};
+
+const NEW: &str = "new";
+const OLD: &str = "old";
 
 pub(super) fn save(bundle: &Bundle, dir: &Path) -> Result<(), Error> {
     let failed = |error| Error::io("write the bundle", dir, error);
@@ -14,24 +15,49 @@ pub(super) fn save(bundle: &Bundle, dir: &Path) -> Result<(), Error> {
         |why| Error::new(ErrorKind::Io, format!("will not replace {}: {why}", dir.display()));
 
     let place = resolve(dir).map_err(failed)?;
-    let earlier = fs::symlink_metadata(&place).ok();
-    if earlier.is_some()
-        && let Some(why) = reason_to_keep(&place).map_err(failed)?
-    {
-        return Err(refused(why));
-    }
+    // The earlier folder's permissions, if there is one and it may go.
+    let earlier = || {
+        folder::steady(&place, || {
+            let Ok(facts) = fs::symlink_metadata(&place) else { return Ok(None) };
+            match reason_to_keep(&place) {
+                Ok(None) => Ok(Some(facts.permissions())),
+                Ok(Some(why)) => Err(refused(why)),
+                Err(error) => Err(failed(error)),
+            }
+        })
+    };
+    earlier()?;
     let parent = place.parent().ok_or_else(|| refused("it is the root folder".into()))?;
 
     // Beside the destination, because a rename cannot leave its file system.
-    let scratch = tempfile::Builder::new().prefix(".tosac-").tempdir_in(parent).map_err(failed)?;
-    let staged = scratch.path().join("new");
+    let scratch = Scratch::new_in(parent).map_err(failed)?;
+    let (staged, aside) = (scratch.path(NEW), scratch.path(OLD));
     folder::write(bundle, &staged).map_err(failed)?;
-    match earlier {
-        None => fs::rename(&staged, &place),
-        Some(earlier) => fs::set_permissions(&staged, earlier.permissions())
-            .and_then(|()| swap(&staged, &place, scratch)),
+    let mut attempts = 1..folder::MOST_ATTEMPTS;
+    let error = loop {
+        let placed = match earlier()? {
+            None => fs::rename(&staged, &place),
+            Some(permissions) => fs::set_permissions(&staged, permissions)
+                .and_then(|()| swap(&staged, &place, &aside)),
+        };
+        match placed {
+            Ok(()) => return Ok(()),
+            Err(error) if is_overtaken(&error) && attempts.next().is_some() => {}
+            Err(error) => break error,
+        }
+    };
+    if aside.exists() && !place.exists() && fs::rename(&aside, &place).is_err() {
+        let kept = scratch.keep().join(OLD);
+        let message = format!("{error}; the earlier bundle is now {}", kept.display());
+        return Err(failed(io::Error::other(message)));
     }
-    .map_err(failed)
+    Err(failed(error))
+}
+
+/// Whether a rename failed because another writer has just filled the place, or emptied it.
+fn is_overtaken(error: &io::Error) -> bool {
+    use io::ErrorKind::{AlreadyExists, DirectoryNotEmpty, NotFound};
+    matches!(error.kind(), AlreadyExists | DirectoryNotEmpty | NotFound)
 }
 
 /// Follows links, so that a link to a bundle stays a link.
@@ -76,8 +102,8 @@ fn reason_to_keep(place: &Path) -> io::Result<Option<String>> {
     Ok(None)
 }
 
-/// Puts `staged` in the place of an existing folder, which goes away with `scratch`.
-fn swap(staged: &Path, place: &Path, scratch: TempDir) -> io::Result<()> {
+/// Puts `staged` in the place of an existing folder, which moves to `staged` or to `aside`.
+fn swap(staged: &Path, place: &Path, aside: &Path) -> io::Result<()> {
     #[cfg(any(target_os = "linux", target_os = "macos"))]
     {
         use rustix::fs::{CWD, RenameFlags, renameat_with};
@@ -86,13 +112,9 @@ fn swap(staged: &Path, place: &Path, scratch: TempDir) -> io::Result<()> {
         }
     }
     // Not every file system can exchange two names in one step.
-    let aside = scratch.path().join("old");
-    fs::rename(place, &aside)?;
-    fs::rename(staged, place).map_err(|error| {
-        if fs::rename(&aside, place).is_ok() {
-            return error;
-        }
-        let kept = scratch.keep().join("old");
-        io::Error::other(format!("{error}; the earlier bundle is now {}", kept.display()))
-    })
+    if aside.exists() {
+        fs::remove_dir_all(aside)?;
+    }
+    fs::rename(place, aside)?;
+    fs::rename(staged, place)
 }

@@ -48,16 +48,15 @@ fn view(weight: &Tensor) -> Result<TensorView<'_>, SafeTensorError> {
 }
 
 /// Reads a tensor at a time, so that a large model is never in memory twice.
-pub(super) fn read(path: &Path, names: &[String]) -> Result<Vec<Tensor>, Error> {
+pub(super) fn read(mut file: &File, path: &Path, names: &[String]) -> Result<Vec<Tensor>, Error> {
     let failed = |error| Error::io("read", path, error);
-    let mut file = File::open(path).map_err(failed)?;
     let file_bytes = file.metadata().map_err(failed)?.len();
     let mut read_at = |start: u64, bytes: u64| {
         let inside = start <= file_bytes && bytes <= file_bytes - start;
         require!(inside, "{WEIGHTS_FILE} is cut short");
         let mut data = reserve(bytes)?;
         file.seek(SeekFrom::Start(start)).map_err(failed)?;
-        (&mut file).take(bytes).read_to_end(&mut data).map_err(failed)?;
+        file.take(bytes).read_to_end(&mut data).map_err(failed)?;
         Ok(data)
     };
 

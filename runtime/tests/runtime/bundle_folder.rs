@@ -1,6 +1,8 @@
 use std::fs;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Barrier;
+use std::thread;
 
 use tempfile::TempDir;
 use tosac_runtime::ElementType::*;
@@ -56,6 +58,27 @@ fn an_earlier_bundle_is_replaced_whole() {
     nothing().bundle().save(&dir).unwrap();
     assert_eq!(names(&dir), ["manifest.json", "weights.safetensors"]);
     assert_eq!(names(root.path()), ["bundle"]);
+}
+
+#[test]
+fn writers_and_readers_share_a_folder() {
+    let (root, bundles) = (TempDir::new().unwrap(), [add_two(), nothing()].map(Parts::bundle));
+    for round in 0..10 {
+        let (dir, start) = (root.path().join(format!("bundle{round}")), Barrier::new(6));
+        thread::scope(|scope| {
+            for bundle in bundles.iter().cycle().take(6) {
+                scope.spawn(|| {
+                    start.wait();
+                    for _ in 0..2 {
+                        bundle.save(&dir).unwrap();
+                        (0..20)
+                            .for_each(|_| assert!(bundles.contains(&Bundle::load(&dir).unwrap())));
+                    }
+                });
+            }
+        });
+    }
+    assert_eq!(names(root.path()).len(), 10);
 }
 
 #[test]

@@ -14,22 +14,22 @@ use std::collections::{HashMap, HashSet};
 use crate::Release;
 use crate::error::{Error, Result};
 use crate::formats::zero_byte;
-use crate::lex::{Kind, Lexer, Token};
+use crate::lex::{Kind, Lexer, Token, unescape};
 use crate::limits::{MAX_NESTING, MAX_OPERATIONS, MAX_TEXT, MAX_TOKEN};
 use crate::operations::{self, Operation};
 use crate::place::Position;
 use aliases::Aliases;
 use edit::Editor;
 pub use edit::Shifts;
+use reshapes::Reshapes;
 use types::Shape;
 use upgrade::Header;
 pub use upgrade::before_1_0;
-use weights::Single;
 pub use weights::{Blob, Blobs, no_data};
+use weights::{Booleans, Single};
 
 /// More names than this explain nothing more.
 const MAX_MENTIONS: usize = 2000;
-const MAX_NOTES: usize = 20;
 
 pub struct Scanned {
     /// For MLIR's parser.
@@ -37,17 +37,17 @@ pub struct Scanned {
     pub blobs: Blobs,
     pub shifts: Shifts,
     pub clues: Clues,
-    /// Of text that may not mean what its writer meant. Positions are in the changed text.
-    pub notes: Vec<(Position, String)>,
 }
 
-/// What may explain a failure of MLIR's parser, which stops at its first error.
+/// What MLIR's parser will not say, since it stops at its first error and passes over some faults.
 /// Positions are in the changed text.
 #[derive(Default)]
 pub struct Clues {
     pub mentions: Vec<Mention>,
     /// The first attribute from before TOSA 1.0, and what to say of it.
     pub outdated: Option<(Position, String)>,
+    /// The first property that its operation lacks, which MLIR drops, and what to say of it.
+    pub dropped: Option<(Position, String)>,
     /// The line of the innermost bracket that is still open at the end.
     pub unclosed: Option<usize>,
 }
@@ -62,7 +62,8 @@ pub struct Mention {
 }
 
 /// `blobs` are those that a listing of bytecode refers to.
-pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
+pub fn scan(text: &str, blobs: Blobs, release: Release) -> Result<Scanned> {
+    let text = text.as_bytes();
     let mut scanner = Scanner {
         text,
         lexer: Lexer { text, at: 0 },
@@ -76,15 +77,18 @@ pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
         aliases: Aliases::default(),
         mentioned: HashSet::new(),
         clues: Clues::default(),
-        notes: Vec::new(),
-        empty_shapes: HashSet::new(),
+        definitions: HashMap::new(),
+        last_value: b"",
+        reshapes: Reshapes::default(),
+        booleans: Booleans::default(),
         blobs,
         singles: Vec::new(),
         shapes: HashMap::new(),
         release,
     };
     scanner.run()?;
-    let Scanner { editor, blobs, mut clues, notes, brackets, singles, .. } = scanner;
+    scanner.booleans.check(text)?;
+    let Scanner { editor, blobs, mut clues, brackets, singles, .. } = scanner;
     clues.unclosed = brackets.last().map(|bracket| Position::of(text, bracket.token.start).line);
     let (mut changed, shifts) = editor.finish();
     singles.iter().try_for_each(|single| single.fill(text, &mut changed, &blobs))?;
@@ -92,12 +96,8 @@ pub fn scan(text: &[u8], blobs: Blobs, release: Release) -> Result<Scanned> {
         let position = Some(shifts.restore(Position::of(&changed, at)));
         return Err(Error { position, ..zero_byte() });
     }
-    // Comments and strings may hold any bytes, and those that are not UTF-8 matter to nothing.
-    let text = String::from_utf8(changed).unwrap_or_else(|error| {
-        let chunks = error.as_bytes().utf8_chunks();
-        chunks.map(|chunk| chunk.valid().to_owned() + &"?".repeat(chunk.invalid().len())).collect()
-    });
-    Ok(Scanned { text, blobs, shifts, clues, notes })
+    let text = String::from_utf8(changed).expect("every change is of whole characters");
+    Ok(Scanned { text, blobs, shifts, clues })
 }
 
 #[derive(Default)]
@@ -132,9 +132,12 @@ struct Scanner<'t> {
     aliases: Aliases<'t>,
     mentioned: HashSet<(&'t [u8], bool)>,
     clues: Clues,
-    notes: Vec<(Position, String)>,
-    /// The values of this function that are shapes with a size to infer, and no elements.
-    empty_shapes: HashSet<&'t [u8]>,
+    /// For each alias, where the attribute or type that it stands for starts.
+    definitions: HashMap<&'t [u8], Lexer<'t>>,
+    /// The name of the value that was last defined or used.
+    last_value: &'t [u8],
+    reshapes: Reshapes<'t>,
+    booleans: Booleans,
     blobs: Blobs,
     singles: Vec<Single<'t>>,
     /// Of the aliases that stand for tensor types.
@@ -156,6 +159,7 @@ impl<'t> Scanner<'t> {
     }
 
     fn step(&mut self, token: Token<'t>) -> Result<()> {
+        self.check_property(token);
         match token.kind {
             Kind::Word | Kind::Name | Kind::Number if token.text.len() > MAX_TOKEN => {
                 let message = format!("a name or number of more than {MAX_TOKEN} characters");
@@ -220,6 +224,7 @@ impl<'t> Scanner<'t> {
                 self.aliases.begin(token.text, self.editor.length_to(token.start));
                 let mut ahead = self.lexer;
                 ahead.token();
+                self.definitions.insert(token.text, self.resolved(ahead));
                 self.shapes.extend(self.tensor_type(ahead).map(|shape| (token.text, shape)));
                 Ok(())
             }
@@ -227,6 +232,10 @@ impl<'t> Scanner<'t> {
                 types::check_result_number(token)
             }
             [b'#' | b'!', ..] => self.aliases.refer(token.text, self.brackets.len()),
+            [b'%', ..] => {
+                self.last_value = token.text;
+                Ok(())
+            }
             _ => Ok(()),
         }
     }
@@ -265,7 +274,9 @@ impl<'t> Scanner<'t> {
         let [last, before] = self.previous;
         let follows_a_dialect = token.is("<") && matches!(last.text, [b'#' | b'!', ..]);
         let (is_opaque, key) = (self.is_opaque() || follows_a_dialect, before.unquoted());
-        let has_properties = token.is("<") && last.is(")") && !is_opaque;
+        // They follow the operands in the generic form, and the name in linalg's own.
+        let is_after_name = self.current.is_some_and(|operation| last.is(operation.name));
+        let has_properties = token.is("<") && (last.is(")") || is_after_name) && !is_opaque;
         self.brackets.push(Bracket { token, key, is_opaque, closing, is_value, has_properties });
         self.aliases.reach(self.brackets.len())
     }
@@ -344,15 +355,9 @@ impl<'t> Scanner<'t> {
         if token.text.contains(&b'.') {
             self.mention(token, false);
         }
-        self.current = operations::find(token.unquoted());
+        self.current = operations::find(unescape(token.unquoted()).as_bytes());
         self.check_reshape(token)?;
         self.begin_header(token)
-    }
-
-    fn note(&mut self, token: Token, message: String) {
-        if self.notes.len() < MAX_NOTES && self.notes.iter().all(|(_, each)| *each != message) {
-            self.notes.push((self.editor.position(token.start), message));
-        }
     }
 
     fn mention(&mut self, token: Token<'t>, is_type: bool) {
@@ -367,10 +372,7 @@ impl<'t> Scanner<'t> {
     fn stray_character(&self, token: Token) -> Error {
         let bytes = &self.text[token.start..self.text.len().min(token.start + 4)];
         let character = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
-        let Some(character) = character else {
-            let byte = token.text[0];
-            return Error::invalid(format!("the byte 0x{byte:02X}; this is not MLIR text"));
-        };
+        let character = character.unwrap_or(char::REPLACEMENT_CHARACTER);
         let cure = match character {
             _ if character.is_alphanumeric() => {
                 "put a symbol's name in quotes, as in @\"name\", and keep other names to ASCII"

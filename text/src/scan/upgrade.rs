@@ -93,6 +93,7 @@ impl<'t> Scanner<'t> {
         }
 
         let is_newer = !is_generic && starts_newer_attribute(ahead);
+        self.booleans.is_newer |= is_newer;
         let has_enum = operation.attributes.iter().any(|each| matches!(each.form, Form::Enum(_)));
         if is_newer || (!is_generic && next.is("{") && (has_enum || !operation.has_custom_form)) {
             self.editor.replace(name.range(), &format!("\"{}\"(", operation.name));
@@ -115,7 +116,6 @@ impl<'t> Scanner<'t> {
 
     /// A word or a string, which may be the name of one of the current operation's attributes.
     pub(super) fn attribute(&mut self, name: Token<'t>) -> Result<()> {
-        self.check_property(name);
         let Some(header) = self.header else { return Ok(()) };
         let mut ahead = self.lexer;
         match self.brackets.get(header.depth..) {

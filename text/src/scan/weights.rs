@@ -18,8 +18,24 @@ const EMPTY_RESOURCE: &str = "\"0x04000000\"";
 const LITERAL: &str = "__tosac_literal";
 const ELIDED: &str = "__elided__";
 
-const ONE_BYTE: &str = "only the first of these booleans is true, as MLIR 22 reads them; if all \
-    are, as LLVM 24 reads them, write dense<true>";
+/// `"0x01"` for 2 to 8 booleans is their bits to MLIR 22, and a splat to LLVM 24. Only the former
+/// ever prints it, so that is its meaning, unless the file shows that it is meant for the latter.
+#[derive(Default)]
+pub struct Booleans {
+    /// Where the first such literal starts.
+    one_byte: Option<usize>,
+    /// Whether the file has syntax or a splat that MLIR 22 does not read.
+    pub is_newer: bool,
+}
+
+impl Booleans {
+    pub fn check(&self, text: &[u8]) -> Result<()> {
+        let Some(start) = self.one_byte.filter(|_| self.is_newer) else { return Ok(()) };
+        let message = "to MLIR 22 only the first of these booleans is true, and to LLVM 24 all \
+            are; write dense<true>, or list them as in dense<[true, false]>";
+        Err(Error::invalid(message).or_at(text, start))
+    }
+}
 
 /// Data from the file, whose type only the parsed program tells.
 pub struct Blob {
@@ -120,8 +136,9 @@ impl<'t> Scanner<'t> {
         {
             if is_newer || shape.count > 8 {
                 self.editor.replace(string.range(), "true");
+                self.booleans.is_newer = true;
             } else {
-                self.note(string, ONE_BYTE.into());
+                self.booleans.one_byte.get_or_insert(string.start);
             }
             return Ok(());
         }
