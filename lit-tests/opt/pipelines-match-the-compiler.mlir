@@ -1,16 +1,18 @@
 // `tosac opt` and the compiler run the same pipelines, so they print the same text.
+// Only `opt` prints the weights, after the module.
+// DEFINE: %{program} = sed -e "/^{-#/,/^#-}/d" -e "/^$/d"
 // DEFINE: %{tosa} = tosac-import-pipeline
 // DEFINE: %{linalg} = %{tosa},tosac-lower-pipeline
 // DEFINE: %{fused} = %{linalg},tosac-fuse-pipeline
 // DEFINE: %{gpu} = %{fused},tosac-generate-pipeline
-// RUN: tosac %s --emit tosa > %t.tosa
-// RUN: tosac opt %s --pass-pipeline %{tosa} | diff %t.tosa -
-// RUN: tosac %s --emit linalg > %t.linalg
-// RUN: tosac opt %s --pass-pipeline %{linalg} | diff %t.linalg -
-// RUN: tosac %s --emit fused > %t.fused
-// RUN: tosac opt %s --pass-pipeline %{fused} | diff %t.fused -
-// RUN: tosac %s --emit gpu --arch sm_75 > %t.gpu
-// RUN: tosac opt %s --pass-pipeline %{gpu} --arch sm_75 | diff %t.gpu -
+// RUN: tosac %s --emit tosa | %{program} > %t.tosa
+// RUN: tosac opt %s --pass-pipeline %{tosa} | %{program} | diff %t.tosa -
+// RUN: tosac %s --emit linalg | %{program} > %t.linalg
+// RUN: tosac opt %s --pass-pipeline %{linalg} | %{program} | diff %t.linalg -
+// RUN: tosac %s --emit fused | %{program} > %t.fused
+// RUN: tosac opt %s --pass-pipeline %{fused} | %{program} | diff %t.fused -
+// RUN: tosac %s --emit gpu --arch sm_75 | %{program} > %t.gpu
+// RUN: tosac opt %s --pass-pipeline %{gpu} --arch sm_75 | %{program} | diff %t.gpu -
 
 // The last pipeline leaves the PTX in a gpu.binary.
 // RUN: tosac opt %s --pass-pipeline %{gpu},tosac-ptx-pipeline --arch sm_89 | FileCheck %s --implicit-check-not=gpu.func
