@@ -15,7 +15,7 @@ use crate::session::{Clock, Session};
 use crate::source::Source;
 use crate::target::Machine;
 use crate::translate;
-use crate::tune::{self, Choice};
+use crate::tune;
 
 /// MLIR and our passes recurse as deep as a program nests.
 const STACK_BYTES: usize = 64 << 20;
@@ -36,21 +36,11 @@ pub struct Output<T> {
 
 /// Compiles a program to a bundle that the runtime can save or run.
 pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
-    let Output { value, notes, timings, is_cached } = compile_with_choices(source, options)?;
-    Ok(Output { value: value.0, notes, timings, is_cached })
-}
-
-/// For `tosac tune`.
-pub fn compile_with_choices(
-    source: &Source,
-    options: &Options,
-) -> Result<Output<(Bundle, Vec<Choice>)>> {
     with_module(source, options, |session, module| {
         run_through(session, module, Stage::Gpu)?;
         tune::check(session)?;
         session.clock.begin("translate");
-        let bundle = translate::bundle(session, module)?;
-        Ok((bundle, session.choices.take()))
+        translate::bundle(session, module)
     })
 }
 
@@ -72,7 +62,11 @@ pub fn run_passes(source: &Source, options: &Options, pipeline: &str) -> Result<
     })
 }
 
-fn run_through<'c>(session: &Session<'c>, module: &mut Module<'c>, last: Stage) -> Result<()> {
+pub(crate) fn run_through<'c>(
+    session: &Session<'c>,
+    module: &mut Module<'c>,
+    last: Stage,
+) -> Result<()> {
     let stages = [
         (Stage::Tosa, "import"),
         (Stage::Linalg, "lower"),
@@ -122,6 +116,7 @@ fn in_new_context<T>(
         lifted: &lifted,
         weights: Default::default(),
         clock: &clock,
+        tuning: options.tuning.clone().into(),
         choices: Default::default(),
         notes: Default::default(),
     };

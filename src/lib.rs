@@ -29,13 +29,14 @@ mod session;
 mod source;
 mod target;
 mod translate;
+mod trials;
 mod tune;
 mod weights;
 
 pub use cache::Cache;
-pub use compile::{Output, compile, emit};
 #[doc(hidden)]
-pub use compile::{compile_with_choices, run_passes};
+pub use compile::run_passes;
+pub use compile::{Output, compile, emit};
 pub use error::{Diagnostic, Error, ErrorKind};
 #[doc(hidden)]
 pub use explain::explain;
@@ -44,6 +45,8 @@ pub use options::{Options, Precision, Stage, Target};
 pub use pipeline::passes;
 pub use source::Source;
 pub use tosac_runtime as runtime;
+#[doc(hidden)]
+pub use trials::{Trials, compile_trials};
 #[doc(hidden)]
 pub use tune::Choice;
 pub use tune::Tuning;

@@ -13,7 +13,7 @@ use crate::import::Lifted;
 use crate::mlir::{Builder, Op};
 use crate::options::Options;
 use crate::target::Machine;
-use crate::tune::Choice;
+use crate::tune::{Choice, Tuning};
 use crate::weights::Weights;
 
 pub struct Session<'c> {
@@ -22,6 +22,8 @@ pub struct Session<'c> {
     pub machine: Machine,
     pub lifted: &'c Lifted,
     pub weights: RefCell<Weights>,
+    /// The schedules to generate: those of the options, unless others are being tried.
+    pub tuning: RefCell<Tuning>,
     /// What each kernel's generator had to choose from.
     pub choices: RefCell<Vec<Choice>>,
     pub clock: &'c Clock,

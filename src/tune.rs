@@ -32,8 +32,8 @@ pub struct Choice {
 
 impl Tuning {
     #[doc(hidden)]
-    pub fn new(machine: [String; 3], schedules: BTreeMap<String, String>) -> Tuning {
-        Tuning { machine: Some(machine), schedules }
+    pub fn new(machine: Option<[String; 3]>, schedules: BTreeMap<String, String>) -> Tuning {
+        Tuning { machine, schedules }
     }
 
     pub(crate) fn schedule(&self, key: &str) -> Option<&str> {

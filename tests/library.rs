@@ -59,3 +59,27 @@ fn threads_agree_and_memory_stays_flat() {
     println!("{rounds} rounds took {growth} KiB more");
     assert!(growth < 4096, "{rounds} rounds took {growth} KiB more");
 }
+
+#[test]
+fn a_trial_of_tuning_holds_no_other_kernel() {
+    let text = "func.func @main(%x: tensor<50x700xf32>, %y: tensor<700x52xf32>, %z: tensor<9xf32>)
+          -> (tensor<50x1xf32>, tensor<1x52xf32>, tensor<9xf32>) {
+        %0 = tosa.reduce_sum %x {axis = 1 : i32} : (tensor<50x700xf32>) -> tensor<50x1xf32>
+        %1 = tosa.reduce_max %y {axis = 0 : i32} : (tensor<700x52xf32>) -> tensor<1x52xf32>
+        %2 = tosa.abs %z : (tensor<9xf32>) -> tensor<9xf32>
+        return %0, %1, %2 : tensor<50x1xf32>, tensor<1x52xf32>, tensor<9xf32>
+    }";
+    let source = Source::from_text("three.mlir", text);
+    let output = tosac::compile_trials(&source, &Options::default()).unwrap();
+    assert_eq!(output.timings.iter().filter(|(stage, _)| *stage == "fuse").count(), 1);
+    assert_eq!(output.value.kernels.len(), 2);
+    for (choice, bundles) in &output.value.kernels {
+        assert_eq!(bundles.len(), choice.schedules.len());
+        for (bundle, schedule) in bundles.iter().zip(&choice.schedules) {
+            let [kernel] = &bundle.manifest().kernels[..] else { panic!("{schedule}") };
+            assert_eq!((&kernel.name, &kernel.schedule), (&choice.kernel, schedule));
+            let code = String::from_utf8_lossy(&bundle.code()[&kernel.file]);
+            assert_eq!(code.matches(".entry").count(), 1);
+        }
+    }
+}

@@ -439,4 +439,6 @@ def test_bench_says_that_sim_is_no_gpu() -> None:
     report = json.loads(done.stdout)
     assert (report["device"], report["simulated"], report["runs"]) == ("sim", True, 4)
     assert 0 < report["min_ms"] <= report["median_ms"] <= report["max_ms"]
+    cold = json.loads(tosac("bench add.mlir --json --cold-l2").stdout)
+    assert (report["cold_l2"], cold["cold_l2"], cold["runs"]) == (False, True, 3)
     np.testing.assert_array_equal(np.load("out/output0.npy"), X + WEIGHT)

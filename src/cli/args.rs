@@ -244,6 +244,9 @@ pub struct BenchArgs {
     /// Untimed calls before them [default: 10 on a GPU, 1 on the CPU]
     #[arg(long, value_name = "N")]
     pub warmup: Option<u32>,
+    /// Fill the GPU's L2 cache with other data before each timed call
+    #[arg(long)]
+    pub cold_l2: bool,
     /// Print the times as JSON
     #[arg(long, conflicts_with = "emit")]
     pub json: bool,

@@ -1,6 +1,7 @@
 //! `tosac bench`.
 
 use serde_json::json;
+use tosac::runtime::Program;
 
 use super::args::BenchArgs;
 use super::run::{Job, Results, blame};
@@ -16,7 +17,8 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let simulated = job.device.is_simulated();
     let warmup = args.warmup.unwrap_or(if simulated { 1 } else { 10 });
     let runs = args.runs.unwrap_or(if simulated { 3 } else { 100 });
-    let time = || job.program.bench(&job.inputs, warmup as usize, runs as usize);
+    let bench = if args.cold_l2 { Program::bench_cold } else { Program::bench };
+    let time = || bench(&mut job.program, &job.inputs, warmup as usize, runs as usize);
     let times = stage::showing("time", time).map_err(|error| blame(run, error))?;
 
     // A repeated call may take another way than the first, such as a CUDA graph.
@@ -49,6 +51,7 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
             "launch_count": manifest.launch_count(),
             "warmup": warmup,
             "runs": runs,
+            "cold_l2": args.cold_l2,
             "median_ms": median,
             "min_ms": min,
             "max_ms": max,

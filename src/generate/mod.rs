@@ -122,9 +122,10 @@ fn generate_kernel<'c>(
 ) -> Result<Launch> {
     let mut graph = read_function(source)?;
     graph.prune();
+    let tuning = session.tuning.borrow();
     let mut k = Kernel::new(b, &source.symbol(), &session.machine, &graph.tensors);
     let key = tune::key(generator, &graph);
-    k.wish = session.options.tuning.schedule(&key);
+    k.wish = tuning.schedule(&key);
     let schedule = write_body(&mut k, &graph, generator)?;
     let stores = Function::of(&graph).map(|f| f.stores).unwrap_or_default();
     let mut schedules = std::mem::take(&mut k.schedules);

@@ -1,15 +1,13 @@
-//! `tosac tune`. The program is compiled once for each rank of schedule, and each kernel of it is
-//! checked against its default and timed alone.
+//! `tosac tune`. Each schedule of a kernel is loaded alone, checked against the default, and timed.
 
 pub mod alone;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
 use tosac::runtime::{Bundle, Device, ElementType, Tensor};
-use tosac::{Choice, Options, Precision, Tuning};
+use tosac::{Choice, Options, Precision, Trials, Tuning};
 
 use super::args::{DeviceChoice, OptionFlags, named_output};
 use super::compile::{print_notes, read_source, watched};
@@ -40,75 +38,61 @@ pub struct TuneArgs {
     options: OptionFlags,
 }
 
-/// One kind of kernel, and how its schedules have done so far.
+/// One kind of kernel, and how its schedules did.
 struct Contest {
     choice: Choice,
     default: Duration,
     best: (Duration, usize),
-    /// The default's bundle, since its results could fill the memory.
-    reference: Bundle,
 }
 
 pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
     staged::check_apart("-o", Some(&args.output), &args.file)?;
     let (source, candidate) = (read_source(&args.file)?, Candidate::open(args.device, false)?);
-    let mut options = candidate.options_for(&args.options)?;
-    options.tuning = Tuning::default();
-    let (bundle, mut choices) =
-        print_notes(watched(&source, || tosac::compile_with_choices(&source, &options))?);
-    let (manifest, mut seen) = (bundle.manifest(), Vec::new());
+    let options = candidate.options_for(&args.options)?;
+    let Trials { empty, kernels } =
+        print_notes(watched(&source, || tosac::compile_trials(&source, &options))?);
+    let manifest = empty.manifest();
     let device = candidate.settle(manifest)?;
     if device.is_simulated() {
         print::note("these are times on the CPU, which say nothing of a GPU");
     }
     let machine = [manifest.target.clone(), manifest.arch.clone(), device.name().into()];
-    choices.retain(|choice| {
-        seen.push(choice.key.clone());
-        choice.schedules.len() > 1 && !seen[..seen.len() - 1].contains(&choice.key)
-    });
 
     let judge = Judge { args, device, is_rough: options.precision != Precision::Full };
-    let total: usize = choices.iter().map(|choice| choice.schedules.len()).sum();
-    let mut done = 0;
-    let mut report = |choice: &Choice, rank: usize, outcome: String| {
-        done += 1;
-        let (kernel, schedule) = (&choice.kernel, &choice.schedules[rank]);
-        print::diagnostic(format_args!("[{done}/{total}] {kernel}: {schedule}: {outcome}"));
-    };
-    let mut contests = Vec::new();
-    for choice in choices {
-        let Some(reference) = alone::bundle(&bundle, &choice.kernel)? else { continue };
-        let default = judge.time(&reference, None)?;
-        report(&choice, 0, milliseconds(default));
-        contests.push(Contest { choice, default, best: (default.mul_f64(MARGIN), 0), reference });
-    }
-    for rank in 1..contests.iter().map(|it| it.choice.schedules.len()).max().unwrap_or(0) {
-        options.tuning = Tuning::new(machine.clone(), schedules(&contests, |_| rank));
-        let bundle = watched(&source, || tosac::compile(&source, &options))?.value;
-        for contest in contests.iter_mut().filter(|it| rank < it.choice.schedules.len()) {
-            let Some(alone) = alone::bundle(&bundle, &contest.choice.kernel)? else { continue };
-            let outcome = match judge.time(&alone, Some(&contest.reference)) {
-                Ok(time) => {
-                    contest.best = contest.best.min((time, rank));
+    let total: usize = kernels.iter().map(|(_, bundles)| bundles.len()).sum();
+    let (mut done, mut contests) = (0, Vec::new());
+    for (choice, bundles) in kernels {
+        let mut report = |rank: usize, outcome: String| {
+            done += 1;
+            let (kernel, schedule) = (&choice.kernel, &choice.schedules[rank]);
+            print::diagnostic(format_args!("[{done}/{total}] {kernel}: {schedule}: {outcome}"));
+        };
+        let Some(reference) = alone::bundle(&bundles[0], &choice.kernel)? else { continue };
+        let types = random::types(reference.manifest(), &args.at.iter().copied().collect())?;
+        let inputs = random::tensors(&types, 0)?;
+        let (default, wanted) = judge.time(&reference, &inputs, None)?;
+        report(0, milliseconds(default));
+        let mut best = (default.mul_f64(MARGIN), 0);
+        for (rank, bundle) in bundles.iter().enumerate().skip(1) {
+            let Some(alone) = alone::bundle(bundle, &choice.kernel)? else { continue };
+            let outcome = match judge.time(&alone, &inputs, Some(&wanted)) {
+                Ok((time, _)) => {
+                    best = best.min((time, rank));
                     milliseconds(time)
                 }
                 Err(failure) => format!("left out; {}", failure.text.trim_start_matches("error: ")),
             };
-            report(&contest.choice, rank, outcome);
+            report(rank, outcome);
         }
+        contests.push(Contest { choice, default, best });
     }
 
-    let tuning = Tuning::new(machine, schedules(&contests, |contest| contest.best.1));
+    let entry = |it: &Contest| (it.choice.key.clone(), it.choice.schedules[it.best.1].clone());
+    let tuning = Tuning::new(Some(machine), contests.iter().map(entry).collect());
     let mut files = StagedFiles::default();
     files.add(&args.output, |file| write!(file, "{tuning}"))?;
     files.commit()?;
     print::lines(&summary(&contests))
-}
-
-fn schedules(contests: &[Contest], rank: impl Fn(&Contest) -> usize) -> BTreeMap<String, String> {
-    let entry =
-        |it: &Contest| Some((it.choice.key.clone(), it.choice.schedules.get(rank(it))?.clone()));
-    contests.iter().filter_map(entry).collect()
 }
 
 fn milliseconds(time: Duration) -> String {
@@ -117,7 +101,7 @@ fn milliseconds(time: Duration) -> String {
 
 fn summary(contests: &[Contest]) -> String {
     let mut rows = vec![["kernel", "default", "tuned", "schedule"].map(String::from)];
-    for Contest { choice, default, best: (time, rank), .. } in contests {
+    for Contest { choice, default, best: (time, rank) } in contests {
         let tuned = milliseconds(if *rank == 0 { *default } else { *time });
         rows.push([
             choice.kernel.clone(),
@@ -137,13 +121,16 @@ struct Judge<'a> {
 }
 
 impl Judge<'_> {
-    /// The median time of a launch, if its results are those of the `reference`.
-    fn time(&self, bundle: &Bundle, reference: Option<&Bundle>) -> Result<Duration, Failure> {
-        let inputs = self.inputs(bundle)?;
+    /// The median time of a launch, and its results, which must be those `wanted`.
+    fn time(
+        &self,
+        bundle: &Bundle,
+        inputs: &[Tensor],
+        wanted: Option<&[Tensor]>,
+    ) -> Result<(Duration, Vec<Tensor>), Failure> {
         let mut program = self.device.load(bundle)?;
-        let results = program.run(&inputs)?;
-        if let Some(reference) = reference {
-            let wanted = self.device.load(reference)?.run(&inputs)?;
+        let results = program.run(inputs)?;
+        if let Some(wanted) = wanted {
             let has = |element| inputs.iter().chain(&results).any(|it| it.element() == element);
             let tolerance = match () {
                 () if has(ElementType::Bf16) => 4e-2,
@@ -151,18 +138,13 @@ impl Judge<'_> {
                 () => 1e-4,
             };
             let differs = |(got, want)| compare::difference(got, want, tolerance);
-            if let Some(how) = results.iter().zip(&wanted).find_map(differs) {
+            if let Some(how) = results.iter().zip(wanted).find_map(differs) {
                 return Err(Failure::refused(format_args!("it differs from the default in {how}")));
             }
         }
         let (warmup, runs) = if self.device.is_simulated() { (0, 1) } else { (5, 30) };
-        let mut times = program.bench(&inputs, warmup, self.args.runs.unwrap_or(runs) as usize)?;
+        let mut times = program.bench(inputs, warmup, self.args.runs.unwrap_or(runs) as usize)?;
         times.sort();
-        Ok(times[times.len() / 2])
-    }
-
-    fn inputs(&self, bundle: &Bundle) -> Result<Vec<Tensor>, Failure> {
-        let types = random::types(bundle.manifest(), &self.args.at.iter().copied().collect())?;
-        random::tensors(&types, 0)
+        Ok((times[times.len() / 2], results))
     }
 }
