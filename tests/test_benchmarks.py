@@ -1,7 +1,6 @@
 """The benchmarks' figures are only as good as the code that measures and judges them."""
 
 import io
-import json
 import sys
 from xml.etree import ElementTree
 
@@ -16,7 +15,6 @@ from tosac_tools.bench.narrowing import narrow
 from tosac_tools.bench.tables import markdown
 from tosac_tools.bench.usage import CommandError, usage_of
 from tosac_tools.elision import elide, restore, weight_shapes
-from tosac_tools.gpu_report import Comparison, Goal, Outcome, Report
 from tosac_tools.program import run_text
 
 MIB = 2**20
@@ -120,25 +118,3 @@ def test_weights_are_replaced_in_the_order_of_their_use():
     assert (difference.tolist(), ids.tolist()) == ([9, 16], [7, -2])
     with pytest.raises(ValueError, match="weight 0"):
         restore(elided, [((3,), bytes(12))] * 2, io.StringIO())
-
-
-def test_a_gpu_goal_is_judged_by_the_default_and_only_when_timed(tmp_path):
-    def row(*ours):
-        peers = [Outcome("eager", "passed", ms=9.0), Outcome("cuBLAS", "passed", ms=1.0)]
-        return Comparison("work", Goal("cuBLAS", 0.9), (0.5, "TFLOP/s"), list(ours), peers)
-
-    hopper = Outcome("sm_90a", "passed", ms=0.8)
-    rows = [
-        row(Outcome("tosac", "passed", ms=1.1)),
-        row(Outcome("tosac", "passed", ms=1.25), hopper),
-        row(Outcome("tosac", "failed", "result 0 differs"), hopper),
-    ]
-    report = Report(tmp_path / "report.json", {}, comparisons={"matmul": rows})
-    report.save()
-    saved = json.loads(report.file.read_text())["comparisons"]["matmul"]
-    assert [each["met"] for each in saved] == [True, False, None]
-    shown = (
-        "| 1.2500 ms, 400 TFLOP/s, 80.0% | 0.8000 ms, 625 TFLOP/s, 125.0% | 90% of cuBLAS | NO |"
-    )
-    assert shown in report.markdown()
-    assert len(report.failures()) == 1

@@ -10,6 +10,8 @@ from .tools import cache_folder
 MODELS = ("resnet18", "minilm_l6", "distilgpt2")
 # The case that stands in for them when gpu-check is rehearsed.
 SMALL_MODEL = "cnn_bn_pool"
+# The fewest launches of each that are convolutions, or matmuls with weights.
+PRODUCTS = {"resnet18": 20, "minilm_l6": 24, "distilgpt2": 25, SMALL_MODEL: 2}
 # The folder of a gpu-check archive that has them all, with their weights elided.
 PACKED = "exports"
 

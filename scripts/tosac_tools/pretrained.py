@@ -9,7 +9,9 @@ import time
 from pathlib import Path
 
 from .cases import Case
-from .exports import MODELS, exported
+from .exports import MODELS, PRODUCTS, exported
+from .gpu.instructions import TILED_FMA, require
+from .gpu.pieces import CheckError
 from .program import TosacError, tosac
 from .source_check.compilers import RefusedError
 from .source_check.judge import judge_kernels
@@ -45,16 +47,17 @@ def judge_code(bundle: Path) -> None:
 
 
 def is_accepted(case: Case, flags: list[str]) -> bool:
-    """By the target's real compiler."""
+    """By the target's real compiler. In PTX, each product must have a tiled kernel."""
     what = " ".join(flags)
     try:
         with tempfile.TemporaryDirectory() as folder:
             tosac("compile", case.model, *flags, "-o", Path(folder, "bundle"))
             judge_code(Path(folder, "bundle"))
+            require(Path(folder, "bundle"), {TILED_FMA: PRODUCTS[case.name]})
     except MissingToolError as error:
         print(f"{case.name}: {'FAILED' if in_ci() else 'skipped'} for {what}: {error}", flush=True)
         return not in_ci()
-    except (TosacError, PtxasError, RefusedError) as error:
+    except (TosacError, PtxasError, RefusedError, CheckError) as error:
         print(f"{case.name}: FAILED for {what}: {error}", flush=True)
         return False
     print(f"{case.name}: the code for {what} is accepted", flush=True)

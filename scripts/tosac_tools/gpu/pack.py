@@ -4,18 +4,22 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from . import ROOT, python_package
-from .elision import elide
-from .exports import MODELS, PACKED, SMALL_MODEL, timed_export
-from .tools import tosac_path
+from .. import ROOT, python_package
+from ..elision import elide
+from ..exports import MODELS, PACKED, SMALL_MODEL, timed_export
+from ..tools import tosac_path
 
 LIMIT_MIB = 60
 TOP_FOLDER = "tosac-gpu-check"
+# Used only if the other machine finds no Vulkan GPU without them. NVIDIA's driver opens libEGL.
+VULKAN_LOADERS = "vulkan"
+LOADER_NAMES = ("libvulkan.so.1", "libEGL.so.1", "libGLdispatch.so.0")
 
 # glibc cannot travel: it has to match the other machine's loader and NVIDIA driver.
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|util|resolv)\.so")
@@ -42,6 +46,16 @@ def add_program(top: Path) -> None:
     launcher = top / "target/release/tosac"
     launcher.write_text(LAUNCHER)
     launcher.chmod(0o755)
+
+
+def add_vulkan_loaders(top: Path) -> None:
+    (top / VULKAN_LOADERS).mkdir()
+    folders = [Path("/usr/lib", sysconfig.get_config_var("MULTIARCH") or ""), Path("/usr/lib64")]
+    for name in LOADER_NAMES:
+        if found := [folder / name for folder in folders if (folder / name).exists()]:
+            shutil.copy(found[0], top / VULKAN_LOADERS)
+        else:
+            print(f"skipped {name}, which is not installed; Vulkan may need the other machine's")
 
 
 def add_python_package(top: Path) -> None:
@@ -85,6 +99,7 @@ def pack(archive: Path, case_folders: Sequence[Path]) -> None:
         add_cases(top, case_folders)
         add_models(top)
         add_program(top)
+        add_vulkan_loaders(top)
         add_python_package(top)
         add_scripts(top)
         print("compressing; this takes a minute or two", flush=True)

@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 import tosac
 
+from .visit import NEEDS_GPU
+
 PROGRAM = """
 func.func @main(%x: tensor<?x?xf32>, %y: tensor<?x?xf32>) -> tensor<?x?xf32> {
   %z = tosa.sub %x, %y : (tensor<?x?xf32>, tensor<?x?xf32>) -> tensor<?x?xf32>
@@ -21,7 +23,6 @@ func.func @main(%x: tensor<?x?xf32>, %y: tensor<?x?xf32>) -> tensor<?x?xf32> {
 }"""
 # About half a second of a GPU's clock.
 DELAY_CYCLES = 10**9
-NEEDS_GPU = "a rehearsal has no GPU"
 
 
 class Bench:

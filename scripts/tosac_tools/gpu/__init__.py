@@ -1,0 +1,1 @@
+"""scripts/gpu-check. `check` puts the parts in order, and `pieces` runs them."""
