@@ -71,7 +71,7 @@ def test_halves_are_rounded_where_eager_rounds_them(dtype):
     def arithmetic(x, three, whole):
         divisors = 3, 0.1, three, three.expand(x.shape), torch.full_like(x, 3), whole
         quotients = [torch.div(x, each, rounding_mode="trunc") for each in divisors]
-        return *quotients, x - 386.9, 3074.9 - x, x * 0.1, x * whole, x + whole
+        return *quotients, x - 386.9, torch.rsub(x, 770.9, alpha=2), x * 0.1, x * whole, x + whole
 
     x = torch.tensor([386, 392, -386, 3074, 3080, -3074, 9, 0.001], dtype=dtype)
     check(arithmetic, x, torch.tensor(3.0), torch.tensor([3, 257, 2049, 70001] * 2), **EXACT)

@@ -18,7 +18,7 @@ ALWAYS = (
         "compare with an inexact number",
     ),
     *("windows", "indexed assignment", "attention that hides a whole row"),
-    *("double of rank 0", "grouped transposed convolution"),
+    *("double of rank 0", "grouped transposed convolution", "negation"),
 )
 
 

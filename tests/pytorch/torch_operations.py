@@ -40,6 +40,8 @@ OPERATIONS = {
     "log sigmoid": lambda x: (F.logsigmoid(30 * x), F.selu(x), F.prelu(x, x[0])),
     "roundings": lambda edge: (edge.round(), edge.floor(), edge.ceil(), edge.trunc(), edge.frac()),
     "sign": lambda edge, whole: (edge.sign(), edge.abs(), -edge, whole.sign(), whole.abs()),
+    "negation": lambda whole, small, byte: (-whole, -(whole.int() + 2**31), -small, -byte),
+    "signed zeros": lambda edge: (1 / edge.trunc(), 1 / edge.round(), 1 / -edge, 1 / edge.abs()),
     "finite": lambda edge: (edge.isnan(), edge.isinf(), edge.isfinite(), edge.nan_to_num(1, 2, 3)),
     "logarithms": lambda edge: (edge.log(), edge.log2(), edge.log10(), edge.log1p(), edge.expm1()),
     "roots": lambda edge: (edge.sqrt(), edge.rsqrt(), edge.exp(), edge.erf()),

@@ -31,7 +31,7 @@ DIVISIONS = (
 _BINARY_FORMS = ("Tensor", "Scalar", "Tensor_Scalar", "Scalar_Tensor")
 _ARITHMETIC = "mul neg abs relu bitwise_and bitwise_or bitwise_xor"
 _COMPARISONS = "eq ne lt le gt ge"
-_ROUNDINGS = "floor ceil round trunc"
+_ROUNDINGS = "floor ceil round"
 _REAL_FUNCTIONS = """
     div reciprocal sqrt rsqrt exp expm1 log log1p log2 log10 erf sigmoid
     sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
@@ -126,6 +126,12 @@ def equal(x: Tensor, y: Any) -> Any:
     return _plain(aten.eq.Tensor, _COMPARISONS)(x, y)
 
 
+@RULES.rewrite(aten.neg.default)
+def negate(x: Tensor) -> Any:
+    """torch-mlir takes an integer through f32."""
+    return _plain(aten.neg.default, _ARITHMETIC)(x) if x.is_floating_point() else x * -1
+
+
 def _scaled(primitive: Any) -> Callable[..., Any]:
     def rule(x: Any, y: Any, alpha: Any = 1) -> Any:
         if alpha == 1:
@@ -168,6 +174,7 @@ RULES.rewrite(aten.maximum.default)(lambda x, y: torch.where((x > y) | (x != x),
 RULES.rewrite(aten.minimum.default)(lambda x, y: torch.where((x < y) | (x != x), x, y))
 RULES.rewrite(aten.fmax.default)(lambda x, y: torch.where((x > y) | (y != y), x, y))
 RULES.rewrite(aten.fmin.default)(lambda x, y: torch.where((x < y) | (y != y), x, y))
+RULES.rewrite(aten.trunc.default)(lambda x: torch.where(x < 0, x.ceil(), x.floor()))
 RULES.rewrite(aten.exp2.default)(lambda x: torch.pow(2.0, x))
 
 

@@ -38,7 +38,9 @@ def _rounding(operation: Any, on_cpu: Sequence[int], on_gpu: Sequence[int]) -> C
         if named.get("rounding_mode") == "trunc" and kept:
             # The quotient is cut before it is rounded.
             return (x.float() / as_tensor(torch.float32, y)).trunc().to(common)
-        return operation.overloadpacket(x, y, *rest, **named).to(common)
+        # With two tensors, `alpha` goes by its name.
+        named |= zip(["alpha"], rest, strict=False)
+        return operation.overloadpacket(x, y, **named).to(common)
 
     return rule
 
