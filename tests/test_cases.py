@@ -23,7 +23,7 @@ def processor_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-@pytest.mark.parametrize("arch", ["sm_80", "sm_75"])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_75", "sm_120"])
 @pytest.mark.parametrize("case", CASES)
 def test_case_gives_its_expected_results_in_time(case, arch):
     start = processor_seconds()

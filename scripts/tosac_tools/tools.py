@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import ROOT
 
-ARCHITECTURES = ("sm_75", "sm_80", "sm_90")
+ARCHITECTURES = ("sm_75", "sm_80", "sm_90", "sm_120")
 
 
 class PtxasError(Exception):

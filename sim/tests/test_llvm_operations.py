@@ -109,6 +109,16 @@ def float_operations(ty, a, b):
         if size[other] != size[ty]:
             cast = "fpext" if size[other] > size[ty] else "fptrunc"
             yield Operation(f"%r = {cast} T %a to <{other}>", other, a)
+    if size[ty] == 2:
+        # From sm_100 on, these are single instructions of mixed precision.
+        wide = "%c = fpext T %a to <float>; %d = fpext T %b to <float>"
+        wide += "; %h = fmul <float> %d, %d"
+        x, y = (np.float32(each).astype(float) for each in (a, b))
+        square = np.float32(y * y).astype(float)
+        fused = "call <float> @llvm.fma(<float> %c, <float> %d, <float> %h)"
+        mixed = {"fadd <float> %c, %h": x + square, "fsub <float> %c, %h": x - square}
+        for code, expected in (mixed | {fused: x * y + square}).items():
+            yield Operation(f"{wide}; %r = {code}", "float", expected)
     clamp = "%l = call T @llvm.maxnum(T %a, T #-100.0); %h = call T @llvm.minnum(T %l, T #100.0)"
     for other in INTEGERS:
         code = f"{clamp}; %r = fptosi T %h to <{other}>"
@@ -146,7 +156,7 @@ def inputs(ty):
 
 
 @pytest.mark.parametrize("width", [1, 4])
-@pytest.mark.parametrize("arch", [75, 80, 90])
+@pytest.mark.parametrize("arch", [75, 80, 90, 120])
 @pytest.mark.parametrize("ty", TYPES)
 def test_operations(ty, arch, width):
     a, b = inputs(ty)

@@ -156,7 +156,7 @@ def llvm_tool(name: str) -> str:
 
 def compile_llvm(module: str, arch: int) -> str:
     command = [llvm_tool("llc"), "-O3", "-mtriple=nvptx64-nvidia-cuda", f"-mcpu=sm_{arch}"]
-    command.append("-mattr=+ptx80")
+    command.append("-mattr=+ptx80" if arch <= 90 else "-mattr=+ptx87")
     return subprocess.check_output(command, input=module, text=True)
 
 

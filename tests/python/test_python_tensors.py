@@ -67,6 +67,17 @@ def test_any_dlpack_array_is_taken_and_given_back():
     assert sys.getrefcount(x) == references
 
 
+def test_an_i48_must_be_in_range():
+    program, limit = compiled(identity("2xi48")), 1 << 47
+    assert program(np.int64([-limit, limit - 1]))[0].tolist() == [-limit, limit - 1]
+    for value in (limit, -limit - 1):
+        with pytest.raises(
+            tosac.Error, match=f"input 0 holds {value}, which does not fit"
+        ) as error:
+            program(np.int64([0, 1 << 60, value])[::2])
+        assert error.value.kind == "argument"
+
+
 def test_each_element_type_keeps_its_values():
     dtypes = {"i1": "bool", "ui8": "uint8", "ui16": "uint16", "i48": "int64"}
     dtypes |= {f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)}

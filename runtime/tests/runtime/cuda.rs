@@ -156,6 +156,14 @@ test_with_mock!(a_missing_gpu_is_an_error, ["INIT_RESULT=100"], {
     assert_error(Device::cuda(0), ErrorKind::Unavailable, words);
 });
 
+test_with_mock!(a_busy_gpu_is_not_taken_for_a_missing_one, ["RETAIN_RESULT=46"], {
+    assert_error(Device::cuda(0), ErrorKind::Unavailable, "CUDA GPU 0 does not open");
+    assert_eq!(
+        [0, 1].map(|it| Device::cuda(it).unwrap_err().is_of_present_device()),
+        [true, false]
+    );
+});
+
 test_with_mock!(a_missing_second_gpu_is_an_error, [], {
     assert_error(Device::cuda(1), ErrorKind::Unavailable, "there is no GPU 1");
 });

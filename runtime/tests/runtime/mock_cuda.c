@@ -1,11 +1,13 @@
 // A stand-in for libcuda, which must agree with NVIDIA's cuda.h. Macros choose the GPU and the faults.
 
 #include <cuda.h>
+#include <unistd.h>
 
 typedef CUresult Status;
 typedef CUdeviceptr Address;
 typedef CUstreamCaptureStatus CaptureStatus;
 typedef CUstreamCaptureMode CaptureMode;
+typedef cuuint64_t CaptureId;
 #define FUNCTION CUfunc_st
 #define MODULE CUmod_st
 #define STREAM CUstream_st
@@ -13,6 +15,9 @@ typedef CUstreamCaptureMode CaptureMode;
 #define NODE CUgraphNode_st
 #define GRAPH CUgraph_st
 #define INSTANCE CUgraphExec_st
+#define USER_OBJECT CUuserObject_st
+#define NO_DESTRUCTOR_SYNC CU_USER_OBJECT_NO_DESTRUCTOR_SYNC
+#define MOVE_TO_GRAPH CU_GRAPH_USER_OBJECT_MOVE
 #define PARAM(name) CU_LAUNCH_PARAM_##name
 #define PER_THREAD_STREAM CU_STREAM_PER_THREAD
 #define NON_BLOCKING CU_STREAM_NON_BLOCKING
@@ -29,6 +34,9 @@ typedef CUstreamCaptureMode CaptureMode;
 #ifndef SHARED_KIB
 #define SHARED_KIB 99
 #endif
+#ifndef RETAIN_RESULT
+#define RETAIN_RESULT 0
+#endif
 #ifndef DRIVER_VERSION
 #define DRIVER_VERSION CUDA_VERSION
 #endif
@@ -36,14 +44,21 @@ typedef CUstreamCaptureMode CaptureMode;
 enum { MAX_SHARED = SHARED_KIB * 1024, L2_BYTES = 1 << 20 };
 
 static __thread int pushed;
-static int initialized, retained;
+static int initialized;
+static _Atomic int retained;
 #define CONTEXT (CUcontext)&retained
 
 static int is_current(void) { return pushed == 1 && retained > 0; }
-__attribute__((destructor)) static void report_context(void) { REQUIRE(!retained); }
+__attribute__((destructor)) static void report_context(void) {
+    // A thread that frees a program may be about to let go of the context.
+    for (int tries = 0; retained && tries < 5000; tries++) usleep(1000);
+    REQUIRE(!retained);
+}
 
 Status cuInit(unsigned flags) { REQUIRE(flags == 0); initialized = !INIT_RESULT; return INIT_RESULT; }
 Status cuDriverGetVersion(int *version) { return *version = DRIVER_VERSION, 0; }
+// NVRTC opens the driver too, and calls this without looking whether it is there.
+Status cuGetExportTable(const void **table, const CUuuid *id) { return *table = NULL, CUDA_ERROR_NOT_SUPPORTED; }
 Status cuDeviceGetCount(int *count) { REQUIRE(initialized); return *count = 1, 0; }
 Status cuDeviceGet(CUdevice *device, int ordinal) { REQUIRE(ordinal == 0); return *device = 7, 0; }
 Status cuDeviceGetName(char *name, int length, CUdevice device) {
@@ -66,6 +81,7 @@ Status cuGetErrorString(Status error, const char **words) { return *words = erro
 Status cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
     UNSAFE_IN_CAPTURE;
     REQUIRE(device == 7);
+    if (RETAIN_RESULT) return RETAIN_RESULT;
     return retained++, *context = CONTEXT, 0;
 }
 Status cuDevicePrimaryCtxRelease_v2(CUdevice device) {
@@ -155,6 +171,9 @@ EXPORT(wait_event, cuStreamWaitEvent);
 EXPORT(capture_status, cuStreamIsCapturing);
 EXPORT(exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
 EXPORT(begin_capture, cuStreamBeginCapture_v2);
+EXPORT(capture_info, cuStreamGetCaptureInfo_v2);
+EXPORT(create_user_object, cuUserObjectCreate);
+EXPORT(retain_user_object, cuGraphRetainUserObject);
 EXPORT(end_capture, cuStreamEndCapture);
 EXPORT(destroy_stream, cuStreamDestroy_v2);
 EXPORT(find_function, cuModuleGetFunction);

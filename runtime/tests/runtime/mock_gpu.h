@@ -3,7 +3,7 @@
 // leaks at exit. The two APIs number their errors alike.
 //
 // Its functions have the vendor's own types, which the file that includes it names: `Status`,
-// `Address`, `CaptureStatus`, `CaptureMode`, and the structures behind the handles.
+// `Address`, `CaptureStatus`, `CaptureMode`, `CaptureId`, and the structures behind the handles.
 
 #include <elf.h>
 #include <stdint.h>
@@ -71,7 +71,9 @@ static Status exchange_capture_mode(CaptureMode *mode) {
     return capture_mode = *mode, *mode = old, 0;
 }
 
-static int live, fault;
+static _Atomic int live;
+_Atomic int mock_live_modules;
+static int fault;
 static long clock_ticks;
 
 // The calls so far, as `Counts` in replay.rs has them.
@@ -228,6 +230,7 @@ static int is_elf(const void *image) { return !strncmp(image, ELFMAG, SELFMAG); 
 static Status create_module(Module **module, const void *image, unsigned shared) {
     IN_CONTEXT;
     UNSAFE_IN_CAPTURE;
+    mock_live_modules++;
     *module = create(sizeof(Module));
     **module = (Module){{ADD, 24, shared}, {BELOW_TEN, 16, shared}, {REVERSE, 28, shared},
                         {STRIDED, 16 + sizeof(Strided), shared}, image};
@@ -236,7 +239,7 @@ static Status create_module(Module **module, const void *image, unsigned shared)
 static Status unload_module(Module *module) {
     UNSAFE_IN_CAPTURE;
     REQUIRE(!module->add.nodes && !module->below_ten.nodes && !module->reverse.nodes);
-    return destroy(module);
+    return destroy(module), mock_live_modules--, 0;
 }
 static Status find_function(Function **function, Module *module, const char *name) {
     IN_CONTEXT;

@@ -7,6 +7,7 @@ typedef hipError_t Status;
 typedef hipDeviceptr_t Address;
 typedef hipStreamCaptureStatus CaptureStatus;
 typedef hipStreamCaptureMode CaptureMode;
+typedef unsigned long long CaptureId;
 #define FUNCTION ihipModuleSymbol_t
 #define MODULE ihipModule_t
 #define STREAM ihipStream_t
@@ -14,6 +15,9 @@ typedef hipStreamCaptureMode CaptureMode;
 #define NODE hipGraphNode
 #define GRAPH ihipGraph
 #define INSTANCE hipGraphExec
+#define USER_OBJECT hipUserObject
+#define NO_DESTRUCTOR_SYNC hipUserObjectNoDestructorSync
+#define MOVE_TO_GRAPH hipGraphUserObjectMove
 #define PARAM(name) HIP_LAUNCH_PARAM_##name
 #define PER_THREAD_STREAM hipStreamPerThread
 #define NON_BLOCKING hipStreamNonBlocking
@@ -95,6 +99,9 @@ EXPORT(wait_event, hipStreamWaitEvent);
 EXPORT(capture_status, hipStreamIsCapturing);
 EXPORT(exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
 EXPORT(begin_capture, hipStreamBeginCapture);
+EXPORT(capture_info, hipStreamGetCaptureInfo_v2);
+EXPORT(create_user_object, hipUserObjectCreate);
+EXPORT(retain_user_object, hipGraphRetainUserObject);
 EXPORT(end_capture, hipStreamEndCapture);
 EXPORT(destroy_stream, hipStreamDestroy);
 EXPORT(find_function, hipModuleGetFunction);

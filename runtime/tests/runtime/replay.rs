@@ -1,6 +1,6 @@
 //! What a repeated call asks of the CUDA and HIP drivers, as their mocks count it.
 
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicI64, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -52,12 +52,22 @@ impl Api {
         self.device().load(&parts.bundle()).unwrap()
     }
 
+    /// One of the mock's variables, which must have this type.
+    unsafe fn variable<T>(self, name: &str) -> &'static T {
+        let file = if self == Self::Cuda { "libcuda.so.1" } else { "libamdhip64.so.7" };
+        // SAFETY: this is the mock, which the runtime keeps loaded.
+        unsafe { *libloading::Library::new(file).unwrap().get(name).unwrap() }
+    }
+
+    pub fn live_modules(self) -> i32 {
+        // SAFETY: it is an atomic int.
+        unsafe { self.variable::<AtomicI32>("mock_live_modules") }.load(Ordering::Acquire)
+    }
+
     /// Tells how the counts have changed since this call.
     pub fn start_counting(self) -> impl Fn() -> Counts {
-        let file = if self == Self::Cuda { "libcuda.so.1" } else { "libamdhip64.so.7" };
-        // SAFETY: this is the mock, which the runtime keeps loaded, and its counts are atomic longs.
-        let counts: &[AtomicI64; 8] =
-            unsafe { *libloading::Library::new(file).unwrap().get(b"mock_counts").unwrap() };
+        // SAFETY: they are atomic longs.
+        let counts: &[AtomicI64; 8] = unsafe { self.variable("mock_counts") };
         let before = counts.each_ref().map(|count| count.load(Ordering::Relaxed));
         move || {
             let since = |index: usize| counts[index].load(Ordering::Relaxed) - before[index];

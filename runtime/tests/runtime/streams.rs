@@ -3,6 +3,7 @@
 
 use std::ptr::null_mut;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
 use tosac_runtime::manifest::{Buffer, Size, State, Step};
@@ -356,6 +357,30 @@ fn check_costs(api: Api) {
     pass(1);
     it.capture(stream, || pass(1), || {});
     (2..=64).for_each(pass);
+}
+
+fn check_that_a_graph_keeps_its_program(api: Api) {
+    let it = &Framework::new(api.device());
+    let (from, to, stream) = (it.vector(1.), it.vector(0.), it.stream());
+    let work = || run(&mut it.load(add_five()), from, to, stream).unwrap();
+    it.capture(stream, work, || assert_eq!(api.live_modules(), 1));
+    // Another thread frees it, once the graph is gone.
+    let start = Instant::now();
+    while api.live_modules() > 0 {
+        assert!(start.elapsed() < Duration::from_secs(60), "the program was never freed");
+        thread::sleep(Duration::from_millis(1));
+    }
+    it.expect(to, stream, 6.);
+}
+
+#[test]
+fn a_cuda_graph_keeps_a_dropped_program_and_then_frees_it() {
+    Api::Cuda.with_mock(&[], "1", check_that_a_graph_keeps_its_program);
+}
+
+#[test]
+fn a_hip_graph_keeps_a_dropped_program_and_then_frees_it() {
+    Api::Hip.with_mock(&[], "1", check_that_a_graph_keeps_its_program);
 }
 
 #[test]

@@ -94,6 +94,11 @@ impl<'a, 'n> Decoder<'a, 'n> {
         Some(value)
     }
 
+    /// Leaves the modifier there.
+    pub fn has(&self, name: &str) -> bool {
+        self.modifiers.contains(&name)
+    }
+
     pub fn flag(&mut self, name: &str) -> bool {
         self.any_flag(&[name])
     }

@@ -3,6 +3,7 @@
 //! A decoder takes the modifiers and operands that it understands. Any that remain are an error.
 
 mod bits;
+mod blackwell;
 mod collective;
 mod compare;
 mod control;
@@ -137,6 +138,7 @@ fn operation(d: &mut Decoder) -> Result<Op> {
         "testp" => compare::classify(d),
         "and" | "or" | "xor" | "not" | "shl" | "shr" | "shf" | "lop3" | "prmt" => bits::decode(d),
         "bfe" | "bfi" | "bfind" | "clz" | "popc" | "brev" | "szext" | "bmsk" => bits::decode(d),
+        "add" | "sub" | "mul" | "fma" if blackwell::has_its_types(d) => blackwell::decode(d),
         "add" | "sub" | "mul" | "mad" | "div" | "min" | "max" | "abs" | "neg"
             if d.has_float_type() =>
         {

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::driver::Gpu;
 use crate::Error;
-use crate::device::gpu::driver::{Calls, EncodedMap, GraphCalls, Handle, Status};
+use crate::device::gpu::driver::{Calls, EncodedMap, GraphCalls, Handle, Status, UserObjectCalls};
 use crate::device::gpu::library::Symbols;
 
 pub const OUT_OF_MEMORY: Status = 2;
@@ -183,6 +183,18 @@ fn find_calls(library: &impl Symbols) -> Result<Calls, Error> {
             // `cuEventElapsedTime_v2` would need a 12.8 driver.
             elapsed_time: library.function("cuEventElapsedTime")?,
             destroy_event: library.function("cuEventDestroy_v2")?,
+            user_objects: find_user_object_calls(library).ok(),
+        })
+    }
+}
+
+fn find_user_object_calls(library: &impl Symbols) -> Result<UserObjectCalls, Error> {
+    // SAFETY: the fields have the types that the header gives these functions.
+    unsafe {
+        Ok(UserObjectCalls {
+            capture_info: library.function("cuStreamGetCaptureInfo_v2")?,
+            create: library.function("cuUserObjectCreate")?,
+            retain: library.function("cuGraphRetainUserObject")?,
         })
     }
 }

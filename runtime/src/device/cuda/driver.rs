@@ -47,7 +47,10 @@ impl Gpu {
                 "the driver finds {count}, so there is no GPU {index}"
             )));
         };
+        Self::of(api, ordinal).map_err(Error::of_present_device)
+    }
 
+    fn of(api: Api, ordinal: c_int) -> Result<Self, Error> {
         let (mut device, mut name, mut version) = (0, [0u8; 256], 0);
         // SAFETY: the driver writes one number each, and at most the given length of `name`.
         let has_version = unsafe {

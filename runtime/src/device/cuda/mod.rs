@@ -15,7 +15,7 @@ use super::gpu::library::Library;
 use super::gpu::{self, rtc::Image};
 use super::{Backend, Queue, parse_sm};
 use crate::dlpack::DLDevice;
-use crate::{Bundle, Error, ErrorKind, Manifest};
+use crate::{Bundle, Error, Manifest};
 
 /// The name with no version comes last, since it may be the toolkit's stub for the linker.
 const FILES: &[&str] =
@@ -50,10 +50,10 @@ pub(super) struct Cuda {
 
 impl Cuda {
     pub fn open(index: u32) -> Result<Self, Error> {
-        let gpu =
-            DRIVER.clone().and_then(|library| Gpu::open(library, index)).map_err(|error| {
-                Error::new(ErrorKind::Unavailable, format!("no CUDA GPU is available: {error}"))
-            })?;
+        let gpu = DRIVER
+            .clone()
+            .and_then(|library| Gpu::open(library, index))
+            .map_err(|error| gpu::not_opened("CUDA", index, &error))?;
         Ok(Self { arch: format!("sm_{}", gpu.capability), gpu: Arc::new(gpu), index })
     }
 }

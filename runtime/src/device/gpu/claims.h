@@ -16,6 +16,7 @@ using i64 = int64_t;
 using u64 = uint64_t;
 using usize = size_t;
 using f32 = float;
+using Callback = void (*)(void*);
 
 template <class T, class = void> constexpr bool is_opaque = true;
 template <class T> constexpr bool is_opaque<T, decltype(void(sizeof(T)))> = false;

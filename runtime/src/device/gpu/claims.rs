@@ -24,6 +24,8 @@ impl Symbols for Claims {
     unsafe fn function<F: Copy>(&self, name: &str) -> Result<F, Error> {
         extern "C" fn never_called() {}
         let (_, signature) = type_name::<F>().split_once("fn(").unwrap();
+        let callback = type_name::<unsafe extern "C" fn(*mut std::ffi::c_void)>();
+        let signature = signature.replace(callback, "Callback");
         let (parameters, result) = signature.split_once(") -> ").unwrap();
         let parameters: Vec<_> = parameters.split_terminator(", ").map(cpp_type).collect();
         let ours = format!("{}({})", cpp_type(result), parameters.join(", "));

@@ -18,6 +18,8 @@ pub const NO_TIMING: c_uint = 2;
 pub const NON_BLOCKING: c_uint = 1;
 pub const NOT_CAPTURING: c_uint = 0;
 pub const RELAXED_CAPTURE: c_uint = 2;
+pub const NO_DESTRUCTOR_SYNC: c_uint = 1;
+pub const MOVE_TO_GRAPH: c_uint = 1;
 pub const PARAM_BUFFER_POINTER: usize = 1;
 pub const PARAM_BUFFER_SIZE: usize = 2;
 
@@ -49,6 +51,28 @@ pub struct Calls {
     pub record_event: unsafe extern "C" fn(Handle, Handle) -> Status,
     pub elapsed_time: unsafe extern "C" fn(*mut f32, Handle, Handle) -> Status,
     pub destroy_event: unsafe extern "C" fn(Handle) -> Status,
+    pub user_objects: Option<UserObjectCalls>,
+}
+
+/// The functions that make a graph, while it is captured, the owner of something of ours.
+#[derive(Clone, Copy)]
+pub struct UserObjectCalls {
+    pub capture_info: unsafe extern "C" fn(
+        stream: Handle,
+        status: *mut c_uint,
+        id: *mut u64,
+        graph: *mut Handle,
+        last_nodes: *mut *const Handle,
+        last_count: *mut usize,
+    ) -> Status,
+    pub create: unsafe extern "C" fn(
+        object: *mut Handle,
+        data: *mut c_void,
+        release: unsafe extern "C" fn(*mut c_void),
+        references: c_uint,
+        flags: c_uint,
+    ) -> Status,
+    pub retain: unsafe extern "C" fn(Handle, Handle, c_uint, c_uint) -> Status,
 }
 
 impl Calls {

@@ -13,6 +13,8 @@ pub(super) mod library;
 mod pool;
 #[allow(unsafe_code)]
 mod queue;
+#[allow(unsafe_code)]
+mod remains;
 mod replay;
 #[allow(unsafe_code)]
 pub(super) mod rtc;
@@ -24,3 +26,15 @@ mod stream;
 pub(super) mod strided;
 
 pub(super) use queue::load;
+
+use crate::{Error, ErrorKind};
+
+/// Says that the GPU of this `api` could not be opened, because of `cause`.
+pub(super) fn not_opened(api: &str, index: u32, cause: &Error) -> Error {
+    let unavailable = |message| Error::new(ErrorKind::Unavailable, message);
+    if cause.is_of_present_device() {
+        return unavailable(format!("{api} GPU {index} does not open: {cause}"))
+            .of_present_device();
+    }
+    unavailable(format!("no {api} GPU is available: {cause}"))
+}

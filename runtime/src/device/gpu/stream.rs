@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::{c_uint, c_void};
+use std::mem::take;
 use std::ptr::{self, null_mut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -12,6 +13,7 @@ use super::driver::{
     PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE, Status, stream_handle,
 };
 use super::library::c_string;
+use super::remains::{Remains, Share, share_with_capture};
 use super::rtc::Image;
 use super::run::{Command, Run};
 use super::staging::Staging;
@@ -58,6 +60,7 @@ pub(super) struct Stream<D: Driver> {
     /// How many of the first allocations a caller's graph may hold the addresses of.
     captured: usize,
     staging: Staging<D>,
+    share: Share<D>,
 }
 
 // SAFETY: the handles belong to the GPU and not to a thread, and each call makes it current.
@@ -84,6 +87,7 @@ impl<D: Driver> Stream<D> {
             allocations,
             captured: 0,
             staging,
+            share: Share::default(),
         })
     }
 
@@ -128,11 +132,12 @@ impl<D: Driver> Stream<D> {
                 }
                 self.call(|api| (api.wait_event)(stream, handover, 0))?;
             }
-        }
-        self.is_capturing = status != NOT_CAPTURING;
-        if self.is_capturing {
+        } else {
+            // SAFETY: the caller vouches for the stream.
+            unsafe { share_with_capture(&*self.gpu, stream, &self.share) }?;
             self.captured = self.allocations.len();
         }
+        self.is_capturing = status != NOT_CAPTURING;
         self.current.store(stream, Ordering::Relaxed);
         Ok(())
     }
@@ -140,7 +145,7 @@ impl<D: Driver> Stream<D> {
     /// Makes its own stream current again. The caller's may then be destroyed.
     pub fn leave(&mut self) -> Result<(), Error> {
         let stream = self.current.swap(self.own, Ordering::Relaxed);
-        if std::mem::take(&mut self.is_capturing) {
+        if take(&mut self.is_capturing) {
             return Ok(());
         }
         let handover = self.handover()?;
@@ -365,9 +370,9 @@ impl<D: Driver> Drop for Stream<D> {
         let _ = self.call(|api| unsafe {
             let _ = (api.synchronize)(self.own);
             self.events.iter().for_each(|&event| _ = (api.destroy_event)(event));
-            self.allocations.iter().for_each(|&address| _ = (api.free)(address));
-            self.modules.iter().for_each(|&(module, _)| _ = (api.unload_module)(module));
             (api.destroy_stream)(self.own)
         });
+        let (modules, allocations) = (take(&mut self.modules), take(&mut self.allocations));
+        let _ = self.share.set(Remains { gpu: self.gpu.clone(), modules, allocations });
     }
 }

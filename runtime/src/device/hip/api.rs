@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 
 use super::driver::Gpu;
 use crate::Error;
-use crate::device::gpu::driver::{Calls, GraphCalls, Handle, Status};
+use crate::device::gpu::driver::{Calls, GraphCalls, Handle, Status, UserObjectCalls};
 use crate::device::gpu::library::Symbols;
 
 pub const OUT_OF_MEMORY: Status = 2;
@@ -111,6 +111,18 @@ fn find_calls(library: &impl Symbols) -> Result<Calls, Error> {
             record_event: library.function("hipEventRecord")?,
             elapsed_time: library.function("hipEventElapsedTime")?,
             destroy_event: library.function("hipEventDestroy")?,
+            user_objects: find_user_object_calls(library).ok(),
+        })
+    }
+}
+
+fn find_user_object_calls(library: &impl Symbols) -> Result<UserObjectCalls, Error> {
+    // SAFETY: the fields have the types that the header gives these functions.
+    unsafe {
+        Ok(UserObjectCalls {
+            capture_info: library.function("hipStreamGetCaptureInfo_v2")?,
+            create: library.function("hipUserObjectCreate")?,
+            retain: library.function("hipGraphRetainUserObject")?,
         })
     }
 }

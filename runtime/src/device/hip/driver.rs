@@ -59,7 +59,8 @@ impl Gpu {
         // SAFETY: it holds only numbers.
         let mut properties: Properties = unsafe { std::mem::zeroed() };
         // SAFETY: `properties` is as big as what this function writes.
-        api.check(unsafe { (api.properties)(&mut properties, ordinal) })?;
+        let status = unsafe { (api.properties)(&mut properties, ordinal) };
+        api.check(status).map_err(Error::of_present_device)?;
         let arch = text(&properties.arch_name).split(':').next().unwrap_or_default().to_owned();
         let max_shared_bytes = u32::try_from(properties.shared_bytes_per_block).unwrap_or(u32::MAX);
         Ok(Self { name: text(&properties.name), arch, max_shared_bytes, ordinal, api })

@@ -15,7 +15,7 @@ use super::gpu::library::Library;
 use super::gpu::rtc::{Compiler, Format, Image};
 use super::{Backend, Queue, gpu};
 use crate::dlpack::DLDevice;
-use crate::{Bundle, Error, ErrorKind};
+use crate::{Bundle, Error};
 
 static RUNTIME: LazyLock<Result<Library, Error>> =
     LazyLock::new(|| Library::open("ROCm's HIP library (libamdhip64)", &rocm_files("amdhip64")));
@@ -37,9 +37,7 @@ pub(super) struct Hip(Arc<Gpu>);
 impl Hip {
     pub fn open(index: u32) -> Result<Self, Error> {
         let gpu = RUNTIME.clone().and_then(|library| Gpu::open(library, index));
-        gpu.map(|gpu| Self(Arc::new(gpu))).map_err(|error| {
-            Error::new(ErrorKind::Unavailable, format!("no HIP GPU is available: {error}"))
-        })
+        gpu.map(|gpu| Self(Arc::new(gpu))).map_err(|error| gpu::not_opened("HIP", index, &error))
     }
 }
 

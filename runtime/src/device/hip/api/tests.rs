@@ -1,8 +1,8 @@
 use super::*;
 use crate::device::gpu::claims::{Claims, Vendor, constants, structure};
 use crate::device::gpu::driver::{
-    NO_TIMING, NON_BLOCKING, NOT_CAPTURING, PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE,
-    RELAXED_CAPTURE,
+    MOVE_TO_GRAPH, NO_DESTRUCTOR_SYNC, NO_TIMING, NON_BLOCKING, NOT_CAPTURING,
+    PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE, RELAXED_CAPTURE,
 };
 
 #[test]
@@ -20,6 +20,8 @@ fn declarations_are_those_of_hip_runtime_api_h() {
         NON_BLOCKING: "hipStreamNonBlocking",
         NOT_CAPTURING: "hipStreamCaptureStatusNone",
         RELAXED_CAPTURE: "hipStreamCaptureModeRelaxed",
+        NO_DESTRUCTOR_SYNC: "hipUserObjectNoDestructorSync",
+        MOVE_TO_GRAPH: "hipGraphUserObjectMove",
         PARAM_BUFFER_POINTER: "HIP_LAUNCH_PARAM_BUFFER_POINTER",
         PARAM_BUFFER_SIZE: "HIP_LAUNCH_PARAM_BUFFER_SIZE",
         PARAM_END: "HIP_LAUNCH_PARAM_END",
