@@ -11,7 +11,7 @@ import tosac
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 BIAS = np.array([0.5, -1, 2], np.float32)
-ADD, FULLY_CONNECTED, CAST, QUANTIZE = 0, 9, 53, 114
+ADD, FULLY_CONNECTED, CAST, FLOOR_MOD, QUANTIZE, ROUND = 0, 9, 53, 95, 114, 116
 OPTIONS, SCHEMA_VERSION = {ADD: 11, FULLY_CONNECTED: 8}, 3
 TYPES = {"float32": 0, "int32": 2, "uint8": 3, "int16": 7, "int8": 9, "uint16": 16}
 
@@ -156,3 +156,17 @@ def test_a_cast_that_cannot_be_corrected_is_refused(cast, words):
     with pytest.raises(tosac.Error, match=f"the CAST that makes '{cast.name}'.*{words}") as raised:
         tosac.compile(model(tensors, [(QUANTIZE, [0], 1), (CAST, [0], 2)], [1, 2]))
     assert raised.value.kind == "unsupported"
+
+
+def test_round_takes_ties_to_even():
+    x = np.array([0.5, 1.5, 6.5, -7.5, 0.49999997, 2**23 + 1, 2.7, 1e30], "f4")
+    tensors = [Tensor("x", x.shape), Tensor("y", x.shape)]
+    (y,) = tosac.compile(model(tensors, [(ROUND, [0], 1)], [1]))(x)
+    np.testing.assert_array_equal(y, np.rint(x))
+
+
+def test_floor_mod_is_refused():
+    """The converter leaves out its product with the divisor."""
+    tensors = [Tensor("x", (3,)), Tensor("by", (3,), data=BIAS), Tensor("y", (3,))]
+    with pytest.raises(tosac.Error, match="the FLOOR_MOD that makes 'y'"):
+        tosac.compile(model(tensors, [(FLOOR_MOD, [0, 1], 2)], [2]))

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from .. import _child
 from .._errors import Error, missing_extra
-from .casts import corrected
+from .corrections import corrected
 
 _MODULE = "tosa_converter_for_tflite"
 # The child searches for modules where this process does.

@@ -1,4 +1,4 @@
-"""Reads what the converter's text does not say about a model: which results a CAST makes.
+"""Reads what the converter's text does not say about a model: which operator makes a result.
 
 Fields, types and operators go by their numbers in TFLite's schema.
 """
@@ -7,13 +7,15 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_CAST = 53
+_KINDS = {53: "CAST", 95: "FLOOR_MOD", 116: "ROUND"}
 _TYPES = {0: "f32", 1: "f16", 2: "i32", 3: "ui8", 4: "i64", 6: "i1", 7: "i16", 9: "i8"}
 _TYPES |= {10: "f64", 12: "ui64", 15: "ui32", 16: "ui16", 18: "bf16"}
 
 
 @dataclass(frozen=True)
-class Cast:
+class Operator:
+    kind: str
+    # The types of its first operand and of its result.
     source: str
     result: str
     has_zero_point: bool
@@ -57,23 +59,27 @@ class _Table:
         return [_Table(self.data, self._follow(place)) for place in self._elements(field, 4)]
 
 
-def results(model: bytes) -> Iterator[tuple[bytes, Cast | None]]:
-    """The name of each operator's result, and its CAST. The converter has verified the model."""
+def results(model: bytes) -> Iterator[tuple[bytes, Operator | None]]:
+    """The name of each operator's result, and the operator if it is of one of `_KINDS`.
+
+    The converter has verified the model.
+    """
     root = _Table(model, int.from_bytes(model[:4], "little"))
     codes = [max(code.number(0, "b"), code.number(3, "i")) for code in root.tables(1)]
     for graph in root.tables(2):
         tensors = graph.tables(0)
         for operator in graph.tables(3):
             for result in (tensors[index] for index in operator.numbers(2, "i")):
-                cast = None
-                if codes[operator.number(0, "I")] == _CAST:
-                    cast = _cast(tensors[operator.numbers(1, "i")[0]], result)
-                yield bytes(result.numbers(3, "B")), cast
+                maker = None
+                if kind := _KINDS.get(codes[operator.number(0, "I")]):
+                    maker = _operator(kind, tensors[operator.numbers(1, "i")[0]], result)
+                yield bytes(result.numbers(3, "B")), maker
 
 
-def _cast(source: _Table, result: _Table) -> Cast:
+def _operator(kind: str, source: _Table, result: _Table) -> Operator:
     quantization = source.table(4)
-    return Cast(
+    return Operator(
+        kind=kind,
         source=_TYPES.get(source.number(1, "b"), ""),
         result=_TYPES.get(result.number(1, "b"), ""),
         has_zero_point=quantization is not None and any(quantization.numbers(3, "q")),

@@ -1,10 +1,11 @@
-"""Corrects the casts that the converter writes, so that they give what LiteRT gives.
+"""Corrects what the converter writes, so that it gives what LiteRT gives.
 
 - QUANTIZE saturates. The converter adds the zero point in i32, and ends with a cast that wraps.
 - CAST cuts a float's fraction off, where `tosa.cast` rounds.
 - The converter holds a uint8 as an i8 that is 128 less, but forgets that in a CAST to uint8.
+- ROUND takes a tie to the even number. The converter adds a half, and floors the sum.
 
-The same text can come of a QUANTIZE or of a CAST. Its location, the result's name, tells which.
+The same text can come of several operators. Its location, the result's name, tells which.
 """
 
 import re
@@ -13,18 +14,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._errors import Error
-from .model import Cast, results
+from .model import Operator, results
 
 _FLOATS = ("f16", "bf16", "f32", "f64")
 _ALIAS = re.compile(r'^(#loc\d*) = loc\("([^"]*)"\(#loc\d*\)\)$', re.MULTILINE)
-_LOCATION = re.compile(r' loc\((#loc\d*|unknown|"[^"]*"(\(#loc\d*\)|:\d+:\d+)?)\)')
 _CAST = re.compile(
     r" *(?P<result>%\w+) = tosa\.cast (?P<operand>%[\w#]+)"
     r" : \(tensor<[^>]*?(?P<source>bf16|[fi]\d+)>\)"
     r" -> tensor<(?P<shape>(?:[\d?*]+x)*)(?P<element>\w+)> loc\((?P<location>#loc\d*)\)"
 )
 _ADD = re.compile(
-    r" *(?P<result>%\w+) = tosa\.add (%\w+), (%\w+) : \(tensor<.*?>, tensor<(.*?)i32>"
+    r" *(?P<result>%\w+) = tosa\.add (?P<x>%[\w#]+), (?P<y>%\w+)"
+    r" : \(tensor<[^>]*>, tensor<(?P<y_shape>(?:1x)*)[a-z]+\d+>\)"
+    r" -> (?P<type>tensor<[^>]*>) loc\((?P<location>#loc\d*)\)"
 )
 
 
@@ -64,29 +66,33 @@ class _Writer:
 
 
 def corrected(text: str, model: bytes, file: str) -> str:
-    """`text` has locations. The result has none, so that errors point into it."""
-    by_name = _casts_by_name(model, file)
-    casts = {alias: by_name.get(_unescaped(name)) for alias, name in _ALIAS.findall(text)}
-    casts["#loc"] = by_name.get(b"")
-    return "".join(f"{_LOCATION.sub('', line)}\n" for line in _lines(text, casts))
+    """`text` has locations."""
+    by_name = _operators_by_name(model, file)
+    makers = {alias: by_name.get(_unescaped(name)) for alias, name in _ALIAS.findall(text)}
+    makers["#loc"] = by_name.get(b"")
+    return "\n".join(_lines(text, makers))
 
 
-def _lines(text: str, casts: dict[str, Cast | None]) -> Iterator[str]:
-    # The operands of the line before, by its result's name, if it adds integers.
-    sums: dict[str, tuple[str, _Value]] = {}
-    for line in text.splitlines():
+def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
+    # The line before, if it adds.
+    added = None
+    for line in text.split("\n"):
         if found := _CAST.fullmatch(line):
             operand = _Value(found["operand"], found["shape"], found["source"])
             result = _Value(found["result"], found["shape"], found["element"])
-            if cast := casts.get(found["location"]):
+            if cast := makers.get(found["location"]):
                 line = _cast(operand, result, cast) if _is_miswritten(cast) else line
-            elif operand.name in sums and result.element in ("i8", "i16"):
-                rounded, zero_point = sums[operand.name]
-                line = _quantize(_Value(rounded, operand.shape, "i32"), zero_point, result)
-        added = _ADD.match(line)
-        sums = {added[1]: (added[2], _Value(added[3], added[4], "i32"))} if added else {}
-        if not line.startswith("#loc"):
-            yield line
+            elif (
+                added
+                and added["result"] == operand.name
+                and _narrows(operand.element, result.element)
+            ):
+                rounded = _Value(added["x"], operand.shape, "i32")
+                line = _quantize(rounded, _Value(added["y"], added["y_shape"], "i32"), result)
+        added = _ADD.fullmatch(line)
+        if added and (maker := makers.get(added["location"])) and maker.kind == "ROUND":
+            line = f"    {added['result']} = math.roundeven {added['x']} : {added['type']}"
+        yield line
 
 
 def _quantize(rounded: _Value, zero_point: _Value, result: _Value) -> str:
@@ -97,7 +103,7 @@ def _quantize(rounded: _Value, zero_point: _Value, result: _Value) -> str:
     return writer.text()
 
 
-def _cast(x: _Value, result: _Value, cast: Cast) -> str:
+def _cast(x: _Value, result: _Value, cast: Operator) -> str:
     writer, source = _Writer(result), x.element
     if source in _FLOATS and cast.result == "ui8":
         limits = f"min_val = 0.0 : {source}, max_val = 255.0 : {source}"
@@ -115,28 +121,46 @@ def _cast(x: _Value, result: _Value, cast: Cast) -> str:
     return writer.text()
 
 
-def _is_miswritten(cast: Cast) -> bool:
+def _is_miswritten(cast: Operator) -> bool:
     return cast.result == "ui8" or (cast.source in _FLOATS and cast.result not in (*_FLOATS, "i1"))
 
 
-def _casts_by_name(model: bytes, file: str) -> dict[bytes, Cast]:
-    """Those that need correcting, or that look like the end of a QUANTIZE."""
+def _narrows(source: str, result: str) -> bool:
+    """As the end of a QUANTIZE does."""
+    return source == "i32" and result in ("i8", "i16")
+
+
+def _operators_by_name(model: bytes, file: str) -> dict[bytes, Operator]:
+    """Those that need correcting, or that must not be taken for a QUANTIZE."""
     makers = defaultdict(set)
-    for name, cast in results(model):
-        makers[name].add(cast)
-    casts = {}
-    for name, kinds in makers.items():
-        for cast in filter(None, kinds):
-            where = f"{file}: the CAST that makes {name.decode(errors='replace')!r}"
-            if cast.has_zero_point or {cast.source, cast.result} & {"ui16", "ui32", "ui64"}:
-                what = "a tensor with a zero point, or an unsigned type wider than 8 bits"
-                raise Error(f"{where} has {what}, which the converter gets wrong", "unsupported")
-            if _is_miswritten(cast) or (cast.source == "i32" and cast.result in ("i8", "i16")):
-                if len(kinds) > 1:
+    for name, maker in results(model):
+        makers[name].add(maker)
+    found = {}
+    for name, namesakes in makers.items():
+        for maker in filter(None, namesakes):
+            why = _why_beyond_repair(maker)
+            if (
+                maker.kind == "ROUND"
+                or _is_miswritten(maker)
+                or _narrows(maker.source, maker.result)
+            ):
+                found[name] = maker
+                if len(namesakes) > 1:
                     why = "cannot be told from other operators; give its result a name of its own"
-                    raise Error(f"{where} {why}", "unsupported")
-                casts[name] = cast
-    return casts
+            if why:
+                result = name.decode(errors="replace")
+                raise Error(f"{file}: the {maker.kind} that makes {result!r} {why}", "unsupported")
+    return found
+
+
+def _why_beyond_repair(operator: Operator) -> str | None:
+    if operator.kind == "FLOOR_MOD":
+        return "is an operator that the converter gets wrong"
+    if operator.has_zero_point:
+        return "has an operand with a zero point, which the converter gets wrong"
+    if {operator.source, operator.result} & {"ui16", "ui32", "ui64"}:
+        return "has an unsigned type wider than 8 bits, which the converter gets wrong"
+    return None
 
 
 def _unescaped(name: str) -> bytes:
