@@ -3,7 +3,7 @@
 
 //@ start_copy mma_f16 mma_bf16
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-#error "these kernels need sm_80 or later: give tosac the --arch of this GPU"
+  #error "these kernels need sm_80 or later: give tosac the --arch of this GPU"
 #endif
 
 //@ KERNEL

@@ -2,27 +2,27 @@
 
 //@ SUBGROUP_64
 #if defined(__HIP_DEVICE_COMPILE__) && !defined(__GFX8__) && !defined(__GFX9__)
-#error "these kernels need waves of 64, as on gfx9: give tosac the --arch of this GPU"
+  #error "these kernels need waves of 64, as on gfx9: give tosac the --arch of this GPU"
 #endif
 
 //@ SUBGROUP_32
 // Only waves of 32 have this built-in. No macro gives their size in every version of ROCm.
 #ifdef __HIP_DEVICE_COMPILE__
 #if !__has_builtin(__builtin_amdgcn_ballot_w32) || defined(__SPIRV__)
-#error "these kernels need waves of 32, as from gfx10 on: give tosac the --arch of this GPU"
+  #error "these kernels need waves of 32, as from gfx10 on: give tosac the --arch of this GPU"
 #endif
 #endif
 
 //@ mfma_f16 mfma_bf16
 #if defined(__HIP_DEVICE_COMPILE__) && !defined(__gfx90a__) && !defined(__gfx940__) && \
     !defined(__gfx941__) && !defined(__gfx942__) && !defined(__gfx950__) && !defined(__gfx9_4_generic__)
-#error "these kernels need the MFMA matrix cores of CDNA 2 to 4: give tosac the --arch of this GPU"
+  #error "these kernels need the MFMA matrix cores of CDNA 2 to 4: give tosac the --arch of this GPU"
 #endif
 
 //@ wmma_f16 wmma_bf16
 #ifdef __HIP_DEVICE_COMPILE__
 #if !defined(__GFX11__) || !__has_builtin(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32)
-#error "these kernels need the WMMA matrix cores of RDNA 3: give tosac the --arch of this GPU"
+  #error "these kernels need the WMMA matrix cores of RDNA 3: give tosac the --arch of this GPU"
 #endif
 #endif
 

@@ -2,7 +2,7 @@
 
 #if defined(__HIP_DEVICE_COMPILE__) && \
     (defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__CLANG_GPU_APPROX_TRANSCENDENTALS__))
-#error "these kernels need safe math: compile them without -ffast-math and its parts"
+  #error "these kernels need safe math: compile them without -ffast-math and its parts"
 #endif
 
 #ifndef __HIPCC_RTC__

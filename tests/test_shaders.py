@@ -1,6 +1,7 @@
 """SPIR-V, WGSL, GLSL and HLSL on lavapipe, under Vulkan's validation layer."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -190,3 +191,17 @@ def test_wgsl_never_binds_one_buffer_both_read_only_and_writable(tmp_path):
         assert len(set(uses)) <= 1
         shared += len(uses) > 1
     assert shared
+
+
+def test_wgsl_keeps_the_rules_that_browsers_have_and_naga_lacks(tmp_path):
+    ty = "tensor<4xf32>"
+    relu = f"""func.func @main(%x: {ty}) -> {ty} {{
+      %y = tosa.clamp %x {{min_val = 0.0 : f32, max_val = 3.40282347E+38 : f32}} : ({ty}) -> {ty}
+      return %y : {ty}
+    }}"""
+    text = tosac("compile", write_program(tmp_path, relu, [])[0], *WGSL.flags)
+    literals = [float(it) for it in re.findall(r"(?<![\w.])(\d[\d.]*)f\b", text)]
+    assert max(literals) <= float(np.finfo("f4").max)
+    # A barrier may depend on the workgroup's id only if that comes as a parameter.
+    variable = re.search(r"var<private> (WorkgroupId\w*):", text)[1]
+    assert re.search(rf"fn \w+\({variable}: vec3<u32>\)", text)
