@@ -81,7 +81,7 @@ def test_the_greatest_and_the_least_values(p, element, queries, tmp_path):
 
 
 @few_and_many
-@pytest.mark.parametrize(("element", "gap"), [("f32", 89), ("bf16", 82), ("f16", 18)])
+@pytest.mark.parametrize(("element", "gap"), [("f32", 89), ("bf16", 89), ("f16", 18)])
 def test_tiny_weights_count_beside_huge_values(p, element, gap, queries, tmp_path):
     q, k = np.zeros((1, queries, 16)), np.zeros((1, 150, 16))
     q[..., 0], k[0, 70, 0] = 1, gap

@@ -1,6 +1,7 @@
 //! The attention generator: two products and the softmax between them, whose scores are never stored.
 
 mod decoding;
+mod fallback;
 mod products;
 mod schedule;
 mod softmax;

@@ -15,6 +15,9 @@ use crate::mlir::Value;
 /// That takes the greatest to the top of f16's range, so that small ones do not underflow.
 const LIFT: f64 = 15.0;
 
+/// So small a part of a number neither overflows in a sum nor changes that number.
+const TRACE: f64 = 1.0 / (1u64 << 40) as f64;
+
 const EXPONENT_BITS: i64 = 0x7f80_0000;
 const BITS_OF_ONE: i64 = 0x3f80_0000;
 
@@ -30,10 +33,11 @@ pub struct Softmax {
 
 /// For each row its maximum, its total and its results. The last two are relative to the maximum.
 ///
-/// Values of f16 are simply summed, and each thread keeps its own part of the total. A sum of wider
-/// ones could overflow where their mean does not, so it is kept divided by [`bound`] of the total.
+/// A sum of values with f32's range could overflow where their mean does not, so it is kept divided by
+/// [`bound`] of the total. Values of f16 need none of that, and beside matrix units it would cost too
+/// much. There each thread also keeps its own part of the total.
 pub struct Running<'c> {
-    softmax: Softmax,
+    pub softmax: Softmax,
     pub maxima: Vec<Value<'c>>,
     totals: Vec<Value<'c>>,
     pub results: Rows<'c>,
@@ -59,7 +63,11 @@ impl Softmax {
     }
 
     fn normalizes(self) -> bool {
-        self.values != Element::F16
+        self.values != Element::F16 && !self.rounds_weights
+    }
+
+    pub fn may_overflow(self) -> bool {
+        self.values != Element::F16 && self.rounds_weights
     }
 
     /// `exp(score - maximum)`, which people call `name`. Taking the difference first keeps scores
@@ -185,11 +193,43 @@ impl<'c> Running<'c> {
         }
     }
 
+    /// Whether a result is not finite though its row's weights are.
+    pub fn has_overflowed(&self, k: &mut Kernel<'_, 'c>) -> Value<'c> {
+        let [zero, trace] = [0.0, TRACE].map(|it| number(k, it));
+        let mut all = zero;
+        for (results, &total) in self.results.iter().zip(&self.totals) {
+            let sum = results.iter().fold(all, |sum, &one| k.multiply_add(one, trace, sum, F32));
+            let has_weights = k.apply(GeF, &[total, zero], Element::I1);
+            all = k.apply(Select, &[has_weights, sum, all], F32);
+        }
+        let bits = [k.bitcast(all, I32), k.scalar(Scalar::int(I32, EXPONENT_BITS))];
+        let exponent = k.apply(And, &bits, I32);
+        k.apply(EqI, &[exponent, bits[1]], Element::I1)
+    }
+
+    /// What matrix units have summed, as scalar units would have. It is dropped where `is_empty`.
+    pub fn normalized_or_empty(self, k: &mut Kernel<'_, 'c>, is_empty: Value<'c>) -> Self {
+        let Running { softmax, maxima, mut totals, mut results } = self;
+        let (softmax, drop) =
+            (Softmax { rounds_weights: false, ..softmax }, number(k, (-LIFT).exp2()));
+        scale(k, &mut totals, drop, "row_sum");
+        for (results, &total) in results.iter_mut().zip(&totals) {
+            let factors = [inverse_bound(k, total), drop];
+            let factor = k.apply(MulF, &factors, F32);
+            scale(k, results, factor, "acc");
+        }
+        let rows = totals.len();
+        let empty = softmax.start(k, rows, results[0].len()).into_values();
+        let own = Running { softmax, maxima, totals, results }.into_values();
+        let choose = |(empty, own)| k.apply(Select, &[is_empty, empty, own], F32);
+        softmax.resume(&empty.into_iter().zip(own).map(choose).collect::<Vec<_>>(), rows)
+    }
+
     /// The results. The totals must be whole.
     pub fn finish(mut self, k: &mut Kernel<'_, 'c>) -> Rows<'c> {
         let (softmax, least) = (self.softmax, lowest(self.softmax.values));
         let [zero, one, least, greatest, trace] =
-            [0.0, 1.0, least, -least, 2f64.powi(-40)].map(|it| number(k, it));
+            [0.0, 1.0, least, -least, TRACE].map(|it| number(k, it));
         for (results, total) in self.results.iter_mut().zip(self.totals) {
             let unit = if softmax.normalizes() { bound(k, total) } else { one };
             let mut share = k.apply(DivF, &[unit, total], F32);

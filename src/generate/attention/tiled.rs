@@ -1,9 +1,10 @@
 //! Attention with many queries. A workgroup takes some of them through all blocks of keys that
 //! they can see.
 
+use super::fallback::Fallback;
 use super::products::Products;
 use super::schedule::{Schedule, Work};
-use super::softmax::{Running, Softmax, number, only_if};
+use super::softmax::{Softmax, number, only_if};
 use crate::generate::contract::epilogue::Epilogue;
 use crate::generate::contract::multiply::{Rows, Share};
 use crate::generate::function::Function;
@@ -12,13 +13,9 @@ use crate::generate::site::Site;
 use crate::graph::attention::{Attention, Band};
 use crate::graph::contraction::Contraction;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, TermId};
-use crate::graph::scalar::{Element, ScalarOp};
+use crate::graph::scalar::Element;
 use crate::graph::size::Size;
 use crate::mlir::Value;
-
-/// The exponential of any less is 0 in f32.
-const NO_WEIGHT: f64 = -104.0;
 
 /// `f` starts with the second product, whose factors `weighing` has.
 pub fn generate(
@@ -69,9 +66,16 @@ pub fn generate(
 
     let mut running = softmax.resume(&running, rows);
     running.gather(k, parts);
-    if attention.outside.is_finite() {
-        let own = columns_of(k, &products.results(), &(&tile[1] * schedule.width), width);
-        running = scorer.with_outside(k, softmax, running, (&f.members[0].1, weighing.right), &own);
+    if Fallback::is_needed(attention, softmax) {
+        let fallback = Fallback {
+            attention,
+            weighing: &f.members[0].1,
+            value: weighing.right,
+            batch: &batch,
+            rows: scorer.share.rows.iter().map(|row| &scorer.top + row).collect(),
+            columns: columns_of(k, &products.results(), &(&tile[1] * schedule.width), width),
+        };
+        running = fallback.run(k, running);
     }
     let results = running.finish(k);
     let (contraction, batch) = (weighing, &batch);
@@ -140,50 +144,6 @@ impl Scorer<'_> {
         }
         let scores = self.masked(k, &left, nest.shape[2], scores);
         scores.chunks(columns.len()).map(<[_]>::to_vec).collect()
-    }
-
-    /// Takes in the keys outside the band, whose score is finite. They have weight only if a row's
-    /// own scores are as low, which is rare, so each thread that has such a row goes through them alone.
-    fn with_outside<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        softmax: Softmax,
-        running: Running<'c>,
-        (nest, value): (&Nest, TermId),
-        columns: &[Index],
-    ) -> Running<'c> {
-        let (queries, keys) = (nest.shape[1], nest.reduced()[0]);
-        let rows: Vec<Index> = self.share.rows.iter().map(|row| &self.top + row).collect();
-        let [outside, nothing, no_weight, mut least] =
-            [self.attention.outside, f64::NEG_INFINITY, NO_WEIGHT, f32::MAX.into()]
-                .map(|it| number(k, it));
-        for (row, &maximum) in rows.iter().zip(&running.maxima) {
-            let lower = k.apply(ScalarOp::MinNum, &[least, maximum], Element::F32);
-            least = only_if(k, &[Index::from(queries - 1) - row], lower, least);
-        }
-        let difference = k.apply(ScalarOp::SubF, &[outside, least], Element::F32);
-        let have_weight = k.apply(ScalarOp::GeF, &[difference, no_weight], Element::I1);
-        let choices = [have_weight, k.index(&keys.into()), k.index(&0.into())];
-        let count = k.apply(ScalarOp::Select, &choices, Element::I32);
-        let count = k.register(count, keys + 1);
-
-        k.comment("Only if a row's scores are as low as the mask's: the keys that the mask hides.");
-        let values = k.fold_some(&count, keys, running.into_values(), |k, key, running| {
-            let mut running = softmax.resume(&running, rows.len());
-            k.name(&key, "hidden_key");
-            let score =
-                |row| vec![only_if(k, &self.attention.band.tests(row, &key), nothing, outside)];
-            let scores = rows.iter().map(score).collect();
-            let weights = running.advance(k, &scores, 1);
-            let point =
-                |column: &Index| vec![self.batch.clone(), 0.into(), column.clone(), key.clone()];
-            let value = Site::new(columns.iter().map(point)).evaluate(k, nest, value);
-            for (row, weight) in weights.iter().enumerate() {
-                running.add(k, row, weight[0], &value);
-            }
-            running.into_values()
-        });
-        softmax.resume(&values, rows.len())
     }
 
     /// With -inf outside the band and past the last key. Most blocks have neither.
