@@ -11,7 +11,7 @@ import tosac
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 BIAS = np.array([0.5, -1, 2], np.float32)
-ADD, FULLY_CONNECTED, CAST, FLOOR_MOD, QUANTIZE, ROUND = 0, 9, 53, 95, 114, 116
+ADD, FULLY_CONNECTED, CAST, FLOOR_DIV, FLOOR_MOD, QUANTIZE, ROUND = 0, 9, 53, 90, 95, 114, 116
 OPTIONS, SCHEMA_VERSION = {ADD: 11, FULLY_CONNECTED: 8}, 3
 TYPES = {"float32": 0, "int32": 2, "uint8": 3, "int16": 7, "int8": 9, "uint16": 16}
 
@@ -163,6 +163,18 @@ def test_round_takes_ties_to_even():
     tensors = [Tensor("x", x.shape), Tensor("y", x.shape)]
     (y,) = tosac.compile(model(tensors, [(ROUND, [0], 1)], [1]))(x)
     np.testing.assert_array_equal(y, np.rint(x))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_floor_div_is_exact_at_multiples_and_for_large_operands(dtype):
+    x = np.array([[41, 100000, -7], [-82, -100000, 7]], dtype)
+    by = np.array([[41, 30001, 2]], dtype)
+    tensors = [Tensor("x", x.shape, dtype), Tensor("by", by.shape, dtype, data=by)]
+    tensors += [Tensor(name, x.shape, dtype) for name in ("forward", "backward")]
+    steps = [(FLOOR_DIV, [0, 1], 2), (FLOOR_DIV, [1, 0], 3)]
+    forward, backward = tosac.compile(model(tensors, steps, [2, 3]))(x)
+    np.testing.assert_array_equal(forward, x // by, strict=True)
+    np.testing.assert_array_equal(backward, by // x, strict=True)
 
 
 def test_floor_mod_is_refused():

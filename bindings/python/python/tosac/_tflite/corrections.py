@@ -4,6 +4,8 @@
 - CAST cuts a float's fraction off, where `tosa.cast` rounds.
 - The converter holds a uint8 as an i8 that is 128 less, but forgets that in a CAST to uint8.
 - ROUND takes a tie to the even number. The converter adds a half, and floors the sum.
+- FLOOR_DIV divides. The converter multiplies floats by a reciprocal, so that 41 // 41 is 0, and
+  takes the sign of an integer quotient from a product that may overflow.
 
 The same text can come of several operators. Its location, the result's name, tells which.
 """
@@ -28,6 +30,11 @@ _ADD = re.compile(
     r" : \(tensor<[^>]*>, tensor<(?P<y_shape>(?:1x)*)[a-z]+\d+>\)"
     r" -> (?P<type>tensor<[^>]*>) loc\((?P<location>#loc\d*)\)"
 )
+_STEP = re.compile(
+    r" *(?P<result>%\w+) = tosa\.(?P<operation>reciprocal|mul) (?P<operands>[^:]*)"
+    r" : \((?P<types>.*)\) -> tensor<(?P<shape>(?:[\d?*]+x)*)(?P<element>\w+)>"
+    r" loc\((?P<location>#loc\d*)\)"
+)
 
 
 @dataclass(frozen=True)
@@ -48,14 +55,17 @@ class _Writer:
     def __init__(self, result: _Value) -> None:
         self._result, self._lines = result, list[str]()
 
-    def write(self, operation: str, element: str, *operands: _Value, more: str = "") -> _Value:
-        shape = operands[0].shape if operands else "1x" * self._result.shape.count("x")
+    def write(
+        self, operation: str, element: str, *operands: _Value, more: str = "", shape: str = ""
+    ) -> _Value:
+        shape = shape or (operands[0].shape if operands else "1x" * self._result.shape.count("x"))
+        operation = operation if "." in operation else f"tosa.{operation}"
         made = _Value(f"%step{len(self._lines)}_of_{self._result.name[1:]}", shape, element)
         names = ", ".join(each.name for each in operands)
         types = ", ".join(each.type for each in operands)
         attributes = more and f" <{{{more.format(type=made.type)}}}>"
         self._lines.append(
-            f'    {made.name} = "tosa.{operation}"({names}){attributes} : ({types}) -> {made.type}'
+            f'    {made.name} = "{operation}"({names}){attributes} : ({types}) -> {made.type}'
         )
         return made
 
@@ -76,6 +86,7 @@ def corrected(text: str, model: bytes, file: str) -> str:
 def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
     # The line before, if it adds.
     added = None
+    divided = set()
     for line in text.split("\n"):
         if found := _CAST.fullmatch(line):
             operand = _Value(found["operand"], found["shape"], found["source"])
@@ -89,10 +100,37 @@ def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
             ):
                 rounded = _Value(added["x"], operand.shape, "i32")
                 line = _quantize(rounded, _Value(added["y"], added["y_shape"], "i32"), result)
+        step = _STEP.fullmatch(line)
+        if step and (maker := makers.get(step["location"])) and maker.kind == "FLOOR_DIV":
+            if step["operation"] == "reciprocal":
+                line = line.replace("tosa.reciprocal", "tosa.identity")
+            elif step["location"] not in divided:
+                divided.add(step["location"])
+                line = _floor_div_step(step)
         added = _ADD.fullmatch(line)
         if added and (maker := makers.get(added["location"])) and maker.kind == "ROUND":
             line = f"    {added['result']} = math.roundeven {added['x']} : {added['type']}"
         yield line
+
+
+def _floor_div_step(product: re.Match[str]) -> str:
+    """For its first product: the quotient of floats, or an integer with the quotient's sign."""
+    result = _Value(product["result"], product["shape"], product["element"])
+    shapes = re.findall(r"tensor<((?:[\d?*]+x)*)", product["types"])
+    names = product["operands"].split(", ")
+    x, y = (_Value(names[i], shapes[i], result.element) for i in range(2))
+    writer = _Writer(result)
+    if result.element not in _FLOATS:
+        writer.write("bitwise_xor", result.element, x, y, shape=result.shape)
+        return writer.text()
+    # Only TOSA's operations broadcast.
+    true = writer.write("const", "i1", more="values = dense<true> : {type}")
+    wide = [
+        writer.write("select", result.element, true, *pair, shape=result.shape)
+        for pair in ((x, y), (y, x))
+    ]
+    writer.write("arith.divf", result.element, *wide)
+    return writer.text()
 
 
 def _quantize(rounded: _Value, zero_point: _Value, result: _Value) -> str:
@@ -140,7 +178,7 @@ def _operators_by_name(model: bytes, file: str) -> dict[bytes, Operator]:
         for maker in filter(None, namesakes):
             why = _why_beyond_repair(maker)
             if (
-                maker.kind == "ROUND"
+                maker.kind in ("FLOOR_DIV", "ROUND")
                 or _is_miswritten(maker)
                 or _narrows(maker.source, maker.result)
             ):

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-_KINDS = {53: "CAST", 95: "FLOOR_MOD", 116: "ROUND"}
+_KINDS = {53: "CAST", 90: "FLOOR_DIV", 95: "FLOOR_MOD", 116: "ROUND"}
 _TYPES = {0: "f32", 1: "f16", 2: "i32", 3: "ui8", 4: "i64", 6: "i1", 7: "i16", 9: "i8"}
 _TYPES |= {10: "f64", 12: "ui64", 15: "ui32", 16: "ui16", 18: "bf16"}
 
