@@ -21,8 +21,9 @@ impl Vendor {
                 "cuda.h",
                 packaged("nvidia/cu13/include"),
             ),
+            // The second leaves out the templates that overload some functions in C++.
             Self::Hip => (
-                vec!["-D__HIP_PLATFORM_AMD__".into()],
+                vec!["-D__HIP_PLATFORM_AMD__".into(), "-D__HIP_DISABLE_CPP_FUNCTIONS__".into()],
                 "hip/hip_runtime_api.h",
                 packaged("triton/backends/amd/include"),
             ),
