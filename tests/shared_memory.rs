@@ -2,7 +2,7 @@
 
 use std::env;
 
-use tosac::{Options, Source, Tuning};
+use tosac::{Options, Source};
 
 /// Compute capabilities, and the KiB that a block may have on each.
 const GPUS: [(u32, u32); 8] =
@@ -53,19 +53,11 @@ fn attention(length: u32, width: u32) -> String {
 fn most_needed(text: &str, generator: &str, arch: &str) -> u32 {
     let (source, mut options) = (Source::from_text("model.mlir", text), Options::default());
     options.arch = Some(arch.into());
-    let (_, choices) = tosac::compile_with_choices(&source, &options).unwrap().value;
-    let [choice] = &choices[..] else { panic!("{choices:?}") };
-    assert!(choice.key.starts_with(generator) && choice.schedules.len() > 2, "{choice:?}");
-    let needed = |schedule: &String| {
-        let machine = ["ptx", arch, "any"].map(String::from);
-        options.tuning = Tuning::new(machine, [(choice.key.clone(), schedule.clone())].into());
-        let bundle = tosac::compile(&source, &options);
-        let bundle = bundle.unwrap_or_else(|error| panic!("{arch}: {schedule}: {error}")).value;
-        let kernel = &bundle.manifest().kernels[0];
-        assert_eq!(kernel.schedule, *schedule);
-        kernel.shared_bytes
-    };
-    choice.schedules.iter().map(needed).max().unwrap()
+    let trials = tosac::compile_trials(&source, &options);
+    let kernels = trials.unwrap_or_else(|error| panic!("{arch}: {error}")).value.kernels;
+    let [(choice, bundles)] = &kernels[..] else { panic!("{} kernels in {text}", kernels.len()) };
+    assert!(choice.key.starts_with(generator) && bundles.len() > 2, "{choice:?}");
+    bundles.iter().map(|bundle| bundle.manifest().kernels[0].shared_bytes).max().unwrap()
 }
 
 #[test]
