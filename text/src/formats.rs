@@ -14,8 +14,8 @@ pub const HEAD_LENGTH: usize = 4096;
 /// How far down a program is looked for, in a file that starts with something else.
 const MAX_PREAMBLE: usize = 1 << 20;
 
-const TFLITE: &str = "a TFLite model, not MLIR; convert it with \
-    `tosa-converter-for-tflite model.tflite --text -o model.mlir`";
+const TFLITE: &str = "a TFLite model, not MLIR; compile it in Python with \
+    `tosac.compile(\"model.tflite\")`, which runs tosa-converter-for-tflite and corrects its output";
 const FLATBUFFER: &str = "a TOSA flatbuffer, not MLIR; convert it with tosa-tools: \
     `tosa-translate --deserialize model.tosa -o model.mlir`";
 const ONNX: &str = "an ONNX model, not MLIR; import it with torch-mlir's \
