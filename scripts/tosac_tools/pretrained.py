@@ -69,7 +69,7 @@ def main() -> int:
     parser.add_argument("--model", choices=MODELS, help="check only this one")
     parser.add_argument("--device", default="sim", help="where to run them (default: sim)")
     parser.add_argument("--target", choices=TARGETS, default="ptx", help="(default: ptx)")
-    parser.add_argument("--arch", help="(default: tosac's, and for ptxas three of them)")
+    parser.add_argument("--arch", help="(default: tosac's, and for ptxas several)")
     parser.add_argument(
         "--exports",
         type=Path,

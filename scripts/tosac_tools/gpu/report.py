@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 from ..markdown import table
 
 # The most telling come first, since time may run out.
-CHECKED = ("kernels", "hopper", "pretrained", "graphs", "cases", "python")
+CHECKED = ("kernels", "hopper", "pretrained", "cases", "graphs", "python")
 TIMED = ("matmul", "attention", "models", "bandwidth", "convolution")
 WITH_TOOLS = ("sanitizer", "host", "ncu", "vulkan", "source")
 PARTS = (*CHECKED, *TIMED, *WITH_TOOLS)
