@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use tosac::runtime::manifest::{ConstantMeaning, Size};
-use tosac::runtime::{self, Bundle, Device, ElementType, Manifest, Profile, Program, Tensor};
+use tosac::runtime::{self, Bundle, Device, Manifest, Profile, Program, Tensor};
 
 use super::args::{CompileFlags, RunArgs, is_stream};
 use super::compile::{self, read_source, report, watched};
@@ -251,12 +251,6 @@ fn as_input(
 ) -> Result<Tensor, Failure> {
     let wanted = &manifest.inputs[index];
     let input = npy::restored(&array, wanted.element);
-    if wanted.element == ElementType::I48
-        && let Ok(values) = array.to_vec::<i64>()
-        && let Some(value) = values.iter().find(|value| !(-(1 << 47)..1 << 47).contains(*value))
-    {
-        return Err(Failure::refused(format!("{name} holds {value}, which does not fit an i48")));
-    }
     // The runtime checks dynamic sizes, against each other too.
     let is_dynamic = wanted.dimensions().is_none() && input.element() == wanted.element;
     if is_dynamic || input.ty() == *wanted {

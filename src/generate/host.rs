@@ -1,7 +1,7 @@
 //! Writes the host function. Its arguments are the inputs, variables and outputs, as bytes, and then
 //! the dynamic dimensions. Every other tensor is a `memref.alloc` until `tosac-plan-memory` places it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Launch;
 use crate::error::{Error, Result};
@@ -120,24 +120,26 @@ impl<'c> Host<'_, 'c> {
     fn block(&mut self, b: Builder<'c>, block: &Block, destinations: &[Value<'c>]) -> Result<()> {
         let earlier: HashMap<TensorId, TensorId> =
             block.steps.iter().flat_map(|step| self.in_place(step)).collect();
+        let (mut producers, mut last_uses) = (HashMap::new(), HashMap::new());
+        for (position, step) in block.steps.iter().enumerate() {
+            producers.extend(step.results.iter().map(|&id| (id, position)));
+            last_uses.extend(step.inputs(self.tensors).into_iter().map(|id| (id, position)));
+        }
+        last_uses.extend(block.results.iter().map(|&id| (id, block.steps.len())));
+        let mut needed_until: HashMap<Value, Option<usize>> = HashMap::new();
+        for arg in block.args.iter().filter(|_| !destinations.is_empty()) {
+            let until = needed_until.entry(self.buffers[arg]).or_default();
+            *until = (*until).max(last_uses.get(arg).copied());
+        }
         for (&result, &destination) in block.results.iter().zip(destinations) {
             // The memory is first written by the kernel that makes the first piece.
             let result = std::iter::successors(Some(result), |id| earlier.get(id).copied())
                 .last()
                 .unwrap_or(result);
-            let Some(producer) = block.steps.iter().position(|step| step.results.contains(&result))
-            else {
-                continue;
-            };
+            let Some(&producer) = producers.get(&result) else { continue };
             // A loop's next value may overwrite the current one once nothing needs that any more.
-            let is_needed =
-                block.args.iter().filter(|arg| self.buffers[arg] == destination).any(|arg| {
-                    block.results.contains(arg)
-                        || block.steps[producer..]
-                            .iter()
-                            .any(|step| step.inputs(self.tensors).contains(arg))
-                });
-            if !is_needed {
+            if needed_until.get(&destination).copied().flatten().is_none_or(|last| last < producer)
+            {
                 self.buffers.entry(result).or_insert(destination);
             }
         }
@@ -148,13 +150,13 @@ impl<'c> Host<'_, 'c> {
         }
 
         // All results move at once, so one that sits in another's destination is saved first.
+        let overwritten: HashSet<Value> = (block.results.iter().zip(destinations))
+            .filter_map(|(id, &place)| (self.buffers.get(id) != Some(&place)).then_some(place))
+            .collect();
         let mut moves = Vec::new();
         for (&result, &destination) in block.results.iter().zip(destinations) {
             let mut source = self.buffers_of(&[result])?[0];
-            let is_overwritten = |(other, &place): (&TensorId, &Value<'c>)| {
-                place == source && self.buffers.get(other) != Some(&place)
-            };
-            if source != destination && block.results.iter().zip(destinations).any(is_overwritten) {
+            if source != destination && overwritten.contains(&source) {
                 let saved = self.allocate(b, result);
                 copy(b, source, saved);
                 source = saved;

@@ -1,6 +1,8 @@
 //! The kernel layer: numbers that only the host knows. Each is an `i32` in the parameter block,
 //! which follows the kernel's buffers.
 
+use std::collections::HashMap;
+
 use super::kernel::{INDEX, Kernel};
 use crate::graph::index::Index;
 use crate::graph::scalar::{Scalar, ScalarOp};
@@ -56,9 +58,15 @@ pub fn greatest(sizes: impl IntoIterator<Item = Size>) -> Vec<Size> {
     sizes.sort_by_key(|&size| (-size.typical(), size));
     sizes.dedup();
     let mut kept: Vec<Size> = Vec::new();
+    // A size covers another only if it has all of that one's leaves.
+    let mut by_leaf: HashMap<Factor, Vec<Size>> = HashMap::new();
     for size in sizes {
-        if !kept.iter().any(|known| known.covers(size)) {
+        let leaves = size.leaves();
+        let lists = leaves.iter().map(|leaf| by_leaf.get(leaf).map_or(&[][..], Vec::as_slice));
+        let rivals = lists.min_by_key(|list| list.len()).unwrap_or(&kept);
+        if !rivals.iter().any(|known| known.covers(size)) {
             kept.push(size);
+            leaves.into_iter().for_each(|leaf| by_leaf.entry(leaf).or_default().push(size));
         }
     }
     kept

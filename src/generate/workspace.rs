@@ -1,6 +1,6 @@
 //! Places the host function's intermediate tensors in one workspace, its last argument.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use tosac_runtime::manifest::BUFFER_ALIGNMENT;
 
@@ -13,32 +13,36 @@ use crate::session::Session;
 /// Hands out ranges of bytes, each in the first gap that holds it.
 pub struct Arena {
     alignment: i64,
-    /// Start and end of the ranges in use.
-    taken: BTreeMap<i64, i64>,
+    /// The end of each range in use, by its start. All are aligned.
+    taken: HashMap<i64, i64>,
+    /// Likewise of the gaps, of which no two touch. The last has no end.
+    gaps: BTreeMap<i64, i64>,
     /// The most that was ever needed.
     pub size: i64,
 }
 
 impl Arena {
     pub fn new(alignment: i64) -> Arena {
-        Arena { alignment, taken: BTreeMap::new(), size: 0 }
+        Arena { alignment, taken: HashMap::new(), gaps: [(0, i64::MAX)].into(), size: 0 }
     }
 
     pub fn take(&mut self, bytes: i64) -> i64 {
-        let mut start = 0;
-        for (&next, &end) in &self.taken {
-            if start + bytes <= next {
-                break;
-            }
-            start = div_ceil(end, self.alignment) * self.alignment;
-        }
-        self.taken.insert(start, start + bytes);
+        let length = div_ceil(bytes.max(1), self.alignment) * self.alignment;
+        let gap = self.gaps.iter().find(|&(start, end)| end - start >= length);
+        let (&start, &end) = gap.expect("the last gap has no end");
+        self.gaps.remove(&start);
+        self.gaps.extend((start + length < end).then_some((start + length, end)));
+        self.taken.insert(start, start + length);
         self.size = self.size.max(start + bytes);
         start
     }
 
     pub fn give_back(&mut self, start: i64) {
-        self.taken.remove(&start);
+        let Some(end) = self.taken.remove(&start) else { return };
+        let before = self.gaps.range(..start).next_back().filter(|&(_, end)| *end == start);
+        let start = before.map_or(start, |(&start, _)| start);
+        let end = self.gaps.remove(&end).unwrap_or(end);
+        self.gaps.insert(start, end);
     }
 }
 
@@ -46,22 +50,29 @@ impl Arena {
 #[derive(Default)]
 struct Slots {
     sizes: Vec<Size>,
-    free: Vec<usize>,
+    /// By their typical and their exact size, of which even many slots have few.
+    free: BTreeMap<(i64, Size), VecDeque<usize>>,
 }
 
 impl Slots {
     /// The least free slot that is big enough, or else the greatest that can simply grow.
     fn take(&mut self, bytes: Size) -> usize {
-        self.free.sort_by_key(|&slot| self.sizes[slot].typical());
-        let holds = self.free.iter().position(|&slot| self.sizes[slot].is_at_least(bytes));
-        let grows = || self.free.iter().rposition(|&slot| self.sizes[slot].is_at_most(bytes));
-        let Some(position) = holds.or_else(grows) else {
+        let holds = self.free.keys().find(|(_, size)| size.is_at_least(bytes));
+        let grows = || self.free.keys().rfind(|(_, size)| size.is_at_most(bytes));
+        let Some(&key) = holds.or_else(grows) else {
             self.sizes.push(bytes);
             return self.sizes.len() - 1;
         };
-        let slot = self.free.remove(position);
+        let mut alike = self.free.remove(&key).unwrap_or_default();
+        let slot = alike.pop_front().expect("no list of free slots is empty");
+        self.free.extend((!alike.is_empty()).then_some((key, alike)));
         self.sizes[slot] = self.sizes[slot].max(bytes);
         slot
+    }
+
+    fn give_back(&mut self, slot: usize) {
+        let size = self.sizes[slot];
+        self.free.entry((size.typical(), size)).or_default().push_back(slot);
     }
 }
 
@@ -84,7 +95,7 @@ pub fn plan_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         while let Some(over) = ends.first_entry().filter(|over| *over.key() < born) {
             over.remove().into_iter().for_each(|place| match place {
                 Place::Offset(offset) => arena.give_back(offset),
-                Place::Slot(slot) => slots.free.push(slot),
+                Place::Slot(slot) => slots.give_back(slot),
             });
         }
         let ty = Memref::of(op.result())

@@ -25,11 +25,14 @@ pub struct Demands {
     /// Sizes that must not be negative, each with what is wrong otherwise.
     pub requirements: Vec<(Size, String)>,
     seen: HashSet<Size>,
+    /// The dimensions that have stood in the sizes of `known`.
+    mentioned: HashSet<Factor>,
 }
 
 impl Demands {
     pub fn knowing(known: BTreeMap<Factor, Size>) -> Demands {
-        Demands { known, ..Demands::default() }
+        let mentioned = known.values().flat_map(|size| size.leaves()).collect();
+        Demands { known, mentioned, ..Demands::default() }
     }
 
     fn resolved(&self, size: Size) -> Size {
@@ -48,9 +51,12 @@ impl Demands {
         let Some((old, new)) = [(a, b), (b, a)].into_iter().filter_map(replaceable).max() else {
             return false;
         };
-        for size in self.known.values_mut() {
-            *size = size.substitute(&|factor| (factor == old).then_some(new));
+        if self.mentioned.contains(&old) {
+            for size in self.known.values_mut() {
+                *size = size.substitute(&|factor| (factor == old).then_some(new));
+            }
         }
+        self.mentioned.extend(new.leaves());
         self.known.insert(old, new);
         true
     }

@@ -2,6 +2,7 @@
 //! carries the expression as text, which is all that our passes read.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use melior::ir::Attribute;
 
@@ -13,7 +14,12 @@ pub const SIZE: &str = "tosac.size";
 
 /// The sizes that have a value at some place in a function.
 #[derive(Clone, Default)]
-pub struct Sizes<'c>(HashMap<Size, Value<'c>>);
+pub struct Sizes<'c> {
+    /// Each region takes a copy, which shares these, since a function may have thousands.
+    shared: Rc<HashMap<Size, Value<'c>>>,
+    /// Those that were named while the others were shared.
+    own: HashMap<Size, Value<'c>>,
+}
 
 impl<'c> Sizes<'c> {
     /// Those of the dimensions, which a function names before anything else.
@@ -22,7 +28,8 @@ impl<'c> Sizes<'c> {
             let size = op.attr(SIZE)?.size()?;
             matches!(size.as_factor()?, Factor::Dimension(..)).then(|| (size, op.result()))
         };
-        Sizes(function.children().into_iter().filter_map(dimension).collect())
+        let shared = Rc::new(function.children().into_iter().filter_map(dimension).collect());
+        Sizes { shared, own: HashMap::new() }
     }
 
     /// Says that `value` is this dimension or register.
@@ -43,7 +50,8 @@ impl<'c> Sizes<'c> {
 
     fn name(&mut self, b: Builder<'c>, size: Size, value: Value<'c>) -> Value<'c> {
         value.defining_op().into_iter().for_each(|op| op.set_attr(SIZE, b.size_attr(size)));
-        self.0.insert(size, value);
+        let shared = Rc::get_mut(&mut self.shared).filter(|_| !self.own.contains_key(&size));
+        shared.unwrap_or(&mut self.own).insert(size, value);
         value
     }
 
@@ -53,7 +61,8 @@ impl<'c> Sizes<'c> {
     }
 
     pub fn value(&mut self, b: Builder<'c>, size: Size) -> Value<'c> {
-        if let Some(value) = size.as_fixed().map(|n| b.index(n)).or(self.0.get(&size).copied()) {
+        let known = self.own.get(&size).or_else(|| self.shared.get(&size)).copied();
+        if let Some(value) = size.as_fixed().map(|n| b.index(n)).or(known) {
             return value;
         }
         let op = |name, operands: &[Value<'c>]| b.op(name).operands(operands).value(Ty::Index);

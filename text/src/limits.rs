@@ -18,7 +18,7 @@ pub const MAX_OPERATIONS: usize = 250_000;
 /// Of one operation, under one name.
 pub const MAX_RESULTS: u64 = 10_000;
 
-/// Of one operation. A concatenation takes quadratic time.
+/// Of one operation.
 pub const MAX_OPERANDS: usize = 10_000;
 
 /// Of a function. Some exporters make an argument of each weight.

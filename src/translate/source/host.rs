@@ -1,7 +1,7 @@
 //! `model.h` and its host function, which run the manifest's program with CUDA's or HIP's runtime.
 //! They are the templates in `source/`, with each `@NAME@` filled in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
@@ -166,13 +166,12 @@ impl Host<'_> {
         for name in dimensions {
             check(format!("{name} < 1 || {name} > INT_MAX"), format!("{name} is out of range"));
         }
+        let order: HashMap<&str, usize> = dimensions.iter().map(String::as_str).zip(0..).collect();
         for requirement in &self.manifest.requirements {
             let test = expression(&requirement.holds)?;
-            let named: Vec<&str> = dimensions
-                .iter()
-                .map(String::as_str)
-                .filter(|name| tokens(&test).any(|word| word == *name))
-                .collect();
+            let named: BTreeMap<usize, &str> =
+                tokens(&test).filter_map(|word| Some((*order.get(word)?, word))).collect();
+            let named: Vec<&str> = named.into_values().collect();
             check(
                 format!("{test} < 0"),
                 format!("{}: {}", named.join(", "), requirement.otherwise),
