@@ -102,9 +102,10 @@ def pack(archive: Path, case_folders: Sequence[Path]) -> None:
         add_vulkan_loaders(top)
         add_python_package(top)
         add_scripts(top)
-        print("compressing; this takes a minute or two", flush=True)
+        print("compressing; this takes about a minute", flush=True)
         # Python unpacks xz by itself, and the other machine is sure to have Python.
-        with tarfile.open(draft, "w:xz") as tar:
+        # The default preset takes six times as long, to save a sixth of the size.
+        with tarfile.open(draft, "w:xz", preset=1) as tar:
             tar.add(top, TOP_FOLDER)
         mib = draft.stat().st_size / 2**20
         if mib >= LIMIT_MIB:
