@@ -11,7 +11,10 @@ pub struct Machine {
     pub subgroup_size: i64,
     /// Threads in a workgroup.
     pub max_threads: i64,
+    /// On every GPU that runs the architecture's code.
     pub max_shared_bytes: i64,
+    /// On the architecture's own GPU, if that has more. Only a schedule in a tuning file may use it.
+    pub own_shared_bytes: Option<i64>,
     /// Workgroups along one axis of a grid, if that is too few for any launch.
     pub max_groups: Option<i64>,
     /// Different tensors that one kernel may use.
@@ -72,18 +75,19 @@ pub enum MatrixUnits {
 /// Name, threads in a wave, compute units.
 const AMD: [(&str, i64, i64); 3] = [("gfx90a", 64, 104), ("gfx942", 64, 304), ("gfx1100", 32, 96)];
 
+/// Code also runs on every later GPU, so it may use only the least shared memory of them all: that of
+/// 8.6, 8.9 and 12.0. `sm_90a` runs on 9.0 alone.
+const PORTABLE_SHARED_KIB: i64 = 99;
+
 /// Name, KiB of shared memory for a workgroup, multiprocessors, PTX version.
-///
-/// Code also runs on every later GPU, so it may use only the least shared memory of them all: the 99
-/// KiB of 8.6, 8.9 and 12.0, though 8.0 has 163 and 9.0 and 10.0 have 227. `sm_90a` runs on 9.0 alone.
 const NVIDIA: [(&str, i64, i64, u32); 8] = [
     ("sm_75", 64, 40, 70),
-    ("sm_80", 99, 108, 70),
+    ("sm_80", 163, 108, 70),
     ("sm_86", 99, 82, 71),
     ("sm_89", 99, 128, 78),
-    ("sm_90", 99, 132, 78),
+    ("sm_90", 227, 132, 78),
     ("sm_90a", 227, 132, 80),
-    ("sm_100", 99, 148, 86),
+    ("sm_100", 227, 148, 86),
     ("sm_120", 99, 170, 87),
 ];
 
@@ -143,11 +147,14 @@ impl Machine {
 
 fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, u32)) -> Machine {
     let since_ampere = arch != "sm_75";
+    let portable_kib =
+        if arch == "sm_90a" { shared_kib } else { shared_kib.min(PORTABLE_SHARED_KIB) };
     Machine {
         arch,
         subgroup_size: 32,
         max_threads: 1024,
-        max_shared_bytes: shared_kib * 1024,
+        max_shared_bytes: portable_kib * 1024,
+        own_shared_bytes: (shared_kib > portable_kib).then_some(shared_kib * 1024),
         // 4 KiB of parameters hold 512 pointers, and a tensor takes one for each access width.
         max_tensors: 96,
         vector_bytes: 16,
@@ -183,6 +190,7 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         subgroup_size,
         max_threads: 1024,
         max_shared_bytes: 64 * 1024,
+        own_shared_bytes: None,
         max_tensors: 96,
         vector_bytes: 16,
         vector_lanes: 16,
@@ -208,6 +216,7 @@ fn apple() -> Machine {
         subgroup_size: 32,
         max_threads: 1024,
         max_shared_bytes: 32 * 1024,
+        own_shared_bytes: None,
         // Of Metal's 31 buffers, one is the parameter block.
         max_tensors: 30,
         vector_bytes: 16,
@@ -237,6 +246,7 @@ fn vulkan(
         subgroup_size,
         max_threads: if is_least { 128 } else { 256 },
         max_shared_bytes: if is_portable { 16 * 1024 } else { 32 * 1024 },
+        own_shared_bytes: None,
         max_groups: Some(65535),
         max_tensors: if is_least {
             4

@@ -36,6 +36,10 @@ impl Tuning {
         Tuning { machine, schedules }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.schedules.is_empty()
+    }
+
     pub(crate) fn schedule(&self, key: &str) -> Option<&str> {
         self.schedules.get(key).map(String::as_str)
     }

@@ -9,6 +9,7 @@ import pytest
 import tosa_operations as op
 from test_attention import MASKS, attend, band, heads
 from tosa_program import Program
+from tosac_tools import workloads
 from tosac_tools.program import TosacError, tosac, write_program
 from tosac_tools.tools import tosac_path
 
@@ -97,6 +98,15 @@ def test_a_file_of_format_1_still_applies(file):
     file.write_text(json.dumps(FORMAT_1))
     wanted = list(FORMAT_1["schedules"].values())
     assert schedules(file.parent) != schedules(file.parent, "--tuning", file) == wanted
+
+
+def test_a_file_of_format_1_keeps_a_schedule_that_only_its_own_gpu_can_run(tmp_path):
+    write_program(tmp_path, workloads.matmul(32, 32, 1024, "f32"), [])
+    key = "contract [1, 32, 32, 1024] <1x32x1024xf32> <1x1024x32xf32> -> <1x32x32xf32>"
+    wanted = "contract, 32x32x128 tiles, 3 stages, 4x4 a thread, 8 slices of the depth"
+    file = tmp_path / "tuning.json"
+    file.write_text(json.dumps(FORMAT_1 | {"schedules": {key: wanted}}))
+    assert schedules(tmp_path) != schedules(tmp_path, "--tuning", file) == [wanted]
 
 
 def test_an_unknown_schedule_leaves_the_default_and_a_note(file):

@@ -99,6 +99,17 @@ impl<'a, 'c> Kernel<'a, 'c> {
         }
     }
 
+    /// What `list` gives for the machine, and the schedule that tuning asks for if only the
+    /// architecture's own GPU has the shared memory for it.
+    pub fn candidates<S: Display>(&self, list: impl Fn(&Machine) -> Vec<S>) -> Vec<S> {
+        let mut candidates = list(self.machine);
+        if let Some((wish, max_shared_bytes)) = self.wish.zip(self.machine.own_shared_bytes) {
+            let own = list(&Machine { max_shared_bytes, ..self.machine.clone() });
+            candidates.extend(own.into_iter().find(|schedule| schedule.to_string() == wish));
+        }
+        candidates
+    }
+
     /// The candidate that tuning asks for, or else the first.
     pub fn pick<S: Display + Copy>(&mut self, candidates: Vec<S>) -> S {
         for name in candidates.iter().map(S::to_string) {

@@ -47,7 +47,10 @@ pub fn generate(k: &mut Kernel, f: &Function) -> Option<String> {
         Work { sizes: [batches, queries, keys, depth, width], factors: &factors, on_matrix_units };
     let streamed =
         decoding::Schedule::candidates(k, &work, attention.band).into_iter().map(Either::Left);
-    let tiles = Schedule::candidates(k, &work).into_iter().map(Either::Right);
+    let tiles = k
+        .candidates(|machine| Schedule::candidates(k, machine, &work))
+        .into_iter()
+        .map(Either::Right);
     let candidates: Vec<_> = streamed.chain(tiles).collect();
     let schedule = (!candidates.is_empty()).then(|| k.pick(candidates))?;
     let softmax = Softmax {

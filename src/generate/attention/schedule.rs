@@ -46,9 +46,8 @@ fn power_of_two(at_least: i64) -> i64 {
 
 impl Schedule {
     /// The heuristic's choice, and then what else is worth timing.
-    pub fn candidates(k: &Kernel, work: &Work) -> Vec<Schedule> {
-        let (machine, [batches, queries, keys, depth, width]) =
-            (k.machine, work.sizes.map(Size::typical));
+    pub fn candidates(k: &Kernel, machine: &Machine, work: &Work) -> Vec<Schedule> {
+        let [batches, queries, keys, depth, width] = work.sizes.map(Size::typical);
         let shapes: Vec<(i64, Way)> = match machine.matrix_units.filter(|_| work.on_matrix_units) {
             None => [(64, 8), (32, 8), (64, 4), (32, 4), (16, 4)]
                 .map(|(queries, parts)| (queries, Way::Scalar(parts)))
@@ -72,7 +71,9 @@ impl Schedule {
                 };
                 let width = div_ceil(width.min(wide), unit) * unit;
                 let depth = deep.max(loose.line(k, work, rows.min(columns)));
-                all.extend(Some(Schedule { width, depth, ..loose }).filter(|it| it.fits(k, work)));
+                all.extend(
+                    Some(Schedule { width, depth, ..loose }).filter(|it| it.fits(k, machine, work)),
+                );
             }
         }
         // The busiest processor's multiplications, and its loads and barriers weighed against them.
@@ -96,8 +97,8 @@ impl Schedule {
         (self.threads(k.machine) * k.vector_width(work.factors[0].element) / lines).max(16)
     }
 
-    fn fits(&self, k: &Kernel, work: &Work) -> bool {
-        let (machine, threads) = (k.machine, self.threads(k.machine));
+    fn fits(&self, k: &Kernel, machine: &Machine, work: &Work) -> bool {
+        let threads = self.threads(machine);
         let forms = self.forms(k, work);
         let exchange =
             if matches!(self.way, Way::Staged(_)) { self.queries * self.pitch() } else { 0 };

@@ -69,7 +69,9 @@ pub fn generate(k: &mut Kernel, f: &Function, contraction: &Contraction) -> Stri
             specialized::Schedule::candidates(k.machine, work).into_iter().map(Plan::Specialized),
         );
     }
-    plans.extend(Schedule::candidates(k.machine, work).into_iter().map(Plan::Plain));
+    plans.extend(
+        k.candidates(|machine| Schedule::candidates(machine, work)).into_iter().map(Plan::Plain),
+    );
     let plan = k.pick(plans);
     let schedule = match plan {
         Plan::Plain(schedule) => schedule,
