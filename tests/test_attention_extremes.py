@@ -134,15 +134,17 @@ def test_a_finite_mask_that_f16_cannot_hold_is_added_before_the_rounding(p, tmp_
     ("element", "level", "size"),
     [("f32", -1e9, 2**26), ("bf16", -1e4, 2**9), ("f16", -65504, 2**12)],
 )
-@pytest.mark.parametrize(("queries", "least"), [(3, -999), (70, -999), (70, 60)])
+@pytest.mark.parametrize(
+    ("queries", "least", "most"), [(3, -999, 80), (70, -999, 80), (70, 60, 130)]
+)
 def test_a_selected_constant_has_weight_in_rows_that_are_as_low(
-    p, element, level, size, queries, least, tmp_path
+    p, element, level, size, queries, least, most, tmp_path
 ):
     # Every other row's own scores are all lower than the mask's. In f16 they overflow.
     q = np.where(np.arange(queries) % 2, size, 0.25).repeat(16).reshape(1, queries, 16)
     scores = product(p.argument(element, q), whole(p, element, 200, 1, -3, -1))
     scores = scores if element == "f32" else op.cast(scores, element)
-    scores = selected(scores, band(queries, 200, least, 130), level)
+    scores = selected(scores, band(queries, 200, least, most), level)
     expect_mean(scores, uniform(p, element, 1, 200, 24))
     assert check(p, tmp_path)["weights"] == []
 
