@@ -1,6 +1,7 @@
 """Files stay whole while other processes write them, and killed writers leave nothing for good."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -27,7 +28,8 @@ def start(line):
 
 def stopped_when(line, has_come):
     """Starts the command again until it is caught at that moment."""
-    for _ in range(50):
+    for _ in range(200):
+        shutil.rmtree("cache", ignore_errors=True)
         process = start(line)
         while process.poll() is None:
             if has_come(process):
@@ -70,6 +72,28 @@ def test_a_compile_and_its_cache_entry_are_of_the_file_as_it_was_read(count, cha
     again = tosac("run same.mlir --device sim --cache-dir cache --output-dir second --timing")
     assert "read the cache" in again.stderr
     assert [np.load(f"{out}/output0.npy").max() for out in ("first", "second")] == [1, 1]
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_a_file_that_changes_while_it_is_read_is_refused(has_room, monkeypatch):
+    monkeypatch.setenv("TMPDIR", "." if has_room else "absent")
+    path = Path("model.mlir")
+    path.write_text(model(1, 5 << 20))
+
+    def is_reading(process):
+        try:
+            files = [fd for fd in Path(f"/proc/{process.pid}/fd").iterdir() if int(fd.name) > 2]
+            if has_room:
+                return any(fd.stat().st_nlink == 0 for fd in files)
+            infos = [fd.parents[1] / "fdinfo" / fd.name for fd in files if fd.samefile(path)]
+            return any(0 < int(it.read_text().split()[1]) < path.stat().st_size for it in infos)
+        except OSError:
+            return False
+
+    process = stopped_when("model.mlir -o bundle", is_reading)
+    path.write_text(model(2, 5 << 20))
+    process.send_signal(signal.SIGCONT)
+    assert b"changed while it was read" in process.communicate()[1] and process.returncode == 1
 
 
 @pytest.mark.parametrize(
