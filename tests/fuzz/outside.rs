@@ -62,7 +62,7 @@ fn tosac(words: &str) -> Result<Command, String> {
 /// Compiles `model.mlir` to `bundle`, and returns the schedules of its kernels.
 pub fn compile(folder: &Path, target: &str, arch: &str) -> Result<Vec<String>, String> {
     run(&mut tosac(&format!("model.mlir -o bundle {}", target_words(target, arch)))?, folder)?;
-    let bundle = Bundle::load(&folder.join("bundle")).map_err(|error| error.to_string())?;
+    let bundle = Bundle::load(folder.join("bundle")).map_err(|error| error.to_string())?;
     Ok(bundle.manifest().kernels.iter().map(|kernel| kernel.schedule.clone()).collect())
 }
 
