@@ -122,6 +122,17 @@ def test_a_counted_loop_does_not_start_after_a_failure_and_reports_its_own():
     fails("too many", scalars(lines, "%r"), np.int32(2**31 - 1))
 
 
+def test_a_loop_that_makes_no_round_asserts_nothing():
+    text = scalars('scf.for %i = %zero to %n step %one : i32 { cf.assert %false, "a round" }')
+    assert run(text, np.int32(0)) == [0]
+    fails("a round", text, np.int32(1))
+
+
+def test_random_inputs_stay_inside_a_guarded_table(tmp_path):
+    model, _ = write_program(tmp_path, LOOKUP, [])
+    assert "tensor<99x3xf32>" in tosac("run", model, "--device", "sim", "--dim", "1:0=99")
+
+
 def test_a_branch_in_scalar_code_guards_its_assertion():
     text = """func.func @main(%x: tensor<3xi32>) -> tensor<3xi32> {
       %nine = arith.constant 9 : i32

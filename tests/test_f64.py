@@ -132,6 +132,23 @@ def test_an_integer_is_compared_in_f32_only_with_a_small_constant(tmp_path, boun
     assert has_f64(tmp_path, text) != is_narrowed
 
 
+def test_a_comparison_with_a_folded_constant_is_as_written():
+    ty, wide = "tensor<1xf32>", "tensor<1xf64>"
+    text = f"""func.func @main(%x: {ty}) -> tensor<1xi1> {{
+      %parts = arith.constant dense<[0.1, 0.0]> : tensor<2xf64>
+      %tenth = tosa.reduce_sum %parts {{axis = 0 : i32}} : (tensor<2xf64>) -> {wide}
+      %w = arith.extf %x : {ty} to {wide}
+      %r = arith.cmpf ogt, %w, %tenth : {wide}
+      return %r : tensor<1xi1>
+    }}"""
+    assert run(text, F32([0.1])) == [True]
+
+
+def test_a_result_in_f16_is_rounded_once():
+    lines = with_constant(65520.0, "arith.subf %c, %w").replace("to f32", "to f16")
+    assert run(elementwise(lines, 1, result="f16"), F32([1e-4])) == [65504]
+
+
 X, WIDE, ROW, WIDE_ROW = (f"tensor<2x{n}xf{bits}>" for n in (8, 1) for bits in (32, 64))
 
 

@@ -324,6 +324,20 @@ def test_each_step_in_16_bits_rounds(half, big):
     np.testing.assert_array_equal(got, np.round(x))
 
 
+def test_a_factor_keeps_its_own_rounding_in_a_sum():
+    lines = """%zero = arith.constant dense<0.0> : tensor<f32>
+    %one = arith.constant 1.0 : f32
+    %r0 = linalg.reduce ins(%a0 : tensor<2xf32>) outs(%zero : tensor<f32>) dimensions = [0]
+        (%x: f32, %sum: f32) {
+      %narrow = arith.truncf %x : f32 to bf16
+      %wide = arith.extf %narrow : bf16 to f32
+      %product = arith.mulf %wide, %one : f32
+      %next = arith.addf %sum, %product : f32
+      linalg.yield %next : f32
+    }"""
+    check(lines, [np.float32([257, -256])], np.array(0, np.float32))
+
+
 def test_a_matmul_that_is_f16_throughout_stays_on_tensor_cores(tmp_path):
     ty = tensor((64, 64), "f16")
     (tmp_path / "model.mlir").write_text(f"""func.func @main(%a: {ty}, %c: {ty}) -> {ty} {{

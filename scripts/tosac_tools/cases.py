@@ -12,12 +12,13 @@ DEFAULT_TOLERANCE = 1e-4
 
 def typical_magnitude(values: Array) -> float:
     """The mean magnitude of finite values, without masks and outliers, as `--expect` has it."""
-    kept = np.abs(values)
-    while (top := kept.max()) >= 1e3:
-        rest = kept[kept <= top / 4]
-        if not rest.size or rest.max() > top / 100:
+    kept = rest = np.abs(values)
+    while (top := rest.max()) >= 1e3:
+        kind, rest = rest[rest > top / 4], rest[rest <= top / 4]
+        if not rest.size or rest.max() >= kind.min() / 2:
             break
-        kept = rest
+        if rest.max() <= top / 20:
+            kept = rest
     if (nonzero := kept[kept > 0]).size:
         position = (nonzero.size + 2) // 4
         quartile = float(np.partition(nonzero, position)[position])

@@ -22,7 +22,8 @@ pub fn bench(args: &BenchArgs) -> Result<(), Failure> {
     let times = stage::showing("time", time).map_err(|error| blame(run, error))?;
 
     // A repeated call may take another way than the first, such as a CUDA graph.
-    if wants_results && !simulated && job.program.manifest().state.is_empty() {
+    let remembers = job.program.manifest().state.iter().any(|it| it.assertions.is_empty());
+    if wants_results && !simulated && !remembers {
         results = job.call()?;
         job.check(&results)?;
     }

@@ -4,10 +4,11 @@ use tosac::runtime::Tensor;
 
 use super::values::{self, Value};
 
-/// Masks are at least this big, within `MASK_SPREAD` of each other, and `MASK_GAP` above the rest.
+/// Masks are at least this big. Those of one kind are within `MASK_SPREAD` of each other, and the
+/// least kind is `MASK_GAP` above the rest.
 const LEAST_MASK: f64 = 1e3;
 const MASK_SPREAD: f64 = 4.0;
-const MASK_GAP: f64 = 100.0;
+const MASK_GAP: f64 = 20.0;
 
 /// An outlier is above 1, and above this many times the lower quartile.
 const OUTLIER: f64 = 1e3;
@@ -46,13 +47,14 @@ fn typical_magnitude(tensor: &Tensor) -> f64 {
     let up_to = |limit: f64| &all[..all.partition_point(|&each| each <= limit)];
 
     // A row may be nearly all mask, so masks are known by their size and not by their number.
-    let mut kept = &all[..];
-    while let Some(&top) = kept.last().filter(|&&top| top >= LEAST_MASK) {
-        let rest = up_to(top / MASK_SPREAD);
-        if rest.last().is_none_or(|&next| next > top / MASK_GAP) {
-            break;
+    let (mut kept, mut rest) = (&all[..], &all[..]);
+    while let Some(&top) = rest.last().filter(|&&top| top >= LEAST_MASK) {
+        rest = up_to(top / MASK_SPREAD);
+        // Large values that run on into smaller ones are data.
+        let Some(&next) = rest.last().filter(|&&next| 2.0 * next < all[rest.len()]) else { break };
+        if next <= top / MASK_GAP {
+            kept = rest;
         }
-        kept = rest;
     }
     let nonzero = &kept[up_to(0.0).len()..];
     if let Some(quartile) = nonzero.get((nonzero.len() + 2) / 4) {

@@ -32,24 +32,31 @@ pub fn types(
         })
 }
 
-pub fn tensors(types: &[TensorType], seed: u64) -> Result<Vec<Tensor>, Failure> {
-    let mut rng = Rng::with_seed(seed);
-    types.iter().map(|ty| tensor(ty, &mut rng)).collect()
+/// `types` are those of the inputs of `manifest`.
+pub fn tensors(
+    manifest: &Manifest,
+    types: &[TensorType],
+    seed: u64,
+) -> Result<Vec<Tensor>, Failure> {
+    // Assertions mostly guard indices, and a table may have a single row.
+    let is_guarded = manifest.state.iter().any(|variable| !variable.assertions.is_empty());
+    let (mut rng, bound) = (Rng::with_seed(seed), if is_guarded { 1 } else { 8 });
+    types.iter().map(|ty| tensor(ty, bound, &mut rng)).collect()
 }
 
-fn tensor(ty: &TensorType, rng: &mut Rng) -> Result<Tensor, Failure> {
+fn tensor(ty: &TensorType, bound: u64, rng: &mut Rng) -> Result<Tensor, Failure> {
     let mut data = Vec::new();
     let bytes = ty.bytes().and_then(|bytes| usize::try_from(bytes).ok());
     let Some(bytes) = bytes.filter(|&bytes| data.try_reserve_exact(bytes).is_ok()) else {
         return Err(Failure::refused(format_args!("no host memory for an input of {ty}")));
     };
     while data.len() < bytes {
-        data.extend(&bits(ty.element, rng).to_le_bytes()[..ty.element.bytes()]);
+        data.extend(&bits(ty.element, bound, rng).to_le_bytes()[..ty.element.bytes()]);
     }
     Ok(Tensor::new(ty.element, ty.dimensions().unwrap_or_default(), data)?)
 }
 
-fn bits(element: ElementType, rng: &mut Rng) -> u64 {
+fn bits(element: ElementType, bound: u64, rng: &mut Rng) -> u64 {
     let mut float = || rng.f32() * 2.0 - 1.0;
     match element {
         ElementType::F16 => f16::from_f32(float()).to_bits().into(),
@@ -60,7 +67,7 @@ fn bits(element: ElementType, rng: &mut Rng) -> u64 {
         // Quantized data uses its whole range.
         ElementType::I8 | ElementType::Ui8 | ElementType::I16 | ElementType::Ui16 => rng.u64(..),
         // These are mostly indices and loop counts, which must be small to make sense.
-        ElementType::I32 | ElementType::I48 | ElementType::I64 => rng.u64(0..8),
+        ElementType::I32 | ElementType::I48 | ElementType::I64 => rng.u64(0..bound),
         _ => unreachable!("{element} is missing here"),
     }
 }

@@ -90,7 +90,7 @@ impl<'a> Job<'a> {
                     types.join(", ")
                 ));
             }
-            inputs = random::tensors(&types, args.seed)?;
+            inputs = random::tensors(manifest, &types, args.seed)?;
         }
         let bundle = args.compile.bundle.is_some().then_some(bundle);
         Ok(Self { args, device, program, inputs, expected, bundle })

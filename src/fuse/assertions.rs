@@ -1,6 +1,7 @@
 //! Drops the variable that keeps a failed assertion, once folding has shown that none can fail. That
 //! is so for torch-mlir's assertions about weights.
 
+use super::simplify::simplify_block;
 use crate::error::Result;
 use crate::graph::read::entry;
 use crate::graph::scalar::Element;
@@ -28,6 +29,7 @@ pub fn drop_assertions<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> 
         // A loop's condition may still ask.
         tensors.set_nest(before, build(&[], None, |body, _| body.number(Element::I32, 0)));
         body.steps.insert(0, Step::nest(before));
+        simplify_block(tensors, body);
         let others: Vec<_> = state.iter().map(|initial| initial.0).collect();
         function.set_attr(STATE, Builder::before(session.context, function).list(&others));
         true

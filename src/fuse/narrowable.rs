@@ -146,7 +146,7 @@ impl Terms<'_> {
                 }
                 (Term::Apply { op, args }, true) => self.computed(*op, args)?,
                 (Term::Apply { op, args }, false) if self.element(args[0]) == Element::F64 => {
-                    self.is_same_in_f32(*op, args).then_some(Kind::Exact(None))?
+                    self.is_same_in_f32(*op, args, *element).then_some(Kind::Exact(None))?
                 }
                 _ => Kind::Exact(None),
             };
@@ -194,15 +194,22 @@ impl Terms<'_> {
     }
 
     /// For an operation from f64 to another type.
-    fn is_same_in_f32(&self, op: ScalarOp, args: &[TermId]) -> bool {
+    fn is_same_in_f32(&self, op: ScalarOp, args: &[TermId], result: Element) -> bool {
+        let has_literal = args.iter().any(|&id| matches!(self.nest.term(id), Term::Constant(_)));
         let (x, y) = (self.kinds[args[0]], self.kinds[args[args.len() - 1]]);
         match (x, y) {
+            // Rounding to f32 first may make a tie for 16 bits.
+            _ if op == TruncF && result.is_half() && !self.may_differ => {
+                x.is_exact() || x == Kind::Variance
+            }
             _ if op == TruncF => x.is_final(),
             _ if x.is_exact() && y.is_exact() => true,
             // `compared_with_rounded` makes up for rounding the constant.
-            (Kind::Exact(_), Kind::Constant(_)) | (Kind::Constant(_), Kind::Exact(_)) => true,
+            (Kind::Exact(_), Kind::Constant(_)) | (Kind::Constant(_), Kind::Exact(_)) => {
+                has_literal
+            }
             (Kind::Whole, Kind::Constant(bound)) | (Kind::Constant(bound), Kind::Whole) => {
-                bound.abs() < WHOLE_LIMIT
+                bound.abs() < WHOLE_LIMIT && (has_literal || Kind::Constant(bound).is_exact())
             }
             _ => false,
         }

@@ -5,7 +5,7 @@ use super::elementwise::{absolute, divide, shift, to_int};
 use super::{computed, functions, widen};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
-use crate::graph::nest::{Term, TermId};
+use crate::graph::nest::TermId;
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::mlir::{Affine, Attr, Op, Value, declared};
@@ -121,16 +121,6 @@ fn affine(b: &mut Body, map: Attr, x: &[TermId], greatest: bool) -> Option<TermI
 fn rounded(b: &mut Body, x: TermId, to: Element) -> TermId {
     let exact = b.convert(x, to);
     widen(b, exact)
-}
-
-/// The f32 that `x` was before it was rounded to 16 bits, if it was.
-pub fn unrounded(b: &Body, x: TermId) -> TermId {
-    let operand = |id: TermId, cast: ScalarOp| match b.term(id) {
-        Term::Apply { op, args } if *op == cast => Some(args[0]),
-        _ => None,
-    };
-    let before = operand(x, ExtF).and_then(|half| operand(half, TruncF));
-    before.filter(|&before| b.element(before) == b.element(x)).unwrap_or(x)
 }
 
 /// The upper half of 64 bits converts once it is moved down by 2^64.

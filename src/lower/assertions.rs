@@ -38,8 +38,9 @@ impl<'c> Lowering<'_, 'c> {
     /// Lowers a `cf.assert` outside scalar code.
     pub(super) fn assertion(&mut self) -> Result<()> {
         let (assertion, test) = (self.op, self.inputs[0]);
-        // A call that does not take the branch may break what is asserted there.
-        let Some(holds) = self.size(test).filter(|&holds| self.branches == 0 || holds == 1) else {
+        // A call that never gets here may break what is asserted.
+        let Some(holds) = self.size(test).filter(|&holds| self.is_always_reached || holds == 1)
+        else {
             return self.check(&[], |l, b, at| {
                 let holds = l.load(b, test, at);
                 Ok(vec![Failure { assertion, fails: b.apply_number(Xor, holds, 1) }])

@@ -36,12 +36,12 @@ impl<'c> Lowering<'_, 'c> {
         if op.is("tosa.cond_if") || op.is("scf.if") {
             let (before, test) = (self.values_of(&written), self.condition(&inputs[..1])?);
             let mut blocks: Vec<Block> = Vec::new();
-            self.branches += 1;
             for region in [Some(first), second] {
                 self.assign(&written, &before);
                 blocks.push(self.scoped(&[], |l, _| {
-                    let yielded =
-                        region.map(|region| l.inline(region, &inputs[1..])).transpose()?;
+                    let yielded = region
+                        .map(|region| l.inline_if_reached(region, &inputs[1..]))
+                        .transpose()?;
                     let yielded = yielded.unwrap_or_default();
                     l.require(yielded.len() == op.results().len(), WRONG_YIELD)?;
                     let declared = yielded.into_iter().zip(op.results());
@@ -52,7 +52,6 @@ impl<'c> Lowering<'_, 'c> {
                     l.yielded(&results, blocks.first().map_or(&results, |first| &first.results))
                 })?);
             }
-            self.branches -= 1;
             let results = self.fresh_like(&blocks[0].results);
             let results = self.push(StepKind::If, test, results, blocks);
             return Ok(self.assign(&written, &results));
@@ -74,13 +73,13 @@ impl<'c> Lowering<'_, 'c> {
                 let holds = test(l, carried)?[0];
                 l.while_none_failed(holds)
             };
-            return self.repeat(inputs, test, |l, carried| l.inline(second, carried));
+            return self.repeat(inputs, test, |l, carried| l.inline_if_reached(second, carried));
         }
         // The test computes more than its outcome, so it moves to the body's end, and its outcome is
         // carried.
         let start = test(self, &inputs)?;
         let round = |l: &mut Self, carried: &[TensorId]| {
-            let next = l.inline(second, &carried[1..])?;
+            let next = l.inline_if_reached(second, &carried[1..])?;
             test(l, &next)
         };
         Ok(self.repeat(start, |l, carried| l.while_none_failed(carried[0]), round)?.split_off(1))
@@ -91,6 +90,8 @@ impl<'c> Lowering<'_, 'c> {
             return Err(Error::unsupported("an scf.for with unsigned bounds"));
         }
         let (mut end, step) = (inputs[1], inputs[2]);
+        let bounds = self.size(inputs[0]).zip(self.size(end));
+        let runs = bounds.is_some_and(|(start, end)| (end - start).is_at_least(1));
         if inputs[..3].iter().any(|&id| self.size(id).is_none()) {
             end = self.end_unless_failed(inputs[0], end)?;
         }
@@ -102,7 +103,8 @@ impl<'c> Lowering<'_, 'c> {
         };
         let test = |l: &mut Self, carried: &[TensorId]| apply(l, ScalarOp::GtI, [end, carried[0]]);
         let round = |l: &mut Self, carried: &[TensorId]| {
-            let values = l.inline(body, carried)?;
+            let values =
+                if runs { l.inline(body, carried) } else { l.inline_if_reached(body, carried) }?;
             Ok([vec![apply(l, ScalarOp::AddI, [carried[0], step])?], values].concat())
         };
         Ok(self.repeat([&inputs[..1], &inputs[3..]].concat(), test, round)?.split_off(1))
@@ -132,6 +134,14 @@ impl<'c> Lowering<'_, 'c> {
         let results = self.fresh_like(&start);
         let results = self.push(StepKind::While(None), start, results, vec![test, round]);
         Ok(self.assign(&written, &results))
+    }
+
+    /// Lowers a block that a call may never reach.
+    fn inline_if_reached(&mut self, block: BlockRef<'c>, args: &[TensorId]) -> Result<Ids> {
+        let outer = std::mem::replace(&mut self.is_always_reached, false);
+        let yielded = self.inline(block, args);
+        self.is_always_reached = outer;
+        yielded
     }
 
     /// A new block with arguments of the types of `like`, which `fill` gives its steps and results.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::assertions::asserts;
 use super::dimensions::MISFIT;
 use super::region::Region;
-use super::{Lowering, arithmetic, by_type, computed, widen};
+use super::{Lowering, by_type, computed, widen};
 use crate::error::{Error, Result};
 use crate::graph::TensorId;
 use crate::graph::body::Body;
@@ -245,11 +245,15 @@ impl<'c> Output<'_, 'c> {
                 )
             })?;
         // A sum of products is accumulated in f32 with fused multiply-add, as on tensor cores.
-        let is_fused =
-            combiner == AddF && value.defining_op().is_some_and(|op| op.is("arith.mulf"));
+        let is_fused = |op: &Op<'c>| {
+            combiner == AddF && op.is("arith.mulf") && operation.block.ops().contains(op)
+        };
+        let product = value.defining_op().filter(is_fused);
         let combined = self.reduce(l, combiner, |l, b, loops| {
-            let term = self.value(l, b, loops, value)?;
-            Ok(if is_fused { arithmetic::unrounded(b, term) } else { term })
+            let Some(product) = product else { return self.value(l, b, loops, value) };
+            let left = self.value(l, b, loops, product.operand(0))?;
+            let right = self.value(l, b, loops, product.operand(1))?;
+            Ok(b.apply(MulF, &[left, right]))
         })?;
         if l.tensors().try_nest(self.start).and_then(|nest| nest.as_splat()) == Some(identity) {
             return Ok(combined);

@@ -168,8 +168,8 @@ struct Lowering<'a, 'c> {
     variables: Vec<Variable>,
     demands: Demands,
     assertions: Assertions<'c>,
-    /// How many branches the current operation is in.
-    branches: usize,
+    /// Whether every call runs the current operation.
+    is_always_reached: bool,
     shapes: HashMap<Value<'c>, Vec<Size>>,
     /// The elements of the integer tensors that are known to depend on shapes alone.
     sizes: HashMap<TensorId, Vec<Size>>,
@@ -195,7 +195,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             variables: Vec::new(),
             demands: Demands::knowing(known),
             assertions: Assertions { conditions, ..Assertions::default() },
-            branches: 0,
+            is_always_reached: true,
             shapes: HashMap::new(),
             sizes: HashMap::new(),
             wrapping: HashSet::new(),

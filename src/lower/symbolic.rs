@@ -2,6 +2,8 @@
 //! exactly is what turns an exporter's size arithmetic into sizes, and its `tensor.extract`s into
 //! plain loads. An `i1` is 0 or 1.
 
+use std::collections::HashMap;
+
 use crate::graph::index::Index;
 use crate::graph::scalar::Element;
 use crate::graph::size::{Factor, Operator, Size};
@@ -69,14 +71,19 @@ fn is_moderate(index: &Index) -> bool {
     index.size() <= SIZE_LIMIT && index.sizes().iter().chain([&low, &high]).all(is_small)
 }
 
-/// Whether an i64 may wrap before it reaches this size. A product of distinct dimensions counts
-/// elements, and so fits 31 bits.
+/// Whether an i64 may wrap before it reaches this size. A product of one argument's distinct
+/// dimensions counts elements, and so fits 31 bits.
 pub fn may_wrap(size: Size) -> bool {
     size.terms().iter().any(|(factors, scale)| {
         let leaves: Vec<Factor> =
             factors.iter().flat_map(|&factor| Size::from(factor).leaves()).collect();
-        let times = |leaf: &Factor| leaves.iter().filter(|other| *other == leaf).count() as u32;
-        31 * leaves.iter().map(times).max().unwrap_or(0) + scale.unsigned_abs().ilog2() >= 62
+        let mut powers: HashMap<usize, usize> = HashMap::new();
+        for leaf in &leaves {
+            let Factor::Dimension(argument, _) = leaf else { return true };
+            let power = powers.entry(*argument).or_default();
+            *power = leaves.iter().filter(|other| *other == leaf).count().max(*power);
+        }
+        31 * powers.values().sum::<usize>() + scale.unsigned_abs().ilog2() as usize >= 62
     })
 }
 

@@ -22,7 +22,8 @@ pub fn add(
     stage::showing("time", || {
         report.kernels.iter_mut().try_for_each(|kernel| {
             let Some(alone) = alone::bundle(bundle, &kernel.name)? else { return Ok(()) };
-            let inputs = random::tensors(&random::types(alone.manifest(), &sizes)?, 0)?;
+            let types = random::types(alone.manifest(), &sizes)?;
+            let inputs = random::tensors(alone.manifest(), &types, 0)?;
             let mut times = device.load(&alone)?.bench(&inputs, warmup, runs as usize)?;
             times.sort();
             let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;

@@ -69,7 +69,7 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
         };
         let Some(reference) = alone::bundle(&bundles[0], &choice.kernel)? else { continue };
         let types = random::types(reference.manifest(), &args.at.iter().copied().collect())?;
-        let inputs = random::tensors(&types, 0)?;
+        let inputs = random::tensors(reference.manifest(), &types, 0)?;
         let (default, wanted) = judge.time(&reference, &inputs, None)?;
         report(0, milliseconds(default));
         let mut best = (default.mul_f64(MARGIN), 0);
