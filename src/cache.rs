@@ -5,11 +5,12 @@
 
 use std::env;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
 use tosac_runtime::{Bundle, Scratch};
+use tosac_text::limits::MAX_FILE;
 
 use crate::compile::{Output, compile};
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
@@ -35,6 +36,27 @@ type Note = (String, Option<String>, usize, usize);
 pub struct Cache {
     folder: PathBuf,
     limit: u64,
+}
+
+/// An entry whose bundle has not been read, and may be damaged.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    /// Where the packed bundle starts.
+    pub offset: u64,
+    pub notes: Vec<Diagnostic>,
+    file: File,
+    start: Instant,
+}
+
+impl Entry {
+    pub fn read(mut self) -> Option<Output<Bundle>> {
+        self.file.seek(SeekFrom::Start(self.offset)).ok()?;
+        let value = Bundle::read_packed(BufReader::new(self.file)).ok()?;
+        let timings = vec![("read the cache", self.start.elapsed())];
+        Some(Output { value, notes: self.notes, timings, is_cached: true })
+    }
 }
 
 impl Cache {
@@ -76,13 +98,17 @@ impl Cache {
     /// A damaged entry is compiled again. If the result cannot be kept, a note says why.
     pub fn compile(&self, source: &Source, options: &Options) -> Result<Output<Bundle>> {
         let start = Instant::now();
-        let key = key(source, options);
-        if let Ok(key) = &key
-            && let Some((value, mut notes)) = self.read(key)
+        let key = key(options, |hasher| {
+            for (number, part) in source.bytes().chunks(PART).enumerate() {
+                hasher.update(part);
+                source.release(number * PART..number * PART + part.len());
+            }
+            Ok(())
+        });
+        if let Some(found) =
+            key.as_ref().ok().and_then(|key| self.open(key, source.name(), start)?.read())
         {
-            notes.iter_mut().for_each(|note| source.annotate(note));
-            let timings = vec![("read the cache", start.elapsed())];
-            return Ok(Output { value, notes, timings, is_cached: true });
+            return Ok(found);
         }
         let search = start.elapsed();
         let mut output = compile(source, options)?;
@@ -95,26 +121,40 @@ impl Cache {
         Ok(output)
     }
 
+    /// What the cache has for a file. This spares the copy that [`Source::open`] makes: if the file
+    /// changes meanwhile, the bytes that were read still get their own entry or none.
+    #[doc(hidden)]
+    pub fn find(&self, file: &Path, options: &Options) -> Option<Entry> {
+        let start = Instant::now();
+        // A pipe can be read only once, and a file over the limit is refused unread.
+        fs::metadata(file).ok().filter(|facts| facts.is_file() && facts.len() <= MAX_FILE)?;
+        let key = key(options, |hasher| hasher.update_reader(File::open(file)?).map(drop)).ok()?;
+        self.open(&key, &file.display().to_string(), start)
+    }
+
     fn entry(&self, key: &str) -> PathBuf {
         self.folder.join(key).with_extension(ENTRY)
     }
 
-    fn read(&self, key: &str) -> Option<(Bundle, Vec<Diagnostic>)> {
+    /// `name` is the program's, and the search for it began at `start`.
+    fn open(&self, key: &str, name: &str, start: Instant) -> Option<Entry> {
         let path = self.entry(key);
         // Opening a pipe would wait.
         path.is_file().then_some(())?;
-        let (file, mut line) = (File::open(path).ok()?, String::new());
-        let mut reader = BufReader::new(&file);
-        reader.by_ref().take(LONGEST_HEADER).read_line(&mut line).ok()?;
+        let (file, mut line) = (File::open(&path).ok()?, String::new());
+        BufReader::new(&file).take(LONGEST_HEADER).read_line(&mut line).ok()?;
         let notes: Vec<Note> = serde_json::from_str(line.split_once(' ')?.1).ok()?;
         (line == header(key, &notes)).then_some(())?;
-        let bundle = Bundle::read_packed(reader).ok()?;
         // The time orders the entries for removal. A cache that is read-only serves all the same.
         let _ = file.set_modified(SystemTime::now());
         let note = |(message, file, line, column): Note| {
-            Diagnostic::note(message, Some(Place { file: file.map(Into::into), line, column }))
+            Diagnostic::note(
+                message,
+                Some(Place { file: Some(file.as_deref().unwrap_or(name).into()), line, column }),
+            )
         };
-        Some((bundle, notes.into_iter().map(note).collect()))
+        let notes = notes.into_iter().map(note).collect();
+        Some(Entry { path, offset: line.len() as u64, notes, file, start })
     }
 
     fn write(&self, key: &str, output: &Output<Bundle>, source: &Source) -> io::Result<()> {
@@ -161,7 +201,10 @@ impl Cache {
     }
 }
 
-fn key(source: &Source, options: &Options) -> io::Result<String> {
+fn key(
+    options: &Options,
+    add_program: impl FnOnce(&mut blake3::Hasher) -> io::Result<()>,
+) -> io::Result<String> {
     let unknown = || io::Error::other("this program has no build ID; link it with --build-id");
     let build = buildid::build_id().ok_or_else(unknown)?;
     // `Debug` shows every option, and any that is added later.
@@ -170,10 +213,7 @@ fn key(source: &Source, options: &Options) -> io::Result<String> {
     for part in [build, options.as_bytes()] {
         hasher.update(&part.len().to_le_bytes()).update(part);
     }
-    for (number, part) in source.bytes().chunks(PART).enumerate() {
-        hasher.update(part);
-        source.release(number * PART..number * PART + part.len());
-    }
+    add_program(&mut hasher)?;
     Ok(hasher.finalize().to_string())
 }
 

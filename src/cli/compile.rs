@@ -10,14 +10,18 @@ use tosac::{ErrorKind, Options, Output, Source, Target};
 use super::args::{CacheFlags, CompileArgs, CompileFlags, OptArgs, is_stream};
 use super::{Failure, disasm, interrupt, print, reproducer, stage};
 
+/// What diagnostics call standard input.
+pub const STDIN: &str = "<stdin>";
+
 pub fn compile(args: &CompileArgs) -> Result<(), Failure> {
-    let source = read_source(&args.file)?;
     let options = args.flags.options.to_options()?;
     if let Some(stage) = args.flags.emit {
+        let source = read_source(&args.file)?;
         let output = watched(&source, || tosac::emit(&source, &options, stage))?;
         return print::lines(&report(output, &args.flags));
     }
-    let bundle = report(bundle(&source, &options, &args.flags.cache)?, &args.flags);
+    let output = bundle_of_file(&args.file, &options, &args.flags.cache)?;
+    let bundle = report(output, &args.flags);
     if let Some(dir) = &args.flags.bundle {
         return save(&bundle, dir);
     }
@@ -53,6 +57,19 @@ pub fn bundle(
     })
 }
 
+/// Likewise, and opens the file as a source only if the cache lacks it.
+pub fn bundle_of_file(
+    path: &Path,
+    options: &Options,
+    flags: &CacheFlags,
+) -> Result<Output<Bundle>, tosac::Error> {
+    let cache = flags.to_cache()?.filter(|_| !is_stream(path));
+    match cache.and_then(|cache| cache.find(path, options)?.read()) {
+        Some(found) => Ok(found),
+        None => bundle(&read_source(path)?, options, flags),
+    }
+}
+
 /// Runs the compiler with its progress shown, and leaves a reproducer if it is at fault.
 pub fn watched<T>(
     source: &Source,
@@ -73,7 +90,7 @@ pub fn save(bundle: &Bundle, dir: &Path) -> Result<(), Failure> {
 }
 
 pub fn read_source(path: &Path) -> Result<Source, tosac::Error> {
-    read_source_as(path, "<stdin>")
+    read_source_as(path, STDIN)
 }
 
 /// `name` is what diagnostics call standard input.

@@ -175,12 +175,14 @@ fn is_bundle(path: &Path) -> bool {
 }
 
 fn compile(path: &Path, flags: &CompileFlags, device: &Candidate) -> Result<Bundle, Failure> {
-    let source = read_source(path)?;
     let options = device.options_for(&flags.options)?;
-    if let Some(stage) = flags.emit {
-        // The compile below gives the same notes.
-        print::lines(&watched(&source, || tosac::emit(&source, &options, stage))?.value)?;
-    }
+    let Some(stage) = flags.emit else {
+        let output = compile::bundle_of_file(path, &options, &flags.cache)?;
+        return Ok(report(output, flags));
+    };
+    let source = read_source(path)?;
+    // The compile below gives the same notes.
+    print::lines(&watched(&source, || tosac::emit(&source, &options, stage))?.value)?;
     Ok(report(compile::bundle(&source, &options, &flags.cache)?, flags))
 }
 

@@ -168,3 +168,10 @@ def test_the_stubs_describe_the_extension(tmp_path):
 
 def test_the_examples_of_the_manual_run(tmp_path):
     assert run_examples(ROOT / "docs/python.md", tmp_path) >= 4
+
+
+def test_a_damaged_cache_entry_is_compiled_again(tmp_path):
+    assert [tosac.compile(MLP, cache=tmp_path).cached for _ in range(2)] == [False, True]
+    (entry,) = tmp_path.glob("*.tosac-entry")
+    entry.write_bytes(entry.read_bytes()[:-9] + b"no bundle")
+    assert [tosac.compile(MLP, cache=tmp_path).cached for _ in range(2)] == [False, True]

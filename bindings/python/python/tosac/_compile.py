@@ -86,11 +86,12 @@ def _dimension_flags(
 
 
 def _run_compiler(
-    source: _source.Source, flags: list[str]
+    source: _source.Source, flags: list[str], locate: bool = True
 ) -> tuple[_native.Bundle, list[Diagnostic], bool]:
     """The bundle, the notes, and whether they came from the cache."""
     naming = [f"--name={source.name}"] if source.name else []
-    command = [_child.PROGRAM, "embedded", *naming, *flags, "--", source.file]
+    locating = ["--locate"] if locate else []
+    command = [_child.PROGRAM, "embedded", *naming, *locating, *flags, "--", source.file]
     with _child.run(command, source.text) as ended:
         try:
             answer = json.loads(ended.output.readline())
@@ -103,6 +104,13 @@ def _run_compiler(
             raise Error("\n".join(str(each).rstrip() for each in errors or said), kind, said)
         if ended.status:
             raise _unanswered(ended)
+        if entry := answer.get("entry"):
+            try:
+                with open(entry["path"], "rb") as file:
+                    return _native.Bundle.read(file.fileno(), entry["offset"]), said, True
+            except (OSError, Error):
+                # It is damaged, or another process has just removed it.
+                return _run_compiler(source, flags, locate=False)
         bundle = _native.Bundle.read(ended.output.fileno(), ended.output.tell())
         return bundle, said, answer["cached"]
 
