@@ -7,7 +7,8 @@ use melior::ir::Module;
 use tosac_runtime::Bundle;
 
 use crate::error::{Diagnostic, Error, ErrorKind, Result};
-use crate::import::{self, Lifted};
+use crate::import;
+use crate::lifted::Lifted;
 use crate::mlir::{Op, new_context};
 use crate::options::{Options, Stage};
 use crate::pipeline::{self, run_stage};
@@ -15,7 +16,6 @@ use crate::session::{Clock, Session};
 use crate::source::Source;
 use crate::target::Machine;
 use crate::translate;
-use crate::tune;
 
 /// MLIR and our passes recurse as deep as a program nests.
 const STACK_BYTES: usize = 64 << 20;
@@ -38,9 +38,9 @@ pub struct Output<T> {
 pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
     with_module(source, options, |session, module| {
         run_through(session, module, Stage::Gpu)?;
-        tune::check(session)?;
+        session.check_tuning()?;
         session.clock.begin("translate");
-        translate::bundle(session, module)
+        translate::bundle(session, module, run_stage)
     })
 }
 

@@ -19,6 +19,7 @@ mod generate;
 #[allow(unsafe_code)]
 mod graph;
 mod import;
+mod lifted;
 mod lower;
 #[allow(unsafe_code)]
 mod mlir;
@@ -30,8 +31,7 @@ mod source;
 mod target;
 mod translate;
 mod trials;
-mod tune;
-mod weights;
+mod tuning;
 
 pub use cache::Cache;
 #[doc(hidden)]
@@ -48,5 +48,5 @@ pub use tosac_runtime as runtime;
 #[doc(hidden)]
 pub use trials::{Trials, compile_trials};
 #[doc(hidden)]
-pub use tune::Choice;
-pub use tune::Tuning;
+pub use tuning::Choice;
+pub use tuning::Tuning;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use std::{fmt, fs};
 
 use crate::error::{Error, ErrorKind};
-use crate::tune::Tuning;
+use crate::tuning::Tuning;
 
 /// How to compile. Start from the default, and set fields.
 #[derive(Clone, Debug, Default)]

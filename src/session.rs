@@ -7,14 +7,14 @@ use melior::Context;
 
 use crate::error::{Diagnostic, Result};
 use crate::graph::Graph;
-use crate::graph::read::{entry, read_function};
-use crate::graph::write::replace_entry;
-use crate::import::Lifted;
+use crate::graph::weights::Weights;
+use crate::lifted::Lifted;
+use crate::mlir::read::{entry, read_function};
+use crate::mlir::write::replace_entry;
 use crate::mlir::{Builder, Op};
 use crate::options::Options;
 use crate::target::Machine;
-use crate::tune::{Choice, Tuning};
-use crate::weights::Weights;
+use crate::tuning::{Choice, Tuning};
 
 pub struct Session<'c> {
     pub context: &'c Context,
@@ -55,6 +55,14 @@ impl Clock {
 }
 
 impl<'c> Session<'c> {
+    /// After the kernels are generated: whether the options' tuning file was for them.
+    pub fn check_tuning(&self) -> Result<()> {
+        let machine = [self.options.target.name(), self.machine.arch];
+        let note = self.options.tuning.check(machine, &self.choices.borrow())?;
+        self.notes.borrow_mut().extend(note);
+        Ok(())
+    }
+
     /// Runs `change` on the entry function as a graph, and writes it back.
     pub fn rewrite(
         &self,

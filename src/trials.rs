@@ -10,14 +10,14 @@ use tosac_runtime::Bundle;
 
 use crate::compile::{Output, run_through, with_module};
 use crate::error::Result;
-use crate::graph::read::entry;
+use crate::mlir::read::entry;
 use crate::mlir::{Attr, Builder, Op};
 use crate::options::{Options, Stage};
 use crate::pipeline::run_stage;
 use crate::session::Session;
 use crate::source::Source;
 use crate::translate;
-use crate::tune::{Choice, Tuning};
+use crate::tuning::{Choice, Tuning};
 
 /// A program's kernels that have more than one schedule. Of those with equal keys, the first.
 #[derive(Debug)]
@@ -96,5 +96,5 @@ fn translate_alone<'c>(
         op.is("gpu.launch_func") && op.attr("kernel").and_then(Attr::string).as_deref() != kernel
     };
     entry(top)?.descendants().into_iter().filter(launches_another).for_each(Op::erase);
-    translate::bundle(session, &mut module)
+    translate::bundle(session, &mut module, run_stage)
 }

@@ -1,4 +1,4 @@
-"""Writes a folder of seeds for each target of fuzz/, made from the repository's own programs."""
+"""Writes a folder of seeds for each target of crates/fuzz/, made from the repository's own programs."""
 
 import json
 import re
@@ -56,7 +56,7 @@ def main() -> None:
     seeds.append(("scan", texts[0].decode().encode("utf-16")))
     for number, text in enumerate(texts):
         seeds += compiled(text, TARGETS[number % len(TARGETS)])
-    seeds += [("ptx", path.read_bytes()) for path in ROOT.glob("runtime/tests/**/*.ptx")]
+    seeds += [("ptx", path.read_bytes()) for path in ROOT.glob("crates/runtime/tests/**/*.ptx")]
     for number, (target, seed) in enumerate(dict.fromkeys(seeds)):
         folder = Path(sys.argv[1], target)
         folder.mkdir(parents=True, exist_ok=True)

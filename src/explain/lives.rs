@@ -6,8 +6,8 @@ use tosac_report::Allocation;
 
 use super::shapes::Shapes;
 use crate::error::{Error, Result};
-use crate::graph::read::{entry, only_block};
 use crate::graph::size::Size;
+use crate::mlir::read::{entry, only_block};
 use crate::mlir::{Memref, Op, Value};
 
 pub struct Life {

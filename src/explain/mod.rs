@@ -24,7 +24,7 @@ use crate::mlir::Op;
 use crate::options::{Options, Stage};
 use crate::pipeline::run_stage;
 use crate::source::Source;
-use crate::{translate, tune};
+use crate::translate;
 use shapes::Shapes;
 use trace::Trace;
 
@@ -52,9 +52,9 @@ pub fn explain(
         run(module, Stage::Fused, fusion)?;
         run(module, Stage::Gpu, "generate")?;
         let lives = lives::read(Op::of(module))?;
-        tune::check(session)?;
+        session.check_tuning()?;
         session.clock.begin("translate");
-        let bundle = translate::bundle(session, module)?;
+        let bundle = translate::bundle(session, module, run_stage)?;
 
         let manifest = bundle.manifest();
         let inputs = choose(manifest).map_err(|why| Error::new(ErrorKind::Usage, why))?;

@@ -6,8 +6,8 @@ use melior::ir::Module;
 use tosac_report::{Fate, Operation};
 
 use crate::error::{Diagnostic, ErrorKind, Result};
-use crate::graph::read::entry;
 use crate::graph::scalar::ElementExt;
+use crate::mlir::read::entry;
 use crate::mlir::{BlockRef, Op, Value, collect_errors, describe_tensor};
 use crate::session::Session;
 use crate::source::Source;

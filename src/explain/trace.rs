@@ -12,10 +12,10 @@ use melior::ir::{Location, Module, Operation};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::attention::Attention;
 use crate::graph::nest::{Nest, Term};
-use crate::graph::read::{entry, read_function};
 use crate::graph::scalar::{ElementExt, ScalarOp};
 use crate::graph::{Graph, Origin, StepKind};
 use crate::mlir::Op;
+use crate::mlir::read::{entry, read_function};
 use crate::pipeline;
 use crate::session::Session;
 

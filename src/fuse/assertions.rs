@@ -3,10 +3,10 @@
 
 use super::simplify::simplify_block;
 use crate::error::Result;
-use crate::graph::read::entry;
 use crate::graph::scalar::Element;
-use crate::graph::write::STATE;
 use crate::graph::{Graph, Step, build};
+use crate::mlir::read::entry;
+use crate::mlir::write::STATE;
 use crate::mlir::{Attr, Builder, Op};
 use crate::session::Session;
 

@@ -14,15 +14,15 @@ use crate::graph::body::Body;
 use crate::graph::contraction::factors;
 use crate::graph::index::{Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::read::entry;
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::Size;
-use crate::graph::write::requirements;
+use crate::graph::weights::Weights;
 use crate::graph::{Definition, Graph, Step, TensorId, Tensors, build};
 use crate::mlir::Op;
+use crate::mlir::read::entry;
+use crate::mlir::write::requirements;
 use crate::session::Session;
-use crate::weights::Weights;
 
 /// Between the two products.
 const MOST_NESTS: usize = 40;

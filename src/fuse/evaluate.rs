@@ -9,8 +9,8 @@ use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::graph::size::Size;
+use crate::graph::weights::Bytes;
 use crate::graph::{TensorId, Tensors};
-use crate::weights::Bytes;
 
 const BATCH: i64 = 1024;
 

@@ -13,12 +13,12 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::Element;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::size::Size;
+use crate::graph::weights::Weights;
 use crate::graph::{Graph, Origin, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::options::Precision;
 use crate::session::Session;
 use crate::target::Machine;
-use crate::weights::Weights;
 
 pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite_if(module, |graph| {

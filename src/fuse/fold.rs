@@ -7,10 +7,10 @@ use crate::error::Result;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term};
 use crate::graph::scalar::{Element, Scalar};
+use crate::graph::weights::{Bytes, Weights};
 use crate::graph::{Definition, Graph, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
-use crate::weights::{Bytes, Weights};
 
 /// Terms times points that one nest may take. More is left to the device.
 const WORK_LIMIT: i64 = 1 << 28;

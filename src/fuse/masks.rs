@@ -9,8 +9,8 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::{Size, sizes};
+use crate::graph::weights::{Bytes, Weights};
 use crate::graph::{TensorId, Tensors, build};
-use crate::weights::{Bytes, Weights};
 
 /// The most elements of a mask to look at.
 const MASK_LIMIT: i64 = 1 << 26;

@@ -9,8 +9,8 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::graph::size::Size;
+use crate::graph::weights::Weights;
 use crate::graph::{Graph, TensorId};
-use crate::weights::Weights;
 
 /// f32 has all its precision from 2^-126 to 2^127.
 const NORMAL_SPAN: u32 = 120;

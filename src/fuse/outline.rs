@@ -16,10 +16,10 @@ use super::naming::stem;
 use crate::error::Result;
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Reduction, inside};
-use crate::graph::write::write_function;
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, Tensor, TensorId, TensorType, Tensors, build,
 };
+use crate::mlir::write::write_function;
 use crate::mlir::{Builder, Op};
 use crate::session::Session;
 

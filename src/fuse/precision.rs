@@ -5,14 +5,14 @@ use std::sync::Arc;
 use super::narrowable::{compared_with_rounded, narrowable};
 use crate::error::{Diagnostic, Error, Result};
 use crate::graph::nest::{Nest, Term};
-use crate::graph::read::{entry, read_function};
 use crate::graph::scalar::{Element, Scalar};
-use crate::graph::write::{SIGNATURE, STATE};
+use crate::graph::weights::{Bytes, Weights};
 use crate::graph::{Graph, StepKind, TensorId, TensorType};
+use crate::mlir::read::{entry, read_function};
+use crate::mlir::write::{SIGNATURE, STATE};
 use crate::mlir::{Attr, Builder, Op, describe_tensor, function_types};
 use crate::options::Target;
 use crate::session::Session;
-use crate::weights::{Bytes, Weights};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Narrowing {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::graph::index::{Atom, Var, strides};
 use crate::graph::nest::Nest;
 use crate::graph::size::Size;
+use crate::graph::weights::Bytes;
 use crate::graph::{TensorId, Tensors};
-use crate::weights::Bytes;
 
 /// A view whose every loop has a stride, as a transpose or a slice has. It is copied in squares, so
 /// that both sides stay in the cache.

@@ -12,10 +12,10 @@ use crate::graph::contraction::factors;
 use crate::graph::index::{Index, compose};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::size::Size;
+use crate::graph::weights::Weights;
 use crate::graph::{Graph, Step, TensorId, TensorType, Tensors, build};
 use crate::mlir::Op;
 use crate::session::Session;
-use crate::weights::Weights;
 
 const MOST_SIBLINGS: usize = 8;
 

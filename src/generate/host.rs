@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Launch;
 use crate::error::{Error, Result};
-use crate::graph::read::read_function;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
-use crate::graph::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::graph::{Block, Definition, Step, StepKind, TensorId, Tensors, condition};
+use crate::mlir::read::read_function;
+use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
 use crate::session::Session;
 

@@ -27,13 +27,13 @@ use tosac_text::limits::MAX_ELEMENTS;
 use crate::error::{Error, Result};
 use crate::fuse::{GENERATOR, Generator};
 use crate::graph::contraction::Contraction;
-use crate::graph::read::{entry, read_function};
 use crate::graph::size::Size;
-use crate::graph::write::add_requirements;
-use crate::graph::{Graph, StepKind};
+use crate::graph::{Graph, StepKind, TensorId};
+use crate::mlir::read::{entry, read_function};
+use crate::mlir::write::add_requirements;
 use crate::mlir::{Attr, Builder, Memref, Op, SIZE, describe_tensor};
 use crate::session::Session;
-use crate::tune::{self, Choice};
+use crate::tuning::Choice;
 use function::Function;
 use kernel::Kernel;
 
@@ -124,7 +124,7 @@ fn generate_kernel<'c>(
     graph.prune();
     let tuning = session.tuning.borrow();
     let mut k = Kernel::new(b, &source.symbol(), &session.machine, &graph.tensors);
-    let key = tune::key(generator, &graph);
+    let key = tuning_key(generator, &graph);
     k.wish = tuning.schedule(&key);
     let schedule = write_body(&mut k, &graph, generator)?;
     let stores = Function::of(&graph).map(|f| f.stores).unwrap_or_default();
@@ -227,4 +227,19 @@ fn write_body(k: &mut Kernel, graph: &Graph, generator: Generator) -> Result<Str
             generator.name()
         ))),
     }
+}
+
+/// What decides a kernel's best schedule. It leaves out the fused arithmetic, so that an entry
+/// outlasts small changes to a model and to the compiler.
+fn tuning_key(generator: Generator, function: &Graph) -> String {
+    let Graph { tensors, body } = function;
+    let types = |ids: &[TensorId]| {
+        let all = ids.iter().map(|&id| tensors[id].ty.to_string().replace("tensor", ""));
+        all.collect::<Vec<_>>().join(" ")
+    };
+    let nests = body.nests().into_iter().map(|id| tensors.nest(id));
+    let loops = { nests }.find(|nest| nest.reduction.is_some()).map(|nest| nest.extents());
+    let loops: Vec<String> = loops.iter().flatten().map(ToString::to_string).collect();
+    let (name, loops) = (generator.name(), loops.join(", "));
+    format!("{name} [{loops}] {} -> {}", types(&body.args), types(&body.results))
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 use tosac_runtime::manifest::BUFFER_ALIGNMENT;
 
 use crate::error::{Error, Result};
-use crate::graph::read::{entry, only_block};
 use crate::graph::size::{Size, div_ceil};
+use crate::mlir::read::{entry, only_block};
 use crate::mlir::{Builder, Memref, Op, SIZE, Sizes, Value};
 use crate::session::Session;
 

@@ -10,24 +10,21 @@ pub mod contraction;
 pub mod digits;
 pub mod index;
 pub mod nest;
-pub mod read;
-mod read_nest;
 pub mod scalar;
 pub mod size;
-pub mod write;
-mod write_nest;
+pub mod weights;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::{fmt, ops};
 
 use crate::error::Place;
-use crate::weights::{Bytes, Weights};
 use body::Body;
 use index::Index;
 use nest::{Nest, Reduction, TermId};
 use scalar::{Element, Scalar};
 use size::{Factor, Size};
+use weights::{Bytes, Weights};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TensorId(usize);

@@ -1,7 +1,7 @@
 //! Finds the function to compile, in whichever module it is.
 
 use crate::error::{Error, Result};
-use crate::graph::read::only_block;
+use crate::mlir::read::only_block;
 use crate::mlir::{Builder, Op};
 use crate::session::Session;
 

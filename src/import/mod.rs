@@ -3,14 +3,20 @@
 
 mod calls;
 mod entry;
-mod locate;
 mod print;
 mod read;
+#[cfg(test)]
+mod scan_tests;
 mod supported;
 mod weights;
 
+use tosac_text::operations::Operations;
+
 pub use entry::select_entry;
 pub use print::{adopt_weights, print_with_weights};
-pub use read::{Lifted, read};
+pub use read::read;
 pub use supported::check_operations;
-pub use weights::{inline_weights, lift_weights, resource};
+pub use weights::{inline_weights, lift_weights};
+
+/// What TableGen says of the operations that a program may use.
+const OPERATIONS: Operations = include!(concat!(env!("OUT_DIR"), "/operations.rs"));

@@ -10,7 +10,7 @@ use tosac_text::unescape;
 
 use crate::error::{Error, Result};
 use crate::graph::scalar::Element;
-use crate::graph::write::STATE;
+use crate::mlir::write::STATE;
 use crate::mlir::{Attr, Op, describe_tensor};
 use crate::session::Session;
 

@@ -1,52 +1,19 @@
 //! From a source to a parsed module.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use melior::Context;
 use melior::ir::Module;
-use tosac_text::{
-    Blobs, Clues, Mention, Position, Shifts, bytecode, check_format, decode, scan, with_line_feeds,
-};
+use tosac_text::{Clues, Mention, Position, bytecode, check_format, decode, scan, with_line_feeds};
 
+use super::OPERATIONS;
 use super::supported::refusals;
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
+use crate::lifted::{Lifted, Text};
 use crate::lower;
 use crate::mlir::collect_errors;
 use crate::session::Clock;
 use crate::source::Source;
-
-/// What was taken out of a source before MLIR saw it.
-#[derive(Default)]
-pub struct Lifted {
-    pub(super) blobs: Blobs,
-    pub(super) shifts: Shifts,
-    /// The text whose lines errors count.
-    pub(super) text: Text,
-}
-
-pub(super) enum Text {
-    /// The source's own bytes, from here on.
-    After(usize),
-    Decoded(String),
-    /// Of bytecode, with the origins of its lines.
-    Listing(String, HashMap<usize, String>),
-}
-
-impl Default for Text {
-    fn default() -> Text {
-        Text::After(0)
-    }
-}
-
-impl Text {
-    pub(super) fn bytes<'a>(&'a self, source: &'a Source) -> &'a [u8] {
-        match self {
-            Text::After(start) => &source.bytes()[*start..],
-            Text::Decoded(text) | Text::Listing(text, _) => text.as_bytes(),
-        }
-    }
-}
 
 /// Parses the source. Even if that fails, `lifted` then leads from its places to the user's file.
 pub fn read<'c>(
@@ -58,7 +25,7 @@ pub fn read<'c>(
     clock.begin("read weights");
     let (file, mut borrowed) = (source.bytes(), "");
     if bytecode::is_bytecode(file) {
-        let listing = bytecode::list(file, &|part| source.release(part))?;
+        let listing = bytecode::list(file, OPERATIONS, &|part| source.release(part))?;
         lifted.blobs = listing.blobs;
         lifted.text = Text::Listing(listing.text, listing.origins);
     } else {
@@ -80,7 +47,7 @@ pub fn read<'c>(
         Text::After(_) => borrowed,
         Text::Decoded(text) | Text::Listing(text, _) => text,
     };
-    let scanned = scan(text, std::mem::take(&mut lifted.blobs), &|part| {
+    let scanned = scan(text, std::mem::take(&mut lifted.blobs), OPERATIONS, &|part| {
         if let Text::After(start) = lifted.text {
             source.release(start + part.start..start + part.end);
         }

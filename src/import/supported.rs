@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use tosac_text::before_1_0;
 use tosac_text::limits::{MAX_ARGUMENTS, MAX_OPERANDS};
-use tosac_text::{before_1_0, operations};
+
+use super::OPERATIONS;
 
 use super::calls::{check_calls, reachable};
 use crate::error::{Diagnostic, Error, Place, Result};
@@ -62,7 +64,7 @@ fn dialect(name: &str) -> &str {
 fn refusal(name: &str) -> Error {
     Error::unsupported(match REPLACED.iter().find(|(old, _)| *old == name) {
         Some((_, new)) => before_1_0(&format!("'{name}' gave way to '{new}'")),
-        None if dialect(name) == "tosa" => match operations::find(name.as_bytes()) {
+        None if dialect(name) == "tosa" => match OPERATIONS.find(name.as_bytes()) {
             Some(_) => format!("the TOSA operation '{name}'"),
             None => format!("operation '{name}', which TOSA 1.0 does not have"),
         },
@@ -104,7 +106,7 @@ fn check_widths(function: Op) -> Result<()> {
 fn unknown_attributes<'c>(ops: impl Iterator<Item = Op<'c>>) -> Vec<Error> {
     let (mut seen, mut errors) = (HashSet::new(), Vec::new());
     for op in ops {
-        let Some(operation) = operations::find(op.name().as_bytes()) else { continue };
+        let Some(operation) = OPERATIONS.find(op.name().as_bytes()) else { continue };
         // The draft of TOSA 1.1 has this one, whose default is what TOSA 1.0 does.
         let is_default = |name: &str| {
             (operation.name, name) == ("tosa.cast", "input_unsigned")
@@ -152,7 +154,7 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use tosac_text::operations;
+    use crate::import::OPERATIONS;
 
     use crate::lower;
 
@@ -167,7 +169,7 @@ mod tests {
 
     #[test]
     fn every_tosa_operation_is_lowered_or_refused_on_purpose() {
-        let names = operations::tosa().map(|operation| operation.name);
+        let names = OPERATIONS.tosa().map(|operation| operation.name);
         assert_eq!(names.filter(|name| !lower::handles(name)).collect::<Vec<_>>(), REFUSED);
     }
 
@@ -179,7 +181,7 @@ mod tests {
         let mut wanted = format!(
             "{introduction}| operation | operands and attributes | |\n| --- | --- | --- |\n"
         );
-        for operation in operations::tosa() {
+        for operation in OPERATIONS.tosa() {
             let attributes = operation.attributes.iter().map(|attribute| attribute.name);
             let arguments: Vec<_> = operation.operands.iter().copied().chain(attributes).collect();
             let (name, arguments) = (operation.name, arguments.join(", "));

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use melior::ir::r#type::RankedTensorType;
 use melior::ir::{ShapedTypeLike, TypeLike};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::graph::TensorType;
-use crate::graph::scalar::{Element, ElementExt, Scalar};
-use crate::graph::write::{declare_weight, load_weight};
-use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor, packed_length, unpack};
+use crate::graph::scalar::Scalar;
+use crate::graph::weights::LITERAL_LIMIT;
+use crate::mlir::write::{declare_weight, load_weight};
+use crate::mlir::{Attr, Builder, Dense, Op, Ty, describe_tensor};
 use crate::session::Session;
-use crate::weights::{Bytes, LITERAL_LIMIT};
 
 /// Replaces resources and large literals by handles. Small constants stay, or move, inline.
 pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
@@ -23,7 +23,7 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         let data = match op.attr(key).and_then(Attr::dense) {
             Some(Dense::Bytes(data)) => Arc::new(data),
             Some(Dense::Resource(name)) => {
-                resource(session, &name, &ty).map_err(|error| error.or_at(op.place()))?
+                session.lifted.resource(&name, &ty).map_err(|error| error.or_at(op.place()))?
             }
             _ => continue,
         };
@@ -54,7 +54,8 @@ pub fn inline_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             && let Some(Dense::Resource(name)) = op.attr(key).and_then(Attr::dense)
             && session.lifted.blobs.contains_key(&name)
         {
-            let data = resource(session, &name, &ty).map_err(|error| error.or_at(op.place()))?;
+            let data =
+                session.lifted.resource(&name, &ty).map_err(|error| error.or_at(op.place()))?;
             let b = Builder::before(session.context, op);
             op.set_attr(key, b.dense_of(op.result().ty(), &ty, &data));
         }
@@ -76,27 +77,4 @@ fn constant(op: Op) -> Option<(&'static str, TensorType)> {
 
 fn is_of_indices(constant: Op) -> bool {
     RankedTensorType::try_from(constant.result().ty()).is_ok_and(|ty| ty.element().is_index())
-}
-
-/// The values that the scan lifted under `name`.
-pub fn resource(session: &Session, name: &str, ty: &TensorType) -> Result<Bytes> {
-    let blob =
-        session.lifted.blobs.get(name).ok_or_else(|| Error::invalid(tosac_text::no_data(name)))?;
-    let (data, count) = (&blob.data, ty.count().fixed() as usize);
-    // A literal has a bit for each boolean in MLIR 22, and a byte in LLVM 24.
-    let has_bits = blob.is_literal && ty.element == Element::I1 && data.len() != count;
-    let packed = ty.element == Element::I48 || has_bits;
-    let wanted =
-        if packed { packed_length(ty.element, count) } else { ty.bytes().fixed() as usize };
-    if data.len() != wanted {
-        let given = data.len();
-        return Err(Error::invalid(format!(
-            "the constant has {given} bytes, but its type needs {wanted}"
-        )));
-    }
-    Ok(match ty.element.bits() {
-        _ if packed => Arc::new(unpack(ty.element, data, count)),
-        1 => Arc::new(data.iter().map(|&byte| u8::from(byte != 0)).collect()),
-        _ => data.clone(),
-    })
 }

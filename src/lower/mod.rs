@@ -29,11 +29,11 @@ use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Reduction, TermId};
-use crate::graph::read::{Reader, entry, only_block, signless_type};
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::size::{Factor, Size};
-use crate::graph::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
+use crate::mlir::read::{Reader, entry, only_block, signless_type};
+use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
 use assertions::Assertions;
@@ -144,7 +144,7 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             values.into_iter().zip(ids).map(ty).collect::<Vec<_>>()
         });
     function.remove_attr(REQUIREMENTS);
-    crate::graph::write::add_requirements(b, function, &lowering.demands.requirements);
+    crate::mlir::write::add_requirements(b, function, &lowering.demands.requirements);
     function.set_attr(SIGNATURE, b.function_type(&inputs, &outputs));
     if !lowering.variables.is_empty() {
         let initial =

@@ -8,8 +8,8 @@ use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
 use crate::graph::size::Size;
+use crate::graph::weights::LITERAL_LIMIT;
 use crate::graph::{Definition, TensorId};
-use crate::weights::LITERAL_LIMIT;
 
 pub fn rule(name: &str) -> Option<Rule> {
     arithmetic::handles(name).then_some(compute as Rule)

@@ -7,7 +7,6 @@ use super::Lowering;
 use crate::error::{Error, Result};
 use crate::graph::scalar::ElementExt;
 use crate::graph::{Definition, TensorId, TensorType};
-use crate::import::resource;
 use crate::mlir::{Attr, Dense, Op, describe_element, describe_shape};
 
 pub const OPERATIONS: [&str; 3] = ["tosa.variable", "tosa.variable_read", "tosa.variable_write"];
@@ -49,7 +48,9 @@ impl<'c> Lowering<'_, 'c> {
                 Some(Arc::new(one.repeat(declared.count().fixed() as usize)))
             }
             Some(Some(Dense::Bytes(data))) => Some(Arc::new(data)),
-            Some(Some(Dense::Resource(name))) => Some(resource(self.session, &name, &declared)?),
+            Some(Some(Dense::Resource(name))) => {
+                Some(self.session.lifted.resource(&name, &declared)?)
+            }
             Some(_) => return Err(Error::unsupported("this initial value of a variable")),
         };
         if data.as_ref().is_some_and(|data| data.len() as i64 != declared.bytes().fixed()) {

@@ -7,8 +7,10 @@ mod attribute;
 mod build;
 mod op;
 mod pass;
+pub mod read;
 mod size;
 mod types;
+pub mod write;
 
 pub use attribute::{Affine, Attr, Dense, packed_length, unpack};
 pub use build::{Builder, Draft};

@@ -14,9 +14,9 @@ use super::shared_memory;
 use crate::error::{Error, Result};
 use crate::generate::{READ_ONLY, SCHEDULE, TENSOR_MAPS, WEIGHT_TYPE};
 use crate::graph::Origin;
-use crate::graph::read::entry;
 use crate::graph::size::{self, Factor};
-use crate::graph::write::{COUNTER, SIGNATURE, STATE, requirements};
+use crate::mlir::read::entry;
+use crate::mlir::write::{COUNTER, SIGNATURE, STATE, requirements};
 use crate::mlir::{Attr, BlockRef, Memref, Op, SIZE, Value, describe_tensor, function_types};
 use crate::session::Session;
 

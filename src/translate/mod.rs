@@ -1,11 +1,11 @@
 //! The translate stage: kernels to the target's code, and the host function to a manifest.
 
+mod c_family;
 mod manifest;
 mod math;
 mod pointers;
 mod ptx;
 mod shared_memory;
-mod source;
 mod spirv;
 mod tensor_maps;
 
@@ -14,7 +14,6 @@ use tosac_runtime::Bundle;
 
 use crate::error::{Error, Result};
 use crate::mlir::Op;
-use crate::pipeline::run_stage;
 use crate::session::Session;
 
 pub use math::link_math;
@@ -23,15 +22,22 @@ pub use ptx::split_kernels;
 pub use shared_memory::place_shared_memory;
 pub use tensor_maps::pass_tensor_maps;
 
+/// Runs one of the pipelines by name. They are made of this stage's passes, among others.
+type RunStage = for<'c> fn(&Session<'c>, &mut Module<'c>, &str) -> Result<()>;
+
 /// Makes the bundle of a module in the GPU dialect.
-pub fn bundle<'c>(session: &Session<'c>, module: &mut Module<'c>) -> Result<Bundle> {
-    let language = source::Language::of(session.options.target);
-    let file = language.map_or(ptx::FILE.into(), source::Language::kernel_file);
+pub fn bundle<'c>(
+    session: &Session<'c>,
+    module: &mut Module<'c>,
+    run_stage: RunStage,
+) -> Result<Bundle> {
+    let language = c_family::Language::of(session.options.target);
+    let file = language.map_or(ptx::FILE.into(), c_family::Language::kernel_file);
     let (mut manifest, weights) = manifest::read(session, Op::of(module), &file)?;
     let code = match language {
         Some(language) => {
             shared_memory::check_limit(session, Op::of(module))?;
-            source::write(
+            c_family::write(
                 language,
                 session.machine.subgroup_size,
                 Op::of(module),
@@ -43,7 +49,7 @@ pub fn bundle<'c>(session: &Session<'c>, module: &mut Module<'c>) -> Result<Bund
             run_stage(session, module, "spirv")?;
             spirv::write(session, Op::of(module), &mut manifest)?
         }
-        None => ptx::write(session, module, &manifest)?,
+        None => ptx::write(session, module, &manifest, run_stage)?,
     };
     Bundle::new(manifest, code, weights).map_err(|error| Error::internal(error.to_string()))
 }

@@ -6,9 +6,9 @@ use std::fmt::Write;
 use melior::ir::Module;
 use tosac_runtime::manifest::Manifest;
 
+use super::RunStage;
 use crate::error::{Error, Result};
 use crate::mlir::{Attr, Builder, Op};
-use crate::pipeline::run_stage;
 use crate::session::Session;
 
 pub const FILE: &str = "kernels.ptx";
@@ -42,6 +42,7 @@ pub fn write<'c>(
     session: &Session<'c>,
     module: &mut Module<'c>,
     manifest: &Manifest,
+    run_stage: RunStage,
 ) -> Result<BTreeMap<String, Vec<u8>>> {
     // Only upstream's passes are nested, so only they run on other threads.
     session.context.enable_multi_threading(manifest.kernels.len() > 1);

@@ -158,7 +158,8 @@ fn programs_use_every_operation_and_element_type() {
                   xui8> xui16> xf16> xbf16> xf32> xf64>";
     let is_used =
         |name: &str| [" ", "\"", ","].iter().any(|end| text.contains(&format!("{name}{end}")));
-    let names = tosac_text::operations::tosa()
+    let names = parsers::checks::OPERATIONS
+        .tosa()
         .map(|operation| operation.name)
         .filter(|name| !is_left_out(name))
         .chain(others.split(' '));

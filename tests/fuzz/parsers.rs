@@ -1,7 +1,7 @@
-//! The checks of `fuzz/` on seeded mutations, with no fuzzer.
+//! The checks of `crates/fuzz/` on seeded mutations, with no fuzzer.
 
-#[path = "../../fuzz/checks.rs"]
-mod checks;
+#[path = "../../crates/fuzz/checks.rs"]
+pub mod checks;
 
 use std::panic::catch_unwind;
 use std::thread;

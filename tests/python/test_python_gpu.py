@@ -12,7 +12,7 @@ from tosac_tools import ROOT
 from tosac_tools.testing import allow_edits, require_tool
 from tosac_tools.tools import packaged
 
-MOCKS = ROOT / "runtime/tests/runtime"
+MOCKS = ROOT / "crates/runtime/tests/runtime"
 
 
 def test_gpu_arrays_are_used_in_place_and_in_stream_order(tmp_path):

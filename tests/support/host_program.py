@@ -1,0 +1,110 @@
+"""Builds a bundle's host function for the CPU, against the stand-in runtimes of tests/host."""
+
+import io
+import json
+import platform
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from tosa_program import DTYPES
+from tosac_tools import ROOT
+from tosac_tools.program import Array, Word, tosac
+from tosac_tools.source_check.compilers import quietly
+from tosac_tools.targets import Target
+from tosac_tools.tools import llvm_tool
+
+HOST = ROOT / "tests/host"
+SIM_HEADERS = ROOT / "crates/runtime/src/device/native/include"
+
+
+def build(program: Path, subgroup_size: int, *words: Word) -> Path:
+    """Compiles C++ against sim's headers."""
+    quietly(
+        "clang",
+        llvm_tool("clang++"),
+        *("-std=c++17", "-fno-strict-aliasing", "-fsigned-char", "-Wno-psabi"),
+        *(["-march=native"] if platform.machine() == "x86_64" else []),
+        *(f"-DSUBGROUP_SIZE={subgroup_size}", "-I", HOST / "include", "-I", SIM_HEADERS),
+        *(*words, "-o", program),
+    )
+    return program
+
+
+def build_for(target: Target, program: Path, *words: Word) -> Path:
+    sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    # sim's fibers do not keep the extra stacks that this check needs.
+    sanitizers.append("-fsanitize-address-use-after-return=never")
+    return build(program, 64 if target.arch.startswith("gfx9") else 32, *sanitizers, *words)
+
+
+def compile_model(model: Path, target: Target, bundle: Path) -> Path:
+    """Writes the bundle, and beside it a file with its host function and kernels registered."""
+    tosac("compile", model, *target.flags, "-o", bundle)
+    lines = [f'#include "{bundle.name}/model.{"cu" if target.name == "cuda" else "hip"}"']
+    for kernel in json.loads((bundle / "manifest.json").read_text())["kernels"]:
+        name = kernel["name"]
+        lines.append(f"static const bool has_{name} = stand_in::register_kernel({name});")
+    unit = bundle.with_suffix(".cpp")
+    unit.write_text("\n".join([*lines, ""]))
+    return unit
+
+
+class CallError(Exception):
+    """The program failed."""
+
+
+class Caller:
+    """tests/host/call.cpp, built for a model."""
+
+    def __init__(self, model: Path, target: Target, folder: Path) -> None:
+        unit = compile_model(model, target, folder / "bundle")
+        self.weights = folder / "bundle/weights.safetensors"
+        self.manifest = json.loads((folder / "bundle/manifest.json").read_text())
+        self.dimensions = [
+            (number, axis)
+            for number, ty in enumerate(self.manifest["inputs"])
+            for axis, size in enumerate(ty["shape"])
+            if size == f"arg{number}[{axis}]"
+        ]
+        self.program = build_for(
+            target,
+            folder / "call",
+            f"-DMODEL(name)=tosac_{self.manifest['entry']}_##name",
+            f"-DINPUTS={len(self.manifest['inputs'])}",
+            f"-DOUTPUTS={len(self.manifest['outputs'])}",
+            f"-DDIMENSIONS={len(self.dimensions)}",
+            *("-include", unit, HOST / "call.cpp"),
+        )
+
+    def dtypes(self, side: str) -> list[np.dtype]:
+        return [np.dtype(DTYPES[ty["element"]]) for ty in self.manifest[side]]
+
+    def request(self, inputs: list[Array]) -> bytes:
+        parts = [np.int64([inputs[number].shape[axis] for number, axis in self.dimensions])]
+        for array, dtype in zip(inputs, self.dtypes("inputs"), strict=True):
+            parts += [np.int64(array.size * dtype.itemsize), array.astype(dtype)]
+        parts.append(np.int64([dtype.itemsize for dtype in self.dtypes("outputs")]))
+        return b"".join(part.tobytes() for part in parts)
+
+    def __call__(self, *calls: list[Array]) -> list[list[Array]]:
+        """The results of each call, on one loaded model. bf16 comes as float32."""
+        requests = b"".join(map(self.request, calls))
+        done = subprocess.run(
+            [self.program, self.weights], input=requests, capture_output=True, timeout=600
+        )
+        if done.returncode:
+            raise CallError(done.stderr.decode()[:3000])
+        answers = io.BytesIO(done.stdout)
+
+        def read(dtype: np.dtype, count: int) -> Array:
+            return np.frombuffer(answers.read(count * dtype.itemsize), dtype)
+
+        def result(dtype: np.dtype) -> Array:
+            (rank,) = read(np.dtype(np.int64), 1)
+            shape = read(np.dtype(np.int64), rank)
+            array = read(dtype, shape.prod()).reshape(shape)
+            return array.astype(np.float32) if dtype == DTYPES["bf16"] else array
+
+        return [[result(dtype) for dtype in self.dtypes("outputs")] for _ in calls]
