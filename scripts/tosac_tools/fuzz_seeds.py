@@ -1,4 +1,4 @@
-"""Writes a folder of seeds for each target of crates/fuzz/, made from the repository's own programs."""
+"""Writes a folder of seeds for each target of crates/fuzz, made from our own programs."""
 
 import json
 import re

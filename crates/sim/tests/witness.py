@@ -17,7 +17,7 @@ import pytest
 from numpy.typing import NDArray
 
 HERE = Path(__file__).parent
-ROOT = HERE.parent.parent
+ROOT = HERE.parents[2]
 
 
 def missing(tool: str) -> NoReturn:
