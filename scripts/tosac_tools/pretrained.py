@@ -1,4 +1,10 @@
-"""Checks pretrained models against PyTorch, and their code with real compilers."""
+"""Checks pretrained models against PyTorch, and their code with real compilers.
+
+Each model must match by the rule of --expect within two minutes, compiling included. ptxas must
+accept its PTX for sm_75, sm_80, sm_90 and sm_120; source goes to the compilers of check-source, and
+SPIR-V to spirv-val. In PTX, each convolution and matmul with weights must have a tiled kernel. A
+model that is not exported yet is downloaded from Hugging Face, and exported with torch-mlir.
+"""
 
 import argparse
 import json

@@ -149,7 +149,7 @@ pub struct OptionFlags {
     /// Make all f64 f32, in arguments and results too, as for a target without f64
     #[arg(long, conflicts_with = "keep_f64")]
     pub narrow_f64: bool,
-    /// What the factors of f32 matmuls and convolutions are rounded to [default: full]
+    /// What the operands of f32 matmuls and convolutions are rounded to [default: full]
     #[arg(long, value_parser = precisions())]
     pub precision: Option<Precision>,
     /// Use the schedules that `tosac tune` found

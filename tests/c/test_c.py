@@ -150,7 +150,7 @@ def test_the_manuals_examples(prefix, tmp_path):
 
 
 def manual():
-    return (ROOT / "docs/c.md").read_text()
+    return "".join((ROOT / "docs" / page).read_text() for page in ("c.md", "runtime.md"))
 
 
 def test_the_runtime_installs_alone(tmp_path):

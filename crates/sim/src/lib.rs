@@ -1,5 +1,5 @@
 //! A strict interpreter of PTX text: it runs kernels on the CPU, and reports as errors what
-//! hardware lets pass in silence. `docs/sim.md` lists the checks.
+//! hardware lets pass in silence. [`ErrorKind`] lists the checks.
 //!
 //! This crate serves `tosac-runtime`, and its own interface is not stable, but for [`Counters`] and
 //! [`LineProfile`], which that exports.

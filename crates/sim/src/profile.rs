@@ -43,15 +43,18 @@ pub struct Counters {
     pub global_bytes_read: u64,
     /// Bytes that active lanes wrote.
     pub global_bytes_written: u64,
-    /// Warp-wide accesses to global memory.
+    /// Warp-wide accesses to global memory. A TMA copy is one.
     pub global_requests: u64,
     /// The 32-byte sectors that each request touched, summed.
     pub global_sectors: u64,
     /// The sectors that would have held each request's distinct bytes, summed.
     pub global_sectors_minimum: u64,
-    /// Warp-wide accesses to shared memory.
+    /// Warp-wide accesses to shared memory, by any instruction. A TMA copy is one, and so is each
+    /// shared operand of a warp's `wgmma`. A failed wait on an mbarrier is none.
     pub shared_accesses: u64,
-    /// Wavefronts beyond the one that each phase of an access needs.
+    /// Wavefronts beyond the one that each phase of an access needs. A phase is the warp for accesses
+    /// up to 32 bits, half of it for 64, a quarter for 128, and one 8x8 matrix for `ldmatrix` and
+    /// `stmatrix`. TMA and `wgmma` have none.
     pub bank_conflicts: u64,
 }
 

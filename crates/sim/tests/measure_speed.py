@@ -1,4 +1,4 @@
-"""Prints the table of speeds in docs/sim.md."""
+"""Prints the table of speeds in docs/contributing/sim.md."""
 
 import os
 import time

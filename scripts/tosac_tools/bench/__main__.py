@@ -1,4 +1,8 @@
-"""Measures compile time, memory, launches and kernel quality, beside IREE."""
+"""Measures compile time, memory, launches and kernel quality, beside IREE.
+
+It compiles for sm_80, and installs IREE into the cache on first use. It exits with 1 if tosac fails
+on a program, but not for a missed goal.
+"""
 
 import argparse
 import datetime

@@ -36,7 +36,7 @@ def compile(
         device: "auto", "sim", "cuda", "hip", "metal" or "vulkan"; "cuda:1" is the second GPU.
         arch: Such as "sm_90". By default the best that the device runs.
         entry: The function to compile. By default `main`, or the only public one.
-        precision: What the factors of f32 matmuls and convolutions are rounded to.
+        precision: What the operands of f32 matmuls and convolutions are rounded to.
         dims: Fixes dynamic dimensions: `{(0, 1): 128}` sets axis 1 of argument 0.
         specialize: Dynamic dimensions to make specialization constants of SPIR-V.
         tuning: A file that `tosac tune` wrote.

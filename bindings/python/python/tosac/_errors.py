@@ -23,7 +23,21 @@ class Diagnostic:
 
 
 class Error(Exception):
-    """Any failure. `kind` classes it, and `diagnostics` has each thing that the compiler said."""
+    """Any failure. `kind` classes it, and `diagnostics` has each thing that the compiler said.
+
+    The kinds:
+        invalid, unsupported, over_limit: The program is refused.
+        usage: A wrong option.
+        argument: A wrong count, type, shape, device or value of arguments.
+        io: A file cannot be read or written.
+        bundle: A bundle is damaged.
+        unavailable: A device or an extra is missing.
+        out_of_memory: On the host or on the device.
+        fault: The code failed on the device.
+        internal: A bug in tosac.
+
+    It can be pickled.
+    """
 
     def __init__(
         self, message: str, kind: str = "internal", diagnostics: Sequence[Diagnostic] = ()

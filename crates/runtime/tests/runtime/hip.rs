@@ -26,7 +26,7 @@ fn with_mocks(defines: &[&str], body: impl FnOnce()) {
     with_libraries(|| mocks(defines), body);
 }
 
-/// The mock driver and AMD's hipRTC, from the cache (docs/bundle.md says how) or from ROCm.
+/// The mock driver and AMD's hipRTC, from the cache (`scripts/test` puts it there) or from ROCm.
 fn with_hiprtc(defines: &[&str], body: impl FnOnce()) {
     let rocm = env::var_os("ROCM_PATH").map(PathBuf::from).into_iter().chain(["/opt/rocm".into()]);
     let folders = cached("hip").into_iter().chain(rocm).map(|root| root.join("lib"));
