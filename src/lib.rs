@@ -19,12 +19,14 @@ mod generate;
 #[allow(unsafe_code)]
 mod graph;
 mod import;
+mod layout;
 mod lifted;
 mod lower;
 #[allow(unsafe_code)]
 mod mlir;
 mod options;
 mod pipeline;
+mod plan;
 mod session;
 #[allow(unsafe_code)]
 mod source;

@@ -43,7 +43,7 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "let the host count a loop's rounds, and carry only what changes",
     ),
     ("tosac-drop-assertions", fuse::drop_assertions, "stop checking assertions if none can fail"),
-    ("tosac-find-attention", fuse::find_attention, "give attention the form that makes one kernel"),
+    ("tosac-find-attention", fuse::find_attention, "make attention one operation"),
     (
         "tosac-merge-siblings",
         fuse::merge_siblings,
@@ -54,11 +54,7 @@ const PASSES: &[(&str, Pass, &str)] = &[
         fuse::prepare_factors,
         "give the factors of products the types and the layouts that their kernels want",
     ),
-    (
-        "tosac-reshape-reductions",
-        fuse::reshape_reductions,
-        "merge reductions over several axes; split few long rows",
-    ),
+    ("tosac-reshape-reductions", fuse::reshape_reductions, "merge reductions over several axes"),
     (
         "tosac-inline-producers",
         fuse::inline_producers,
@@ -70,6 +66,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "gather operations into a function for each kernel",
     ),
     ("tosac-separate-kernels", fuse::separate_kernels, "give each operation a function of its own"),
+    (
+        "tosac-show-plans",
+        generate::show_plans,
+        "note on each kernel's function its launches, scratch and guards",
+    ),
     (
         "tosac-generate-kernels",
         generate::generate_kernels,

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::scalar::Element;
+use crate::layout::atom::{self, Atom, Family};
 use crate::options::{Options, Precision, Target};
 
 #[derive(Clone, Debug)]
@@ -34,10 +35,11 @@ pub struct Machine {
     pub processors: i64,
     /// Whether global memory can be copied to shared memory in the background.
     pub async_copy: bool,
-    pub matrix_units: Option<MatrixUnits>,
-    /// Whether it has Hopper's tensor copies, and matrix units that four subgroups use together.
-    pub has_warpgroups: bool,
-    /// Whether the user lets matrix units round f32 factors to 10 bits.
+    /// Its matrix instructions, the preferred first.
+    pub atoms: &'static [Atom],
+    /// Whether it has Hopper's tensor memory accelerator, which feeds `wgmma`.
+    pub has_tma: bool,
+    /// Whether the user lets an MMA round f32 operands to 10 bits.
     pub allows_tf32: bool,
     /// The version of the instruction set to write, times ten.
     pub isa_version: u32,
@@ -57,20 +59,9 @@ pub struct Profile {
     pub matrix_side: Option<u32>,
 }
 
-/// Instructions with which a subgroup multiplies blocks of 16-bit floats into f32 sums.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum MatrixUnits {
-    /// NVIDIA's `mma.sync`, on single registers, as LLVM takes it.
-    Mma,
-    /// The same on whole fragments, which reads better as source.
-    MmaFragments,
-    /// AMD's, on CDNA.
-    Mfma,
-    /// AMD's, on RDNA 3.
-    Wmma,
-    /// Apple's and Vulkan's, on blocks with this side. MLIR has these for f16 only.
-    Opaque(i64),
-}
+const AMPERE: &[Atom] = &[atom::MMA_M16N8K16, atom::MMA_M16N8K8_TF32, atom::MMA_M16N8K32];
+const HOPPER: &[Atom] =
+    &[atom::WGMMA, atom::MMA_M16N8K16, atom::MMA_M16N8K8_TF32, atom::MMA_M16N8K32];
 
 /// Name, threads in a wave, compute units.
 const AMD: [(&str, i64, i64); 3] = [("gfx90a", 64, 104), ("gfx942", 64, 304), ("gfx1100", 32, 96)];
@@ -133,15 +124,24 @@ impl Machine {
         self.profile.is_some_and(|profile| !profile.is_portable)
     }
 
-    /// Whether its matrix units take factors of this type.
+    /// How many elements the widest access moves.
+    pub fn vector_width(&self, element: Element) -> i64 {
+        (self.vector_bytes / element.bytes() as i64).min(self.vector_lanes)
+    }
+
+    /// The matrix instructions that take operands of this type.
+    pub fn atoms_for(&self, element: Element) -> impl Iterator<Item = &'static Atom> + use<> {
+        let is_allowed = element != Element::F32 || self.allows_tf32;
+        self.atoms.iter().filter(move |atom| is_allowed && atom.elements.contains(&element))
+    }
+
+    /// The one of them that a single subgroup runs.
+    pub fn mma(&self, element: Element) -> Option<&'static Atom> {
+        self.atoms_for(element).find(|atom| atom.family != Family::Wgmma)
+    }
+
     pub fn multiplies(&self, element: Element) -> bool {
-        self.matrix_units.is_some_and(|units| match element {
-            Element::F16 => true,
-            Element::Bf16 => !matches!(units, MatrixUnits::Opaque(_)),
-            Element::F32 => units == MatrixUnits::Mma && self.allows_tf32,
-            Element::I8 => units == MatrixUnits::Mma,
-            _ => false,
-        })
+        self.mma(element).is_some()
     }
 }
 
@@ -165,8 +165,12 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         is_read: false,
         processors,
         async_copy: since_ampere,
-        matrix_units: since_ampere.then_some(MatrixUnits::Mma),
-        has_warpgroups: arch == "sm_90a",
+        atoms: match arch {
+            "sm_75" => &[],
+            "sm_90a" => HOPPER,
+            _ => AMPERE,
+        },
+        has_tma: arch == "sm_90a",
         allows_tf32: false,
         isa_version,
         max_groups: None,
@@ -175,8 +179,9 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
 }
 
 fn for_source(machine: Machine) -> Machine {
-    let matrix_units = machine.matrix_units.map(|_| MatrixUnits::MmaFragments);
-    Machine { pointer_casts: true, is_read: true, has_warpgroups: false, matrix_units, ..machine }
+    // The helpers have only the instructions for 16-bit floats.
+    let atoms = machine.mma(Element::F16).map_or(&[][..], std::slice::from_ref);
+    Machine { pointer_casts: true, is_read: true, has_tma: false, atoms, ..machine }
 }
 
 fn for_naga(machine: Machine) -> Machine {
@@ -200,8 +205,8 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         is_read: true,
         processors,
         async_copy: false,
-        matrix_units: Some(if subgroup_size == 64 { MatrixUnits::Mfma } else { MatrixUnits::Wmma }),
-        has_warpgroups: false,
+        atoms: if subgroup_size == 64 { &[atom::MFMA_16X16X16] } else { &[atom::WMMA_16X16X16] },
+        has_tma: false,
         allows_tf32: false,
         isa_version: 0,
         max_groups: None,
@@ -227,8 +232,8 @@ fn apple() -> Machine {
         is_read: true,
         processors: 32,
         async_copy: false,
-        matrix_units: Some(MatrixUnits::Opaque(8)),
-        has_warpgroups: false,
+        atoms: &[atom::COOPERATIVE_8],
+        has_tma: false,
         allows_tf32: false,
         isa_version: 0,
         max_groups: None,
@@ -263,8 +268,12 @@ fn vulkan(
         is_read: true,
         processors: 32,
         async_copy: false,
-        matrix_units: matrix_side.map(|side| MatrixUnits::Opaque(side.into())),
-        has_warpgroups: false,
+        atoms: match matrix_side {
+            Some(8) => &[atom::COOPERATIVE_8],
+            Some(_) => &[atom::COOPERATIVE_16],
+            None => &[],
+        },
+        has_tma: false,
         allows_tf32: false,
         isa_version: 0,
         profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),

@@ -8,7 +8,11 @@ use serde_json::{Value, json};
 
 use crate::error::{Diagnostic, Error, ErrorKind, Result};
 
-const FORMAT_VERSION: u64 = 1;
+const FORMAT_VERSION: u64 = 2;
+
+/// Between a key's outline and its digest. A key with no digest is for every kernel with that outline,
+/// as all keys of format 1 are.
+pub(crate) const DIGEST_MARK: &str = " #";
 
 /// What `tosac tune` found. It parses from and prints as the file's text.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +42,21 @@ impl Tuning {
     }
 
     pub(crate) fn schedule(&self, key: &str) -> Option<&str> {
-        self.schedules.get(key).map(String::as_str)
+        self.schedules.get(key).or_else(|| self.schedules.get(outline(key))).map(String::as_str)
+    }
+}
+
+fn outline(key: &str) -> &str {
+    key.split_once(DIGEST_MARK).map_or(key, |(outline, _)| outline)
+}
+
+/// Today's name of a schedule in a file of format 1.
+fn migrated(name: &str) -> String {
+    let name = name.replace("matrix units", "MMA");
+    let name = name.replace("tensor copies and warpgroups", "TMA and wgmma");
+    match name.strip_suffix(" slices of the depth").and_then(|rest| rest.rsplit_once(", ")) {
+        Some((start, slices)) => format!("{start}, split-K in {slices} slices"),
+        None => name,
     }
 }
 
@@ -60,9 +78,10 @@ impl FromStr for Tuning {
     fn from_str(text: &str) -> Result<Tuning> {
         let wrong = |why: String| Error::invalid(format!("not a tuning file: {why}"));
         let file: Value = serde_json::from_str(text).map_err(|error| wrong(error.to_string()))?;
-        match file["format_version"].as_u64() {
-            Some(FORMAT_VERSION) => {}
-            Some(newer @ 2..) => {
+        let version = file["format_version"].as_u64();
+        match version {
+            Some(1..=FORMAT_VERSION) => {}
+            Some(newer @ 3..) => {
                 let message = format!("a tuning file of format {newer}, which needs a newer tosac");
                 return Err(Error::unsupported(message));
             }
@@ -72,8 +91,12 @@ impl FromStr for Tuning {
         let machine = field("target").zip(field("arch"));
         let machine =
             machine.map(|(target, arch)| [target, arch, field("device").unwrap_or_default()]);
-        let schedules = serde_json::from_value(file["schedules"].clone())
-            .map_err(|error| wrong(format!("its schedules: {error}")))?;
+        let mut schedules: BTreeMap<String, String> =
+            serde_json::from_value(file["schedules"].clone())
+                .map_err(|error| wrong(format!("its schedules: {error}")))?;
+        if version == Some(1) {
+            schedules.values_mut().for_each(|name| *name = migrated(name));
+        }
         Ok(Tuning { machine, schedules })
     }
 }
@@ -94,7 +117,9 @@ impl Tuning {
             return Err(Error::new(ErrorKind::Usage, message));
         }
         let is_used = |(key, schedule): &(&String, &String)| {
-            choices.iter().any(|choice| choice.key == **key && choice.schedules.contains(schedule))
+            let is_for =
+                |choice: &&Choice| [&choice.key, outline(&choice.key)].contains(&key.as_str());
+            choices.iter().filter(is_for).any(|choice| choice.schedules.contains(schedule))
         };
         let (used, all) = (self.schedules.iter().filter(is_used).count(), self.schedules.len());
         let message = format!("only {used} of the tuning file's {all} schedules fit these kernels");

@@ -7,7 +7,7 @@ use tosac_report::{Fate, Kernel, Operation, Site};
 
 use super::operations::Found;
 use super::trace::{Effort, Trace};
-use crate::fuse::Generator;
+use crate::graph::operation::Kind;
 
 /// For each operation, some sites.
 type Homes = Vec<BTreeSet<usize>>;
@@ -18,7 +18,7 @@ pub fn decide(found: &mut Found, sites: &mut [Site], kernels: &[Kernel], trace: 
     let mut attending = BTreeSet::new();
     for (number, site) in sites.iter_mut().enumerate() {
         let Site::Launch { kernel, operations, .. } = site else { continue };
-        let is_attention = kernels[*kernel].generator == Generator::Attention.name();
+        let is_attention = kernels[*kernel].generator == Kind::Attention.name();
         attending.extend(is_attention.then_some(number));
         for operation in take(operations) {
             homes[operation].insert(number);

@@ -3,16 +3,19 @@
 use std::collections::HashMap;
 
 use tosac_report::{Access, Site, Step};
-use tosac_runtime::manifest::{self, Manifest};
+use tosac_runtime::manifest::{self, Condition, Manifest};
 
 use super::shapes::Shapes;
 use super::trace::{Trace, numbers};
 use super::work::{self, Cost};
 use crate::error::{Error, Result};
 use crate::graph::{self, Definition, StepKind, TensorId};
+use crate::plan::Plan;
 
 pub fn read(manifest: &Manifest, trace: &Trace, shapes: &Shapes) -> Result<(Vec<Step>, Vec<Site>)> {
-    let costs = trace.kernels.iter().map(|(name, kernel)| (&**name, work::cost(kernel, shapes)));
+    let launches = trace.plans.values().flat_map(|plan| plan.launches().map(move |it| (plan, it)));
+    let costs =
+        launches.map(|(plan, it)| (&*it.name, work::cost(&plan.tensors, &it.function, shapes)));
     let mut reader = Reader { manifest, trace, shapes, costs: costs.collect(), sites: Vec::new() };
     let steps = reader.block(&manifest.program, &trace.main.body);
     let differs = || Error::internal("the numbered program has other launches than the real one");
@@ -30,13 +33,33 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn block(&mut self, host: &[manifest::Step], fused: &graph::Block) -> Option<Vec<Step>> {
         // The nests that are left are conditions, which the host decides.
-        let mut twins = fused.steps.iter().filter(|step| step.kind != StepKind::Nest);
-        let mut steps = Vec::new();
-        for step in host {
+        let mut twins = fused.steps.iter().filter(|step| step.kind != StepKind::Nest).peekable();
+        let (mut steps, mut pending) = (Vec::new(), host.iter().rev().collect::<Vec<_>>());
+        while let Some(step) = pending.pop() {
+            let plan = twins.peek().and_then(|twin| match &twin.kind {
+                StepKind::Call(name, _) => self.trace.plans.get(name),
+                _ => None,
+            });
             let site = match step {
+                // Of a plan's variants, only the one for these shapes is described.
+                manifest::Step::If {
+                    condition: Condition::NotNegative(margin),
+                    then,
+                    otherwise,
+                } if plan.is_some() => {
+                    let taken = if self.shapes.expression(margin) >= 0 { then } else { otherwise };
+                    pending.extend(taken.iter().rev());
+                    continue;
+                }
                 manifest::Step::Launch { kernel, grid, .. } => {
+                    let (plan, name) = (plan?, &self.manifest.kernels[*kernel].name);
+                    let is_last = plan
+                        .variants
+                        .iter()
+                        .any(|it| it.launches.last().is_some_and(|it| it.name == *name));
+                    let call = if is_last { twins.next()? } else { *twins.peek()? };
                     let workgroups = grid.iter().map(|it| self.shapes.expression(it) as u64);
-                    self.launch(*kernel, workgroups.product(), twins.next()?)?
+                    self.launch(*kernel, workgroups.product(), call, plan)?
                 }
                 manifest::Step::Copy { from, to, bytes } => Site::Copy {
                     from: from.buffer.to_string(),
@@ -68,19 +91,29 @@ impl Reader<'_> {
         numbers(first.unwrap_or_default()).collect()
     }
 
-    fn launch(&self, kernel: usize, workgroups: u64, call: &graph::Step) -> Option<Site> {
-        let StepKind::Call(name, _) = &call.kind else { return None };
-        let cost = self.costs.get(name.as_str())?;
+    fn launch(
+        &self,
+        kernel: usize,
+        workgroups: u64,
+        call: &graph::Step,
+        plan: &Plan,
+    ) -> Option<Site> {
+        let name = &self.manifest.kernels[kernel].name;
+        let (f, cost) =
+            (&plan.launches().find(|it| it.name == *name)?.function, self.costs.get(&**name)?);
+        let own = plan.whole.args.iter().chain(&plan.whole.results);
+        let outer: HashMap<_, _> = own.zip(call.operands.iter().chain(&call.results)).collect();
         let access = |is_written: bool| {
+            let outer = &outer;
             move |(&id, &bytes): (&TensorId, &u64)| Access {
-                role: self.role(id),
-                ty: self.shapes.ty(&self.trace.main.tensors[id].ty).to_string(),
+                role: outer.get(&id).map_or("intermediate".into(), |&&id| self.role(id)),
+                ty: self.shapes.ty(&plan.tensors[id].ty).to_string(),
                 bytes,
                 is_written,
             }
         };
-        let read = call.operands.iter().zip(&cost.read).map(access(false));
-        let written = call.results.iter().zip(&cost.written).map(access(true));
+        let read = f.args.iter().zip(&cost.read).map(access(false));
+        let written = f.results.iter().zip(&cost.written).map(access(true));
         Some(Site::Launch {
             kernel,
             workgroups,

@@ -7,17 +7,18 @@
 use std::collections::{HashMap, HashSet};
 
 use melior::ir::operation::{OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
-use melior::ir::{Location, Module, Operation};
+use melior::ir::{Location, Module};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::graph::attention::Attention;
 use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{ElementExt, ScalarOp};
 use crate::graph::{Graph, Origin, StepKind};
 use crate::mlir::Op;
 use crate::mlir::read::{entry, read_function};
-use crate::pipeline;
+use crate::plan::Plan;
 use crate::session::Session;
+use crate::{generate, pipeline};
 
 /// What an operation asks of the device.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +40,7 @@ pub struct Trace {
     pub attended: HashSet<usize>,
     /// The fused entry function.
     pub main: Graph,
-    pub kernels: HashMap<String, Graph>,
+    pub plans: HashMap<String, Plan>,
 }
 
 /// A copy in which each of the module's descendants has its owner's number, plus one, as its line.
@@ -48,7 +49,7 @@ pub fn numbered<'c>(
     module: &Module<'c>,
     owners: &[Option<usize>],
 ) -> Result<Module<'c>> {
-    let copy = Module::from_operation(Operation::clone(&module.as_operation()));
+    let copy = Module::from_operation(melior::ir::Operation::clone(&module.as_operation()));
     let mut copy = copy.ok_or_else(|| Error::internal("a module's copy is no module"))?;
     let mut owners = [None].iter().chain(owners);
     copy.as_operation_mut().walk_mut(WalkOrder::PreOrder, |op| {
@@ -89,18 +90,10 @@ impl Trace {
         }
         session.notes.replace(notes);
 
-        let pruned = |function: Op| {
-            let mut graph = read_function(function)?;
-            graph.prune();
-            Ok::<_, Error>(graph)
-        };
-        let (main, mut kernels) = (entry(Op::of(&module))?, HashMap::new());
-        for function in Op::of(&module).children_named("func.func") {
-            if function != main {
-                kernels.insert(function.symbol(), pruned(function)?);
-            }
-        }
-        Ok(Trace { efforts, unfolded, needed, attended, main: pruned(main)?, kernels })
+        let (mut main, plans) = (read(&module)?, generate::plans(session, Op::of(&module))?);
+        main.prune();
+        let plans = plans.into_iter().map(|(function, plan)| (function.symbol(), plan)).collect();
+        Ok(Trace { efforts, unfolded, needed, attended, main, plans })
     }
 }
 
@@ -121,7 +114,7 @@ fn effort(nest: &Nest) -> Option<Effort> {
     let is_single_integer = nest.shape.iter().all(|size| *size == 1)
         && nest.terms.iter().all(|(_, element)| !element.is_float());
     let of_term = |(term, _): &(Term, _)| match term {
-        _ if nest.reduction.is_some() => Effort::Real,
+        _ if !nest.is_map() => Effort::Real,
         Term::Apply { op, .. } if is_single_integer || op.widens() || *op == ScalarOp::TruncI => {
             Effort::Slight
         }
@@ -153,6 +146,9 @@ fn own_operations(graph: &Graph, efforts: &HashMap<usize, Effort>) -> HashSet<us
 }
 
 fn in_attention(Graph { tensors, body }: &Graph) -> HashSet<usize> {
-    let results = body.nests().into_iter().filter(|&id| Attention::of(tensors, id).is_some());
+    let results = body
+        .nests()
+        .into_iter()
+        .filter(|&id| matches!(tensors.nest(id).operation, Operation::Attention(_)));
     results.flat_map(|id| numbers(&tensors[id].origins)).collect()
 }

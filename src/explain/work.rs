@@ -8,13 +8,15 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use tosac_report::Work;
 
 use super::shapes::Shapes;
-use crate::graph::attention::Attention;
+use crate::graph::attention::{BATCH, COLUMN, DEPTH, KEY, QUERY};
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Guard, Nest, Term, TermId};
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
-use crate::graph::{Graph, StepKind, TensorId};
+use crate::graph::{TensorId, Tensors};
+use crate::plan::function::Function;
 
 /// Guards are tried at this many points at most. With more, they are taken to hold everywhere.
 const MOST_TRIES: u64 = 1 << 20;
@@ -26,12 +28,11 @@ pub struct Cost {
     pub written: Vec<u64>,
 }
 
-pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
-    let Graph { tensors, body } = kernel;
+pub fn cost(tensors: &Tensors, f: &Function, shapes: &Shapes) -> Cost {
     let whole = |id: TensorId| shapes.count(tensors[id].ty.bytes());
-    if body.steps.iter().any(|step| step.kind == StepKind::Scatter) {
+    if f.kind() == Kind::Scatter {
         // The host copies the old values.
-        let [indices, updates] = [1, 2].map(|position| whole(body.args[position]));
+        let [indices, updates] = [1, 2].map(|position| whole(f.args[position]));
         return Cost {
             work: Work::default(),
             read: vec![0, indices, updates],
@@ -40,15 +41,10 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
     }
 
     let (mut work, mut loaded) = (Work::default(), HashMap::<TensorId, Reads>::new());
-    let (mut pieces, mut seen) = (HashMap::new(), HashSet::new());
-    for id in body.nests() {
-        if let Some(piece) = piece_of(kernel, id) {
-            pieces.insert(id, piece);
-            continue;
-        }
-        let nest = tensors.nest(id);
-        let mut counter = Counter::new(&nest, shapes);
-        counter.add_arithmetic(&mut work, Attention::of(tensors, id).is_some());
+    let mut seen = HashSet::new();
+    for (_, nest) in &f.members {
+        let mut counter = Counter::new(nest, shapes);
+        counter.add_arithmetic(&mut work);
         for (number, (term, _)) in nest.terms.iter().enumerate() {
             if let Term::Load { tensor, at } = term
                 && (at.iter().any(Index::is_computed) || seen.insert(term.clone()))
@@ -61,10 +57,14 @@ pub fn cost(kernel: &Graph, shapes: &Shapes) -> Cost {
         let count = loaded.get(id).map_or(0, |reads| reads.count(tensors.shape(*id), shapes));
         count * tensors[*id].ty.element.bytes() as u64
     };
+    // Of a concatenation, only the piece is written.
+    let written = |id: &TensorId| {
+        whole(f.stores.iter().find(|it| it.result == *id).map_or(*id, |it| it.member))
+    };
     Cost {
         work,
-        read: body.args.iter().map(read).collect(),
-        written: body.results.iter().map(|id| whole(*pieces.get(id).unwrap_or(id))).collect(),
+        read: f.args.iter().map(read).collect(),
+        written: f.results.iter().map(written).collect(),
     }
 }
 
@@ -94,17 +94,6 @@ impl Reads {
     }
 }
 
-/// If a result is a concatenation that the kernel writes one piece of, that piece.
-fn piece_of(kernel: &Graph, id: TensorId) -> Option<TensorId> {
-    let nest = kernel.tensors.nest(id);
-    let Term::Choose { then, .. } = nest.term(nest.root()) else { return None };
-    let Term::Load { tensor, .. } = nest.term(*then) else { return None };
-    let is_made_here = kernel.tensors.try_nest(*tensor).is_some();
-    let is_smaller = kernel.tensors[*tensor].ty.count() != kernel.tensors[id].ty.count();
-    let only_stores = kernel.body.results.contains(&id) && kernel.tensors[id].origins.is_empty();
-    (is_made_here && is_smaller && only_stores).then_some(*tensor)
-}
-
 type Axes = BTreeSet<usize>;
 
 struct Counter<'a> {
@@ -123,6 +112,9 @@ impl<'a> Counter<'a> {
         let mut axes: Vec<Axes> = Vec::new();
         for (term, _) in &nest.terms {
             let mut own = loops_of(term.indices());
+            if matches!((term, &nest.operation), (Term::Argument(_), Operation::Attention(_))) {
+                own.extend([BATCH, QUERY, KEY]);
+            }
             term.operands().into_iter().for_each(|operand| own.extend(&axes[operand]));
             axes.push(own);
         }
@@ -134,11 +126,11 @@ impl<'a> Counter<'a> {
         Counter { nest, shapes, extents, axes, ways, tried: HashMap::new() }
     }
 
-    fn add_arithmetic(&mut self, work: &mut Work, is_attention: bool) {
-        let (nest, rank) = (self.nest, self.nest.shape.len());
+    fn add_arithmetic(&mut self, work: &mut Work) {
+        let nest = self.nest;
         let everywhere = self.volume(0..self.extents.len());
         let mut counted = HashSet::new();
-        if let Some(reduction) = &nest.reduction {
+        if let Some(reduction) = nest.reduction() {
             add(work, reduction.combiner, nest.element(), everywhere);
             if let Term::Apply { op: op @ (MulF | MulI), args } = nest.term(nest.root())
                 && matches!(reduction.combiner, AddF | AddI)
@@ -146,12 +138,17 @@ impl<'a> Counter<'a> {
                 add(work, *op, nest.element(), everywhere);
                 counted.insert(nest.root());
                 work.products.extend(self.product(args[0], args[1]));
-                if is_attention {
-                    // The powers were counted for their sum, and each result is divided by that.
-                    counted.extend(nest.reached_from(args[0]).into_iter().map(|(term, _)| term));
-                    add(work, DivF, nest.element(), self.volume(0..rank));
-                }
             }
+        }
+        if let Operation::Attention(_) = nest.operation {
+            for axes in [[BATCH, QUERY, KEY, DEPTH], [BATCH, QUERY, COLUMN, KEY]] {
+                add(work, Fma, Element::F32, self.volume(axes));
+                work.products.push(axes.map(|axis| self.extents[axis]));
+            }
+            for op in [Maximum, SubF, Exp, AddF] {
+                add(work, op, Element::F32, self.volume([BATCH, QUERY, KEY]));
+            }
+            add(work, DivF, Element::F32, self.volume([BATCH, QUERY, COLUMN]));
         }
         for (number, (term, _)) in nest.terms.iter().enumerate() {
             if let Term::Apply { op, args } = term

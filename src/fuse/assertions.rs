@@ -3,6 +3,7 @@
 
 use super::simplify::simplify_block;
 use crate::error::Result;
+use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
 use crate::graph::{Graph, Step, build};
 use crate::mlir::read::entry;
@@ -27,7 +28,8 @@ pub fn drop_assertions<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> 
         body.args.pop();
         body.results.pop();
         // A loop's condition may still ask.
-        tensors.set_nest(before, build(&[], None, |body, _| body.number(Element::I32, 0)));
+        tensors
+            .set_nest(before, build(&[], Operation::Map, |body, _| body.number(Element::I32, 0)));
         body.steps.insert(0, Step::nest(before));
         simplify_block(tensors, body);
         let others: Vec<_> = state.iter().map(|initial| initial.0).collect();

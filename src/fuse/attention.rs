@@ -1,19 +1,20 @@
-//! Finds attention by its structure, and rewrites it in the form of `graph::attention`.
+//! Finds attention by its structure, and makes it one operation.
 //!
 //! All that lies between the two products is written out as one expression of the second one's
 //! loops. Equal terms are shared there, so reshapes and the order of operations no longer show.
 
 use std::collections::{HashMap, HashSet};
 
-use super::masks::banded;
+use super::masks::{Banded, banded};
 use super::scales::{Scales, unwidened};
 use super::simplify::simplify_block;
 use crate::error::Result;
-use crate::graph::attention::{Attention, WIDEST_HEAD, Weighting, maximum_nest, over, total_nest};
+use crate::graph::attention::{self, Attention, Band, WIDEST_HEAD, Weighting};
 use crate::graph::body::Body;
 use crate::graph::contraction::factors;
 use crate::graph::index::{Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::Size;
@@ -32,6 +33,7 @@ type Readers = HashMap<TensorId, Vec<TensorId>>;
 
 pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let required: Vec<Size> = requirements(entry(module)?).iter().map(|(size, _)| *size).collect();
+    let max_tensors = session.machine.max_tensors;
     session.rewrite_if(module, |graph| {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
         let (weights, mut found) = (session.weights.borrow(), false);
@@ -40,7 +42,7 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         body.rewrite(&mut |block| {
             let own: HashSet<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
             let is_free = |id: &TensorId| own.contains(id) && !pinned.contains(id);
-            let mut before: HashMap<TensorId, [TensorId; 5]> = HashMap::new();
+            let mut before: HashMap<TensorId, [TensorId; 1]> = HashMap::new();
             for first in block.steps.iter().filter_map(Step::as_nest) {
                 if let Some((between, last)) = between(tensors, &readers, first)
                     && between.iter().all(is_free)
@@ -49,10 +51,10 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
                     && let Some(parts) = choices
                         .iter()
                         .find_map(|it| Parts::of(tensors, &between, it, &required, scales, last))
-                    && let Some(new) = parts.rewrite(tensors, &weights, last)
+                    && let Some(new) = parts.rewrite(tensors, &weights, last, max_tensors)
                 {
-                    between.iter().for_each(|&id| tensors.absorb_origins(new[4], id));
-                    before.insert(last, new);
+                    between.iter().for_each(|&id| tensors.absorb_origins(new, id));
+                    before.insert(last, [new]);
                 }
             }
             found |= !before.is_empty();
@@ -63,29 +65,6 @@ pub fn find_attention<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         }
         found
     })
-}
-
-/// The results that can be one kernel, each with the tensors inside that.
-pub fn fusible(
-    graph: &Graph,
-    readers: &Readers,
-    max_tensors: usize,
-) -> HashMap<TensorId, [TensorId; 4]> {
-    let (tensors, pinned) = (&graph.tensors, graph.body.pinned());
-    let fused = |result: TensorId| {
-        let inner = Attention::of(tensors, result)?.inner;
-        let is_own = |id: &TensorId| *id == result || inner.contains(id);
-        let is_hidden = |id: &TensorId| !pinned.contains(id) && readers[id].iter().all(is_own);
-        let steps = inner.into_iter().chain([result]).map(Step::nest);
-        let loaded: HashSet<TensorId> = steps.flat_map(|step| step.inputs(tensors)).collect();
-        (inner.iter().all(is_hidden) && loaded.len() - inner.len() < max_tensors)
-            .then_some((result, inner))
-    };
-    let mut all: HashMap<_, _> = graph.body.nests().into_iter().filter_map(fused).collect();
-    // One whose products are another's result would take that away.
-    let hidden: HashSet<TensorId> = all.values().flatten().copied().collect();
-    all.retain(|result, _| !hidden.contains(result));
-    all
 }
 
 /// The nests that a score works out for itself. Constants and positions alone decide some, such as
@@ -101,7 +80,7 @@ fn recomputed(graph: &Graph, with_spread: bool) -> HashSet<TensorId> {
                 || found.contains(&tensor)
                 || (is_cheap && count(tensor) <= count(id) / 2)
         };
-        if nest.reduction.is_none() && nest.loads().all(is_known) {
+        if nest.is_map() && nest.loads().all(is_known) {
             found.insert(id);
         }
     }
@@ -140,7 +119,7 @@ fn between(
         }
         done += 1;
     }
-    let is_maximum = |id: &TensorId| matches!(&tensors.nest(*id).reduction, Some(it) if matches!(it.combiner, Maximum | MaxNum));
+    let is_maximum = |id: &TensorId| matches!(tensors.nest(*id).reduction(), Some(it) if matches!(it.combiner, Maximum | MaxNum));
     found.iter().any(is_maximum).then_some((found, last?))
 }
 
@@ -164,7 +143,7 @@ impl Expansion<'_> {
                 return known;
             }
             let is_open = self.between.contains(&tensor) || self.recomputed.contains(&tensor);
-            let inner = self.tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none());
+            let inner = self.tensors.try_nest(tensor).filter(|nest| nest.is_map());
             let Some(inner) = inner.filter(|_| is_open && self.started < 2 * MOST_NESTS) else {
                 return body.load(tensor, at, element);
             };
@@ -185,7 +164,7 @@ impl Expansion<'_> {
         // A dynamic mask may broadcast, which gives the same number of keys another expression.
         let covers = |a: Size, b: Size| a.is_at_least(b) || self.required.contains(&(a - b));
         let is_whole = matches!(*nest.reduced(), [own] if covers(own, keys) && covers(keys, own));
-        let fits = with.contains(&nest.reduction.as_ref()?.combiner) && is_whole;
+        let fits = with.contains(&nest.reduction()?.combiner) && is_whole;
         (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
     }
 
@@ -286,7 +265,8 @@ impl Parts {
             .into_iter()
             .find_map(|[weight, value]| Some((expansion.softmax(&mut body, weight)?, value)))?;
 
-        let alone = |body: &Body, term: TermId| body.clone().finish(term, Vec::new(), None);
+        let alone =
+            |body: &Body, term: TermId| body.clone().finish(term, Vec::new(), Operation::Map);
         let score = body.convert(score, Element::F32);
         let (score, value) = (alone(&body, score), alone(&body, value));
         let is_between = |(tensor, _): &(TensorId, &[Index])| between.contains(tensor);
@@ -317,13 +297,14 @@ impl Parts {
         })
     }
 
-    /// Adds the five nests, and makes `last` a view of the fifth.
+    /// Adds the operation, and makes `last` a view of it.
     fn rewrite(
         &self,
         tensors: &mut Tensors,
         weights: &Weights,
         last: TensorId,
-    ) -> Option<[TensorId; 5]> {
+        max_tensors: usize,
+    ) -> Option<TensorId> {
         let outer = tensors.nest(last);
         let (shape, keys) = (&outer.shape, outer.reduced()[0]);
         let axes = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
@@ -349,43 +330,38 @@ impl Parts {
             point.into_iter().chain([at[3].clone(), at[4].clone()]).collect::<Vec<_>>()
         };
         let square = [batches, queries, keys];
-        let products = build(&square, over(self.depth, AddF), |body, at| {
-            let point = point([&at[0], &at[1], zero, &at[2], &at[3]]);
-            let sides = [&self.query, &self.key].map(|it| body.copy_term(it, it.root(), &point));
-            body.apply(MulF, &sides)
-        });
-        factors(&products)?;
-        let products = tensors.add_nest(products, Vec::new());
-        let scores = build(&square, None, |body, at| {
+        let scores = build(&square, Operation::Map, |body, at| {
             let point = point([&at[0], &at[1], zero, &at[2], zero]);
             body.copy(&self.score, &point, &mut |body, tensor, index, element| {
                 if tensor != self.first {
                     return body.load(tensor, index, element);
                 }
                 let scale = Scalar::float(element, self.scale);
-                let sides = [body.load(products, at.to_vec(), element), body.constant(scale)];
+                let sides = [body.argument(0, element), body.constant(scale)];
                 body.apply(MulF, &sides)
             })
         });
-        let mut scores = banded(tensors, weights, &scores).unwrap_or(scores);
-        if scores.as_view().is_some() {
-            // A mere view would be dissolved into its users. Adding -0 changes no value.
-            scores = build(&square, None, |body, at| {
-                let zero = body.constant(Scalar::float(Element::F32, -0.0));
-                let score = body.copy_term(&scores, scores.root(), at);
-                body.apply(AddF, &[score, zero])
-            });
-        }
-        let scores = tensors.add_nest(scores, Vec::new());
-        let maximum = tensors.add_nest(maximum_nest(tensors, scores), Vec::new());
-        let total = tensors.add_nest(total_nest(tensors, scores, maximum), Vec::new());
-        let result = build(&[batches, queries, width], over(keys, AddF), |body, at| {
-            let score = [at[0].clone(), at[1].clone(), at[3].clone()];
-            let weight = self.weighting.weight(body, [scores, maximum, total], &score);
-            let point = point([&at[0], &at[1], &at[2], &at[3], zero]);
-            let value = body.copy_term(&self.value, self.value.root(), &point);
-            body.apply(MulF, &[weight, value])
+        let whole =
+            || Banded { band: Band::default(), inside: scores.clone(), outside: -f64::INFINITY };
+        let Banded { band, inside, outside } =
+            banded(tensors, weights, &scores).unwrap_or_else(whole);
+        let operation = Operation::Attention(Attention {
+            extents: [keys, self.depth],
+            band,
+            outside: Scalar::float(Element::F32, outside),
+            weighting: self.weighting,
         });
+        let result = build(&[batches, queries, width], operation, |body, at| {
+            let point = point(std::array::from_fn(|axis| &at[axis]));
+            let [query, key, value] = [&self.query, &self.key, &self.value]
+                .map(|it| body.copy_term(it, it.root(), &point));
+            let scored =
+                [attention::BATCH, attention::QUERY, attention::KEY].map(|it| at[it].clone());
+            let score = body.copy_term(&inside, inside.root(), &scored);
+            attention::Parts { query, key, score, value }.root(body)
+        });
+        let loaded: HashSet<TensorId> = result.loads().map(|(tensor, _)| tensor).collect();
+        (loaded.len() < max_tensors).then_some(())?;
         // The view does none of the work, so the kernel that reads it must not be said to.
         let origins = std::mem::take(&mut tensors[last].origins);
         let result = tensors.add_nest(result, origins);
@@ -395,7 +371,7 @@ impl Parts {
             Index::flatten(&own, &extents(axes))
         };
         tensors.set_nest(last, tensors.view(result, groups.iter().map(flat).collect(), shape));
-        Some([products, scores, maximum, total, result])
+        Some(result)
     }
 }
 

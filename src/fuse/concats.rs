@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use crate::graph::index::{Index, shifted};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::size::Size;
 use crate::graph::{Graph, Step, TensorId, Tensors, build};
 
@@ -45,7 +46,7 @@ fn split_one(
     whole: TensorId,
     computed: &HashSet<TensorId>,
 ) -> Option<Vec<(TensorId, Piece)>> {
-    let nest = Some(tensors.nest(whole)).filter(|nest| nest.reduction.is_none())?;
+    let nest = Some(tensors.nest(whole)).filter(|nest| nest.is_map())?;
     let Term::Choose { when, .. } = nest.term(nest.root()) else { return None };
     let (axis, _) = when[0].as_cut()?;
     let extent = nest.shape[axis].as_fixed()?;
@@ -57,7 +58,7 @@ fn split_one(
     let piece = |ends: &[i64]| {
         let mut shape = nest.shape.clone();
         shape[axis] = (ends[1] - ends[0]).into();
-        build(&shape, None, |body, at| {
+        build(&shape, Operation::Map, |body, at| {
             body.copy_term(&nest, nest.root(), &shifted(at, axis, ends[0]))
         })
     };
@@ -76,7 +77,7 @@ fn split_one(
     let (origins, count) = (tensors[whole].origins.clone(), pieces.len());
     let ids: Vec<TensorId> =
         pieces.into_iter().map(|it| tensors.add_nest(it, origins.clone())).collect();
-    let joined = build(&nest.shape, None, |body, at| {
+    let joined = build(&nest.shape, Operation::Map, |body, at| {
         let mut value = None;
         for (&id, &start) in ids.iter().zip(&cuts) {
             let own = body.load(id, shifted(at, axis, -start), nest.element());

@@ -48,7 +48,7 @@ pub fn evaluate(tensors: &Tensors, nest: &Nest, inputs: &HashMap<TensorId, Bytes
             continue;
         }
         for mut value in batch.run(tensors, nest, inputs) {
-            if let Some(reduction) = &nest.reduction {
+            if let Some(reduction) = nest.reduction() {
                 value =
                     partial.map_or(value, |sum| reduction.combiner.evaluate(wide, &[sum, value]));
                 combined = (combined + 1) % run;
@@ -125,6 +125,9 @@ impl Batch {
                         if tests.iter().all(|test| test[lane] >= 0) { then } else { otherwise }
                     };
                     lanes.clone().map(|lane| self.terms[*side(lane)][lane]).collect()
+                }
+                Term::Argument(_) | Term::Tuple(_) => {
+                    unreachable!("maps and reductions have neither")
                 }
             };
             self.terms.push(column);

@@ -6,12 +6,14 @@ use super::evaluate::evaluate;
 use super::fold::fold;
 use super::simplify::simplify_block;
 use crate::error::Result;
+use crate::graph::attention::{Attention, Parts, Weighting};
 use crate::graph::body::Body;
-use crate::graph::contraction::{Contraction, factors};
+use crate::graph::contraction::{factors, narrow};
 use crate::graph::index::{Index, compose};
 use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::scalar::Element;
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::scalar::ScalarOp::*;
+use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
 use crate::graph::weights::Weights;
 use crate::graph::{Graph, Origin, TensorId, TensorType, Tensors, build};
@@ -63,29 +65,40 @@ fn in_half(
     let (nest, mut new) = (tensors.nest(id), Vec::new());
     let is_fourier = |origin: &Origin| origin.operation.ends_with("fft2d");
     (!tensors[id].origins.iter().any(is_fourier)).then_some(())?;
-    // Not a sum of squares, nor any other product that reuses nothing.
-    let sides = factors(&nest).filter(|sides| {
-        let differ = |axis| nest.depends_on(sides[0], axis) != nest.depends_on(sides[1], axis);
-        (0..nest.shape.len()).any(differ)
-    })?;
-    let rounded = build(&nest.shape, nest.reduction.clone(), |body, at| {
-        let sides = sides.map(|side| {
-            let factor = body.copy_term(&nest, side, at);
-            let mut half = |tensor: TensorId| {
-                *halves.entry(tensor).or_insert_with(|| {
-                    let cast = build(tensors.shape(tensor), None, |body, at| {
-                        let value = body.load(tensor, at.to_vec(), Element::F32);
-                        body.convert(value, Element::F16)
-                    });
-                    new.push(tensors.add_nest(cast, tensors[id].origins.clone()));
-                    new[new.len() - 1]
-                })
-            };
-            let narrow = narrowed(body, factor, &mut half);
-            body.convert(narrow, Element::F32)
-        });
-        body.apply(MulF, &sides)
-    });
+    let mut round = |body: &mut Body, term: TermId, at: &[Index]| {
+        let factor = body.copy_term(&nest, term, at);
+        let mut half = |tensor: TensorId| {
+            *halves.entry(tensor).or_insert_with(|| {
+                let cast = build(tensors.shape(tensor), Operation::Map, |body, at| {
+                    let value = body.load(tensor, at.to_vec(), Element::F32);
+                    body.convert(value, Element::F16)
+                });
+                new.push(tensors.add_nest(cast, tensors[id].origins.clone()));
+                new[new.len() - 1]
+            })
+        };
+        let narrow = narrowed(body, factor, &mut half);
+        body.convert(narrow, Element::F32)
+    };
+    let rounded = if let Operation::Attention(it) = nest.operation {
+        let element = Some(it.weighting.element).filter(|it| it.is_half()).unwrap_or(Element::F16);
+        let (weighting, parts) = (Weighting { element, ..it.weighting }, Parts::of(&nest));
+        build(&nest.shape, Operation::Attention(Attention { weighting, ..it }), |body, at| {
+            let [query, key, value] =
+                [parts.query, parts.key, parts.value].map(|it| round(body, it, at));
+            Parts { query, key, score: body.copy_term(&nest, parts.score, at), value }.root(body)
+        })
+    } else {
+        // Not a sum of squares, nor any other product that reuses nothing.
+        let sides = factors(&nest).filter(|sides| {
+            let differ = |axis| nest.depends_on(sides[0], axis) != nest.depends_on(sides[1], axis);
+            (0..nest.shape.len()).any(differ)
+        })?;
+        build(&nest.shape, nest.operation.clone(), |body, at| {
+            let sides = sides.map(|side| round(body, side, at));
+            body.apply(MulF, &sides)
+        })
+    };
     tensors.set_nest(id, rounded);
     Some(new)
 }
@@ -111,7 +124,7 @@ fn without_zero_point(
     id: TensorId,
 ) -> Option<Vec<TensorId>> {
     let nest = tensors.nest(id);
-    let Contraction { left, right, .. } = Contraction::of(&nest)?;
+    let [left, right] = factors(&nest).filter(|_| nest.operation.kind() == Kind::Contract)?;
     let constant = |term: TermId| match nest.term(term) {
         Term::Constant(value) => Some(value.as_int()),
         _ => None,
@@ -135,7 +148,7 @@ fn without_zero_point(
     let is_plain = !when.iter().any(Index::is_computed) && i8::try_from(zero).is_ok();
     (is_plain && (zero == 0 || is_constant)).then_some(())?;
 
-    let sum = build(&nest.shape, nest.reduction.clone(), |body, at| {
+    let sum = build(&nest.shape, nest.operation.clone(), |body, at| {
         let (value, fill) = (body.copy_term(&nest, input, at), body.number(Element::I8, zero));
         let padded = body.choose(when.to_vec(), value, fill);
         let sides = [body.convert(padded, Element::I32), body.copy_term(&nest, right, at)];
@@ -148,12 +161,12 @@ fn without_zero_point(
     let varies = |axis: usize| nest.depends_on(right, axis);
     let extent = |(axis, &size)| if varies(axis) { size } else { 1.into() };
     let shape: Vec<Size> = nest.shape.iter().enumerate().map(extent).collect();
-    let excess = build(&shape, nest.reduction.clone(), |body, at| {
+    let excess = build(&shape, nest.operation.clone(), |body, at| {
         let weight = body.copy_term(&nest, right, at);
         body.apply_number(MulI, weight, zero)
     });
     let new = [sum, excess].map(|nest| tensors.add_nest(nest, tensors[id].origins.clone()));
-    let difference = build(&nest.shape, None, |body, at| {
+    let difference = build(&nest.shape, Operation::Map, |body, at| {
         let own =
             |(axis, index): (usize, &Index)| if varies(axis) { index.clone() } else { 0.into() };
         let places = [at.to_vec(), at.iter().enumerate().map(own).collect()];
@@ -174,19 +187,22 @@ fn lay_out(
     turned: &mut HashMap<Nest, TensorId>,
 ) -> Option<()> {
     let nest = tensors.nest(id);
-    let contraction = Contraction::of(&nest)?;
-    let term = contraction.narrow_factors(&nest).map_or(contraction.right, |terms| terms[1]);
+    let (Operation::Contract(axes), sides) = (&nest.operation, factors(&nest)?) else {
+        return None;
+    };
+    let [_, term] = narrow(&nest, sides).unwrap_or(sides);
     let (Term::Load { tensor, at }, element) = &nest.terms[term] else { return None };
-    let (data, [_, _, columns, depth]) = (tensors.data(*tensor, weights)?, contraction.sizes());
-    let (last, zero) = (nest.shape.len() - 1, &Index::from(0));
+    let (data, last) = (tensors.data(*tensor, weights)?, nest.shape.len() - 1);
+    let (columns, depth) = (nest.volume(&axes.n), nest.volume(&axes.k));
     let is_whole = tensors[*tensor].ty.count() == columns * depth
         && nest.shape[last] == columns
         && (0..=last).all(|axis| nest.depends_on(term, axis) == (axis == last))
         && at.iter().all(|index| !index.is_computed() && index.is_affine());
     is_whole.then_some(())?;
 
-    let source =
-        |column: &Index, deep: &Index| compose(at, &contraction.point([zero, zero, column, deep]));
+    let source = |column: &Index, deep: &Index| {
+        compose(at, &nest.point(&[(&axes.n, column), (&axes.k, deep)]))
+    };
     let any = Index::loops(&[columns, depth]);
     let along_depth = tensors.position(*tensor, &source(&any[0], &any[1])).stride(1) == 1;
     let vector = machine.vector_bytes / element.bytes() as i64;
@@ -200,7 +216,7 @@ fn lay_out(
 
     let ordered = |column, deep| if wants_depth { vec![column, deep] } else { vec![deep, column] };
     let shape = if wants_depth { vec![columns, depth] } else { vec![depth, columns] };
-    let view = build(&shape, None, |body, loops| {
+    let view = build(&shape, Operation::Map, |body, loops| {
         let own = ordered(loops[0].clone(), loops[1].clone());
         body.load(*tensor, source(&own[0], &own[1]), *element)
     });

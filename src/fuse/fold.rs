@@ -6,6 +6,7 @@ use super::evaluate::{evaluate, is_reshape};
 use crate::error::Result;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::weights::{Bytes, Weights};
 use crate::graph::{Definition, Graph, TensorId, TensorType, Tensors, build};
@@ -63,6 +64,7 @@ pub fn fold(graph: &mut Graph, weights: &mut Weights) {
             );
         }
         let work = work(&nest);
+        let source = source.filter(|_| nest.is_map() || nest.reduction().is_some());
         let source = source.filter(|_| nest.sizes().iter().all(|size| size.is_fixed()));
         match source.filter(|source| work <= WORK_LIMIT && bytes <= SCRATCH_LIMIT.max(4 * source)) {
             Some(source) => drop(stored.insert(id, source.min(bytes))),
@@ -150,7 +152,7 @@ fn definition(ty: &TensorType, data: Bytes, weights: &mut Weights) -> Definition
         return weights.define(ty, data);
     }
     let value = Scalar::read(ty.element, &data, 0);
-    Definition::Nest(build(&ty.shape, None, |body, _| body.constant(value)).into())
+    Definition::Nest(build(&ty.shape, Operation::Map, |body, _| body.constant(value)).into())
 }
 
 /// Whether it does no arithmetic but for widening casts.
@@ -161,7 +163,7 @@ fn only_moves(nest: &Nest) -> bool {
         }
         _ => true,
     };
-    nest.reduction.is_none() && nest.terms.iter().all(moves)
+    nest.is_map() && nest.terms.iter().all(moves)
 }
 
 /// Whether all it does is load one element and perhaps widen it.

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::concats::Piece;
 use super::kernel::{Candidate, Kernel};
 use super::layout::Storage;
-use crate::graph::{Block, Step, TensorId, Tensors};
+use crate::graph::{Block, TensorId, Tensors};
 
 pub enum Group {
     Kernel(Kernel),
@@ -27,8 +27,6 @@ struct Slot {
 pub struct Roles {
     pub pinned: HashSet<TensorId>,
     pub on_host: HashSet<TensorId>,
-    /// The results of attention, each with the tensors inside its kernel.
-    pub attention: HashMap<TensorId, [TensorId; 4]>,
     pub pieces: HashMap<TensorId, Piece>,
     /// The tensors that are made of such pieces, and need no kernel.
     pub wholes: HashSet<TensorId>,
@@ -42,22 +40,14 @@ pub fn group(
     storage: &mut Storage,
     max_tensors: usize,
 ) -> Vec<Group> {
-    let Roles { pinned, on_host, attention, pieces, wholes } = roles;
+    let Roles { pinned, on_host, pieces, wholes } = roles;
     let mut slots: Vec<Slot> = Vec::new();
     let mut slot_of: HashMap<TensorId, usize> = HashMap::new();
     let mut slot_of_counter: HashMap<usize, usize> = HashMap::new();
     let mut last_reducer: HashMap<TensorId, usize> = HashMap::new();
-    let hidden: HashSet<TensorId> = attention.values().flatten().copied().collect();
     let home = |id: TensorId| pieces.get(&id).map_or(id, |piece| piece.whole);
     for (time, step) in block.steps.iter().enumerate() {
-        if step.as_nest().is_some_and(|id| hidden.contains(&id)) {
-            continue;
-        }
-        let inner = step.as_nest().and_then(|id| attention.get(&id)).map_or(&[][..], |ids| ids);
-        let steps = || inner.iter().map(|&id| Step::nest(id));
-        let (mut inputs, mut registers) = (step.inputs(tensors), step.registers(tensors));
-        inputs.extend(steps().flat_map(|step| step.inputs(tensors)));
-        registers.extend(steps().flat_map(|step| step.registers(tensors)));
+        let (inputs, registers) = (step.inputs(tensors), step.registers(tensors));
         let mut producers: Vec<usize> =
             inputs.iter().filter_map(|id| slot_of.get(id).copied()).collect();
         producers.extend(registers.iter().filter_map(|r| slot_of_counter.get(r)));
@@ -76,16 +66,13 @@ pub fn group(
             nest,
             is_pinned: pinned.contains(&home(*id)),
             home: home(*id),
-            inner,
         });
-        let reduces = nest.as_ref().is_some_and(|(_, nest)| nest.reduction.is_some());
+        let reduces = nest.as_ref().is_some_and(|(_, nest)| nest.reduction().is_some());
         let siblings = inputs.iter().filter_map(|id| last_reducer.get(id)).filter(|_| reduces);
         let joined = producers.iter().chain(siblings).copied().find(|&slot| {
             match (&mut slots[slot], &candidate) {
                 (Slot { group: Group::Kernel(kernel), time, is_read }, Some(candidate)) => {
-                    inner.is_empty()
-                        && (*time >= ready || !*is_read)
-                        && kernel.try_add(candidate, max_tensors)
+                    (*time >= ready || !*is_read) && kernel.try_add(candidate, max_tensors)
                 }
                 _ => false,
             }

@@ -6,10 +6,11 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::error::Result;
+use crate::graph::attention;
 use crate::graph::body::Body;
-use crate::graph::contraction::Contraction;
 use crate::graph::index::{Atom, Index, Var, compose};
 use crate::graph::nest::{Access, Guard, Nest, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::ElementExt;
 use crate::graph::size::Size;
 use crate::graph::{Block, Graph, TensorId, Tensors, build};
@@ -38,7 +39,7 @@ pub fn inline_producers<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
                 None => {
                     let nest = tensors.nest(id);
                     let mut merger = Merger { tensors, roots: &roots, values: HashMap::new() };
-                    let merged = build(&nest.shape, nest.reduction.clone(), |body, at| {
+                    let merged = build(&nest.shape, nest.operation.clone(), |body, at| {
                         merger.value(body, &nest, at)
                     });
                     tensors.set_nest(id, merged);
@@ -70,7 +71,7 @@ fn choose(graph: &Graph, max_tensors: usize) -> HashMap<TensorId, TensorId> {
         let inlined = wants
             .remove(&id)
             .flatten()
-            .filter(|want| nest.reduction.is_none() && !epilogues.contains(&id) && fits(want));
+            .filter(|want| nest.is_map() && !epilogues.contains(&id) && fits(want));
         roots.extend(inlined.as_ref().map(|want| (id, want.root)));
         let here = inlined.unwrap_or_else(|| Want {
             root: id,
@@ -108,6 +109,13 @@ fn is_read_once(tensors: &Tensors, nest: &Nest, access: &Access) -> bool {
     // A concat or a pad loads in only part of a loop's range.
     let mut ranges: Vec<(i64, i64)> =
         nest.extents().iter().map(|extent| (0, extent.typical() - 1)).collect();
+    // Each of attention's parts has only one of these two loops, or neither.
+    for axis in [attention::COLUMN, attention::DEPTH] {
+        let is_used = access.at.iter().any(|index| index.uses(|var| var == Var::Loop(axis)));
+        if matches!(nest.operation, Operation::Attention(_)) && !is_used {
+            ranges[axis] = (0, 0);
+        }
+    }
     for (when, holds) in access.guards.iter().filter(|(when, holds)| *holds || when.len() == 1) {
         for test in when {
             let test = if *holds { test.clone() } else { Index::from(-1) - test };
@@ -137,7 +145,8 @@ fn narrowing_epilogues(tensors: &Tensors, nests: &[TensorId]) -> HashSet<TensorI
         let follows = nest
             .loads()
             .any(|(tensor, _)| wide.contains(&tensor) && tensors[tensor].ty.count() == ty.count());
-        if Contraction::of(&nest).is_some() || (follows && nest.reduction.is_none()) {
+        let multiplies = matches!(nest.operation, Operation::Contract(_) | Operation::Attention(_));
+        if multiplies || (follows && nest.is_map()) {
             match ty.element.bits() {
                 // A test of the result does not replace it.
                 1 => false,

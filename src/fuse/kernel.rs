@@ -6,12 +6,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Generator;
 use super::layout::{Layout, Storage};
-use crate::graph::contraction::Contraction;
 use crate::graph::digits::{complement, invert};
 use crate::graph::index::{Index, Var, compose};
 use crate::graph::nest::{Access, Nest};
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
 
@@ -42,8 +41,6 @@ pub struct Candidate<'a> {
     pub nest: &'a Nest,
     /// Whether it must be stored in its own order.
     pub is_pinned: bool,
-    /// If it is attention, the tensors that exist only inside its kernel.
-    pub inner: &'a [TensorId],
     /// The tensor that it is stored as or in.
     pub home: TensorId,
 }
@@ -74,12 +71,10 @@ impl Candidate<'_> {
 }
 
 pub struct Kernel {
-    pub generator: Generator,
+    pub kind: Kind,
     pub domain: Vec<Size>,
     /// Producers first.
     pub members: Vec<Member>,
-    /// The nests before the first member, which keep their own loops and are never stored.
-    pub inner: Vec<Member>,
     tensors: BTreeSet<TensorId>,
     size: usize,
 }
@@ -87,29 +82,18 @@ pub struct Kernel {
 impl Kernel {
     pub fn start(first: &Candidate) -> Kernel {
         let (nest, own) = (first.nest, Layout::identity(&first.nest.shape));
-        let (generator, placed) = match (&nest.reduction, Contraction::of(nest)) {
-            _ if !first.inner.is_empty() => (Generator::Attention, own),
-            (None, _) if first.is_pinned => (Generator::Map, own),
-            (None, _) => (Generator::Map, first.following_input()),
-            (_, Some(_)) => (Generator::Contract, own),
-            (_, None) => (Generator::Reduce, first.following_input().flattened()),
+        let kind = nest.operation.kind();
+        let placed = match nest.operation {
+            Operation::Map if !first.is_pinned => first.following_input(),
+            Operation::Reduce(_) => first.following_input().flattened(),
+            _ => own,
         };
-        let domain = if generator == Generator::Reduce {
-            first.columns().1.to_vec()
-        } else {
-            placed.shape.clone()
-        };
+        let domain =
+            if kind == Kind::Reduce { first.columns().1.to_vec() } else { placed.shape.clone() };
         let member =
             first.member(placed.clone(), placed).expect("an order of axes can be inverted");
-        let mut tensors: BTreeSet<TensorId> = first.tensors_used().collect();
-        let mut inner = Vec::new();
-        for &id in first.inner {
-            let (nest, own) = (first.tensors.nest(id), Layout::identity(first.tensors.shape(id)));
-            tensors.extend(nest.loads().map(|(tensor, _)| tensor));
-            inner.extend(Member::new(id, own.clone(), own));
-        }
-        tensors.retain(|id| !first.inner.contains(id));
-        Kernel { generator, inner, domain, members: vec![member], tensors, size: nest.size() }
+        let tensors = first.tensors_used().collect();
+        Kernel { kind, domain, members: vec![member], tensors, size: nest.size() }
     }
 
     pub fn try_add(&mut self, next: &Candidate, max_tensors: usize) -> bool {
@@ -121,10 +105,10 @@ impl Kernel {
         if used.len() > max_tensors || size > KERNEL_SIZE_LIMIT || is_second_piece {
             return false;
         }
-        let member = if next.nest.reduction.is_some() {
-            self.place_reduction(next)
-        } else {
-            self.place_map(next)
+        let member = match next.nest.operation {
+            Operation::Map => self.place_map(next),
+            Operation::Reduce(_) => self.place_reduction(next),
+            Operation::Contract(_) | Operation::Attention(_) => None,
         };
         let Some(member) = member else { return false };
         self.members.push(member);
@@ -143,7 +127,7 @@ impl Kernel {
         }
         let placed = placed.filter(|placed| reads_own_point(&reads, &placed.forward))?;
         // Rows and columns are not an order in memory: the columns may be the outer axis.
-        let is_spread = self.generator == Generator::Reduce && placed.shape == self.domain;
+        let is_spread = self.kind == Kind::Reduce && placed.shape == self.domain;
         let member =
             next.member(placed.clone(), if is_spread { next.following_input() } else { placed })?;
         self.stores_well(&member).then_some(member)
@@ -152,9 +136,8 @@ impl Kernel {
     fn place_reduction(&mut self, next: &Candidate) -> Option<Member> {
         let (nest, (column, domain)) = (next.nest, next.columns());
         let mut rows = next.following_input().flattened();
-        let members = match self.generator {
-            _ if Contraction::of(nest).is_some() => return None,
-            Generator::Reduce if self.domain == domain => {
+        let members = match self.kind {
+            Kind::Reduce if self.domain == domain => {
                 if let Some((_, point)) = reads(&self.members, nest)?.pop() {
                     let is_reduced =
                         |var| !matches!(var, Var::Loop(axis) if axis < nest.shape.len());
@@ -163,15 +146,13 @@ impl Kernel {
                 }
                 self.members.clone()
             }
-            Generator::Map => {
-                self.as_rows(next, &[rows.forward[0].clone(), column.clone()], &domain)?
-            }
+            Kind::Map => self.as_rows(next, &[rows.forward[0].clone(), column.clone()], &domain)?,
             _ => return None,
         };
         reads_own_point(&reads(&members, nest)?, &[rows.forward[0].clone(), column])
             .then_some(())?;
         let member = next.member(rows.clone(), rows)?;
-        (self.generator, self.domain, self.members) = (Generator::Reduce, domain.to_vec(), members);
+        (self.kind, self.domain, self.members) = (Kind::Reduce, domain.to_vec(), members);
         Some(member)
     }
 
@@ -196,7 +177,7 @@ impl Kernel {
         let Member { placed, stored, .. } = member;
         let position = || Index::flatten(&compose(&stored.forward, &placed.back), &stored.shape);
         let inner = self.domain.iter().rposition(|&extent| extent != 1);
-        self.generator != Generator::Map
+        self.kind != Kind::Map
             || placed == stored
             || inner.is_none_or(|axis| position().stride(axis) == 1)
     }

@@ -7,6 +7,7 @@ use super::simplify::simplify_block;
 use crate::error::Result;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Graph, Step, StepKind, TensorId, Tensors, build, condition};
@@ -96,10 +97,10 @@ fn counter(
     let changes =
         |(id, _)| matches!(next.term(id), Term::Load { tensor, .. } if inside.contains(tensor));
     let fits = ty.count() == 1 && matches!(ty.element, Element::I32 | Element::I64);
-    if !fits || next.reduction.is_some() || next.reached_from(amount).into_iter().any(changes) {
+    if !fits || !next.is_map() || next.reached_from(amount).into_iter().any(changes) {
         return None;
     }
-    Some(build(&ty.shape, None, |body, at| {
+    Some(build(&ty.shape, Operation::Map, |body, at| {
         let step = body.copy(&next, at, &mut |body, tensor, at, element| match tensor == arg {
             true => body.number(element, 0),
             false => body.load(tensor, at, element),

@@ -6,6 +6,7 @@ use super::evaluate::evaluate;
 use crate::graph::attention::{Band, VERY_LOW, lowest};
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::{Size, sizes};
@@ -23,13 +24,20 @@ struct Mask {
     hidden: Scalar,
 }
 
-/// The same scores without their mask, inside its band.
-pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Nest> {
+/// Scores without their mask.
+pub struct Banded {
+    pub band: Band,
+    pub inside: Nest,
+    pub outside: f64,
+}
+
+pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Banded> {
     scores.shape.iter().all(|size| size.is_fixed()).then_some(())?;
     let mut is_known: Vec<bool> = Vec::new();
     for (term, _) in &scores.terms {
         let own = match term {
             Term::Load { tensor, .. } => tensors.data(*tensor, weights).is_some(),
+            Term::Argument(_) => false,
             _ => true,
         };
         let is_fixed = term.indices().iter().flat_map(|it| it.sizes()).all(Size::is_fixed);
@@ -51,10 +59,7 @@ pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Nes
         Some(selected) => Some(selected).filter(|&it| it <= VERY_LOW)?,
         None => is_hidden_by_addition(&shown, &hidden).then_some(f64::NEG_INFINITY)?,
     };
-    Some(build(&scores.shape, None, |body, at| {
-        let score = body.copy_term(&shown, shown.root(), at);
-        band.apply(body, at, score, outside)
-    }))
+    Some(Banded { band, inside: shown, outside })
 }
 
 /// Only minus infinity and the lowest value of the scores' type hide what they are added to. A score
@@ -75,7 +80,7 @@ fn is_hidden_by_addition(shown: &Nest, hidden: &Nest) -> bool {
     let hides = |it: f64| it == f64::NEG_INFINITY || types.iter().any(|&ty| it == lowest(ty));
     let Some(low) = level(hidden, hidden.root(), &hides) else { return false };
     // A finite value hides nothing from a row that is as low itself, or by a second mask.
-    let is_alone = shown.terms.iter().filter(|(term, _)| !term.indices().is_empty()).count() == 1;
+    let is_alone = shown.terms.iter().all(|(term, _)| term.indices().is_empty());
     let is_higher = level(shown, shown.root(), &|_| true).is_none_or(|own| own > low / 1024.0);
     low == f64::NEG_INFINITY || (low <= bound && is_alone && is_higher)
 }
@@ -83,8 +88,9 @@ fn is_hidden_by_addition(shown: &Nest, hidden: &Nest) -> bool {
 fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Option<Mask> {
     let batches = if scores.depends_on(term, 0) { scores.shape[0].fixed() } else { 1 };
     let (queries, keys) = (scores.shape[1].fixed(), scores.shape[2].fixed());
-    let part =
-        |shape: [i64; 3]| build(&sizes(&shape), None, |body, at| body.copy_term(scores, term, at));
+    let part = |shape: [i64; 3]| {
+        build(&sizes(&shape), Operation::Map, |body, at| body.copy_term(scores, term, at))
+    };
     let whole = part([batches, queries, keys]);
     let inputs: Option<HashMap<_, _>> =
         whole.loads().map(|(id, _)| Some((id, tensors.data(id, weights)?))).collect();

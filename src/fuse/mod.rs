@@ -33,37 +33,3 @@ pub use precision::{check_f64, narrow_f64};
 pub use reductions::reshape_reductions;
 pub use siblings::merge_siblings;
 pub use simplify::simplify;
-
-/// Which generator writes a kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Generator {
-    Map,
-    Reduce,
-    Contract,
-    Attention,
-    Scatter,
-}
-
-impl Generator {
-    pub fn name(self) -> &'static str {
-        match self {
-            Generator::Map => "map",
-            Generator::Reduce => "reduce",
-            Generator::Contract => "contract",
-            Generator::Attention => "attention",
-            Generator::Scatter => "scatter",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Generator> {
-        [
-            Generator::Map,
-            Generator::Reduce,
-            Generator::Contract,
-            Generator::Attention,
-            Generator::Scatter,
-        ]
-        .into_iter()
-        .find(|each| each.name() == name)
-    }
-}

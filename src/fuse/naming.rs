@@ -1,7 +1,7 @@
 //! Names a kernel for what it does.
 
-use super::Generator;
 use crate::graph::Origin;
+use crate::graph::operation::Kind;
 
 const MOST_WORDS: usize = 4;
 
@@ -27,9 +27,9 @@ const IDIOMS: [(&str, &str); 10] = [
 ];
 
 /// The first few source operations that do more than move data.
-pub fn stem(generator: Generator, origins: &[Origin]) -> String {
-    if generator == Generator::Attention {
-        return generator.name().to_owned();
+pub fn stem(kind: Kind, origins: &[Origin]) -> String {
+    if kind == Kind::Attention {
+        return kind.name().to_owned();
     }
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names = origins.iter().filter_map(|origin| {
@@ -49,5 +49,5 @@ pub fn stem(generator: Generator, origins: &[Origin]) -> String {
         }
         rest = &rest[steps.len()..];
     }
-    if words.is_empty() { generator.name().to_owned() } else { words.join("_") }
+    if words.is_empty() { kind.name().to_owned() } else { words.join("_") }
 }

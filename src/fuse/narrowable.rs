@@ -153,7 +153,7 @@ impl Terms<'_> {
             self.kinds.push(kind);
         }
         let root = self.nest.root();
-        let Some(reduction) = self.nest.reduction.as_ref() else { return Some(self.kinds[root]) };
+        let Some(reduction) = self.nest.reduction() else { return Some(self.kinds[root]) };
         let count: Size = reduction.extents.iter().product();
         match (reduction.combiner, self.kinds[root]) {
             (_, kind) if self.element(root) != Element::F64 => Some(kind),

@@ -5,8 +5,6 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::Generator;
-use super::attention::fusible;
 use super::concats::{self, Piece};
 use super::group::{Group, Roles, group};
 use super::kernel::{Kernel, Member};
@@ -15,7 +13,8 @@ use super::loops::host_conditions;
 use super::naming::stem;
 use crate::error::Result;
 use crate::graph::index::{Index, compose, shifted};
-use crate::graph::nest::{Nest, Reduction, inside};
+use crate::graph::nest::{Nest, inside};
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, Tensor, TensorId, TensorType, Tensors, build,
 };
@@ -42,7 +41,6 @@ fn outline<'c>(session: &Session<'c>, module: Op<'c>, max_tensors: usize) -> Res
         let roles = Roles {
             pinned: graph.body.pinned(),
             on_host: host_conditions(graph, &readers),
-            attention: fusible(graph, &readers, max_tensors),
             wholes: pieces.values().map(|piece| piece.whole).collect(),
             pieces,
         };
@@ -63,7 +61,7 @@ fn outline<'c>(session: &Session<'c>, module: Op<'c>, max_tensors: usize) -> Res
 }
 
 /// All that makes two kernels the same.
-type Identity = (Generator, Vec<TensorType>, Vec<Rc<Nest>>, Vec<TensorId>);
+type Identity = (Kind, Vec<TensorType>, Vec<Rc<Nest>>, Vec<TensorId>);
 
 struct Outliner<'a, 'c> {
     b: Builder<'c>,
@@ -120,7 +118,7 @@ impl Outliner<'_, '_> {
         let origins = self.tensors[step.results[0]].origins.clone();
         Step {
             kind: StepKind::Call(
-                self.declare(Generator::Scatter, &function, &origins),
+                self.declare(Kind::Scatter, &function, &origins),
                 function.leaves(),
             ),
             ..step.clone()
@@ -130,14 +128,14 @@ impl Outliner<'_, '_> {
     fn kernel(&mut self, kernel: &Kernel) -> Step {
         let mut function = Graph::default();
         let (mut operands, mut members) = (Vec::new(), HashMap::new());
-        for member in kernel.inner.iter().chain(&kernel.members) {
+        for member in &kernel.members {
             let nest = self.moved(kernel, member, &members, &mut function, &mut operands);
             let id = function.tensors.add_nest(nest, self.tensors[member.id].origins.clone());
             function.body.steps.push(Step::nest(id));
             members.insert(member.id, id);
         }
 
-        let mut origins: Vec<Origin> = (kernel.inner.iter().chain(&kernel.members))
+        let mut origins: Vec<Origin> = (kernel.members.iter())
             .flat_map(|member| self.tensors[member.id].origins.clone())
             .collect();
         origins.sort();
@@ -169,7 +167,7 @@ impl Outliner<'_, '_> {
             function.body.results.push(inner);
             results.push(member.id);
         }
-        let name = self.declare(kernel.generator, &function, &origins);
+        let name = self.declare(kernel.kind, &function, &origins);
         Step {
             kind: StepKind::Call(name, function.leaves()),
             operands,
@@ -201,7 +199,7 @@ impl Outliner<'_, '_> {
             ));
             function.body.args[operands.len() - 1]
         });
-        let nest = build(&layout.shape, None, |body, loops| {
+        let nest = build(&layout.shape, Operation::Map, |body, loops| {
             let at = shifted(&layout.back, axis, -start);
             let when = inside(&at[axis..=axis], &self.tensors.shape(member.id)[axis..=axis]);
             let value = body.load(inner, compose(&member.placed.forward, &at), element);
@@ -235,11 +233,11 @@ impl Outliner<'_, '_> {
         operands: &mut Vec<TensorId>,
     ) -> Nest {
         let nest = self.tensors.nest(member.id);
-        let reduction = nest.reduction.clone().map(|reduction| match kernel.generator {
-            Generator::Reduce => Reduction { extents: vec![kernel.domain[1]], ..reduction },
-            _ => reduction,
-        });
-        build(&member.placed.shape, reduction, |body, loops| {
+        let operation = match &nest.operation {
+            Operation::Reduce(it) => Operation::reduce(&kernel.domain[1..], it.combiner),
+            other => other.clone(),
+        };
+        build(&member.placed.shape, operation, |body, loops| {
             let reduced = match &loops[member.placed.shape.len()..] {
                 [column] => column.unflatten(nest.reduced()),
                 several => several.to_vec(),
@@ -249,9 +247,6 @@ impl Outliner<'_, '_> {
                 &[&member.placed.back[..], &reduced].concat(),
                 &mut |body, tensor, at, element| {
                     if let Some(&inner) = members.get(&tensor) {
-                        if kernel.inner.iter().any(|member| member.id == tensor) {
-                            return body.load(inner, at, element);
-                        }
                         return body.load(
                             inner,
                             loops[..function.tensors.shape(inner).len()].to_vec(),
@@ -280,21 +275,21 @@ impl Outliner<'_, '_> {
     }
 
     /// Writes the function unless there is an equal one, and returns its name.
-    fn declare(&mut self, generator: Generator, function: &Graph, origins: &[Origin]) -> String {
+    fn declare(&mut self, kind: Kind, function: &Graph, origins: &[Origin]) -> String {
         let Graph { tensors, body } = function;
         let types = body.args.iter().map(|&id| tensors[id].ty.clone()).collect();
         let nests = body.nests().into_iter().map(|id| tensors.nest(id)).collect();
-        let identity = (generator, types, nests, body.results.clone());
+        let identity = (kind, types, nests, body.results.clone());
         if let Some(name) = self.names.get(&identity) {
             return name.clone();
         }
-        let stem = stem(generator, origins);
+        let stem = stem(kind, origins);
         let mut names = (self.names.len()..).map(|number| format!("{stem}_{number}"));
         let name = names.find(|name| !self.taken.contains(name)).expect("names are endless");
         let b = self.b.locate(origins);
         let op = write_function(b, &name, function, &HashSet::new(), &function.leaves());
         op.set_attr("sym_visibility", b.string("private"));
-        op.set_attr(GENERATOR, b.string(generator.name()));
+        op.set_attr(GENERATOR, b.string(kind.name()));
         self.names.insert(identity, name.clone());
         name
     }

@@ -75,7 +75,7 @@ impl Factor {
         let Term::Load { tensor, at } = body.term(unwidened(body, factor)).clone() else {
             return whole(factor);
         };
-        let Some(nest) = tensors.try_nest(tensor).filter(|nest| nest.reduction.is_none()) else {
+        let Some(nest) = tensors.try_nest(tensor).filter(|nest| nest.is_map()) else {
             return whole(factor);
         };
         let stored = body.copy_term(&nest, nest.root(), &at);

@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::graph::contraction::factors;
 use crate::graph::index::{Index, compose};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::size::Size;
 use crate::graph::weights::Weights;
 use crate::graph::{Graph, Step, TensorId, TensorType, Tensors, build};
@@ -124,7 +125,7 @@ impl Merger<'_> {
     fn next(&self, stage: &Stage, own: &HashSet<TensorId>) -> Option<Stage> {
         let follower = |&id: &TensorId| {
             let [reader] = self.readers.get(&id)?[..] else { return None };
-            let is_map = own.contains(&reader) && self.tensors.nest(reader).reduction.is_none();
+            let is_map = own.contains(&reader) && self.tensors.nest(reader).is_map();
             (is_map && !self.pinned.contains(&id)).then_some(())?;
             Some((reader, self.pattern(reader, Some(id))?))
         };
@@ -144,7 +145,7 @@ impl Merger<'_> {
         for id in last {
             let is_epilogue = |reader: &&TensorId| {
                 let nest = self.tensors.nest(**reader);
-                nest.reduction.is_none()
+                nest.is_map()
                     && nest.loads().filter(|(tensor, _)| tensor == id).count() == 1
                     && self.tensors[**reader].ty.count() == self.tensors[*id].ty.count()
             };
@@ -203,11 +204,12 @@ impl Merger<'_> {
             let Term::Load { tensor, at } = nest.term(slot) else {
                 unreachable!("slots are loads")
             };
-            let view = build(&[depth, &nest.shape[last..]].concat(), None, |body, loops| {
-                let (inner, column) = loops.split_at(depth.len());
-                let point = [&vec![Index::from(0); last], column, inner].concat();
-                body.load(*tensor, compose(at, &point), nest.terms[slot].1)
-            });
+            let view =
+                build(&[depth, &nest.shape[last..]].concat(), Operation::Map, |body, loops| {
+                    let (inner, column) = loops.split_at(depth.len());
+                    let point = [&vec![Index::from(0); last], column, inner].concat();
+                    body.load(*tensor, compose(at, &point), nest.terms[slot].1)
+                });
             let data = self.tensors.data(*tensor, self.weights).map(|data| (*tensor, data));
             evaluate(self.tensors, &view, &data.into_iter().collect())
         };

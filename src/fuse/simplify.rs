@@ -34,7 +34,7 @@ fn is_free(nest: &Nest) -> bool {
             .terms
             .iter()
             .all(|(_, element)| matches!(element, Element::I1 | Element::I32 | Element::I64));
-    nest.reduction.is_none()
+    nest.is_map()
         && (is_scalar || (nest.loads().count() <= 1 && nest.terms.iter().all(free)))
         && nest.size() <= FREE_SIZE_LIMIT
 }

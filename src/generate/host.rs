@@ -3,14 +3,17 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::Launch;
+use super::Callee;
+use super::launch::Interface;
 use crate::error::{Error, Result};
+use crate::graph::operation::Kind;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Step, StepKind, TensorId, Tensors, condition};
 use crate::mlir::read::read_function;
 use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
+use crate::plan::Variant;
 use crate::session::Session;
 
 /// A weight's attribute that holds its type as a tensor.
@@ -21,7 +24,7 @@ pub(super) fn write<'c>(
     b: Builder<'c>,
     main: Op<'c>,
     container: &str,
-    launches: &HashMap<String, Launch>,
+    callees: &HashMap<String, Callee>,
 ) -> Result<()> {
     let mut graph = read_function(main)?;
     let live = graph.prune();
@@ -63,7 +66,7 @@ pub(super) fn write<'c>(
     let mut host = Host {
         tensors,
         container,
-        launches,
+        callees,
         sizes,
         registers: graph.register_count(),
         conditions: HashMap::new(),
@@ -106,7 +109,7 @@ pub(super) fn write<'c>(
 struct Host<'a, 'c> {
     tensors: &'a Tensors,
     container: &'a str,
-    launches: &'a HashMap<String, Launch>,
+    callees: &'a HashMap<String, Callee>,
     buffers: HashMap<TensorId, Value<'c>>,
     sizes: Sizes<'c>,
     /// How many are in use.
@@ -170,12 +173,23 @@ impl<'c> Host<'_, 'c> {
     /// The results that a step writes into the memory of an operand, each with that operand.
     fn in_place(&self, step: &Step) -> Vec<(TensorId, TensorId)> {
         let StepKind::Call(name, _) = &step.kind else { return Vec::new() };
-        let pairs = self.launches.get(name).into_iter().flat_map(|launch| &launch.in_place);
-        pairs.map(|&(result, operand)| (step.results[result], step.operands[operand])).collect()
+        let Some(f) = self.callees.get(name).map(|callee| &callee.plan.whole) else {
+            return Vec::new();
+        };
+        let position = |among: &[TensorId], id| among.iter().position(|&known| known == id);
+        let pairs = f
+            .stores
+            .iter()
+            .filter_map(|it| position(&f.results, it.result).zip(position(&f.args, it.rest?)));
+        pairs.map(|(result, operand)| (step.results[result], step.operands[operand])).collect()
     }
 
     fn allocate(&mut self, b: Builder<'c>, like: TensorId) -> Value<'c> {
-        let ty = Memref::of_bytes(self.tensors[like].ty.bytes());
+        self.allocate_bytes(b, self.tensors[like].ty.bytes())
+    }
+
+    fn allocate_bytes(&mut self, b: Builder<'c>, bytes: Size) -> Value<'c> {
+        let ty = Memref::of_bytes(bytes);
         b.op("memref.alloc").operand_groups(&[&self.sizes.dynamic(b, &[ty.length]), &[]]).value(ty)
     }
 
@@ -194,12 +208,14 @@ impl<'c> Host<'_, 'c> {
         }
         let results = self.buffers_of(&step.results)?;
         match &step.kind {
-            StepKind::Call(name, _) if let Some(launch) = self.launches.get(name) => {
-                let operands = self.buffers_of(&step.operands)?;
-                if launch.updates {
+            StepKind::Call(name, _) if let Some(callee) = self.callees.get(name) => {
+                let (operands, f) = (self.buffers_of(&step.operands)?, &callee.plan.whole);
+                if f.kind() == Kind::Scatter {
                     copy(b, operands[0], results[0]);
                 }
-                self.launch(b, name, launch, &[operands, results].concat());
+                let own = f.args.iter().chain(&f.results).copied();
+                let buffers = own.zip(operands.into_iter().chain(results)).collect();
+                self.call(b, callee, &callee.plan.variants, &buffers);
             }
             StepKind::Call(..) | StepKind::Nest | StepKind::Scatter => return Err(ungrouped()),
             StepKind::While(counter) => self.repeat(b, step, *counter, &results)?,
@@ -278,12 +294,47 @@ impl<'c> Host<'_, 'c> {
         b.apply(ScalarOp::TruncI, &[byte.value(Element::I8)], Element::I1)
     }
 
-    fn launch(&mut self, b: Builder<'c>, name: &str, launch: &Launch, buffers: &[Value<'c>]) {
+    /// Runs the first of the `variants` whose guard holds. `buffers` has the plan's tensors.
+    fn call(
+        &mut self,
+        b: Builder<'c>,
+        callee: &Callee,
+        variants: &[Variant],
+        buffers: &HashMap<TensorId, Value<'c>>,
+    ) {
+        let [first, others @ ..] = variants else { return };
+        if let Some(guard) = first.guard.filter(|_| !others.is_empty()) {
+            let margin = self.sizes.value(b, guard.margin());
+            let op = b.if_op(b.apply(ScalarOp::GeI, &[margin, b.index(0)], Element::I1), &[]);
+            let outer = self.sizes.clone();
+            for (side, variants) in [&variants[..1], others].into_iter().enumerate() {
+                self.call(b.inside(op, side), callee, variants, buffers);
+                b.inside(op, side).yield_values(&[]);
+                self.sizes = outer.clone();
+            }
+            return;
+        }
+        let mut buffers = buffers.clone();
+        for &id in &first.scratch {
+            buffers.insert(id, self.allocate_bytes(b, callee.plan.tensors[id].ty.bytes()));
+        }
+        for launch in &first.launches {
+            self.launch(b, &launch.name, &callee.kernels[&launch.name], &buffers);
+        }
+    }
+
+    fn launch(
+        &mut self,
+        b: Builder<'c>,
+        name: &str,
+        launch: &Interface,
+        buffers: &HashMap<TensorId, Value<'c>>,
+    ) {
         let sizes = &mut self.sizes;
         let [one, across, down, threads] =
             [1.into(), launch.groups[0], launch.groups[1], launch.threads.into()]
                 .map(|size| sizes.value(b, size));
-        let views = launch.arguments.iter().map(|&(ty, at)| view(b, sizes, buffers[at], ty));
+        let views = launch.arguments.iter().map(|(ty, id)| view(b, sizes, buffers[id], *ty));
         let mut arguments: Vec<Value> = views.collect();
         for &size in &launch.parameters {
             let value = sizes.value(b, size);

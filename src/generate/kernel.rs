@@ -4,7 +4,6 @@
 //! Whatever is asked for twice in one scope is built once.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Display;
 
 use melior::ir::Attribute;
 
@@ -54,9 +53,6 @@ pub struct Kernel<'a, 'c> {
     pub(super) tensor_names: HashMap<TensorId, &'static str>,
     /// The loops, by their counters.
     pub(super) loops: HashMap<Value<'c>, Op<'c>>,
-    /// The schedule that tuning asks for, and those that the generator has.
-    pub(super) wish: Option<&'a str>,
-    pub(super) schedules: Vec<String>,
     pub(super) comment: Option<&'static str>,
     registers: Vec<Value<'c>>,
     register_of: HashMap<Value<'c>, usize>,
@@ -90,35 +86,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
             argument_names: HashMap::new(),
             tensor_names: HashMap::new(),
             loops: HashMap::new(),
-            wish: None,
-            schedules: Vec::new(),
             comment: None,
             registers: Vec::new(),
             register_of: HashMap::new(),
             scopes: vec![HashMap::new()],
         }
-    }
-
-    /// What `list` gives for the machine, and the schedule that tuning asks for if only the
-    /// architecture's own GPU has the shared memory for it.
-    pub fn candidates<S: Display>(&self, list: impl Fn(&Machine) -> Vec<S>) -> Vec<S> {
-        let mut candidates = list(self.machine);
-        if let Some((wish, max_shared_bytes)) = self.wish.zip(self.machine.own_shared_bytes) {
-            let own = list(&Machine { max_shared_bytes, ..self.machine.clone() });
-            candidates.extend(own.into_iter().find(|schedule| schedule.to_string() == wish));
-        }
-        candidates
-    }
-
-    /// The candidate that tuning asks for, or else the first.
-    pub fn pick<S: Display + Copy>(&mut self, candidates: Vec<S>) -> S {
-        for name in candidates.iter().map(S::to_string) {
-            if !self.schedules.contains(&name) {
-                self.schedules.push(name);
-            }
-        }
-        let is_wished = |it: &&S| self.wish.is_some_and(|wish| it.to_string() == wish);
-        *candidates.iter().find(is_wished).unwrap_or(&candidates[0])
     }
 
     pub(super) fn cached(

@@ -1,218 +1,260 @@
-//! The kernel layer: matrix units. A subgroup multiplies 16x16 blocks, which takes one instruction
-//! on AMD's GPUs and two on NVIDIA's; on Apple's it multiplies 8x8 ones. Which lane has which elements is as in the
-//! PTX manual and in AMD's CDNA and RDNA 3 manuals; Apple's and Vulkan's instructions hide it.
+//! The kernel layer: how each family of atoms is spelled in MLIR, and how its fragments are held.
+//!
+//! `mma.sync` has two spellings. For PTX it is on single registers, as LLVM takes it; MLIR 22 could not
+//! lower the other for bf16. For source it is on whole fragments, which reads better.
 
 use super::kernel::Kernel;
 use super::memory::Buffer;
 use crate::graph::index::Index;
-use crate::graph::scalar::{Element, ElementExt, Scalar};
+use crate::graph::scalar::{Element, Scalar, ScalarOp};
+use crate::layout::COLUMN;
+use crate::layout::atom::{Atom, Family, Shape, Side};
+use crate::layout::shared::SharedLayout;
 use crate::mlir::{Ty, Value};
-use crate::target::MatrixUnits::{self, *};
 
-const BLOCK: i64 = 16;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Side {
-    Left,
-    Right,
-}
-
-/// Finds an element of a block in shared memory.
-pub type Position<'p> = &'p dyn Fn(Index, Index) -> Index;
-
-/// Where the quarters of a block start.
-const QUARTERS: [(i64, i64); 4] = [(0, 0), (8, 0), (0, 8), (8, 8)];
-
-impl MatrixUnits {
-    /// Rows, columns and depth of a block.
-    pub fn block(self) -> i64 {
-        if let Opaque(side) = self { side } else { BLOCK }
-    }
-
-    /// How many values a thread holds a block's sums in.
-    pub fn sum_values(self) -> usize {
-        match self {
-            Mma => 8,
-            MmaFragments => 2,
-            Mfma | Wmma | Opaque(_) => 1,
-        }
-    }
+/// How many elements fill a register.
+fn word(element: Element) -> i64 {
+    4 / element.bytes() as i64
 }
 
 impl<'c> Kernel<'_, 'c> {
-    pub fn units(&self) -> MatrixUnits {
-        self.machine.matrix_units.expect("the schedule was chosen for matrix units")
-    }
-
-    /// How far along the depth a block of this type goes.
-    pub fn block_depth(&self, element: Element) -> i64 {
-        self.units().block() * 2 / element.bytes() as i64
-    }
-
-    fn sum_type(&self) -> Ty {
-        match self.units() {
-            Mma => Element::F32.into(),
-            MmaFragments => Ty::Vector(vec![2, 2], Element::F32),
-            Mfma => Ty::lanes(Element::F32, 4),
-            Wmma => Ty::lanes(Element::F32, 8),
-            Opaque(side) => Ty::Matrix(Element::F32, "COp", side),
+    /// Of an atom's accumulators, unless each is a value of its own.
+    fn accumulator_type(&self, atom: &Atom) -> Option<Ty> {
+        let count = atom.c.len() as i64;
+        match atom.family {
+            Family::MmaSync if self.machine.is_read => {
+                Some(Ty::Vector(vec![count / 2, 2], Element::F32))
+            }
+            Family::Fma | Family::MmaSync | Family::Wgmma => None,
+            Family::Mfma | Family::Wmma => Some(Ty::lanes(Element::F32, count)),
+            Family::Cooperative => Some(Ty::Matrix(Element::F32, "COp", atom.shape.m)),
         }
     }
 
-    /// The sums of so many blocks, before anything is added.
-    pub fn zero_blocks(&mut self, element: Element, count: usize) -> Vec<Value<'c>> {
+    /// One atom's accumulators, before anything is added.
+    pub fn zero_fragment(&mut self, atom: &Atom, element: Element) -> Vec<Value<'c>> {
         let zero = Scalar::number(element, 0);
-        let value = match self.sum_type() {
-            ty @ Ty::Vector(..) => self.b.constant(self.b.splat(ty, zero)),
-            ty @ Ty::Matrix(..) => self
-                .b
-                .op("gpu.subgroup_mma_constant_matrix")
-                .operands(&[self.scalar(zero)])
-                .value(ty),
-            _ => self.scalar(zero),
-        };
-        vec![value; count * self.units().sum_values()]
-    }
-
-    /// Loads a block of one factor. `position` takes the row or column, and the depth;
-    /// `along_depth` says which of the two is contiguous.
-    pub fn load_block(
-        &mut self,
-        tile: Buffer<'c>,
-        side: Side,
-        along_depth: bool,
-        lane: &Index,
-        position: Position,
-    ) -> Vec<Value<'c>> {
-        let values = match self.units() {
-            Mma if !tile.ty.element.is_half() && !along_depth => {
-                self.gather_quarters(tile, side, lane, position)
+        match self.accumulator_type(atom) {
+            Some(ty @ Ty::Matrix(..)) => {
+                vec![
+                    self.b
+                        .op("gpu.subgroup_mma_constant_matrix")
+                        .operands(&[self.scalar(zero)])
+                        .value(ty),
+                ]
             }
-            Mma | MmaFragments => self.load_quarters(tile, side, along_depth, lane, position),
-            Mfma => vec![self.load_line(
-                tile,
-                along_depth,
-                lane,
-                (lane.quotient(BLOCK) * 4, 4),
-                position,
-            )],
-            Wmma => vec![self.load_line(tile, along_depth, lane, (0.into(), BLOCK), position)],
-            Opaque(_) => {
-                let next = if along_depth {
-                    position(1.into(), 0.into())
-                } else {
-                    position(0.into(), 1.into())
-                };
-                let pitch = (next - position(0.into(), 0.into())).offset().fixed();
-                let operands = [tile.value, self.item(tile, position(0.into(), 0.into()))];
-                let mut load = self.b.op("gpu.subgroup_mma_load_matrix").operands(&operands);
-                if along_depth != (side == Side::Left) {
-                    load = load.attr("transpose", self.b.unit());
-                }
-                let ty = Ty::Matrix(
-                    tile.ty.element,
-                    if side == Side::Left { "AOp" } else { "BOp" },
-                    self.units().block(),
-                );
-                vec![load.attr("leadDimension", self.b.index_attr(pitch)).value(ty)]
-            }
-        };
-        values
-            .iter()
-            .for_each(|&value| self.name_value(value, if side == Side::Left { "a" } else { "b" }));
-        values
-    }
-
-    /// So many elements along the depth from `first`, of the row or column that is this lane's.
-    fn load_line(
-        &mut self,
-        tile: Buffer<'c>,
-        along_depth: bool,
-        lane: &Index,
-        (first, count): (Index, i64),
-        position: Position,
-    ) -> Value<'c> {
-        let run = if along_depth { count.min(self.vector_width(tile.ty.element)) } else { 1 };
-        let read =
-            |depth: i64| self.read(tile, &position(lane.remainder(BLOCK), &first + depth), run);
-        let lanes: Vec<Value> = (0..count).step_by(run as usize).flat_map(read).collect();
-        self.b.op("vector.from_elements").operands(&lanes).value(Ty::lanes(tile.ty.element, count))
-    }
-
-    /// Adds the product of two blocks to `sums`.
-    pub fn multiply_blocks(
-        &mut self,
-        left: &[Value<'c>],
-        right: &[Value<'c>],
-        sums: &mut [Value<'c>],
-        element: Element,
-    ) {
-        let (b, ty) = (self.b, self.sum_type());
-        let numbers = |values: &[i64]| {
-            b.list(&values.iter().map(|&n| b.int(Element::I64, n)).collect::<Vec<_>>())
-        };
-        match self.units() {
-            Mma => self.multiply_registers(left, right, sums, element),
-            MmaFragments => {
-                for (half, sum) in (0..).zip(sums) {
-                    let columns = (b.op("vector.extract_strided_slice").operands(right))
-                        .attr("offsets", numbers(&[2 * half]))
-                        .attr("sizes", numbers(&[2]))
-                        .attr("strides", numbers(&[1]))
-                        .value(Ty::Vector(vec![2, 2], element));
-                    let product = b.op("nvgpu.mma.sync").operands(&[left[0], columns, *sum]);
-                    let new = product.attr("mmaShape", numbers(&[16, 8, 16])).value(ty.clone());
-                    *sum = self.update(*sum, new, "acc");
-                }
-            }
-            units @ (Mfma | Wmma) => {
-                let product = b.op(if units == Mfma { "amdgpu.mfma" } else { "amdgpu.wmma" });
-                let sized = ["m", "n", "k"]
-                    .into_iter()
-                    .fold(product, |op, name| op.attr(name, b.int(Element::I32, BLOCK)));
-                let new = sized.operands(&[left[0], right[0], sums[0]]).value(ty);
-                sums[0] = self.update(sums[0], new, "acc");
-            }
-            Opaque(_) => {
-                let product =
-                    b.op("gpu.subgroup_mma_compute").operands(&[left[0], right[0], sums[0]]);
-                sums[0] = self.update(sums[0], product.value(ty), "acc");
-            }
+            Some(ty) => vec![self.b.constant(self.b.splat(ty, zero))],
+            None => self.zeros(element, atom.c.len()),
         }
     }
 
-    /// Writes a block's sums to shared memory, where its rows are `pitch` apart from `corner` on.
-    pub fn store_block(
+    fn vector(&self, lanes: &[Value<'c>], ty: Ty) -> Value<'c> {
+        self.b.op("vector.from_elements").operands(lanes).value(ty)
+    }
+
+    /// Of one atom.
+    pub fn pack_accumulators(&self, atom: &Atom, registers: &[Value<'c>]) -> Vec<Value<'c>> {
+        self.accumulator_type(atom)
+            .map_or(registers.to_vec(), |ty| vec![self.vector(registers, ty)])
+    }
+
+    /// Of any number of atoms.
+    pub fn unpack_accumulators(&self, atom: &Atom, values: &[Value<'c>]) -> Vec<Value<'c>> {
+        let Some(Ty::Vector(shape, element)) = self.accumulator_type(atom) else {
+            return values.to_vec();
+        };
+        let at = |i: i64| if shape.len() == 2 { vec![i / 2, i % 2] } else { vec![i] };
+        let registers =
+            values.iter().flat_map(|&value| (0..atom.c.len() as i64).map(move |i| (value, i)));
+        registers.map(|(value, i)| self.extract(value, &at(i), element)).collect()
+    }
+
+    /// One atom's A or B, from its `registers`. They are rounded if their type is not yet the operand's.
+    pub fn pack_operand(
         &mut self,
+        atom: &Atom,
+        registers: &[Value<'c>],
+        [from, to]: [Element; 2],
+        name: &'static str,
+    ) -> Vec<Value<'c>> {
+        let (b, count) = (self.b, registers.len() as i64);
+        let rounded = |value: Value<'c>, ty: Ty| {
+            if from == to { value } else { b.apply(ScalarOp::TruncF, &[value], ty) }
+        };
+        let ty = match atom.family {
+            Family::Fma => return registers.to_vec(),
+            Family::MmaSync if self.machine.is_read => {
+                Ty::Vector(vec![count / word(to), word(to)], to)
+            }
+            Family::MmaSync => {
+                let pack = |lanes: &[Value<'c>]| {
+                    let [wide, narrow] =
+                        [from, to].map(|element| Ty::Vector(vec![word(to)], element));
+                    self.as_register(rounded(self.vector(lanes, wide), narrow), to)
+                };
+                return registers.chunks(word(to) as usize).map(pack).collect();
+            }
+            _ => Ty::lanes(to, count),
+        };
+        let lanes: Vec<Value> = registers.iter().map(|&value| rounded(value, to.into())).collect();
+        let fragment = self.vector(&lanes, ty);
+        self.name_value(fragment, name);
+        vec![fragment]
+    }
+
+    /// A word as LLVM's instruction takes it.
+    fn as_register(&self, word: Value<'c>, element: Element) -> Value<'c> {
+        if element == Element::F16 {
+            return word;
+        }
+        let (b, bits) = (self.b, self.b.op("vector.bitcast").operands(&[word]));
+        let bits = self.extract(bits.value(Ty::Vector(vec![1], Element::I32)), &[0], Element::I32);
+        if element != Element::F32 {
+            return bits;
+        }
+        // Tensor cores drop an f32's last 13 bits, which would shrink every sum.
+        let value = b.op("arith.bitcast").operands(&[bits]).value(Element::F32);
+        (b.op("llvm.call_intrinsic").operand_groups(&[&[value], &[]]))
+            .attr("intrin", b.string("llvm.nvvm.f2tf32.rna"))
+            .attr("op_bundle_sizes", b.i32_array(&[]))
+            .value(Element::I32)
+    }
+
+    /// Four words, as the fragments of atoms that have so many `elements` each. This lane names the
+    /// line `at` a position.
+    pub fn ldmatrix(
+        &mut self,
+        from: Buffer<'c>,
+        at: Index,
+        transposes: bool,
+        elements: usize,
+        name: &'static str,
+    ) -> Vec<Vec<Value<'c>>> {
+        let (b, element, at) = (self.b, from.ty.element, self.item(from, at));
+        let (word, words) = (word(element), elements as i64 / word(element));
+        let all = (b.op("nvgpu.ldmatrix").operands(&[from.value, at]))
+            .attr("transpose", b.int(Element::I1, transposes.into()))
+            .attr("numTiles", b.int(Element::I32, 4))
+            .value(Ty::Vector(vec![4, word], element));
+        self.name_value(all, name);
+        let register = |i: i64| {
+            self.as_register(self.extract(all, &[i], Ty::Vector(vec![word], element)), element)
+        };
+        let fragment = |first: i64| match self.machine.is_read {
+            false => (first..first + words).map(register).collect(),
+            true if words == 4 => vec![all],
+            true => {
+                let numbers = |n: i64| b.list(&[b.int(Element::I64, n)]);
+                let slice = (b.op("vector.extract_strided_slice").operands(&[all]))
+                    .attr("offsets", numbers(first))
+                    .attr("sizes", numbers(words))
+                    .attr("strides", numbers(1));
+                vec![slice.value(Ty::Vector(vec![words, word], element))]
+            }
+        };
+        (0..4).step_by(words as usize).map(fragment).collect()
+    }
+
+    /// The fragment whose corner is `at` a position.
+    pub fn load_opaque(
+        &mut self,
+        atom: &Atom,
+        side: Side,
+        from: Buffer<'c>,
+        layout: SharedLayout,
+        at: Index,
+        name: &'static str,
+    ) -> Value<'c> {
+        let (b, operands) = (self.b, [from.value, self.item(from, at)]);
+        let mut load = b.op("gpu.subgroup_mma_load_matrix").operands(&operands);
+        if (layout.along == COLUMN) != (side == Side::A) {
+            load = load.attr("transpose", b.unit());
+        }
+        let ty =
+            Ty::Matrix(layout.element, if side == Side::A { "AOp" } else { "BOp" }, atom.shape.m);
+        let fragment = load.attr("leadDimension", b.index_attr(layout.pitch())).value(ty);
+        self.name_value(fragment, name);
+        fragment
+    }
+
+    pub fn store_opaque(
+        &mut self,
+        fragment: Value<'c>,
         to: Buffer<'c>,
-        corner: &Index,
-        pitch: i64,
-        lane: &Index,
-        sums: &[Value<'c>],
+        layout: SharedLayout,
+        at: Index,
     ) {
-        let at = |row: Index, column: Index| row * pitch + column + corner;
-        match self.units() {
-            Mma | MmaFragments => {
-                for (pair, (row, column)) in self.unpack_sums(sums).chunks(2).zip(QUARTERS) {
-                    let at = at(lane.quotient(4) + row, lane.remainder(4) * 2 + column);
-                    self.write(to, &at, pair);
-                }
+        let operands = [fragment, to.value, self.item(to, at)];
+        let store = self.b.op("gpu.subgroup_mma_store_matrix").operands(&operands);
+        store.attr("leadDimension", self.b.index_attr(layout.pitch())).finish();
+    }
+
+    /// One instruction: `c += a * b`, on operands of this type.
+    pub fn mma(
+        &mut self,
+        atom: &Atom,
+        element: Element,
+        a: &[Value<'c>],
+        b: &[Value<'c>],
+        c: &mut [Value<'c>],
+    ) {
+        let (builder, Shape { m, n, k }) = (self.b, atom.shape);
+        let new = match (atom.family, self.accumulator_type(atom)) {
+            (Family::Fma, _) => self.multiply_add(a[0], b[0], c[0], element),
+            (_, None) => return self.mma_on_registers(atom, element, a, b, c),
+            (Family::MmaSync, Some(ty)) => {
+                let shape = builder.list(&[m, n, k].map(|side| builder.int(Element::I64, side)));
+                builder
+                    .op("nvgpu.mma.sync")
+                    .operands(&[a[0], b[0], c[0]])
+                    .attr("mmaShape", shape)
+                    .value(ty)
             }
-            units @ (Mfma | Wmma) => {
-                let (count, first, step) = if units == Mfma { (4, 4, 1) } else { (8, 1, 2) };
-                for i in 0..count {
-                    let (row, sum) = (
-                        lane.quotient(BLOCK) * first + i * step,
-                        self.extract(sums[0], &[i], Element::F32),
-                    );
-                    self.write(to, &at(row, lane.remainder(BLOCK)), &[sum]);
-                }
+            (Family::Cooperative, Some(ty)) => {
+                builder.op("gpu.subgroup_mma_compute").operands(&[a[0], b[0], c[0]]).value(ty)
             }
-            Opaque(_) => {
-                let operands = [sums[0], to.value, self.item(to, corner.clone())];
-                let store = self.b.op("gpu.subgroup_mma_store_matrix").operands(&operands);
-                store.attr("leadDimension", self.b.index_attr(pitch)).finish();
+            // With B first, as the table's layouts have it.
+            (family, Some(ty)) => {
+                (builder.op(if family == Family::Mfma { "amdgpu.mfma" } else { "amdgpu.wmma" }))
+                    .operands(&[b[0], a[0], c[0]])
+                    .attr("m", builder.int(Element::I32, n))
+                    .attr("n", builder.int(Element::I32, m))
+                    .attr("k", builder.int(Element::I32, k))
+                    .value(ty)
             }
+        };
+        c[0] = self.update(c[0], new, "acc");
+    }
+
+    fn mma_on_registers(
+        &self,
+        atom: &Atom,
+        element: Element,
+        a: &[Value<'c>],
+        b: &[Value<'c>],
+        c: &mut [Value<'c>],
+    ) {
+        let (builder, Shape { m, n, k }) = (self.b, atom.shape);
+        let (ty, total) = match element {
+            Element::F16 => ("#nvvm.mma_type<f16>", Element::F32),
+            Element::Bf16 => ("#nvvm.mma_type<bf16>", Element::F32),
+            Element::F32 => ("#nvvm.mma_type<tf32>", Element::F32),
+            _ => ("#nvvm.mma_type<s8>", Element::I32),
+        };
+        let mut product = (builder.op("nvvm.mma.sync").operand_groups(&[a, b, c]))
+            .attr("shape", builder.keyword(&format!("#nvvm.shape<m = {m}, n = {n}, k = {k}>")))
+            .attr("layoutA", builder.keyword("#nvvm.mma_layout<row>"))
+            .attr("layoutB", builder.keyword("#nvvm.mma_layout<col>"))
+            .attr("multiplicandAPtxType", builder.keyword(ty))
+            .attr("multiplicandBPtxType", builder.keyword(ty));
+        if total == Element::I32 {
+            product = product
+                .attr("intOverflowBehavior", builder.keyword("#nvvm.mma_int_overflow<wrapped>"));
+        }
+        let product = product.value(Ty::Struct(total, c.len() as _));
+        for (i, sum) in (0..).zip(c) {
+            let field = builder.op("llvm.extractvalue").operands(&[product]);
+            *sum = field.attr("position", builder.i64_array(&[i])).value(total);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The kernel layer: global and shared memory.
 //!
 //! Memory is typed and never viewed: a tensor has one binding for each width
-//! that it is accessed in, and a wide access goes through a memref of vectors. Only what matrix units
+//! that it is accessed in, and a wide access goes through a memref of vectors. Only what MMAs
 //! and asynchronous copies touch, and any tensor in a language with pointer casts, is a memref of
 //! scalars with aligned vector accesses.
 
@@ -34,7 +34,7 @@ fn stored(element: Element) -> Element {
 impl<'c> Kernel<'_, 'c> {
     /// How many elements the widest access moves.
     pub fn vector_width(&self, element: Element) -> i64 {
-        (self.machine.vector_bytes / element.bytes() as i64).min(self.machine.vector_lanes)
+        self.machine.vector_width(element)
     }
 
     pub(super) fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {

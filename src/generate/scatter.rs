@@ -2,17 +2,15 @@
 //! vector of the updates over them.
 
 use super::kernel::{INDEX, Kernel};
-use crate::graph::TensorId;
 use crate::graph::index::Index;
 use crate::graph::scalar::{ElementExt, ScalarOp};
+use crate::plan::function::Function;
 
 const THREADS: i64 = 256;
 
-/// Returns the schedule, for people.
-pub fn generate(k: &mut Kernel, indices: TensorId, updates: TensorId, result: TensorId) -> String {
-    let tensors = k.tensors;
+pub fn generate(k: &mut Kernel, f: &Function, width: i64) {
+    let (tensors, indices, updates, result) = (k.tensors, f.args[1], f.args[2], f.results[0]);
     let (ty, rows) = (&tensors[updates].ty, tensors.shape(result)[1]);
-    let width = ty.shape[2].alignment(k.vector_width(ty.element));
     let threads = THREADS.min(k.machine.max_threads);
     let id = k.launch_threads(ty.count().ceil_div(width * threads), threads);
     let (unit, inside) = k.clamp(id, ty.count().floor_div(width));
@@ -35,5 +33,4 @@ pub fn generate(k: &mut Kernel, indices: TensorId, updates: TensorId, result: Te
         let positions = lanes(tensors.position(result, &[at[0].clone(), row, at[2].clone()]));
         k.when(&exists, |k| k.store(result, &positions, &values));
     });
-    format!("scatter, {width} wide")
 }

@@ -23,6 +23,8 @@ pub struct Site<'c> {
     pub staged: HashMap<(TensorId, Vec<Index>), Vec<Value<'c>>>,
     /// Likewise for terms of the one nest that is evaluated here.
     pub terms: HashMap<TermId, Vec<Value<'c>>>,
+    /// Likewise for that nest's arguments.
+    pub arguments: Vec<Vec<Value<'c>>>,
 }
 
 impl<'c> Site<'c> {
@@ -57,6 +59,10 @@ impl<'c> Evaluator<'_, 'c> {
         let (term, element) = &self.nest.terms[id];
         let values: Vec<Value> = match term {
             Term::Constant(value) => vec![k.scalar(*value); lanes.len()],
+            Term::Argument(number) => {
+                lanes.iter().map(|&lane| self.site.arguments[*number][lane]).collect()
+            }
+            Term::Tuple(_) => unreachable!("an operation evaluates its parts"),
             Term::Position(_) => {
                 self.indices(k, term, lanes).iter().map(|at| k.index(&at[0])).collect()
             }

@@ -2,6 +2,7 @@
 
 use super::kernel::Kernel;
 use super::site::Site;
+use super::tile::reduce::Simple;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::scalar::ScalarOp;
 use crate::mlir::Value;
@@ -9,22 +10,22 @@ use crate::mlir::Value;
 /// What a reduction takes in at each column. A sum of products keeps its factors apart, to fuse them.
 pub struct Summand<'n> {
     nest: &'n Nest,
-    pub combiner: ScalarOp,
+    pub combiner: Simple,
     factors: Vec<TermId>,
 }
 
 impl<'n> Summand<'n> {
     pub fn of(nest: &'n Nest) -> Self {
-        let combiner = nest.reduction.as_ref().expect("the nest is a reduction").combiner;
+        let combiner = nest.reduction().expect("the nest is a reduction").combiner;
         let factors = match (combiner, nest.term(nest.root())) {
             (ScalarOp::AddF, Term::Apply { op: ScalarOp::MulF, args }) => args.clone(),
             _ => vec![nest.root()],
         };
-        Summand { nest, combiner, factors }
+        Summand { nest, combiner: Simple(combiner, nest.element()), factors }
     }
 
     pub fn identity<'c>(&self, k: &mut Kernel<'_, 'c>) -> Value<'c> {
-        let identity = self.combiner.identity(self.nest.element());
+        let identity = self.combiner.0.identity(self.nest.element());
         k.scalar(identity.expect("reductions are read with their identity"))
     }
 
@@ -42,17 +43,7 @@ impl<'n> Summand<'n> {
     ) -> Value<'c> {
         match factors {
             [left, right] => k.multiply_add(left[lane], right[lane], sum, self.nest.element()),
-            _ => k.apply(self.combiner, &[sum, factors[0][lane]], self.nest.element()),
+            _ => k.apply(self.combiner.0, &[sum, factors[0][lane]], self.nest.element()),
         }
-    }
-}
-
-/// What people call a row's running value.
-pub fn name_of(combiner: ScalarOp) -> &'static str {
-    match combiner {
-        ScalarOp::AddF | ScalarOp::AddI => "row_sum",
-        ScalarOp::Maximum | ScalarOp::MaxNum | ScalarOp::MaxSI => "row_max",
-        ScalarOp::Minimum | ScalarOp::MinNum | ScalarOp::MinSI => "row_min",
-        _ => "row_result",
     }
 }

@@ -1,35 +1,35 @@
-//! The kernel layer: Hopper's tensor copies, its barriers in shared memory, and `wgmma`.
+//! The kernel layer: Hopper's TMA, its barriers in shared memory, and `wgmma`.
 //!
-//! They are inline PTX, which ties the sums to the waits for them. A *panel* is 64 lines
+//! They are inline PTX, which ties the accumulators to the waits for them. A *panel* is 64 lines
 //! of 64 16-bit floats, with the 128-byte swizzle.
 
 use super::kernel::{INDEX, Kernel};
 use super::memory::Buffer;
-use crate::graph::TensorId;
 use crate::graph::index::Index;
 use crate::graph::scalar::{Element, Scalar, ScalarOp};
 use crate::graph::size::Size;
+use crate::layout::COLUMN;
+use crate::layout::atom::{Atom, Shape};
 use crate::mlir::{Ty, Value};
+use crate::plan::operand::TensorMap;
 
 /// A kernel's attribute that lists its tensor maps, and the mark of the value that stands for one.
 pub const TENSOR_MAPS: &str = "tosac.tensor_maps";
 pub const TENSOR_MAP: &str = "tosac.tensor_map";
 
 pub const PANEL_SIDE: i64 = 64;
-pub const PANEL_BYTES: i64 = 2 * PANEL_SIDE * PANEL_SIDE;
+const PANEL_BYTES: i64 = 2 * PANEL_SIDE * PANEL_SIDE;
 
-/// Matrices in a tensor. All is in elements, from the contiguous axis outwards.
-pub struct TensorMap {
-    pub tensor: TensorId,
-    pub offset: i64,
-    pub sizes: [Size; 3],
-    pub strides: [Size; 2],
-}
+pub const WARP: i64 = 32;
 
-/// The panels of one factor for a round, which start at an address in shared memory.
+/// Every address in shared memory is below this.
+pub const ADDRESSES: i64 = 1 << 18;
+
+/// The panels of an operand for one K step, which start at an address in shared memory.
 pub struct Panels {
     pub start: Index,
-    pub along_depth: bool,
+    /// The axis along which their lines run.
+    pub along: usize,
 }
 
 impl<'c> Kernel<'_, 'c> {
@@ -63,11 +63,11 @@ impl<'c> Kernel<'_, 'c> {
         self.ptx(text, &vec!["r"; operands.len()].join(","), &operands, 0);
     }
 
-    pub fn shared_address(&mut self, buffer: Buffer<'c>) -> Index {
+    pub fn shared_address(&mut self, buffer: Buffer<'c>) -> Value<'c> {
         let pointer =
             self.b.op("memref.extract_aligned_pointer_as_index").operands(&[buffer.value]);
         let address = self.b.op("arith.index_cast").operands(&[pointer.value(Ty::Index)]);
-        self.register(address.value(INDEX), (1 << 18).into())
+        address.value(INDEX)
     }
 
     /// Declares a map, which the host encodes for each launch.
@@ -98,7 +98,7 @@ impl<'c> Kernel<'_, 'c> {
         self.ptx_on(&format!("mbarrier.init.shared.b64 [$0], {arrivals};"), &[address]);
     }
 
-    /// Lets tensor copies see the barriers that this thread has started.
+    /// Lets TMA see the barriers that this thread has started.
     pub fn publish_barriers(&mut self) {
         self.ptx_on("fence.mbarrier_init.release.cluster;", &[]);
     }
@@ -120,17 +120,17 @@ impl<'c> Kernel<'_, 'c> {
     }
 
     /// Starts copying the panel `at` these coordinates. What lies outside the matrix is zero.
-    pub fn copy_panel(&mut self, to: &Index, map: Value<'c>, at: &[Index; 3], barrier: &Index) {
+    pub fn copy_panel(&mut self, to: &Index, map: Value<'c>, at: [&Index; 3], barrier: &Index) {
         let text = "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes \
                     [$0], [$5, {$1, $2, $3}], [$4];";
-        let numbers = [to, &at[0], &at[1], &at[2], barrier].map(|index| self.index(index));
+        let numbers = [to, at[0], at[1], at[2], barrier].map(|index| self.index(index));
         self.ptx(text, "r,r,r,r,r,l", &[&numbers[..], &[map]].concat(), 0);
     }
 
-    /// Of 16 steps of depth.
+    /// Of the part that starts at this K.
     fn descriptor(&mut self, panels: &Panels, depth: i64) -> Value<'c> {
         const SWIZZLE_128: i64 = 1 << 62;
-        let step = if panels.along_depth { 2 } else { 2 * PANEL_SIDE };
+        let step = if panels.along == COLUMN { 2 } else { 2 * PANEL_SIDE };
         // In units of 16 bytes: where it starts, the next panel, and the next eight lines.
         let rest = (depth * step / 16) | (PANEL_BYTES / 16) << 16 | (1024 / 16) << 32 | SWIZZLE_128;
         let start = self.index(&panels.start.quotient(16));
@@ -141,23 +141,26 @@ impl<'c> Kernel<'_, 'c> {
         self.apply(ScalarOp::AddI, &parts, Element::I64)
     }
 
-    /// A warpgroup starts adding the product of a panel and a row of panels to its `sums`, and waits
-    /// for the product before it. Only this and [`Kernel::await_products`] may touch them meanwhile.
-    pub fn multiply_panels(
+    /// A warpgroup starts adding the product of a panel and a row of panels to `sums`, and waits for
+    /// the product before it. Only this and [`Kernel::await_wgmma`] may touch them meanwhile.
+    pub fn wgmma(
         &mut self,
-        factors: [Panels; 2],
+        atom: &Atom,
         element: Element,
+        operands: [Panels; 2],
         sums: &[Value<'c>],
     ) -> Vec<Value<'c>> {
         let (count, mut descriptors) = (sums.len(), Vec::new());
+        let Shape { m, n, k } =
+            Shape { n: atom.shape.n * (count / atom.c.len()) as i64, ..atom.shape };
         let registers = (0..count).map(|i| format!("${i}")).collect::<Vec<_>>().join(", ");
-        let [turn_a, turn_b] = factors.each_ref().map(|panels| u8::from(!panels.along_depth));
+        let [turn_a, turn_b] = operands.each_ref().map(|panels| u8::from(panels.along != COLUMN));
         let mut text = String::from("wgmma.fence.sync.aligned;\n");
-        for depth in (0..PANEL_SIDE).step_by(16) {
-            let (a, columns) = (2 * count + descriptors.len(), 2 * count);
-            descriptors.extend(factors.each_ref().map(|panels| self.descriptor(panels, depth)));
+        for depth in (0..atom.block.k).step_by(k as usize) {
+            let a = 2 * count + descriptors.len();
+            descriptors.extend(operands.each_ref().map(|panels| self.descriptor(panels, depth)));
             text += &format!(
-                "wgmma.mma_async.sync.aligned.m64n{columns}k16.f32.{element}.{element} \
+                "wgmma.mma_async.sync.aligned.m{m}n{n}k{k}.f32.{element}.{element} \
                  {{{registers}}}, ${a}, ${}, 1, 1, 1, {turn_a}, {turn_b};\n",
                 a + 1
             );
@@ -167,7 +170,7 @@ impl<'c> Kernel<'_, 'c> {
         self.ptx(&text, &constraints, &[sums, &descriptors].concat(), count)
     }
 
-    pub fn await_products(&mut self, sums: &[Value<'c>]) -> Vec<Value<'c>> {
+    pub fn await_wgmma(&mut self, sums: &[Value<'c>]) -> Vec<Value<'c>> {
         self.ptx("wgmma.wait_group.sync.aligned 0;", &tied(sums.len()), sums, sums.len())
     }
 }

@@ -3,132 +3,25 @@
 //! A thread takes a few neighbouring windows, and loads each element that they share once.
 
 use std::collections::HashMap;
-use std::fmt;
 
-use super::function::Function;
 use super::kernel::Kernel;
 use super::site::Site;
-use super::summand::{Summand, name_of};
-use crate::graph::TensorId;
-use crate::graph::index::{Atom, Index, Var};
+use super::summand::Summand;
+use super::tile::reduce::Combine;
+use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::size::{Size, div_ceil};
+use crate::graph::size::div_ceil;
 use crate::mlir::Value;
+use crate::plan::function::Function;
+use crate::plan::reduce::domain;
+use crate::plan::window::Schedule;
 
 const THREADS: i64 = 128;
 
-/// Fewer threads than this for each processor leave it waiting for memory.
-const BUSY_THREADS: i64 = 256;
-
-const MOST_NEIGHBOURS: i64 = 7;
-const MOST_SUMS: i64 = 16;
-
-/// How many steps of the sums may be unrolled, and how much code by `Nest::size`.
-const UNROLLED_STEPS: i64 = 160;
-const UNROLLED_SIZE: i64 = 20_000;
-
-#[derive(Clone, Copy)]
-pub struct Schedule {
-    /// Rows side by side in memory.
-    width: i64,
-    /// So many runs of them, `spacing` rows apart, whose windows overlap.
-    neighbours: i64,
-    spacing: i64,
-    /// The columns of one round of the loop.
-    span: i64,
-    /// Lines of so many columns start in their middle. In a padded window that is the part which is
-    /// aligned, and so loads widest.
-    line: i64,
-    /// Whether it has enough threads, and saves loads.
-    pub is_good: bool,
-}
-
-/// One digit of a row's or a column's number.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Digit {
-    weight: i64,
-    extent: i64,
-}
-
-fn digit(index: &Index, axis: usize) -> Option<Digit> {
-    fn weight(atom: &Atom, axis: usize) -> Option<i64> {
-        match atom {
-            Atom::Var(var, _) => (*var == Var::Loop(axis)).then_some(1),
-            Atom::Quotient(of, by) => Some(weight(of.as_atom()?, axis)? * by.as_fixed()?),
-            Atom::Remainder(of, _) => weight(of.as_atom()?, axis),
-        }
-    }
-    index.terms().iter().find_map(|(atom, _)| {
-        let extent = Index::from(atom.clone()).bounds().1.as_fixed()? + 1;
-        Some(Digit { weight: weight(atom, axis)?, extent })
-    })
-}
-
-/// The kernel's one reduction, if all else has a value for each row and comes after it.
-fn only_reduction(f: &Function) -> Option<(TensorId, &Nest)> {
-    let mut reductions = f.members.iter().filter(|(_, nest)| nest.reduction.is_some());
-    let (id, nest) = reductions.next()?;
-    let is_plain = reductions.next().is_none()
-        && f.members.iter().all(|(_, nest)| nest.shape.len() == 1)
-        && nest.loads().all(|(tensor, _)| f.nest(tensor).is_none())
-        && nest.terms.iter().all(|(term, _)| term.index_terms().is_empty());
-    is_plain.then_some((*id, nest))
-}
-
-impl Schedule {
-    /// The best first. There are none unless some index is a row's digit plus a column's.
-    pub fn candidates(k: &Kernel, f: &Function, rows: Size, columns: Size) -> Vec<Schedule> {
-        let (Some((_, nest)), Some(columns)) = (only_reduction(f), columns.as_fixed()) else {
-            return Vec::new();
-        };
-        let indices = nest.loads().flat_map(|(_, at)| at);
-        let mut slides: Vec<_> = indices.filter_map(|at| digit(at, 0).zip(digit(at, 1))).collect();
-        slides.sort();
-        let Some(&(inner, _)) = slides.first() else { return Vec::new() };
-        // With channels first it is the innermost axis that slides, so lanes share loads too.
-        let lanes_share = inner.weight == 1;
-        let run = if lanes_share { inner.extent } else { inner.weight };
-        let width = Size::from(run).alignment(f.width(k, &f.members).min(8));
-        let (axis, _) = *slides.iter().find(|(row, _)| row.weight > 1).unwrap_or(&slides[0]);
-        let last_columns = slides.iter().map(|(_, column)| column).find(|it| it.weight == 1);
-        let spans = [Some(columns), last_columns.map(|it| it.extent)];
-        let epilogue: usize = f.members.iter().map(|(_, nest)| nest.size()).sum();
-
-        let with = |neighbours: i64| {
-            let (sums, spacing) =
-                (neighbours * width, if neighbours > 1 { axis.weight } else { width });
-            let divides = axis.extent % neighbours == 0
-                && spacing % width == 0
-                && rows.is_multiple_of((spacing * neighbours).into());
-            (divides && sums <= MOST_SUMS && (neighbours == 1 || axis.weight > 1)).then_some(())?;
-            let fits = |span: &i64| {
-                let size = span.saturating_mul(nest.size() as i64).saturating_add(epilogue as i64);
-                columns % span == 0
-                    && *span <= UNROLLED_STEPS / sums
-                    && size <= UNROLLED_SIZE / sums
-            };
-            let span = spans.into_iter().flatten().find(fits)?;
-            let is_busy = rows.typical() / sums >= BUSY_THREADS * k.machine.processors;
-            let is_good = if neighbours > 1 { is_busy } else { lanes_share && width > 1 };
-            let line = spans[1].filter(|line| lanes_share && span % line == 0).unwrap_or(1);
-            Some(Schedule { width, neighbours, spacing, span, line, is_good })
-        };
-        let mut all: Vec<_> = (1..=MOST_NEIGHBOURS).rev().filter_map(with).collect();
-        all.sort_by_key(|it| !it.is_good);
-        all
-    }
-}
-
-impl fmt::Display for Schedule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Schedule { width, neighbours, span, .. } = self;
-        write!(f, "reduce, {neighbours}x{width} windows a thread, {span} elements of them a round")
-    }
-}
-
-pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns]: [Size; 2]) {
+pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule) {
     let Schedule { width, neighbours, spacing, span, line, .. } = schedule;
-    let (id, nest) = only_reduction(f).expect("the schedule was made for this function");
+    let (id, nest) = f.members.iter().find(|(_, nest)| !nest.is_map()).expect("it reduces");
+    let [rows, columns] = domain(f);
     let (units, subgroup) = (rows.floor_div(width * neighbours), k.machine.subgroup_size);
     let threads =
         units.as_fixed().map_or(THREADS, |n| THREADS.min(div_ceil(n, subgroup) * subgroup));
@@ -157,7 +50,7 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns
                     let factors = summand.factors(k, &site);
                     for (lane, sum) in sums.iter_mut().enumerate() {
                         let new = summand.add(k, *sum, &factors, lane);
-                        *sum = k.update(*sum, new, name_of(summand.combiner));
+                        *sum = k.update(*sum, new, summand.combiner.name());
                     }
                 }
             }
@@ -165,7 +58,7 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule, [rows, columns
         });
         for (run, sums) in runs.iter().zip(sums.chunks(width as usize)) {
             let mut site = Site::new(run.iter().map(|row| vec![row.clone()]));
-            site.members.insert(id, sums.to_vec());
+            site.members.insert(*id, sums.to_vec());
             f.store(k, &mut site, 1, &[]);
         }
     });

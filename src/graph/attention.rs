@@ -1,21 +1,27 @@
-//! The form in which attention becomes one kernel: five nests over batches, queries and keys.
+//! Attention: two products and the softmax between them, as one nest.
 //!
 //! ```text
 //! products[b, m, n] = sum over d of query * key
-//! scores[b, m, n]   = any function of products[b, m, n], and a very low constant outside a band of diagonals
-//! maximum[b, m]     = max over n of scores
-//! total[b, m]       = sum over n of exp(scores - maximum)
-//! result[b, m, e]   = sum over n of exp(scores - maximum) * (1 / total) * value
+//! scores[b, m, n]   = score, and a very low constant outside a band of diagonals
+//! result[b, m, e]   = sum over n of softmax(scores) * value
 //! ```
 
 use super::body::Body;
-use super::contraction::Contraction;
 use super::index::Index;
-use super::nest::{Nest, Reduction, Term, TermId};
-use super::scalar::ScalarOp::{self, *};
-use super::scalar::{Element, ElementExt, Scalar};
+use super::meaning::Meaning;
+use super::nest::{Nest, Term, TermId};
+use super::operation::Operation;
+use super::scalar::ScalarOp::*;
+use super::scalar::{Element, Scalar};
 use super::size::Size;
 use super::{TensorId, Tensors, build};
+
+/// The nest's loops: `b`, `m`, `e`, `n` and `d`.
+pub const BATCH: usize = 0;
+pub const QUERY: usize = 1;
+pub const COLUMN: usize = 2;
+pub const KEY: usize = 3;
+pub const DEPTH: usize = 4;
 
 /// Beyond this width of a head, storing the scores costs less than working them out again for each
 /// part of the result.
@@ -34,7 +40,7 @@ pub fn lowest(element: Element) -> f64 {
 }
 
 /// The least and the greatest `n - m` whose scores are not hidden.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Band {
     pub least: Option<i64>,
     pub greatest: Option<i64>,
@@ -46,76 +52,10 @@ impl Band {
         let above = self.least.map(|least| column - row - least);
         above.into_iter().chain(self.greatest.map(|greatest| row - column + greatest)).collect()
     }
-
-    /// `score` inside the band. It is a `Select`, since `score` may be evaluated anywhere.
-    pub fn apply(self, body: &mut Body, at: &[Index], score: TermId, outside: f64) -> TermId {
-        self.tests(&at[1], &at[2]).into_iter().fold(score, |score, test| {
-            let (test, hidden) =
-                (body.position(test), body.constant(Scalar::float(Element::F32, outside)));
-            let is_shown = body.apply_number(GeI, test, 0);
-            body.apply(Select, &[is_shown, score, hidden])
-        })
-    }
-
-    /// The reverse of [`Band::apply`].
-    fn of(scores: &Nest) -> (Band, TermId, f64) {
-        let (mut band, mut score, mut outside) = (Band::default(), scores.root(), None);
-        let at = Index::loops(&scores.shape);
-        let diagonal = &at[2] - &at[1];
-        while let Term::Apply { op: Select, args } = scores.term(score)
-            && let Term::Constant(hidden) = scores.term(args[2])
-            && outside.map_or(hidden.as_float() <= VERY_LOW, |it| it == hidden.as_float())
-            && let Term::Apply { op: GeI, args: sides } = scores.term(args[0])
-            && *scores.term(sides[1]) == Term::Constant(Scalar::int(Element::I32, 0))
-            && let Term::Position(test) = scores.term(sides[0])
-        {
-            let offsets = [test + &diagonal, &diagonal - test].map(|offset| offset.as_constant());
-            match (offsets, band) {
-                ([Some(greatest @ 0..), _], Band { greatest: None, least: None }) => {
-                    band.greatest = Some(greatest)
-                }
-                ([_, Some(least)], Band { least: None, greatest })
-                    if greatest.is_none_or(|greatest| least <= greatest) =>
-                {
-                    band.least = Some(least)
-                }
-                _ => break,
-            }
-            (score, outside) = (args[1], Some(hidden.as_float()));
-        }
-        (band, score, outside.unwrap_or(f64::NEG_INFINITY))
-    }
-}
-
-fn minus_infinity(body: &mut Body) -> TermId {
-    body.constant(Scalar::float(Element::F32, f64::NEG_INFINITY))
-}
-
-pub fn over(extent: Size, combiner: ScalarOp) -> Option<Reduction> {
-    Some(Reduction { extents: vec![extent], combiner })
-}
-
-pub fn maximum_nest(tensors: &Tensors, scores: TensorId) -> Nest {
-    let shape = tensors.shape(scores);
-    build(&shape[..2], over(shape[2], Maximum), |body, at| {
-        body.load(scores, at.to_vec(), Element::F32)
-    })
-}
-
-pub fn total_nest(tensors: &Tensors, scores: TensorId, maximum: TensorId) -> Nest {
-    let shape = tensors.shape(scores);
-    build(&shape[..2], over(shape[2], AddF), |body, at| power(body, scores, maximum, at))
-}
-
-fn power(body: &mut Body, scores: TensorId, maximum: TensorId, at: &[Index]) -> TermId {
-    let score = body.load(scores, at.to_vec(), Element::F32);
-    let maximum = body.load(maximum, at[..2].to_vec(), Element::F32);
-    let difference = body.apply(SubF, &[score, maximum]);
-    body.apply(Exp, &[difference])
 }
 
 /// How the weight of a value follows from the softmax.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Weighting {
     /// Whether a row of nothing but -inf gets zeros, and not NaN.
     pub zeroes_hidden_rows: bool,
@@ -123,85 +63,138 @@ pub struct Weighting {
     pub element: Element,
 }
 
-impl Weighting {
-    /// `at` is a point of the scores.
-    pub fn weight(
-        self,
-        body: &mut Body,
-        [scores, maximum, total]: [TensorId; 3],
-        at: &[Index],
-    ) -> TermId {
-        let (power, one) = (power(body, scores, maximum, at), body.number(Element::F32, 1));
-        let total = body.load(total, at[..2].to_vec(), Element::F32);
-        let share = body.apply(DivF, &[one, total]);
-        let mut weight = body.apply(MulF, &[power, share]);
-        if self.zeroes_hidden_rows {
-            let sides = [body.load(maximum, at[..2].to_vec(), Element::F32), minus_infinity(body)];
-            let args = [body.apply(EqF, &sides), body.number(Element::F32, 0), weight];
-            weight = body.apply(Select, &args);
-        }
-        let rounded = body.convert(weight, self.element);
-        body.convert(rounded, Element::F32)
-    }
-}
-
+/// The nest's root is the tuple of its [`Parts`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Attention {
-    /// Products, scores, maximum and total.
-    pub inner: [TensorId; 4],
-    /// The term of the scores' nest that holds inside the band.
-    pub score: TermId,
+    /// The keys, and the depth of each.
+    pub extents: [Size; 2],
     pub band: Band,
     /// The score outside the band. A finite one has weight in a row whose own scores are as low.
-    pub outside: f64,
+    pub outside: Scalar,
     pub weighting: Weighting,
 }
 
+/// All are f32.
+#[derive(Clone, Copy)]
+pub struct Parts {
+    pub query: TermId,
+    pub key: TermId,
+    /// Inside the band. Its argument is the product of a query and a key.
+    pub score: TermId,
+    pub value: TermId,
+}
+
+impl Parts {
+    pub fn of(nest: &Nest) -> Parts {
+        let [query, key, score, value] = nest.parts().try_into().expect("the nest is attention");
+        Parts { query, key, score, value }
+    }
+
+    pub fn root(self, body: &mut Body) -> TermId {
+        body.tuple(vec![self.query, self.key, self.score, self.value], Element::F32)
+    }
+}
+
 impl Attention {
-    /// Whether this is the result of the form.
-    pub fn of(tensors: &Tensors, result: TensorId) -> Option<Attention> {
-        let nest = tensors.try_nest(result).filter(|nest| nest.element() == Element::F32)?;
-        let combiner = |id: &TensorId| Some(tensors.try_nest(*id)?.reduction.as_ref()?.combiner);
-        let loaded = || nest.loads().map(|(tensor, _)| tensor);
-        let maximum = loaded().find(|id| combiner(id) == Some(Maximum))?;
-        let scores = tensors.nest(maximum).loads().next()?.0;
-        let (outer, scoring) = (Contraction::batched(&nest)?, tensors.try_nest(scores)?);
-        let shape = [&nest.shape[..2], nest.reduced()].concat();
-        let is_scores = scoring.shape == shape && scoring.element() == Element::F32;
-        if shape.len() != 3 || !is_scores || scoring.reduction.is_some() {
-            return None;
+    /// As maps and reductions. Each part is a map of its own, so that no rewrite mixes them.
+    pub(super) fn meaning(&self, meaning: &mut Meaning, nest: &Nest) -> TensorId {
+        let (parts, [keys, depth], f32) = (Parts::of(nest), self.extents, Element::F32);
+        let square = [nest.shape[BATCH], nest.shape[QUERY], keys];
+        let query = meaning.part(nest, parts.query, &[BATCH, QUERY, DEPTH], &[]);
+        let key = meaning.part(nest, parts.key, &[BATCH, KEY, DEPTH], &[]);
+        let load = |body: &mut Body, tensor: TensorId, at: &[Index], axes: &[usize]| {
+            body.load(tensor, axes.iter().map(|&axis| at[axis].clone()).collect(), f32)
+        };
+        let products =
+            meaning.add(build(&square, Operation::reduce(&[depth], AddF), |body, at| {
+                let sides = [load(body, query, at, &[0, 1, 3]), load(body, key, at, &[0, 2, 3])];
+                body.apply(MulF, &sides)
+            }));
+        let mut scores = meaning.part(nest, parts.score, &[BATCH, QUERY, KEY], &[products]);
+        if self.band != Band::default() {
+            scores = meaning.add(build(&square, Operation::Map, |body, at| {
+                let sides = [load(body, scores, at, &[0, 1, 2]), body.constant(self.outside)];
+                body.choose(self.band.tests(&at[1], &at[2]), sides[0], sides[1])
+            }));
         }
-        (*tensors.nest(maximum) == maximum_nest(tensors, scores)).then_some(())?;
-        let sum = total_nest(tensors, scores, maximum);
-        let total = loaded().find(|&id| tensors.try_nest(id).is_some_and(|nest| *nest == sum))?;
+        let over_keys = |combiner| Operation::reduce(&[keys], combiner);
+        let maximum = meaning.add(build(&square[..2], over_keys(Maximum), |body, at| {
+            load(body, scores, at, &[0, 1, 2])
+        }));
+        let powers = meaning.add(build(&square, Operation::Map, |body, at| {
+            let sides = [load(body, scores, at, &[0, 1, 2]), load(body, maximum, at, &[0, 1])];
+            let difference = body.apply(SubF, &sides);
+            body.apply(Exp, &[difference])
+        }));
+        let total = meaning.add(build(&square[..2], over_keys(AddF), |body, at| {
+            load(body, powers, at, &[0, 1, 2])
+        }));
+        let weights = meaning.add(build(&square, Operation::Map, |body, at| {
+            let sides = [load(body, powers, at, &[0, 1, 2]), load(body, total, at, &[0, 1])];
+            let mut weight = body.apply(DivF, &sides);
+            if self.weighting.zeroes_hidden_rows {
+                let nothing = body.constant(Scalar::float(f32, f64::NEG_INFINITY));
+                let sides = [load(body, maximum, at, &[0, 1]), nothing];
+                let args = [body.apply(EqF, &sides), body.number(f32, 0), weight];
+                weight = body.apply(Select, &args);
+            }
+            let rounded = body.convert(weight, self.weighting.element);
+            body.convert(rounded, f32)
+        }));
+        let value = meaning.part(nest, parts.value, &[BATCH, KEY, COLUMN], &[]);
+        meaning.add(build(&nest.shape, over_keys(AddF), |body, at| {
+            let sides = [load(body, weights, at, &[0, 1, 3]), load(body, value, at, &[0, 3, 2])];
+            body.apply(MulF, &sides)
+        }))
+    }
 
-        let (mut body, at) = (Body::default(), Index::loops(&nest.extents()));
-        let weight = body.copy_term(&nest, outer.left, &at);
-        let point = [at[0].clone(), at[1].clone(), at[3].clone()];
-        let ways = [Element::F32, Element::F16, Element::Bf16].into_iter().flat_map(|element| {
-            [false, true].map(|zeroes_hidden_rows| Weighting { zeroes_hidden_rows, element })
-        });
-        let weighting = { ways }
-            .find(|way| way.weight(&mut body, [scores, maximum, total], &point) == weight)?;
+    /// The reverse, from the nests of a meaning. Its extents are theirs, whatever `self` says.
+    pub fn recover(self, tensors: &Tensors, inner: &[TensorId]) -> Option<Nest> {
+        let reduces = |id: &TensorId| tensors.nest(*id).reduction().is_some();
+        let reductions: Vec<TensorId> = inner.iter().copied().filter(reduces).collect();
+        let [products, maximum, _, result] = reductions[..] else { return None };
+        let loaded = |nest: &Nest, term: TermId| match nest.term(term) {
+            Term::Load { tensor, .. } => Some(*tensor),
+            _ => None,
+        };
+        let factors = |id: TensorId| {
+            let nest = tensors.nest(id);
+            Some(super::contraction::factors(&nest)?.map(|side| loaded(&nest, side)))
+        };
+        let only_load = |id: TensorId| Some(tensors.try_nest(id)?.loads().next()?.0);
+        let ([query, key], [_, value]) = (factors(products)?, factors(result)?);
+        let scores = only_load(maximum)?;
+        let score = if self.band == Band::default() { scores } else { only_load(scores)? };
 
-        let own = Index::loops(&shape);
-        let is_products = |&id: &TensorId| {
-            tensors.try_nest(id).is_some_and(|inner| {
-                inner.shape == shape
-                    && inner.element().is_float()
-                    && Contraction::batched(&inner).is_some()
-                    && scoring.loads().all(|(tensor, at)| tensor != id || at == own)
+        let (shape, first) = (tensors.shape(result), tensors.nest(products));
+        let [_, _, keys, depth] = first.extents()[..] else { return None };
+        let extents = [shape, &[keys, depth]].concat();
+        let loops = Some(Index::loops(&extents)).filter(|loops| loops.len() == 5)?;
+        let mut body = Body::default();
+        let mut part = |id: TensorId, axes: [usize; 3]| {
+            let ty = &tensors[id].ty;
+            (ty.element == Element::F32 && ty.shape == axes.map(|it| extents[it])).then_some(())?;
+            let mut load = |body: &mut Body, tensor: TensorId, at, element| match tensor {
+                _ if tensor == products => body.argument(0, element),
+                _ => body.load(tensor, at, element),
+            };
+            let at = axes.map(|axis| loops[axis].clone()).to_vec();
+            // Upstream drops a map that only copies.
+            Some(match inner.contains(&id) && id != products {
+                true => body.copy(&tensors.nest(id), &at, &mut load),
+                false => load(&mut body, id, at, Element::F32),
             })
         };
-        let products = scoring.loads().map(|(tensor, _)| tensor).find(is_products)?;
-        let inner = [products, scores, maximum, total];
-        let reads_inner = |(id, _): &(TermId, _)| matches!(nest.term(*id), Term::Load { tensor, .. } if inner.contains(tensor));
-        let (band, score, outside) = Band::of(&scoring);
-        (!nest.reached_from(outer.right).iter().any(reads_inner)).then_some(Attention {
-            inner,
-            score,
-            band,
-            outside,
-            weighting,
-        })
+        let parts = Parts {
+            query: part(query?, [BATCH, QUERY, DEPTH])?,
+            key: part(key?, [BATCH, KEY, DEPTH])?,
+            score: part(score, [BATCH, QUERY, KEY])?,
+            value: part(value?, [BATCH, KEY, COLUMN])?,
+        };
+        let (root, operation) =
+            (parts.root(&mut body), Attention { extents: [keys, depth], ..self });
+        let nest = body.finish(root, shape.to_vec(), Operation::Attention(operation));
+        let is_closed = nest.loads().all(|(tensor, _)| !inner.contains(&tensor));
+        is_closed.then_some(nest)
     }
 }

@@ -3,8 +3,10 @@
 use std::collections::HashMap;
 
 use super::TensorId;
+use super::contraction::Contraction;
 use super::index::{Index, Var};
-use super::nest::{Nest, Reduction, Term, TermId};
+use super::nest::{Nest, Term, TermId};
+use super::operation::Operation;
 use super::scalar::{Element, ElementExt, Scalar, ScalarOp};
 use super::size::Size;
 
@@ -59,6 +61,15 @@ impl Body {
 
     pub fn load(&mut self, tensor: TensorId, at: Vec<Index>, element: Element) -> TermId {
         self.add(Term::Load { tensor, at }, element)
+    }
+
+    pub fn argument(&mut self, number: usize, element: Element) -> TermId {
+        self.add(Term::Argument(number), element)
+    }
+
+    /// The root of an operation whose result has this type.
+    pub fn tuple(&mut self, parts: Vec<TermId>, element: Element) -> TermId {
+        self.add(Term::Tuple(parts), element)
     }
 
     /// An integer as an index below `extent`. Values out of range give the last one.
@@ -172,6 +183,10 @@ impl Body {
                 Term::Choose { then, otherwise, .. } => {
                     self.choose(indices, new[*then], new[*otherwise])
                 }
+                Term::Argument(number) => self.argument(*number, *element),
+                Term::Tuple(parts) => {
+                    self.tuple(parts.iter().map(|&id| new[id]).collect(), *element)
+                }
             });
         }
         new[nest.root()]
@@ -180,12 +195,12 @@ impl Body {
     /// The value of one term of `nest` at `point`.
     pub fn copy_term(&mut self, nest: &Nest, term: TermId, point: &[Index]) -> TermId {
         let terms = nest.terms[..=term].to_vec();
-        let part = Nest { shape: Vec::new(), reduction: None, terms };
+        let part = Nest { shape: Vec::new(), operation: Operation::Map, terms };
         self.copy(&part, point, &mut |body, tensor, at, element| body.load(tensor, at, element))
     }
 
     /// The nest that yields `root`, without the terms that it does not need.
-    pub fn finish(self, root: TermId, shape: Vec<Size>, reduction: Option<Reduction>) -> Nest {
+    pub fn finish(self, root: TermId, shape: Vec<Size>, operation: Operation) -> Nest {
         let mut new: Vec<Option<TermId>> = vec![None; self.terms.len()];
         let mut terms = Vec::new();
         let mut pending = vec![root];
@@ -199,7 +214,13 @@ impl Body {
             new[id] = Some(terms.len() - 1);
             pending.pop();
         }
-        Nest { shape, reduction, terms }
+        let mut nest = Nest { shape, operation, terms };
+        // Whatever rewrite made it, a reduction is a contraction exactly if its terms are one's.
+        if let Some(reduction) = nest.reduction().cloned() {
+            let contraction = Contraction::recognise(&nest);
+            nest.operation = contraction.map_or(Operation::Reduce(reduction), Operation::Contract);
+        }
+        nest
     }
 
     fn add(&mut self, term: Term, element: Element) -> TermId {
@@ -253,7 +274,8 @@ fn renumbered(term: &Term, new: impl Fn(TermId) -> TermId) -> Term {
     };
     let indices = || term.indices().iter().map(index).collect();
     match term {
-        Term::Constant(_) => term.clone(),
+        Term::Constant(_) | Term::Argument(_) => term.clone(),
+        Term::Tuple(parts) => Term::Tuple(parts.iter().map(|&id| new(id)).collect()),
         Term::Position(position) => Term::Position(index(position)),
         Term::Load { tensor, .. } => Term::Load { tensor: *tensor, at: indices() },
         Term::Apply { op, args } => {

@@ -22,7 +22,7 @@ struct Known {
 /// A size that is not negative exactly where the nest, of one `i1`, is true. `read` gives the value
 /// of a tensor of one integer, if the host can have it.
 pub fn as_size(nest: &Nest, read: &mut impl FnMut(TensorId) -> Option<Size>) -> Option<Size> {
-    let is_simple = nest.reduction.is_none() && nest.terms.len() <= TERM_LIMIT;
+    let is_simple = nest.is_map() && nest.terms.len() <= TERM_LIMIT;
     let mut values: Vec<Option<Known>> = Vec::new();
     for id in 0..nest.terms.len() * usize::from(is_simple) {
         let is_moderate = |Known { size, bits }: &Known| {

@@ -9,7 +9,9 @@ pub mod condition;
 pub mod contraction;
 pub mod digits;
 pub mod index;
+pub mod meaning;
 pub mod nest;
+pub mod operation;
 pub mod scalar;
 pub mod size;
 pub mod weights;
@@ -21,7 +23,8 @@ use std::{fmt, ops};
 use crate::error::Place;
 use body::Body;
 use index::Index;
-use nest::{Nest, Reduction, TermId};
+use nest::{Nest, TermId};
+use operation::Operation;
 use scalar::{Element, Scalar};
 use size::{Factor, Size};
 use weights::{Bytes, Weights};
@@ -291,20 +294,20 @@ impl Tensors {
 
     /// A nest of this shape that loads `source` at `at`.
     pub fn view(&self, source: TensorId, at: Vec<Index>, shape: &[Size]) -> Nest {
-        build(shape, None, |body, _| body.load(source, at, self[source].ty.element))
+        build(shape, Operation::Map, |body, _| body.load(source, at, self[source].ty.element))
     }
 }
 
 /// Makes a nest from a function of its loop variables.
 pub fn build(
     shape: &[Size],
-    reduction: Option<Reduction>,
+    operation: Operation,
     value: impl FnOnce(&mut Body, &[Index]) -> TermId,
 ) -> Nest {
-    let reduced = reduction.as_ref().map_or(&[][..], |reduction| &reduction.extents);
+    let reduced = operation.inner_extents();
     let mut body = Body::default();
     let root = value(&mut body, &Index::loops(&[shape, reduced].concat()));
-    body.finish(root, shape.to_vec(), reduction)
+    body.finish(root, shape.to_vec(), operation)
 }
 
 impl ops::Index<TensorId> for Tensors {

@@ -1,10 +1,11 @@
-//! A nest: the plain-data form of one `linalg.generic`.
+//! A nest: loops, the terms of their body, and the operation that they make.
 
 use std::collections::HashSet;
 
 use super::TensorId;
 use super::body::Body;
 use super::index::{Index, Var};
+use super::operation::{Operation, Reduction};
 use super::scalar::{Element, Scalar, ScalarOp};
 use super::size::Size;
 
@@ -31,6 +32,10 @@ pub enum Term {
         then: TermId,
         otherwise: TermId,
     },
+    /// A value that the operation itself works out, such as attention's product of a query and a key.
+    Argument(usize),
+    /// The root of an operation that takes several values at a point. Its type is the result's.
+    Tuple(Vec<TermId>),
 }
 
 impl Term {
@@ -38,7 +43,7 @@ impl Term {
         match self {
             Term::Position(index) => std::slice::from_ref(index),
             Term::Load { at: indices, .. } | Term::Choose { when: indices, .. } => indices,
-            Term::Constant(_) | Term::Apply { .. } => &[],
+            Term::Constant(_) | Term::Apply { .. } | Term::Argument(_) | Term::Tuple(_) => &[],
         }
     }
 
@@ -58,7 +63,7 @@ impl Term {
     pub fn operands(&self) -> Vec<TermId> {
         let mut operands = self.index_terms();
         match self {
-            Term::Apply { args, .. } => operands.extend(args),
+            Term::Apply { args, .. } | Term::Tuple(args) => operands.extend(args),
             Term::Choose { then, otherwise, .. } => operands.extend([then, otherwise]),
             _ => {}
         }
@@ -66,19 +71,12 @@ impl Term {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Reduction {
-    pub extents: Vec<Size>,
-    /// Associative and commutative, with an identity to start from.
-    pub combiner: ScalarOp,
-}
-
-/// The last term gives the value at each point of `shape`, or one value to combine into it.
+/// The last term is the root.
 /// Terms are in a canonical order, so nests that compute the same compare equal.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Nest {
     pub shape: Vec<Size>,
-    pub reduction: Option<Reduction>,
+    pub operation: Operation,
     pub terms: Vec<(Term, Element)>,
 }
 
@@ -126,8 +124,48 @@ impl Nest {
         self.terms[self.root()].1
     }
 
+    /// What the root is a tuple of, or else the root alone.
+    pub fn parts(&self) -> Vec<TermId> {
+        if let Term::Tuple(parts) = self.term(self.root()) {
+            parts.clone()
+        } else {
+            vec![self.root()]
+        }
+    }
+
+    pub fn is_map(&self) -> bool {
+        self.operation == Operation::Map
+    }
+
+    /// Of a Reduce or a Contract.
+    pub fn reduction(&self) -> Option<&Reduction> {
+        match &self.operation {
+            Operation::Reduce(reduction) => Some(reduction),
+            Operation::Contract(contraction) => Some(&contraction.reduction),
+            _ => None,
+        }
+    }
+
+    /// The extents of the loops that follow those over the result.
     pub fn reduced(&self) -> &[Size] {
-        self.reduction.as_ref().map_or(&[], |reduction| &reduction.extents)
+        self.operation.inner_extents()
+    }
+
+    /// How many points these loops have.
+    pub fn volume(&self, axes: &[usize]) -> Size {
+        let extents = self.extents();
+        axes.iter().map(|&axis| extents[axis]).product()
+    }
+
+    /// The loop variables at a row-major position in each group of loops. Any other is 0.
+    pub fn point(&self, groups: &[(&[usize], &Index)]) -> Vec<Index> {
+        let all = self.extents();
+        let mut point = vec![Index::from(0); all.len()];
+        for (axes, flat) in groups {
+            let extents: Vec<Size> = axes.iter().map(|&axis| all[axis]).collect();
+            axes.iter().zip(flat.unflatten(&extents)).for_each(|(&axis, it)| point[axis] = it);
+        }
+        point
     }
 
     /// The extents of all loops.
@@ -143,15 +181,15 @@ impl Nest {
 
     /// What it loads, if it does nothing else.
     pub fn as_view(&self) -> Option<(TensorId, &[Index])> {
-        match (self.terms.as_slice(), &self.reduction) {
-            ([(Term::Load { tensor, at }, _)], None) => Some((*tensor, at)),
+        match (self.terms.as_slice(), &self.operation) {
+            ([(Term::Load { tensor, at }, _)], Operation::Map) => Some((*tensor, at)),
             _ => None,
         }
     }
 
     pub fn as_splat(&self) -> Option<Scalar> {
-        match (self.terms.as_slice(), &self.reduction) {
-            ([(Term::Constant(value), _)], None) => Some(*value),
+        match (self.terms.as_slice(), &self.operation) {
+            ([(Term::Constant(value), _)], Operation::Map) => Some(*value),
             _ => None,
         }
     }
@@ -208,7 +246,7 @@ impl Nest {
     pub fn is_well_typed(&self) -> bool {
         let element = |id: &TermId| self.terms[*id].1;
         let combines = |op: ScalarOp| op.accepts(&[self.element(); 2], self.element());
-        self.reduction.as_ref().is_none_or(|reduction| combines(reduction.combiner))
+        self.reduction().is_none_or(|reduction| combines(reduction.combiner))
             && self.terms.iter().all(|(term, result)| match term {
                 Term::Apply { op, args } => {
                     op.accepts(&args.iter().map(element).collect::<Vec<_>>(), *result)
@@ -239,6 +277,6 @@ impl Nest {
     ) -> Nest {
         let mut body = Body::default();
         let root = body.copy(self, &Index::loops(&self.extents()), &mut load);
-        body.finish(root, self.shape.clone(), self.reduction.clone())
+        body.finish(root, self.shape.clone(), self.operation.clone())
     }
 }

@@ -8,7 +8,8 @@ use crate::error::Result;
 use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
-use crate::graph::nest::{Reduction, TermId};
+use crate::graph::nest::TermId;
+use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
 use crate::graph::scalar::ScalarOp::{And, EqI, MaxSI, Select, Xor};
 use crate::graph::size::Size;
@@ -86,14 +87,13 @@ impl<'c> Lowering<'_, 'c> {
         };
 
         // An embedding tests each index once, not once for each element of its row.
-        let everywhere = b.finish(first, extents.to_vec(), None);
+        let everywhere = b.finish(first, extents.to_vec(), Operation::Map);
         let mut axes: Vec<usize> = (0..extents.len()).collect();
         axes.retain(|&axis| everywhere.depends_on(everywhere.root(), axis));
-        let reduction = (!axes.is_empty()).then(|| Reduction {
-            extents: axes.iter().map(|&axis| extents[axis]).collect(),
-            combiner: MaxSI,
-        });
-        let found = self.try_nest(&[], reduction, |_, b, loops| {
+        let tested: Vec<_> = axes.iter().map(|&axis| extents[axis]).collect();
+        let operation =
+            if axes.is_empty() { Operation::Map } else { Operation::reduce(&tested, MaxSI) };
+        let found = self.try_nest(&[], operation, |_, b, loops| {
             let mut point = vec![Index::from(0); extents.len()];
             axes.iter().zip(loops).for_each(|(&axis, index)| point[axis] = index.clone());
             Ok(b.copy_term(&everywhere, everywhere.root(), &point))

@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::{Index, compose};
-use crate::graph::nest::{Reduction, TermId};
+use crate::graph::nest::TermId;
+use crate::graph::operation;
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
@@ -224,7 +225,7 @@ impl<'c> Output<'_, 'c> {
                     "a result that takes the running value of a reduction",
                 ));
             }
-            return l.try_nest(&self.shape, None, |l, b, at| {
+            return l.try_nest(&self.shape, operation::Operation::Map, |l, b, at| {
                 let value = self.value(l, b, at, operation.yielded[self.number])?;
                 Ok(b.convert(value, element))
             });
@@ -273,7 +274,7 @@ impl<'c> Output<'_, 'c> {
         combiner: ScalarOp,
         value: impl FnOnce(&Lowering<'_, 'c>, &mut Body, &[Index]) -> Result<TermId>,
     ) -> Result<TensorId> {
-        l.try_nest(&self.shape, Some(Reduction { extents: self.window.clone(), combiner }), value)
+        l.try_nest(&self.shape, operation::Operation::reduce(&self.window, combiner), value)
     }
 
     /// A value of the region, at the output's indices and then the window's.
@@ -327,7 +328,7 @@ impl<'c> Output<'_, 'c> {
             let sets = b.apply(And, &tests);
             Ok(self.place_if(b, loops, sets))
         })?;
-        l.try_nest(&self.shape, None, |l, b, at| {
+        l.try_nest(&self.shape, operation::Operation::Map, |l, b, at| {
             let [first, start] = [first, self.start].map(|id| l.load(b, id, at));
             let (label, unset) =
                 (self.value_at(l, b, at, first, label)?, self.value_at(l, b, at, first, unset)?);
@@ -370,7 +371,7 @@ impl<'c> Output<'_, 'c> {
             let is_best = b.apply(by_type(element, EqF, EqI), &values);
             Ok(self.place_if(b, loops, is_best))
         })?;
-        l.try_nest(&self.shape, None, |l, b, at| {
+        l.try_nest(&self.shape, operation::Operation::Map, |l, b, at| {
             let [extreme, best_start, first, start] =
                 [extreme, best_start, first, self.start].map(|id| l.load(b, id, at));
             let mut sides = [extreme, widen(b, best_start)];

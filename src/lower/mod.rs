@@ -28,7 +28,8 @@ use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Reduction, TermId};
+use crate::graph::nest::{Nest, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
@@ -404,7 +405,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
         shape: &[Size],
         value: impl FnOnce(&Self, &mut Body, &[Index]) -> TermId,
     ) -> Result<TensorId> {
-        self.try_nest(shape, None, |l, body, at| Ok(value(l, body, at)))
+        self.try_nest(shape, Operation::Map, |l, body, at| Ok(value(l, body, at)))
     }
 
     /// `value` takes the result's indices, then those of `extents`.
@@ -415,21 +416,22 @@ impl<'a, 'c> Lowering<'a, 'c> {
         combiner: ScalarOp,
         value: impl FnOnce(&Self, &mut Body, &[Index]) -> TermId,
     ) -> Result<TensorId> {
-        let reduction = Reduction { extents: extents.to_vec(), combiner };
-        self.try_nest(shape, Some(reduction), |l, body, at| Ok(value(l, body, at)))
+        self.try_nest(shape, Operation::reduce(extents, combiner), |l, body, at| {
+            Ok(value(l, body, at))
+        })
     }
 
     fn try_nest(
         &mut self,
         shape: &[Size],
-        reduction: Option<Reduction>,
+        operation: Operation,
         value: impl FnOnce(&Self, &mut Body, &[Index]) -> Result<TermId>,
     ) -> Result<TensorId> {
         check_count(&TensorType { element: Element::I8, shape: shape.to_vec() })?;
-        let reduced = reduction.as_ref().map_or(&[][..], |reduction| &reduction.extents);
+        let reduced = operation.inner_extents();
         let mut body = Body::default();
         let root = value(self, &mut body, &Index::loops(&[shape, reduced].concat()))?;
-        let nest = body.finish(root, shape.to_vec(), reduction);
+        let nest = body.finish(root, shape.to_vec(), operation);
         // MLIR's verifiers let some wrong shapes and types through. None may reach a kernel.
         for access in nest.accesses() {
             let shape = self.shape(access.tensor);

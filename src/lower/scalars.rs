@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::TermId;
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
 use crate::graph::size::Size;
 use crate::graph::weights::LITERAL_LIMIT;
@@ -34,7 +35,7 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
     if let Some(size) = size.filter(|_| l.inputs.iter().all(is_exact)) {
         return l.of_size(size);
     }
-    let id = l.try_nest(&shape, None, |l, b, at| {
+    let id = l.try_nest(&shape, Operation::Map, |l, b, at| {
         let mut load = |&id: &TensorId| {
             let value = l.broadcast(b, id, at);
             widen(b, value)

@@ -9,6 +9,7 @@ use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{TermId, inside};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
 use crate::graph::size::Size;
 use crate::mlir::{Attr, declared};
@@ -31,7 +32,7 @@ pub fn rule(name: &str) -> Option<Rule> {
         "generate" => |l| {
             let shape = result_shape(l, 0)?;
             l.check(&shape, |l, b, at| Ok(generated(l, b, at)?.1))?;
-            l.try_nest(&shape, None, |l, b, at| Ok(generated(l, b, at)?.0))
+            l.try_nest(&shape, Operation::Map, |l, b, at| Ok(generated(l, b, at)?.0))
         },
         "from_elements" => from_elements,
         "extract" => extract,
@@ -189,7 +190,7 @@ fn pad(l: &mut Lowering) -> Result<TensorId> {
         }
         Ok(failures)
     })?;
-    l.try_nest(&shape, None, |l, b, at| {
+    l.try_nest(&shape, Operation::Map, |l, b, at| {
         let (value, (fill, _)) = (l.load(b, l.inputs[0], &source(at)), generated(l, b, at)?);
         Ok(b.choose(inside(&source(at), &old), value, fill))
     })

@@ -148,11 +148,15 @@ impl<'c> Builder<'c> {
     }
 
     pub fn scalar(self, value: Scalar) -> Value<'c> {
+        self.constant(self.scalar_attr(value))
+    }
+
+    pub fn scalar_attr(self, value: Scalar) -> Attribute<'c> {
         let ty = self.ty(value.element);
-        self.constant(match value.element.is_float() {
+        match value.element.is_float() {
             true => FloatAttribute::new(self.context, ty, value.as_float()).into(),
             false => IntegerAttribute::new(ty, value.as_int()).into(),
-        })
+        }
     }
 
     pub fn apply(self, op: ScalarOp, args: &[Value<'c>], result: impl Into<Ty>) -> Value<'c> {
@@ -206,7 +210,7 @@ impl<'c> Builder<'c> {
     }
 
     /// A case of a dialect's enumeration, which the C API can only parse.
-    pub fn keyword(self, spelling: &'static str) -> Attribute<'c> {
+    pub fn keyword(self, spelling: &str) -> Attribute<'c> {
         Attribute::parse(self.context, spelling).expect("the spelling is MLIR's")
     }
 

@@ -65,7 +65,7 @@ pub fn place_shared_memory<'c>(session: &Session<'c>, module: Op<'c>) -> Result<
     if let Some(&first) = kernels(module).iter().find(|&&kernel| layout(kernel).1 > 0) {
         let b = Builder::before(session.context, first);
         // A swizzle repeats after eight lines of banks.
-        let alignment = if session.machine.has_warpgroups { 8 * ALIGNMENT } else { ALIGNMENT };
+        let alignment = if session.machine.has_tma { 8 * ALIGNMENT } else { ALIGNMENT };
         (b.op("memref.global").attr("sym_name", b.string(BLOCK)))
             .attr("type", b.type_attr(b.ty(BLOCK_TYPE)))
             .attr("alignment", b.int(Element::I64, alignment))

@@ -2,14 +2,17 @@
 
 use std::f64::consts::LOG2_E;
 
-use crate::generate::contract::multiply::Rows;
 use crate::generate::kernel::Kernel;
+use crate::generate::tile::Rows;
+use crate::generate::tile::reduce::{Simple, Team};
 use crate::graph::attention::lowest;
 use crate::graph::index::Index;
+use crate::graph::nest::Term;
 use crate::graph::scalar::Element::{self, F32, I32};
 use crate::graph::scalar::Scalar;
-use crate::graph::scalar::ScalarOp::{self, *};
+use crate::graph::scalar::ScalarOp::*;
 use crate::mlir::Value;
+use crate::plan::attention::Work;
 
 /// Weights that are rounded to 16 bits are so many doublings greater, and their total with them.
 /// That takes the greatest to the top of f16's range, so that small ones do not underflow.
@@ -26,7 +29,7 @@ const BITS_OF_ONE: i64 = 0x3f80_0000;
 pub struct Softmax {
     /// The narrowest type that holds the values.
     pub values: Element,
-    /// Whether the weights go to matrix units.
+    /// Whether the weights go to an MMA.
     pub rounds_weights: bool,
     pub zeroes_hidden_rows: bool,
 }
@@ -34,7 +37,7 @@ pub struct Softmax {
 /// For each row its maximum, its total and its results. The last two are relative to the maximum.
 ///
 /// A sum of values with f32's range could overflow where their mean does not, so it is kept divided by
-/// [`bound`] of the total. Values of f16 need none of that, and beside matrix units it would cost too
+/// [`bound`] of the total. Values of f16 need none of that, and beside an MMA it would cost too
 /// much. There each thread also keeps its own part of the total.
 pub struct Running<'c> {
     pub softmax: Softmax,
@@ -44,6 +47,18 @@ pub struct Running<'c> {
 }
 
 impl Softmax {
+    pub fn of(work: &Work, rounds_weights: bool) -> Softmax {
+        let values = match work.nest.term(work.parts.value) {
+            Term::Apply { op: ExtF, args } => work.nest.terms[args[0]].1,
+            _ => F32,
+        };
+        Softmax {
+            values,
+            rounds_weights,
+            zeroes_hidden_rows: work.attention.weighting.zeroes_hidden_rows,
+        }
+    }
+
     /// The maximum starts finite, so that a block of nothing but -inf gives zeros.
     pub fn start<'c>(self, k: &mut Kernel<'_, 'c>, rows: usize, columns: usize) -> Running<'c> {
         Running {
@@ -123,21 +138,27 @@ impl<'c> Running<'c> {
         [self.maxima, self.totals, self.results.concat()].concat()
     }
 
-    /// Takes in a block of scores, and returns their weights. `parts` threads share a row. A NaN
-    /// passes the maximum by, and reaches the results through its weight.
-    pub fn advance(&mut self, k: &mut Kernel<'_, 'c>, scores: &Rows<'c>, parts: i64) -> Rows<'c> {
+    /// Takes in a block of scores, and returns their weights. A NaN passes
+    /// the maximum by, and reaches the results through its weight.
+    pub fn advance(
+        &mut self,
+        k: &mut Kernel<'_, 'c>,
+        scores: &Rows<'c>,
+        team: &Team<'c>,
+    ) -> Rows<'c> {
         let (softmax, mut all) = (self.softmax, Vec::new());
         for (row, scores) in scores.iter().enumerate() {
             let (old, old_total) = (self.maxima[row], self.totals[row]);
             let own = scores.iter().fold(old, |most, &score| k.apply(MaxNum, &[most, score], F32));
-            let maximum = across_threads(k, own, MaxNum, parts);
+            let maximum = team.reduce(k, own, Simple(MaxNum, F32));
             k.name_value(maximum, "row_max");
             let shrink = softmax.power(k, [old, maximum], "shrink");
             let mut weights: Vec<Value> =
                 scores.iter().map(|&score| softmax.weight(k, [score, maximum])).collect();
             let sum = weights.iter().copied().reduce(|sum, one| k.apply(AddF, &[sum, one], F32));
             let sum = sum.expect("a row has scores");
-            let sum = across_threads(k, sum, AddF, if softmax.normalizes() { parts } else { 1 });
+            let sum =
+                if softmax.normalizes() { team.reduce(k, sum, Simple(AddF, F32)) } else { sum };
             let total = k.multiply_add(old_total, shrink, sum, F32);
             k.name_value(total, "row_sum");
             (self.maxima[row], self.totals[row]) = (maximum, total);
@@ -166,10 +187,10 @@ impl<'c> Running<'c> {
         }
     }
 
-    /// Gives the whole total to each of the `parts` threads that shared a row.
-    pub fn gather(&mut self, k: &mut Kernel<'_, 'c>, parts: i64) {
+    /// Gives the whole total to each thread of the team.
+    pub fn gather(&mut self, k: &mut Kernel<'_, 'c>, team: &Team<'c>) {
         for total in self.totals.iter_mut().filter(|_| !self.softmax.normalizes()) {
-            *total = across_threads(k, *total, AddF, parts);
+            *total = team.reduce(k, *total, Simple(AddF, F32));
         }
     }
 
@@ -207,7 +228,7 @@ impl<'c> Running<'c> {
         k.apply(EqI, &[exponent, bits[1]], Element::I1)
     }
 
-    /// What matrix units have summed, as scalar units would have. It is dropped where `is_empty`.
+    /// What an MMA has summed, as FMAs would have. It is dropped where `is_empty`.
     pub fn normalized_or_empty(self, k: &mut Kernel<'_, 'c>, is_empty: Value<'c>) -> Self {
         let Running { softmax, maxima, mut totals, mut results } = self;
         let (softmax, drop) =
@@ -298,16 +319,4 @@ fn scale<'c>(k: &mut Kernel<'_, 'c>, values: &mut [Value<'c>], by: Value<'c>, na
         let scaled = k.apply(MulF, &[*value, by], F32);
         *value = k.update(*value, scaled, name);
     }
-}
-
-pub fn across_threads<'c>(
-    k: &mut Kernel<'_, 'c>,
-    own: Value<'c>,
-    op: ScalarOp,
-    parts: i64,
-) -> Value<'c> {
-    (0..parts.ilog2()).fold(own, |value, bit| {
-        let other = k.shuffle(value, F32, 1 << bit);
-        k.apply(op, &[value, other], F32)
-    })
 }

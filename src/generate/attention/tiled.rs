@@ -1,178 +1,193 @@
-//! Attention with many queries. A workgroup takes some of them through all blocks of keys that
-//! they can see.
+//! Attention with many queries. A workgroup takes some of them through all blocks of keys that they
+//! can see. Values load while the scores are worked out, and the next keys during `p @ v`.
 
 use super::fallback::Fallback;
-use super::products::Products;
-use super::schedule::{Schedule, Work};
-use super::softmax::{Softmax, number, only_if};
-use crate::generate::contract::epilogue::Epilogue;
-use crate::generate::contract::multiply::{Rows, Share};
-use crate::generate::function::Function;
+use super::scores::{Block, Head, columns_within};
+use super::softmax::Softmax;
+use crate::generate::epilogue;
 use crate::generate::kernel::Kernel;
-use crate::generate::site::Site;
-use crate::graph::attention::{Attention, Band};
-use crate::graph::contraction::Contraction;
+use crate::generate::tile::convert::Converter;
+use crate::generate::tile::drain::Results;
+use crate::generate::tile::load::{Crew, Loader, Names};
+use crate::generate::tile::mma::{Mma, operand_tile};
+use crate::generate::tile::pipeline::{Pipeline, Step, Steps, Stream};
+use crate::generate::tile::reduce::Team;
+use crate::generate::tile::shared::SharedTile;
+use crate::generate::tile::{Tile, coordinates};
 use crate::graph::index::Index;
-use crate::graph::scalar::Element;
+use crate::graph::nest::Term;
+use crate::graph::scalar::Element::F32;
 use crate::graph::size::Size;
-use crate::mlir::Value;
+use crate::layout::{COLUMN, ROW};
+use crate::plan::attention::{Buffers, Schedule};
+use crate::plan::function::Function;
 
-/// `f` starts with the second product, whose factors `weighing` has.
-pub fn generate(
-    k: &mut Kernel,
-    f: &Function,
-    attention: &Attention,
-    weighing: &Contraction,
-    work: &Work,
-    softmax: Softmax,
-    schedule: Schedule,
-) {
-    let [batches, queries, keys, _, width] = work.sizes;
-    let tiles = [batches, queries.ceil_div(schedule.queries), width.ceil_div(schedule.width)];
-    let threads = schedule.threads(k.machine);
+const KEYS: i64 = 0;
+const VALUES: i64 = 1;
+
+pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
+    let (work, tiling) = (&*schedule.work, schedule.tiling);
+    super::name_tensors(k, work);
+    let (batch, tile, thread) = launch(k, schedule);
+    let (head, top) = (Head { work, batch: &batch }, &tile[ROW] * schedule.queries);
+    let block =
+        Block { head: &head, thread: &thread, top, queries: schedule.queries, keys: schedule.keys };
+
+    let Buffers { query, key, value, weights, exchange } = schedule.buffers(k.machine);
+    let crew = Crew { tiling, thread: &thread, batch: &batch };
+    let query = Loader::new(
+        k,
+        &crew,
+        &work.query,
+        query,
+        Names { tile: "query_tile", next: "next_queries", row: "row" },
+    );
+    let key = Loader::new(
+        k,
+        &crew,
+        &work.key,
+        key,
+        Names { tile: "key_tile", next: "next_keys", row: "column" },
+    );
+    let names = Names { tile: "value_tile", next: "next_values", row: "column" };
+    let value = Loader::new(k, &crew, &work.value, value, names).spaced(schedule.width);
+    let converter = Converter::new(schedule.chaining(k.machine), || {
+        operand_tile(k, "weight_tile", tiling, weights)
+    });
+    let exchange = exchange.map(|layout| SharedTile::new(k, "sums", layout, 1));
+    let [qk, pv] = [schedule.scoring(), schedule.weighing()].map(|shape| {
+        Mma::new(k, tiling, shape, work.query.element, &thread).with_exchange(exchange)
+    });
+    let scoring = Scoring {
+        mma: qk,
+        query,
+        key,
+        tile: &tile[ROW],
+        steps: work.depth.ceil_div(schedule.depth),
+    };
+
+    let end = work.keys.ceil_div(schedule.keys);
+    let (first, count) = block.live_keys(k, end);
+    let steps = Steps { first, count, end, names: ["key_block", "next_key_block"] };
+    let values = Stream { loader: &value, axis: COLUMN, line: tile[COLUMN].clone() };
+    let mut pipeline =
+        Pipeline::new(k, tiling, &thread, steps, vec![scoring.streams(), vec![values]]);
+    scoring.start(k, &mut pipeline);
+
+    let (softmax, layout) = (
+        Softmax::of(work, !tiling.atom.is_scalar()),
+        tiling.results([schedule.queries, schedule.width]),
+    );
+    let [rows, columns] = [ROW, COLUMN].map(|axis| layout.offsets_along(axis).len());
+    let team = Team::new(layout.clone(), &thread);
+    let results = |rows| Tile { layout: layout.clone(), element: F32, rows };
+    let start = softmax.start(k, rows, columns).into_values();
+    let comment = "For each block of keys: its scores, the softmax so far, and p @ v.";
+    let each_block = |k: &mut Kernel<'_, 'c>, step: &Step<'_, 'c>, running: Vec<_>| {
+        let mut running = softmax.resume(&running, rows);
+        let products = step.consume(k, KEYS, |k, stage| scoring.products(k, &step.number, stage));
+        let layout = products.layout.clone();
+        let scores = block.scores(k, &step.number, products);
+        let weights = Tile { layout, element: F32, rows: running.advance(k, &scores, &team) };
+        let (p, sums) = (converter.apply(k, weights, &thread), results(running.results));
+        running.results = step
+            .consume(k, VALUES, |k, stage| pv.multiply(k, &p, &value.at(stage), Some(sums)))
+            .rows;
+        running.into_values()
+    };
+    let running = pipeline.for_each(k, comment, start, each_block, |_, running| running);
+    let tiles = [scoring.query.tile, scoring.key.tile, value.tile];
+    tiles.into_iter().chain(exchange).for_each(|tile| k.release(tile.buffer));
+    converter.release(k);
+
+    let mut running = softmax.resume(&running, rows);
+    running.gather(k, &team);
+    if Fallback::is_needed(work, softmax) {
+        let rows =
+            coordinates(&layout, &thread, ROW).into_iter().map(|row| &block.top + row).collect();
+        let columns =
+            columns_within(k, &layout, &thread, &(&tile[COLUMN] * schedule.width), work.width);
+        running = Fallback { head: &head, rows, columns }.run(k, running);
+    }
+    let results = Results::Tile(results(running.finish(k)));
+    epilogue::write(k, f, &work.epilogue, &pv, (&batch, &tile), results);
+}
+
+/// The workgroup's batch and its tile of the result, and the thread's number.
+fn launch(k: &mut Kernel, schedule: &Schedule) -> (Index, [Index; 2], Index) {
+    let (work, threads) = (&schedule.work, schedule.tiling.threads());
+    let tiles = [
+        work.batches,
+        work.queries.ceil_div(schedule.queries),
+        work.width.ceil_div(schedule.width),
+    ];
     let (group, thread) = k.launch(tiles.iter().product(), threads);
     // The scores, each mask or bias that they load, and the results.
-    let columns = k.tensors.nest(attention.inner[1]).loads().count() as i64 * schedule.keys;
-    let sums = schedule.queries * (columns + schedule.width) / threads;
-    k.allow_registers(sums + if work.on_matrix_units { 128 } else { 96 });
+    let terms = work.nest.reached_from(work.parts.score).into_iter();
+    let loads =
+        terms.filter(|(id, _)| matches!(work.nest.term(*id), Term::Load { .. })).count() as i64;
+    let held = schedule.queries * ((1 + loads) * schedule.keys + schedule.width) / threads;
+    k.allow_registers(held + if schedule.tiling.atom.is_scalar() { 96 } else { 128 });
     let [batch, mut down, across] = group.unflatten(&tiles).try_into().expect("there are three");
-    if attention.band.greatest.is_some() {
+    if work.attention.band.greatest.is_some() {
         // The last queries see the most keys, so they go first.
         down = Index::from(tiles[1] - 1) - down;
     }
     k.define(&[(&batch, "batch"), (&down, "query_block")]);
-    let (tile, top) = ([down.clone(), across], down * schedule.queries);
-    let products = Products::new(k, schedule, work, (&batch, tile.clone()), &thread);
-    let scorer = Scorer { attention, schedule, share: products.scores(), batch: &batch, top };
-
-    let (rows, parts) = (scorer.share.rows.len(), scorer.share.parts);
-    let blocks = keys.ceil_div(schedule.keys);
-    let (start, count) = scorer.visible_blocks(k, blocks);
-    products.start(k, &start);
-    let running = softmax.start(k, rows, (schedule.width / parts) as usize).into_values();
-    k.comment("For each block of keys: its scores, the softmax so far, and its weighed values.");
-    let running = k.fold_some(&count, blocks, running, |k, step, running| {
-        let mut running = softmax.resume(&running, rows);
-        let (block, _) = k.clamp(&start + &step, blocks);
-        k.name(&block, "key_block");
-        let sums = products.score(k, &block);
-        let scores = scorer.scores(k, &block, &sums);
-        let weights = running.advance(k, &scores, parts);
-        let next = (&k.clamp(&block + 1, blocks).0, &[&count - step - 2][..]);
-        running.results = products.weigh(k, &weights, std::mem::take(&mut running.results), next);
-        running.into_values()
-    });
-    products.release(k);
-
-    let mut running = softmax.resume(&running, rows);
-    running.gather(k, parts);
-    if Fallback::is_needed(attention, softmax) {
-        let fallback = Fallback {
-            attention,
-            weighing: &f.members[0].1,
-            value: weighing.right,
-            batch: &batch,
-            rows: scorer.share.rows.iter().map(|row| &scorer.top + row).collect(),
-            columns: columns_of(k, &products.results(), &(&tile[1] * schedule.width), width),
-        };
-        running = fallback.run(k, running);
-    }
-    let results = running.finish(k);
-    let (contraction, batch) = (weighing, &batch);
-    let product = schedule.product(schedule.width, schedule.keys);
-    let epilogue = Epilogue { f, contraction, schedule: product, batch, tile, thread };
-    epilogue.write(k, products.slabs(), |k, to, pitch, slab| {
-        products.store(k, to, pitch, &results, slab)
-    });
+    (batch, [down, across], thread)
 }
 
-/// A thread's columns in a tile that starts at `left`. Past the `extent`, the last ones stand in.
-fn columns_of(k: &mut Kernel, share: &Share, left: &Index, extent: Size) -> Vec<Index> {
-    let (lanes, mut columns) = (extent.alignment(share.run), Vec::new());
-    for run in &share.runs {
-        for start in (0..share.run).step_by(lanes as usize) {
-            let (unit, _) = k.clamp((run + start + left).quotient(lanes), extent.floor_div(lanes));
-            columns.extend((0..lanes).map(|lane| &unit * lanes + lane));
+/// `q @ k`. If a head fits the tiles, the queries stay and the keys are a stream. If not, each block of
+/// keys has a loop over the head.
+struct Scoring<'a, 'c> {
+    mma: Mma<'c>,
+    query: Loader<'a, 'c>,
+    key: Loader<'a, 'c>,
+    /// The number of the block of queries.
+    tile: &'a Index,
+    /// The tiles that a head takes.
+    steps: Size,
+}
+
+impl<'c> Scoring<'_, 'c> {
+    fn streams(&self) -> Vec<Stream<'_, 'c>> {
+        (self.steps == 1)
+            .then(|| Stream { loader: &self.key, axis: ROW, line: 0.into() })
+            .into_iter()
+            .collect()
+    }
+
+    fn start(&self, k: &mut Kernel<'_, 'c>, pipeline: &mut Pipeline<'_, 'c>) {
+        if self.steps == 1 {
+            pipeline.preload(k, &self.query, &[self.tile.clone(), 0.into()]);
         }
     }
-    columns
-}
 
-/// Makes scores of a thread's products.
-struct Scorer<'a> {
-    attention: &'a Attention,
-    schedule: Schedule,
-    share: Share,
-    batch: &'a Index,
-    /// The workgroup's first query.
-    top: Index,
-}
-
-impl Scorer<'_> {
-    /// The first block of keys that the band lets any of the queries see, and how many there are.
-    fn visible_blocks(&self, k: &mut Kernel, blocks: Size) -> (Index, Index) {
-        let (Band { least, greatest }, top) = (self.attention.band, &self.top);
-        let block_of =
-            |k: &mut Kernel, key: Index| k.clamp(key.quotient(self.schedule.keys), blocks).0;
-        let first = match least {
-            None => 0.into(),
-            Some(least @ 0..) => block_of(k, top + least),
-            Some(least) => {
-                let back = k.clamp(top.clone(), (1 - least).into()).0;
-                let key = k.index(&(top - back));
-                let key = k.register(key, top.bounds().1 + 1);
-                block_of(k, key)
-            }
-        };
-        let bottom = top + (self.schedule.queries - 1);
-        let last = greatest.map_or(Index::from(blocks - 1), |most| block_of(k, bottom + most));
-        (first.clone(), last - first + 1)
-    }
-
-    fn scores<'c>(&self, k: &mut Kernel<'_, 'c>, block: &Index, sums: &Rows<'c>) -> Rows<'c> {
-        let (Attention { inner, score, .. }, Share { rows, .. }) = (self.attention, &self.share);
-        let (nest, left) = (k.tensors.nest(inner[1]), block * self.schedule.keys);
-        let columns = columns_of(k, &self.share, &left, nest.shape[2]);
-        let mut scores = Vec::new();
-        for (row, sums) in rows.iter().zip(sums) {
-            // Past the last query, that one stands in.
-            let (row, _) = k.clamp(&self.top + row, nest.shape[1]);
-            let point = |column: &Index| vec![self.batch.clone(), row.clone(), column.clone()];
-            let mut site = Site::new(columns.iter().map(point));
-            site.members.insert(inner[0], sums.clone());
-            scores.extend(site.evaluate(k, &nest, *score));
+    fn products(&self, k: &mut Kernel<'_, 'c>, block: &Index, stage: &Index) -> Tile<'c> {
+        let (mma, q, keys) = (&self.mma, self.query.at(&0.into()), self.key.at(stage));
+        if self.steps == 1 {
+            return mma.multiply(k, &q, &keys, None);
         }
-        let scores = self.masked(k, &left, nest.shape[2], scores);
-        scores.chunks(columns.len()).map(<[_]>::to_vec).collect()
-    }
-
-    /// With -inf outside the band and past the last key. Most blocks have neither.
-    fn masked<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        left: &Index,
-        keys: Size,
-        scores: Vec<Value<'c>>,
-    ) -> Vec<Value<'c>> {
-        let Schedule { queries: down, keys: across, .. } = self.schedule;
-        let (band, Share { rows, runs, run, .. }) = (self.attention.band, &self.share);
-        let exists =
-            |key: Index| (keys.alignment(across) < across).then(|| Index::from(keys - 1) - key);
-        let (bottom, right) = (&self.top + (down - 1), left + (across - 1));
-        let mut is_whole = Band { greatest: None, ..band }.tests(&bottom, left);
-        is_whole.extend(Band { least: None, ..band }.tests(&self.top, &right));
-        is_whole.extend(exists(right));
-        let hide = |k: &mut Kernel<'_, 'c>| {
-            let hidden = number(k, f64::NEG_INFINITY);
-            let columns = || runs.iter().flat_map(|start| (0..*run).map(move |i| start + left + i));
-            let places = rows.iter().flat_map(|row| columns().map(move |column| (row, column)));
-            let masked = |((row, column), &score): ((&Index, Index), &Value<'c>)| {
-                let mut tests = band.tests(&(&self.top + row), &column);
-                tests.extend(exists(column));
-                only_if(k, &tests, score, hidden)
-            };
-            places.zip(&scores).map(masked).collect()
-        };
-        k.choose(&is_whole, &vec![Element::F32; scores.len()], |_| scores.clone(), hide)
+        let streams = [(&self.query, self.tile), (&self.key, block)].map(|(loader, line)| Stream {
+            loader,
+            axis: COLUMN,
+            line: line.clone(),
+        });
+        let pipeline = Pipeline::new(
+            k,
+            mma.tiling,
+            &mma.thread,
+            Steps::along_k(self.steps),
+            vec![streams.into()],
+        );
+        let zeros = mma.zeros(k);
+        let sums = pipeline.for_each(
+            k,
+            "A head is deeper than the tiles.",
+            zeros,
+            |k, step, c| step.consume(k, 0, |k, _| mma.accumulate(k, &q, &keys, c)),
+            |k, c| mma.finish(k, c),
+        );
+        mma.to_tile(k, &sums)
     }
 }

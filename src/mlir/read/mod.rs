@@ -1,5 +1,6 @@
 //! Reads a function of `linalg` and `scf` on tensors into a graph.
 
+mod meaning;
 mod nest;
 
 use std::collections::HashMap;
@@ -9,11 +10,13 @@ use melior::ir::TypeLike;
 
 use super::write::COUNTER;
 use crate::error::{Error, Result};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{ElementExt, Scalar};
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
 };
 use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_tensor, describe_value};
+use meaning::read_meaning;
 use nest::read_nest;
 
 /// The one public function of a module that has been imported.
@@ -97,7 +100,7 @@ impl<'c> Reader<'c> {
 }
 
 fn splat(ty: &TensorType, value: Scalar) -> Definition {
-    Definition::Nest(build(&ty.shape, None, |body, _| body.constant(value)).into())
+    Definition::Nest(build(&ty.shape, Operation::Map, |body, _| body.constant(value)).into())
 }
 
 pub fn signless_type(value: Value) -> Result<TensorType> {
@@ -137,8 +140,10 @@ fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
         }
         "arith.constant" if describe_tensor(op.result().ty()).is_err() => return Ok(None),
         "arith.constant" | "ml_program.global_load_const" => return reader.constant(op, &origins),
-        "linalg.generic" => {
-            let nest = Definition::Nest(read_nest(reader, op)?.into());
+        name @ ("linalg.generic" | "scf.execute_region") => {
+            let is_plain = name == "linalg.generic";
+            let nest = if is_plain { read_nest(reader, op) } else { read_meaning(reader, op) };
+            let nest = Definition::Nest(nest?.into());
             return Ok(Some(Step::nest(reader.define(op.result(), nest, &origins)?)));
         }
         "func.call" => {

@@ -8,7 +8,8 @@ use super::{Reader, signless_type};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Reduction, Term, TermId};
+use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::Size;
 use crate::mlir::{Attr, Op, Value, describe_element};
@@ -48,20 +49,23 @@ fn try_read<'c>(reader: &Reader<'c>, op: Op<'c>) -> Option<Nest> {
         }
     }
 
-    let (value, reduction) = if loop_count > rank {
+    let (value, operation) = if loop_count > rank {
         let combine = yielded.defining_op()?;
         let combiner = ScalarOp::from_spelling(&combine.name(), None)?;
         let start = reader.tensors.try_nest(reader.id(*operands.last()?).ok()?)?.as_splat()?;
-        let [sum, value] = combine.operands()[..] else { return None };
+        let [mut sum, mut value] = combine.operands()[..] else { return None };
+        if value == *args.last()? {
+            (sum, value) = (value, sum);
+        }
         if sum != *args.last()? || start != combiner.identity(ty.element)? {
             return None;
         }
-        (value, Some(Reduction { extents: extents[rank..].to_vec(), combiner }))
+        (value, Operation::reduce(&extents[rank..], combiner))
     } else {
-        (yielded, None)
+        (yielded, Operation::Map)
     };
     let root = scalars.term(value)?;
-    Some(scalars.body.finish(root, ty.shape, reduction))
+    Some(scalars.body.finish(root, ty.shape, operation))
 }
 
 fn divisor(value: Value) -> Option<Size> {

@@ -1,5 +1,6 @@
 //! Writes a graph as a function of `linalg` and `scf` on tensors.
 
+mod meaning;
 mod nest;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -10,7 +11,10 @@ use crate::graph::scalar::Element;
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, TensorType, Tensors};
 use crate::mlir::{Attr, Builder, Op, Sizes, Ty, Value};
+use meaning::write_meaning;
 use nest::write_nest;
+
+pub use meaning::OPERATION;
 
 /// Holds the types of the source function, which may be unsigned where ours are not.
 pub const SIGNATURE: &str = "tosac.signature";
@@ -192,7 +196,12 @@ fn write_step<'c>(
     let operands: Vec<Value> = step.operands.iter().map(|id| values[id]).collect();
     let results = types(b, tensors, &step.results);
     let op = match &step.kind {
-        StepKind::Nest => write_nest(b, tensors, &tensors.nest(step.results[0]), values, sizes),
+        StepKind::Nest => match &*tensors.nest(step.results[0]) {
+            nest if nest.is_map() || nest.reduction().is_some() => {
+                write_nest(b, tensors, nest, values, sizes)
+            }
+            nest => write_meaning(b, tensors, nest, values, sizes),
+        },
         StepKind::Scatter => b.op("tosa.scatter").operands(&operands).results(&results).finish(),
         StepKind::Call(callee, leaves) => {
             let call = b.op("func.call").attr("callee", b.symbol(callee));

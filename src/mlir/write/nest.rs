@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use super::Values;
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::Size;
 use crate::graph::{TensorType, Tensors, build};
@@ -48,11 +49,11 @@ pub fn write_nest<'c>(
     maps.push(b.affine_map(&dims, &(0..rank).map(plain).collect::<Vec<_>>()));
     args.push(b.ty(ty.element));
 
-    let combiner = nest.reduction.as_ref().map(|reduction| reduction.combiner);
+    let combiner = nest.reduction().map(|reduction| reduction.combiner);
     let output = match combiner.and_then(|combiner| combiner.identity(ty.element)) {
         Some(identity) if ty.count().is_fixed() => b.constant(b.splat(Ty::from(&ty), identity)),
         Some(identity) => {
-            let filled = build(&ty.shape, None, |body, _| body.constant(identity));
+            let filled = build(&ty.shape, Operation::Map, |body, _| body.constant(identity));
             write_nest(b, tensors, &filled, values, sizes).result()
         }
         None => empty(&ty),
@@ -145,6 +146,7 @@ impl<'c> Writer<'_, 'c> {
                 }
                 op.result()
             }
+            Term::Argument(_) | Term::Tuple(_) => unreachable!("a meaning has neither"),
         };
         self.terms.insert(id, value);
         value

@@ -238,13 +238,17 @@ impl From<Operand> for Condition {
 }
 
 impl Manifest {
-    /// The launch and copy sites in the host program. A site in a loop counts once.
+    /// The launch and copy sites in the host program. A site in a loop counts once, and of a branch
+    /// on sizes only the longer side counts.
     pub fn launch_count(&self) -> usize {
         fn count(steps: &[Step]) -> usize {
             let sites = |step: &Step| match step {
                 Step::Launch { .. } | Step::Copy { .. } => 1,
                 Step::Read { .. } => 0,
                 Step::While { before, body, .. } => count(before) + count(body),
+                Step::If { condition: Condition::NotNegative(_), then, otherwise } => {
+                    count(then).max(count(otherwise))
+                }
                 Step::If { then, otherwise, .. } => count(then) + count(otherwise),
             };
             steps.iter().map(sites).sum()

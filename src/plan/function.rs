@@ -1,15 +1,17 @@
-//! A kernel function from `tosac-group-kernels`: its nests, and where their values are stored.
+//! The work of one launch: its nests, and where their values are stored.
 
 use std::rc::Rc;
 
-use super::kernel::Kernel;
-use super::site::Site;
+use itertools::Itertools;
+
 use crate::error::{Error, Result};
 use crate::graph::digits::invert;
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::Kind;
 use crate::graph::size::Size;
-use crate::graph::{Graph, TensorId};
+use crate::graph::{Graph, StepKind, TensorId, Tensors};
+use crate::target::Machine;
 
 #[derive(Clone)]
 pub struct Store {
@@ -22,15 +24,31 @@ pub struct Store {
     pub rest: Option<TensorId>,
 }
 
+pub type Member = (TensorId, Rc<Nest>);
+
+/// Its members all run over one domain, or over only the rows of a reduction's, and read each other
+/// at their own point.
+#[derive(Clone)]
 pub struct Function {
+    /// The tensors in memory that it reads, and that it writes.
+    pub args: Vec<TensorId>,
+    pub results: Vec<TensorId>,
     /// Producers first.
-    pub members: Vec<(TensorId, Rc<Nest>)>,
+    pub members: Vec<Member>,
     pub stores: Vec<Store>,
+}
+
+impl Store {
+    /// Of a member that is a result as it stands.
+    pub fn whole(tensors: &Tensors, id: TensorId) -> Store {
+        let at = Index::loops(tensors.shape(id));
+        Store { result: id, member: id, at, is_piece: false, rest: None }
+    }
 }
 
 /// A result that is another tensor in one range of one axis.
 fn piece(graph: &Graph, result: TensorId) -> Option<Store> {
-    let nest = Some(graph.tensors.nest(result)).filter(|nest| nest.reduction.is_none())?;
+    let nest = Some(graph.tensors.nest(result)).filter(|nest| nest.is_map())?;
     let Term::Choose { when, then, otherwise } = nest.term(nest.root()) else { return None };
     let Term::Load { tensor: member, at } = nest.term(*then) else { return None };
     let (axis, _) = when[0].as_cut().filter(|_| graph.body.results.contains(&result))?;
@@ -47,10 +65,18 @@ fn piece(graph: &Graph, result: TensorId) -> Option<Store> {
 }
 
 impl Function {
+    /// Of a function from `tosac-group-kernels`.
     pub fn of(graph: &Graph) -> Result<Function> {
         let malformed = || {
             Error::invalid("a kernel function is not in the form that tosac-group-kernels gives")
         };
+        let (args, results) = (graph.body.args.clone(), graph.body.results.clone());
+        if let [step] = &graph.body.steps[..]
+            && step.kind == StepKind::Scatter
+            && step.operands == args
+        {
+            return Ok(Function { args, results, members: Vec::new(), stores: Vec::new() });
+        }
         let (tensors, nests) = (&graph.tensors, graph.body.nests());
         let (mut members, mut stores) = (Vec::new(), Vec::new());
         for &id in &nests {
@@ -75,20 +101,33 @@ impl Function {
                 continue;
             }
             if graph.body.results.contains(&id) {
-                stores.push(Store {
-                    result: id,
-                    member: id,
-                    at: whole,
-                    is_piece: false,
-                    rest: None,
-                });
+                stores.push(Store::whole(tensors, id));
             }
             members.push((id, nest));
         }
         if stores.is_empty() || stores.len() != graph.body.results.len() {
             return Err(malformed());
         }
-        Ok(Function { members, stores })
+        Ok(Function { args, results, members, stores })
+    }
+
+    /// One that reads what these members load.
+    pub fn new(tensors: &Tensors, members: &[TensorId], stores: Vec<Store>) -> Function {
+        let members: Vec<Member> = members.iter().map(|&id| (id, tensors.nest(id))).collect();
+        let results = stores.iter().map(|store| store.result).collect();
+        let f = Function { args: Vec::new(), results, members, stores };
+        let rests = f.stores.iter().filter_map(|store| store.rest);
+        let args = f.loads(&f.members).map(|(tensor, _)| tensor).chain(rests).unique().collect();
+        Function { args, ..f }
+    }
+
+    /// The operation that decides its schedule. The others are fused into that.
+    pub fn main(&self) -> &Rc<Nest> {
+        &self.members.iter().find(|(_, nest)| !nest.is_map()).unwrap_or(&self.members[0]).1
+    }
+
+    pub fn kind(&self) -> Kind {
+        if self.members.is_empty() { Kind::Scatter } else { self.main().operation.kind() }
     }
 
     pub fn nest(&self, id: TensorId) -> Option<&Nest> {
@@ -98,7 +137,7 @@ impl Function {
     /// The loads from memory that `nests` make.
     pub fn loads<'f>(
         &'f self,
-        nests: &'f [(TensorId, Rc<Nest>)],
+        nests: &'f [Member],
     ) -> impl Iterator<Item = (TensorId, &'f [Index])> {
         nests
             .iter()
@@ -107,12 +146,12 @@ impl Function {
     }
 
     /// Lanes for a thread, so that the biggest tensors that `nests` touch get the widest accesses.
-    pub fn width(&self, k: &Kernel, nests: &[(TensorId, Rc<Nest>)]) -> i64 {
+    pub fn width(&self, machine: &Machine, tensors: &Tensors, nests: &[Member]) -> i64 {
         let touched = self
             .loads(nests)
             .map(|(tensor, _)| tensor)
             .chain(self.stores.iter().map(|store| store.result));
-        let types: Vec<_> = touched.map(|id| &k.tensors[id].ty).collect();
+        let types: Vec<_> = touched.map(|id| &tensors[id].ty).collect();
         let biggest = types
             .iter()
             .map(|ty| ty.count().typical())
@@ -120,40 +159,6 @@ impl Function {
             .unwrap_or(1)
             .min(self.members[0].1.extents().iter().product::<Size>().typical());
         let big = types.iter().filter(|ty| ty.count().typical() > biggest / 2);
-        big.map(|ty| k.vector_width(ty.element)).min().unwrap_or(1)
-    }
-
-    /// Makes the site know every member that `nest` reads.
-    pub fn prepare<'c>(&self, k: &mut Kernel<'_, 'c>, site: &mut Site<'c>, nest: &Nest) {
-        for (tensor, _) in nest.loads() {
-            self.compute(k, site, tensor);
-        }
-    }
-
-    /// Makes the site know `id`, if that is a member.
-    pub fn compute<'c>(&self, k: &mut Kernel<'_, 'c>, site: &mut Site<'c>, id: TensorId) {
-        if let Some(nest) = self.nest(id).filter(|_| !site.members.contains_key(&id)) {
-            self.prepare(k, site, nest);
-            let values = site.evaluate(k, nest, nest.root());
-            site.members.insert(id, values);
-        }
-    }
-
-    /// Computes the results whose members have `rank` axes, and stores them where `condition` holds.
-    pub fn store<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        site: &mut Site<'c>,
-        rank: usize,
-        condition: &[Index],
-    ) {
-        let tensors = k.tensors;
-        for store in self.stores.iter().filter(|store| tensors.shape(store.member).len() == rank) {
-            self.compute(k, site, store.member);
-            let position =
-                |point: &Vec<Index>| tensors.position(store.result, &compose(&store.at, point));
-            let positions: Vec<Index> = site.points.iter().map(position).collect();
-            k.when(condition, |k| k.store(store.result, &positions, &site.members[&store.member]));
-        }
+        big.map(|ty| machine.vector_width(ty.element)).min().unwrap_or(1)
     }
 }

@@ -1,0 +1,36 @@
+//! What is fused after Contract and Attention.
+
+use super::kernel::Kernel;
+use super::site::Site;
+use super::tile::drain::{Results, Run};
+use super::tile::mma::Mma;
+use crate::graph::index::Index;
+use crate::layout::{COLUMN, ROW};
+use crate::plan::epilogue::Epilogue;
+use crate::plan::function::Function;
+
+/// The `results` are those of `f`'s first member, in the `tile` with these numbers of one `batch`.
+pub fn write<'c>(
+    k: &mut Kernel<'_, 'c>,
+    f: &Function,
+    epilogue: &Epilogue,
+    mma: &Mma<'c>,
+    (batch, tile): (&Index, &[Index; 2]),
+    results: Results<'c>,
+) {
+    let (Epilogue { axes, width, next }, (main, nest)) = (epilogue, &f.members[0]);
+    let ([rows, columns], width) = (axes.extents(nest), *width);
+    mma.drain(k, results, (width, *next), |k, Run { start, exists, values }| {
+        let (row, has_row) = k.clamp(&tile[ROW] * mma.shape.m + &start[ROW], rows);
+        let column = &tile[COLUMN] * mma.shape.n + &start[COLUMN];
+        let (run, has_run) = k.clamp(column.quotient(width), columns.floor_div(width));
+        k.name(&row, "row");
+        k.name(&run, "column");
+        let point = |lane: i64| axes.point(nest, batch, &[row.clone(), &run * width + lane]);
+        let mut site = Site::new((0..width).map(point));
+        site.members.insert(*main, values);
+        k.when(&[exists, has_row, has_run].concat(), |k| {
+            f.store(k, &mut site, nest.shape.len(), &[])
+        });
+    });
+}

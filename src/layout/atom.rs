@@ -1,0 +1,209 @@
+//! The instructions that multiply, as a table. Which lane has which elements is as in the PTX manual
+//! and in AMD's CDNA 3 and RDNA 3 manuals.
+
+use super::{Digit, Layout};
+use crate::graph::scalar::Element::{self, *};
+
+/// M, N and K.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape {
+    pub m: i64,
+    pub n: i64,
+    pub k: i64,
+}
+
+/// An operand of `C += A * B`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    A,
+    B,
+}
+
+impl Shape {
+    pub const fn new(m: i64, n: i64, k: i64) -> Shape {
+        Shape { m, n, k }
+    }
+
+    /// Of an operand: M or N, and K.
+    pub fn of(self, side: Side) -> [i64; 2] {
+        [if side == Side::A { self.m } else { self.n }, self.k]
+    }
+}
+
+/// Instructions that are spelled alike, whatever their shape and types.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Fma,
+    MmaSync,
+    /// One instruction covers all of a warpgroup's columns, and runs in the background.
+    Wgmma,
+    Mfma,
+    Wmma,
+    /// Apple's `simdgroup_matrix` and Vulkan's cooperative matrices.
+    Cooperative,
+}
+
+/// The part of a matrix that the threads of one instruction hold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fragment {
+    Known {
+        registers: &'static [Digit],
+        lanes: &'static [Digit],
+    },
+    /// Only the hardware knows who has what, so it is loaded and stored whole.
+    Opaque,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Atom {
+    pub family: Family,
+    /// The types that A and B may have.
+    pub elements: &'static [Element],
+    pub shape: Shape,
+    /// The operands of so large a product are loaded together, for the widest accesses.
+    pub block: Shape,
+    pub a: Fragment,
+    pub b: Fragment,
+    pub c: Fragment,
+    /// Products that the cost model lets a processor make in a cycle.
+    pub rate: f64,
+}
+
+const fn rows(size: i64, stride: i64) -> Digit {
+    Digit::rows(size, stride)
+}
+
+const fn columns(size: i64, stride: i64) -> Digit {
+    Digit::columns(size, stride)
+}
+
+macro_rules! known {
+    (registers $registers:tt, lanes $lanes:tt) => {
+        Fragment::Known { registers: &const { $registers }, lanes: &const { $lanes } }
+    };
+}
+
+const SCALAR: Fragment = Fragment::Known { registers: &[], lanes: &[] };
+
+pub const FMA: Atom = Atom {
+    family: Family::Fma,
+    elements: &[F32, I32],
+    shape: Shape::new(1, 1, 1),
+    block: Shape::new(4, 4, 4),
+    a: SCALAR,
+    b: SCALAR,
+    c: SCALAR,
+    rate: 128.0,
+};
+
+pub const MMA_M16N8K16: Atom = Atom {
+    family: Family::MmaSync,
+    elements: &[F16, Bf16],
+    shape: Shape::new(16, 8, 16),
+    block: Shape::new(16, 16, 16),
+    a: known!(registers [columns(2, 1), rows(2, 8), columns(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
+    b: known!(registers [columns(2, 1), columns(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
+    c: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
+    rate: 512.0,
+};
+
+pub const MMA_M16N8K8_TF32: Atom = Atom {
+    elements: &[F32],
+    shape: Shape::new(16, 8, 8),
+    block: Shape::new(16, 16, 8),
+    a: known!(registers [rows(2, 8), columns(2, 4)], lanes [columns(4, 1), rows(8, 1)]),
+    b: known!(registers [columns(2, 4)], lanes [columns(4, 1), rows(8, 1)]),
+    rate: 256.0,
+    ..MMA_M16N8K16
+};
+
+pub const MMA_M16N8K32: Atom = Atom {
+    elements: &[I8],
+    shape: Shape::new(16, 8, 32),
+    block: Shape::new(16, 16, 32),
+    a: known!(registers [columns(4, 1), rows(2, 8), columns(2, 16)], lanes [columns(4, 4), rows(8, 1)]),
+    b: known!(registers [columns(4, 1), columns(2, 16)], lanes [columns(4, 4), rows(8, 1)]),
+    rate: 1024.0,
+    ..MMA_M16N8K16
+};
+
+/// It reads both operands from swizzled shared memory.
+pub const WGMMA: Atom = Atom {
+    family: Family::Wgmma,
+    elements: &[F16, Bf16],
+    shape: Shape::new(64, 8, 16),
+    block: Shape::new(64, 64, 64),
+    a: Fragment::Opaque,
+    b: Fragment::Opaque,
+    c: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1), rows(4, 16)]),
+    rate: 4096.0 / 3.0,
+};
+
+/// AMD's instructions are given B first, so that they make the transpose of C. A thread then has
+/// part of one row, as a softmax and the next product's A want.
+pub const MFMA_16X16X16: Atom = Atom {
+    family: Family::Mfma,
+    elements: &[F16, Bf16],
+    shape: Shape::new(16, 16, 16),
+    block: Shape::new(16, 16, 16),
+    a: known!(registers [columns(4, 1)], lanes [rows(16, 1), columns(4, 4)]),
+    b: known!(registers [columns(4, 1)], lanes [rows(16, 1), columns(4, 4)]),
+    c: known!(registers [columns(4, 1)], lanes [rows(16, 1), columns(4, 4)]),
+    rate: 512.0,
+};
+
+pub const WMMA_16X16X16: Atom = Atom {
+    family: Family::Wmma,
+    a: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
+    b: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
+    c: known!(registers [columns(8, 2)], lanes [rows(16, 1), columns(2, 1)]),
+    ..MFMA_16X16X16
+};
+
+/// MLIR has these for f16 only.
+pub const COOPERATIVE_16: Atom = Atom {
+    family: Family::Cooperative,
+    elements: &[F16],
+    shape: Shape::new(16, 16, 16),
+    block: Shape::new(16, 16, 16),
+    a: Fragment::Opaque,
+    b: Fragment::Opaque,
+    c: Fragment::Opaque,
+    rate: 512.0,
+};
+
+pub const COOPERATIVE_8: Atom =
+    Atom { shape: Shape::new(8, 8, 8), block: Shape::new(8, 8, 8), ..COOPERATIVE_16 };
+
+impl Fragment {
+    /// Where it is opaque, all `lanes` have its corner for their one register.
+    pub fn layout(self, shape: [i64; 2], lanes: i64) -> Layout {
+        match self {
+            Fragment::Known { registers, lanes } => Layout::new(shape, registers, lanes),
+            Fragment::Opaque => Layout::new(shape, &[], &[Digit::copies(lanes)]),
+        }
+    }
+
+    /// The registers of its layout.
+    pub fn len(self) -> usize {
+        self.layout([1, 1], 1).register_count() as usize
+    }
+}
+
+impl Atom {
+    pub fn operand(&self, side: Side) -> Fragment {
+        if side == Side::A { self.a } else { self.b }
+    }
+
+    /// The threads that run one instruction together.
+    pub fn lanes(&self, subgroup_size: i64) -> i64 {
+        match self.c {
+            Fragment::Known { lanes, .. } => super::count(lanes),
+            Fragment::Opaque => subgroup_size,
+        }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        self.family == Family::Fma
+    }
+}

@@ -1,0 +1,112 @@
+//! An atom laid over a workgroup's tile, and the layouts that follow from that.
+
+use super::atom::{Atom, Fragment, Shape, Side};
+use super::convert::Conversion;
+use super::shared::{BANK_BYTES, SharedLayout, Skew};
+use super::{COLUMN, Layout, ROW, SLICE};
+use crate::graph::scalar::Element;
+
+/// A team is the threads of one instruction. Teams take turns at the atom's blocks, down and across,
+/// so every team has a part of each slab of rows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tiling {
+    pub atom: &'static Atom,
+    /// Threads in a team.
+    pub lanes: i64,
+    /// Teams along M and along N.
+    pub grid: [i64; 2],
+    /// Split-K: so many grids each take a part of every K step.
+    pub slices: i64,
+}
+
+impl Tiling {
+    pub fn new(atom: &'static Atom, grid: [i64; 2], subgroup_size: i64) -> Tiling {
+        Tiling { atom, lanes: atom.lanes(subgroup_size), grid, slices: 1 }
+    }
+
+    pub fn threads(&self) -> i64 {
+        self.lanes * self.grid[ROW] * self.grid[COLUMN] * self.slices
+    }
+
+    /// The rows in which every team has one block.
+    pub fn slab_rows(&self) -> i64 {
+        self.atom.block.m * self.grid[ROW]
+    }
+
+    /// Its atoms are in row-major order.
+    pub fn accumulators(&self, [m, n]: [i64; 2]) -> Layout {
+        let Atom { shape, block, c, .. } = self.atom;
+        (c.layout([shape.m, shape.n], self.lanes))
+            .filling(COLUMN, block.n)
+            .spread(COLUMN, self.grid[COLUMN])
+            .filling(COLUMN, n)
+            .filling(ROW, block.m)
+            .spread(ROW, self.grid[ROW])
+            .filling(ROW, m)
+            .spread(SLICE, self.slices)
+    }
+
+    /// One block of K of an operand of a `tile`. Its atoms are in row-major order.
+    pub fn operand(&self, side: Side, tile: Shape) -> Layout {
+        let (atom, [rows, depth]) = (self.atom, self.atom.block.of(side));
+        let block = atom.operand(side).layout(atom.shape.of(side), self.lanes);
+        let block = block.filling(COLUMN, depth).filling(ROW, rows);
+        let all = match side {
+            Side::A => block.copied(self.grid[COLUMN]).spread(ROW, self.grid[ROW]),
+            Side::B => block.spread(ROW, self.grid[COLUMN]).copied(self.grid[ROW]),
+        };
+        all.filling(ROW, tile.of(side)[ROW])
+    }
+
+    /// Where threads can work on single results. Opaque ones get there through shared memory.
+    pub fn results(&self, [m, n]: [i64; 2]) -> Layout {
+        if self.atom.c != Fragment::Opaque {
+            return self.accumulators([m, n]);
+        }
+        let row = Layout::single().repeated(COLUMN, 4).spread(COLUMN, self.threads() / m);
+        row.spread(ROW, m).filling(COLUMN, n)
+    }
+
+    /// How the results of one product become the A of the next, whose K is their N.
+    pub fn chaining(&self, [m, n]: [i64; 2], subgroup_size: i64) -> Conversion {
+        if self.atom.a == Fragment::Opaque {
+            return Conversion::Shared;
+        }
+        let next = self.operand(Side::A, Shape::new(m, 0, n)).filling(COLUMN, n);
+        Conversion::between(&self.results([m, n]), &next, subgroup_size)
+    }
+
+    /// For an operand that runs `along` an axis and is written `vector` elements at a time, padded so
+    /// that those who read it together hit different banks.
+    pub fn padded(
+        &self,
+        element: Element,
+        shape: [i64; 2],
+        along: usize,
+        vector: i64,
+    ) -> SharedLayout {
+        let (line, banks) = (shape[along], BANK_BYTES / element.bytes() as i64);
+        let (padding, period) = match () {
+            // Opaque loads take lines that are evenly spaced.
+            () if self.atom.a == Fragment::Opaque => (vector, line),
+            // Neighbouring readers are a block apart.
+            () if self.atom.is_scalar() && along == COLUMN => (vector, banks.max(4 * line)),
+            // Eight words of each of four lines are read at once.
+            () if !self.atom.is_scalar() && element.bytes() == 4 && along == ROW => {
+                (2 * vector, line)
+            }
+            () => (vector, banks.max(line)),
+        };
+        SharedLayout { element, shape, along, stages: 1, skew: Skew::Padded { padding, period } }
+    }
+
+    /// For one slab of results, with a stage for each slice.
+    pub fn slab(&self, element: Element, columns: i64) -> SharedLayout {
+        // Rows that are written together start as many banks apart as each is given at once.
+        let is_paired = self.accumulators([self.slab_rows(), columns]).run(COLUMN, 4) == 2;
+        let padding = if is_paired || self.atom.c == Fragment::Opaque { 8 } else { 4 };
+        let skew = Skew::Padded { padding, period: columns };
+        let shape = [self.slab_rows(), columns];
+        SharedLayout { element, shape, along: COLUMN, stages: self.slices, skew }
+    }
+}

@@ -1,0 +1,41 @@
+//! What schedules are chosen from: the machine, the tensors, and a guess at dynamic sizes.
+
+use crate::graph::Tensors;
+use crate::graph::size::Size;
+use crate::target::Machine;
+
+/// Values for dynamic sizes. They may affect only speed: every schedule is right for all sizes.
+#[derive(Clone, Copy)]
+pub enum Guess {
+    Typical,
+    /// The last dimension that `size` depends on has this value, and its others are 1.
+    Probe {
+        size: Size,
+        value: i64,
+    },
+}
+
+impl Guess {
+    pub fn of(self, size: Size) -> i64 {
+        let Guess::Probe { size: probed, value } = self else { return size.typical().max(1) };
+        let leaves = probed.leaves();
+        let given = |leaf| {
+            let value = if leaves.last() == Some(&leaf) { value } else { 1 };
+            leaves.contains(&leaf).then_some(value.into())
+        };
+        size.substitute(&given).typical().max(1)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub machine: &'a Machine,
+    pub tensors: &'a Tensors,
+    pub guess: Guess,
+    /// Whether to list every schedule that fits, and not only those that are worth timing.
+    pub is_exhaustive: bool,
+}
+
+pub fn power_of_two(at_least: i64) -> i64 {
+    (at_least.clamp(1, 1 << 40) as u64).next_power_of_two() as i64
+}

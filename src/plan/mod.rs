@@ -1,0 +1,172 @@
+//! The plan of a kernel function: its launches, their schedules and their scratch, as plain data.
+//!
+//! All choosing is done here, and the generators only write what a plan says.
+
+pub mod attention;
+mod context;
+pub mod contract;
+mod cost;
+pub mod decode;
+pub mod epilogue;
+pub mod function;
+mod key;
+pub mod map;
+pub mod operand;
+pub mod reduce;
+mod schedule;
+mod split;
+mod variants;
+pub mod window;
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use crate::error::{Error, Result};
+use crate::graph::operation::Kind;
+use crate::graph::{Graph, TensorId, Tensors};
+use crate::target::Machine;
+use crate::tuning::{Choice, Tuning};
+use context::{Context, Guess};
+use function::Function;
+use variants::{Chooser, Draft};
+
+pub use schedule::Schedule;
+pub use variants::Guard;
+
+pub struct Plan {
+    /// The function's, and the members and scratch of its launches.
+    pub tensors: Tensors,
+    /// All the work, as one launch would do it.
+    pub whole: Function,
+    /// The host takes the first whose guard holds. The last has none.
+    pub variants: Vec<Variant>,
+}
+
+pub struct Variant {
+    pub guard: Option<Guard>,
+    /// The tensors that only its launches know.
+    pub scratch: Vec<TensorId>,
+    pub launches: Vec<Launch>,
+}
+
+pub struct Launch {
+    /// Of its kernel.
+    pub name: String,
+    pub function: Function,
+    pub schedule: Schedule,
+    /// What tuning may choose from, if there is a choice.
+    pub choice: Option<Choice>,
+}
+
+impl Plan {
+    /// For the function `name`, which says that it is of this `kind`.
+    pub fn new(
+        machine: &Machine,
+        tuning: &Tuning,
+        name: &str,
+        kind: &str,
+        mut graph: Graph,
+    ) -> Result<Plan> {
+        graph.prune();
+        let (whole, mut tensors) = (Function::of(&graph)?, graph.tensors);
+        let is_well_formed = whole.kind().name() == kind
+            && match whole.kind() {
+                Kind::Map | Kind::Scatter => true,
+                Kind::Reduce => [whole.main().shape.len(), whole.main().reduced().len()] == [1, 1],
+                Kind::Contract | Kind::Attention => {
+                    whole.members[1..].iter().all(|(_, nest)| nest.is_map())
+                }
+            };
+        let mut chooser = Chooser { machine, tensors: &mut tensors, tuning, f: &whole };
+        let drafts = is_well_formed.then(|| chooser.drafts()).flatten();
+        let drafts = drafts.ok_or_else(|| {
+            Error::invalid(format!("this function is no work for the {kind} generator"))
+        })?;
+
+        let variant = |Draft { guard, guess, stages }| {
+            let cx = Context { machine, tensors: &tensors, guess, is_exhaustive: false };
+            let launch = |(stage, schedules): (split::Stage, _)| {
+                let name = format!(
+                    "{name}{}{}",
+                    guard.map(Guard::suffix).unwrap_or_default(),
+                    stage.suffix
+                );
+                Launch::tuned(cx, tuning, name, guard, stage.function, schedules)
+            };
+            let launches: Vec<Launch> = stages.into_iter().map(launch).collect();
+            let written = launches.iter().flat_map(|launch| &launch.function.results);
+            let scratch = written.copied().filter(|id| !whole.results.contains(id)).collect();
+            Variant { guard, scratch, launches }
+        };
+        let variants = drafts.into_iter().map(variant).collect();
+        Ok(Plan { tensors, whole, variants })
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.variants.iter().flat_map(|variant| &variant.launches)
+    }
+}
+
+impl Launch {
+    /// With the schedule that tuning asks for, or else the first.
+    fn tuned(
+        cx: Context,
+        tuning: &Tuning,
+        name: String,
+        guard: Option<Guard>,
+        function: Function,
+        schedules: Vec<Schedule>,
+    ) -> Launch {
+        let (mut schedule, mut choice) = (schedules[0].clone(), None);
+        let mut names: Vec<String> = schedules.iter().map(Schedule::to_string).unique().collect();
+        // Tuning compares whole results.
+        let has_pieces = function.stores.iter().any(|store| store.is_piece);
+        if names.len() > 1 || !tuning.is_empty() {
+            let key = key::complete(cx.tensors, &function, guard);
+            if let Some(wish) = tuning.schedule(&key) {
+                // Only a tuning file may count on the shared memory of the architecture's own GPU.
+                let max_shared_bytes =
+                    cx.machine.own_shared_bytes.unwrap_or(cx.machine.max_shared_bytes);
+                let machine = &Machine { max_shared_bytes, ..cx.machine.clone() };
+                let every =
+                    [cx.guess, Guess::Typical].into_iter().cartesian_product([cx.machine, machine]);
+                let every = every.flat_map(|(guess, machine)| {
+                    Schedule::candidates(
+                        Context { machine, guess, is_exhaustive: true, ..cx },
+                        &function,
+                    )
+                });
+                if let Some(wished) =
+                    schedules.into_iter().chain(every).find(|it| it.to_string() == wish)
+                {
+                    schedule = wished;
+                    names.extend((!names.iter().any(|name| name == wish)).then(|| wish.to_owned()));
+                }
+            }
+            choice = (!has_pieces).then(|| Choice { kernel: name.clone(), key, schedules: names });
+        }
+        Launch { name, function, schedule, choice }
+    }
+}
+
+/// A line for each guard, scratch tensor and launch.
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Variant { guard, scratch, launches } in &self.variants {
+            match guard {
+                Some(Guard::AtMost(size, most)) => writeln!(f, "if {size} <= {most}")?,
+                Some(Guard::AtLeast(size, least)) => writeln!(f, "if {size} >= {least}")?,
+                None if self.variants.len() > 1 => writeln!(f, "otherwise")?,
+                None => {}
+            }
+            for &id in scratch {
+                writeln!(f, "scratch {}", self.tensors[id].ty)?;
+            }
+            for Launch { name, schedule, .. } in launches {
+                writeln!(f, "launch {name}: {schedule}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,180 @@
+//! An operand of an MMA as a batch of matrices, and how it can be copied to shared memory.
+
+use std::rc::Rc;
+
+use super::context::Context;
+use crate::graph::index::{Atom, Index, Var, compose};
+use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::scalar::Element;
+use crate::graph::size::Size;
+use crate::graph::{TensorId, Tensors};
+use crate::layout::copy::ASYNC_BYTES;
+use crate::layout::{COLUMN, ROW};
+
+/// The loops of a nest that make a batch of matrices.
+#[derive(Clone)]
+pub struct Axes {
+    pub batch: Vec<usize>,
+    pub rows: Vec<usize>,
+    pub columns: Vec<usize>,
+}
+
+impl Axes {
+    pub fn new(batch: &[usize], rows: &[usize], columns: &[usize]) -> Axes {
+        Axes { batch: batch.into(), rows: rows.into(), columns: columns.into() }
+    }
+
+    pub fn point(&self, nest: &Nest, batch: &Index, [row, column]: &[Index; 2]) -> Vec<Index> {
+        nest.point(&[(&self.batch, batch), (&self.rows, row), (&self.columns, column)])
+    }
+
+    pub fn extents(&self, nest: &Nest) -> [Size; 2] {
+        [nest.volume(&self.rows), nest.volume(&self.columns)]
+    }
+
+    /// The point whose loops 0, 1 and 2 are the batch, the row and the column.
+    pub fn any_point(&self, nest: &Nest) -> Vec<Index> {
+        let [rows, columns] = self.extents(nest);
+        let any = Index::loops(&[nest.volume(&self.batch), rows, columns]);
+        self.point(nest, &any[0], &[any[1].clone(), any[2].clone()])
+    }
+}
+
+/// Its rows are M or N, and its columns K.
+pub struct Operand {
+    pub nest: Rc<Nest>,
+    pub term: TermId,
+    pub axes: Axes,
+    pub element: Element,
+    pub extents: [Size; 2],
+    /// The axis along which memory runs.
+    pub along: usize,
+    /// The biggest tensor that it loads.
+    pub tensor: Option<TensorId>,
+    /// How many elements one `cp.async` moves, if that can copy it.
+    pub async_width: Option<i64>,
+    /// If TMA can copy it.
+    pub tensor_map: Option<TensorMap>,
+}
+
+/// Matrices in a tensor. All is in elements, from the contiguous axis outwards.
+pub struct TensorMap {
+    pub tensor: TensorId,
+    pub offset: i64,
+    pub sizes: [Size; 3],
+    pub strides: [Size; 2],
+}
+
+/// An element that is in memory where no index of `when` is negative, and else zero.
+#[derive(PartialEq)]
+pub struct Source {
+    pub tensor: TensorId,
+    pub position: Index,
+    pub when: Vec<Index>,
+}
+
+impl Operand {
+    pub fn new(cx: Context, nest: &Rc<Nest>, term: TermId, axes: Axes) -> Operand {
+        let (tensors, element) = (cx.tensors, nest.terms[term].1);
+        let loads = nest.reached_from(term).into_iter().filter_map(|(id, _)| match nest.term(id) {
+            Term::Load { tensor, at } => Some((
+                tensors[*tensor].ty.count().typical(),
+                tensors.position(*tensor, at),
+                *tensor,
+            )),
+            _ => None,
+        });
+        let biggest = loads.max();
+        let runs_down = biggest.as_ref().is_some_and(|(_, position, _)| {
+            let position = position.at(&axes.any_point(nest));
+            let [down, across] = [1, 2].map(|axis| position.stride(axis).abs());
+            down != 0 && (across == 0 || across > down)
+        });
+        let mut operand = Operand {
+            nest: nest.clone(),
+            term,
+            element,
+            extents: axes.extents(nest),
+            axes,
+            along: if runs_down { ROW } else { COLUMN },
+            tensor: biggest.map(|(.., tensor)| tensor),
+            async_width: None,
+            tensor_map: None,
+        };
+        if cx.machine.async_copy {
+            let widths = ASYNC_BYTES.map(|bytes| bytes / element.bytes() as i64);
+            operand.async_width =
+                widths.into_iter().find(|&width| operand.has_runs(tensors, width));
+        }
+        if cx.machine.has_tma {
+            operand.tensor_map = operand.as_tensor_map(cx);
+        }
+        operand
+    }
+
+    pub fn point(&self, batch: &Index, at: &[Index; 2]) -> Vec<Index> {
+        self.axes.point(&self.nest, batch, at)
+    }
+
+    /// If the element at `point` takes no arithmetic.
+    pub fn source(&self, tensors: &Tensors, point: &[Index]) -> Option<Source> {
+        let nest = &self.nest;
+        let is_zero =
+            |id: &TermId| matches!(nest.term(*id), Term::Constant(it) if it.as_int() == 0);
+        let (load, when) = match nest.term(self.term) {
+            Term::Choose { when, then, otherwise } if is_zero(otherwise) => {
+                (nest.term(*then), &when[..])
+            }
+            other => (other, &[][..]),
+        };
+        let Term::Load { tensor, at } = load else { return None };
+        (!at.iter().chain(when).any(Index::is_computed)).then(|| Source {
+            tensor: *tensor,
+            position: tensors.position(*tensor, &compose(at, point)),
+            when: compose(when, point),
+        })
+    }
+
+    fn as_tensor_map(&self, cx: Context) -> Option<TensorMap> {
+        let Source { tensor, position, when } =
+            self.source(cx.tensors, &self.axes.any_point(&self.nest))?;
+        let mut strides = [None; 3];
+        for (atom, scale) in position.terms() {
+            let Atom::Var(Var::Loop(axis), _) = atom else { return None };
+            strides[*axis] = Some(*scale);
+        }
+        let (inner, outer) = (self.extents[self.along], self.extents[1 - self.along]);
+        let (step, line) = (strides[1 + self.along]?, strides[2 - self.along]?);
+        let batches = self.nest.volume(&self.axes.batch);
+        let (count, matrix) =
+            strides[0].map_or((1.into(), line * outer), |stride| (batches, stride));
+        let (offset, vector) =
+            (position.offset().as_fixed()?, cx.machine.vector_width(self.element));
+        let is_aligned =
+            [line, matrix, offset.into()].iter().all(|it| it.alignment(vector) == vector);
+        let is_nested = step == 1 && line.is_at_least(inner) && matrix.is_at_least(line * outer);
+        let map =
+            TensorMap { tensor, offset, sizes: [inner, outer, count], strides: [line, matrix] };
+        (when.is_empty() && is_aligned && is_nested).then_some(map)
+    }
+
+    /// Whether every run of `width` elements is contiguous, aligned, and padding or not as a whole.
+    fn has_runs(&self, tensors: &Tensors, width: i64) -> bool {
+        let (inner, outer) = (self.extents[self.along], self.extents[1 - self.along]);
+        let any =
+            Index::loops(&[self.nest.volume(&self.axes.batch), outer, inner.floor_div(width)]);
+        let lane = |lane: i64| {
+            let mut at = [any[1].clone(), any[1].clone()];
+            at[self.along] = &any[2] * width + lane;
+            self.source(tensors, &self.point(&any[0], &at))
+        };
+        lane(0).is_some_and(|Source { tensor, position, when }| {
+            let follows = |i: i64| {
+                lane(i) == Some(Source { tensor, position: &position + i, when: when.clone() })
+            };
+            inner.alignment(width) == width
+                && position.is_multiple_of(width)
+                && (1..width).all(follows)
+        })
+    }
+}

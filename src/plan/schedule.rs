@@ -1,0 +1,80 @@
+//! A launch's schedule, of whichever operation.
+
+use std::fmt;
+
+use super::context::Context;
+use super::cost::Usage;
+use super::function::Function;
+use super::{attention, contract, decode, map, reduce, window};
+use crate::graph::operation::Kind;
+
+#[derive(Clone)]
+pub enum Schedule {
+    Map(map::Schedule),
+    Reduce(reduce::Schedule),
+    Window(window::Schedule),
+    Contract(contract::Schedule),
+    Attention(attention::Schedule),
+    Decode(decode::Schedule),
+    Scatter { width: i64 },
+}
+
+impl Schedule {
+    /// The default first, and then what else is worth timing.
+    pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
+        match f.kind() {
+            Kind::Map => vec![Schedule::Map(map::Schedule::of(cx, f))],
+            Kind::Reduce => {
+                let (teams, windows) = (reduce::candidates(cx, f), window::candidates(cx, f));
+                // A row that needs several threads has too few neighbours to give one thread several.
+                let first = windows.first().filter(|it| it.is_good && teams[0].parts == 1).copied();
+                (first.into_iter().map(Schedule::Window))
+                    .chain(teams.into_iter().map(Schedule::Reduce))
+                    .chain(windows.into_iter().map(Schedule::Window))
+                    .collect()
+            }
+            Kind::Contract => {
+                contract::candidates(cx, f).into_iter().map(Schedule::Contract).collect()
+            }
+            Kind::Attention => {
+                let work = attention::Work::of(cx, f);
+                (decode::candidates(cx, &work).into_iter().map(Schedule::Decode))
+                    .chain(attention::candidates(cx, &work).into_iter().map(Schedule::Attention))
+                    .collect()
+            }
+            Kind::Scatter => {
+                let updates = &cx.tensors[f.args[2]].ty;
+                let width = updates.shape[2].alignment(cx.machine.vector_width(updates.element));
+                vec![Schedule::Scatter { width }]
+            }
+        }
+    }
+
+    /// At the context's guess, which need not be the one that it was chosen for.
+    pub fn cycles(&self, cx: Context, f: &Function) -> f64 {
+        let usage = match self {
+            Schedule::Map(_) | Schedule::Window(_) => map::usage(cx, f),
+            Schedule::Reduce(it) => it.usage(cx, f),
+            Schedule::Contract(it) => it.usage(cx),
+            Schedule::Attention(it) => it.usage(cx),
+            Schedule::Decode(it) => it.usage(cx),
+            Schedule::Scatter { .. } => Usage::default(),
+        };
+        usage.cycles(cx.machine)
+    }
+}
+
+/// Its name in tuning files and reports.
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Schedule::Map(it) => it.fmt(f),
+            Schedule::Reduce(it) => it.fmt(f),
+            Schedule::Window(it) => it.fmt(f),
+            Schedule::Contract(it) => it.fmt(f),
+            Schedule::Attention(it) => it.fmt(f),
+            Schedule::Decode(it) => it.fmt(f),
+            Schedule::Scatter { width } => write!(f, "scatter, {width} wide"),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Chooses an operation's launches: the cheapest for typical sizes, and others for the sizes at which
+//! those would be much slower.
+
+use super::context::{Context, Guess};
+use super::function::Function;
+use super::key;
+use super::schedule::Schedule;
+use super::split::{Stage, alternatives};
+use crate::graph::Tensors;
+use crate::graph::attention::QUERY;
+use crate::graph::operation::Operation;
+use crate::graph::size::Size;
+use crate::target::Machine;
+use crate::tuning::Tuning;
+
+/// A variant costs compile time and code, so it must be so many times faster somewhere.
+const GAIN: f64 = 1.3;
+
+/// The sizes at which the host takes a variant.
+#[derive(Clone, Copy)]
+pub enum Guard {
+    AtMost(Size, i64),
+    AtLeast(Size, i64),
+}
+
+impl Guard {
+    /// Not negative where it holds.
+    pub fn margin(self) -> Size {
+        match self {
+            Guard::AtMost(size, most) => -size + most,
+            Guard::AtLeast(size, least) => size - least,
+        }
+    }
+
+    /// What the names of its kernels end in.
+    pub fn suffix(self) -> String {
+        match self {
+            Guard::AtMost(_, most) => format!("_upto{most}"),
+            Guard::AtLeast(_, least) => format!("_from{least}"),
+        }
+    }
+}
+
+/// Launches, each with the schedules that suit one guess. The default is first.
+pub struct Draft {
+    pub guard: Option<Guard>,
+    pub guess: Guess,
+    pub stages: Vec<(Stage, Vec<Schedule>)>,
+}
+
+pub struct Chooser<'a> {
+    pub machine: &'a Machine,
+    pub tensors: &'a mut Tensors,
+    pub tuning: &'a Tuning,
+    pub f: &'a Function,
+}
+
+impl Chooser<'_> {
+    /// The host takes the first whose guard holds. The last has none.
+    pub fn drafts(&mut self) -> Option<Vec<Draft>> {
+        let usual = self.best(Guess::Typical)?;
+        let Some((size, large)) = self.deciding_size() else { return Some(vec![usual]) };
+        let (mut all, typical) = (Vec::<Draft>::new(), Guess::Typical.of(size));
+        let at = |value: i64| Guess::Probe { size, value };
+        for probes in [&[16, 1][..], &[large]] {
+            let (first, is_small) = (all.len(), probes[0] < large);
+            for &probe in probes {
+                // A variant is weighed against its neighbour on the side of the typical size.
+                let inner = all.get(first).unwrap_or(&usual);
+                let is_beyond = |value: &i64| {
+                    let (own, other) = (at(*value).of(size), inner.guess.of(size));
+                    if is_small { own < other.min(typical) } else { own > other }
+                };
+                let Some(mut new) = is_beyond(&probe).then(|| self.best(at(probe))).flatten()
+                else {
+                    continue;
+                };
+                let gain =
+                    |value: i64| self.cycles(inner, at(value)) / self.cycles(&new, at(value));
+                if gain(probe) < GAIN {
+                    continue;
+                }
+                let inwards = |&value: &i64| Some(if is_small { value * 2 } else { value / 2 });
+                let ladder = std::iter::successors(Some(probe), inwards).take(20);
+                let last =
+                    ladder.take_while(|value| is_beyond(value) && gain(*value) > 1.0).last()?;
+                let guard = if is_small { Guard::AtMost } else { Guard::AtLeast };
+                new.guard = Some(guard(size, at(last).of(size)));
+                all.insert(first, new);
+            }
+        }
+        all.push(usual);
+        Some(all)
+    }
+
+    /// The dynamic size that matters most to the schedule, and a large value of a dimension in it.
+    fn deciding_size(&self) -> Option<(Size, i64)> {
+        let nest = self.f.members.first().map(|_| self.f.main())?;
+        let sizes = match &nest.operation {
+            Operation::Map => Vec::new(),
+            Operation::Reduce(it) => vec![(it.extents[0], 1 << 20), (nest.shape[0], 1 << 13)],
+            Operation::Contract(it) => {
+                vec![(nest.volume(&it.m), 1 << 13), (nest.volume(&it.n), 1 << 13)]
+            }
+            Operation::Attention(_) => vec![(nest.shape[QUERY], 1 << 11)],
+        };
+        sizes.into_iter().find(|(size, _)| !size.is_fixed())
+    }
+
+    fn context(&self, guess: Guess) -> Context<'_> {
+        Context { machine: self.machine, tensors: self.tensors, guess, is_exhaustive: false }
+    }
+
+    fn best(&mut self, guess: Guess) -> Option<Draft> {
+        let mut ways = vec![vec![Stage { suffix: String::new(), function: self.f.clone() }]];
+        ways.extend(alternatives(self.machine, self.tensors, guess, self.f));
+        let scheduled = |stage: Stage| {
+            let schedules = Schedule::candidates(self.context(guess), &stage.function);
+            (!schedules.is_empty()).then_some((stage, schedules))
+        };
+        let draft = |stages: Vec<Stage>| {
+            Some(Draft {
+                guard: None,
+                guess,
+                stages: stages.into_iter().map(scheduled).collect::<Option<_>>()?,
+            })
+        };
+        // A tuning file of format 1 stands for the launches that it was measured on.
+        let is_untuned = |draft: &Draft| {
+            let first = &draft.stages[0].0.function;
+            self.tuning.is_empty()
+                || self.tuning.schedule(&key::outline(self.tensors, first)).is_none()
+        };
+        let drafts = ways.into_iter().filter_map(draft);
+        drafts.min_by_key(|draft| (is_untuned(draft), self.cycles(draft, guess) as u128))
+    }
+
+    fn cycles(&self, draft: &Draft, guess: Guess) -> f64 {
+        let cycles = |(stage, schedules): &(Stage, Vec<Schedule>)| {
+            schedules[0].cycles(self.context(guess), &stage.function)
+        };
+        draft.stages.iter().map(cycles).sum()
+    }
+}
