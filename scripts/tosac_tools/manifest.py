@@ -19,13 +19,13 @@ OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Mult: operator.mul,
 }
 FUNCTIONS: dict[str, Callable[..., int]] = {
-    "floordiv": operator.floordiv,
+    "floordiv": lambda number, by: number // by if by else 0,
     "min": min,
     "max": max,
     "exp2": lambda power: 1 << power,
-    "log2": lambda number: number.bit_length() - 1,
+    "log2": lambda number: max(number, 1).bit_length() - 1,
     "extent": int,
-    "broadcast": max,
+    "broadcast": lambda a, b: b if a == 1 else a,
 }
 
 

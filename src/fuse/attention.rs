@@ -162,8 +162,10 @@ impl Expansion<'_> {
         let is_of_row =
             !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
         // A dynamic mask may broadcast, which gives the same number of keys another expression.
-        let covers = |a: Size, b: Size| a.is_at_least(b) || self.required.contains(&(a - b));
-        let is_whole = matches!(*nest.reduced(), [own] if covers(own, keys) && covers(keys, own));
+        let is_keys = |own: Size| {
+            own.is_same_as(keys) || self.required.contains(&own.length().equals(keys.length()))
+        };
+        let is_whole = matches!(*nest.reduced(), [own] if is_keys(own));
         let fits = with.contains(&nest.reduction()?.combiner) && is_whole;
         (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
     }

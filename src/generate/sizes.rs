@@ -14,7 +14,8 @@ impl<'c> Kernel<'_, 'c> {
         if let Some(value) = size.as_fixed() {
             return self.scalar(Scalar::int(INDEX, value));
         }
-        if let Some((_, value)) = self.parameters.iter().find(|(known, _)| *known == size) {
+        let is_same = |known: Size| known == size || known.expression() == size.expression();
+        if let Some((_, value)) = self.parameters.iter().find(|(known, _)| is_same(*known)) {
             return *value;
         }
         let value = self.function.blocks()[0].add_arg(self.b.ty(INDEX));

@@ -107,7 +107,7 @@ impl Access<'_> {
 pub fn inside(at: &[Index], shape: &[Size]) -> Vec<Index> {
     at.iter()
         .zip(shape)
-        .flat_map(|(index, &size)| [index.clone(), Index::from(size - 1) - index])
+        .flat_map(|(index, &size)| [index.clone(), Index::from(index.beside(size) - 1) - index])
         .collect()
 }
 

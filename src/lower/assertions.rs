@@ -11,7 +11,7 @@ use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
-use crate::graph::scalar::ScalarOp::{And, EqI, MaxSI, Select, Xor};
+use crate::graph::scalar::ScalarOp::{And, EqI, MaxUI, Select, Xor};
 use crate::graph::size::Size;
 use crate::mlir::{Attr, Op, Value};
 
@@ -66,7 +66,7 @@ impl<'c> Lowering<'_, 'c> {
         extents: &[Size],
         failures: impl FnOnce(&Self, &mut Body, &[Index]) -> Result<Vec<Failure<'c>>>,
     ) -> Result<()> {
-        if !asserts(self.op) {
+        if !asserts(self.op) || extents.contains(&0.into()) {
             return Ok(());
         }
         let mut b = Body::default();
@@ -92,11 +92,15 @@ impl<'c> Lowering<'_, 'c> {
         axes.retain(|&axis| everywhere.depends_on(everywhere.root(), axis));
         let tested: Vec<_> = axes.iter().map(|&axis| extents[axis]).collect();
         let operation =
-            if axes.is_empty() { Operation::Map } else { Operation::reduce(&tested, MaxSI) };
+            if axes.is_empty() { Operation::Map } else { Operation::reduce(&tested, MaxUI) };
         let found = self.try_nest(&[], operation, |_, b, loops| {
             let mut point = vec![Index::from(0); extents.len()];
             axes.iter().zip(loops).for_each(|(&axis, index)| point[axis] = index.clone());
-            Ok(b.copy_term(&everywhere, everywhere.root(), &point))
+            let others = (0..extents.len()).filter(|axis| !axes.contains(axis));
+            let runs = others.map(|axis| (extents[axis].length() - 1).into()).collect();
+            let sides =
+                [b.copy_term(&everywhere, everywhere.root(), &point), b.number(Element::I32, 0)];
+            Ok(b.choose(runs, sides[0], sides[1]))
         })?;
         let earlier = self.variables[variable].current;
         self.variables[variable].current = self.map(&[], |l, b, at| {

@@ -40,11 +40,15 @@ impl Window {
             "its window is out of range",
         )?;
         let input = shape[1..=rank].to_vec();
-        let places = |i: usize| {
+        let mut output = Vec::new();
+        for i in 0..rank {
+            l.demand(kernel[i] - 1, "its window is out of range")?;
             let span = (kernel[i] - 1) * dilation[i] + 1;
-            (input[i] + pad[2 * i] + pad[2 * i + 1] - span).floor_div(stride[i]) + 1
-        };
-        let output = l.extents((0..rank).map(places))?;
+            let room = input[i] + pad[2 * i] + pad[2 * i + 1] - span;
+            let places = room.length().floor_div(stride[i]) + 1;
+            l.demand_unless_empty(places - 1, &input[i..=i], "its result would have no elements")?;
+            output.push(l.extent(places)?);
+        }
         let (kernel, pad_before) = (kernel.to_vec(), pad.iter().copied().step_by(2).collect());
         Ok(Window { kernel, batch: shape[0], input, output, stride, dilation, pad_before })
     }
@@ -72,12 +76,11 @@ impl Window {
     /// How many taps along `axis` are not padding; at least 1.
     pub fn covered(&self, b: &mut Body, axis: usize, output: &Index) -> TermId {
         let start = output * self.stride[axis] - self.pad_before[axis];
-        let end = &start + self.kernel[axis];
-        if start.is_never_negative() && end.bounds().1.is_at_most(self.input[axis]) {
+        let (end, length) = (&start + self.kernel[axis], start.beside(self.input[axis]));
+        if start.is_never_negative() && end.bounds().1.is_at_most(length) {
             return b.size(self.kernel[axis], Element::I32);
         }
-        let (start, ends) =
-            (b.position(start), [b.position(end), b.size(self.input[axis], Element::I32)]);
+        let (start, ends) = (b.position(start), [b.position(end), b.size(length, Element::I32)]);
         let (start, end) = (b.apply_number(MaxSI, start, 0), b.apply(MinSI, &ends));
         let count = b.apply(SubI, &[end, start]);
         b.apply_number(MaxSI, count, 1)
@@ -131,9 +134,10 @@ fn sum_of_products(
     };
     l.single(&[input_zero, weight_zero], "a zero point must be one value")?;
     if bias.is_some() {
-        let ([length], channels) = (l.dimensions(2)?, shape[shape.len() - 1]);
+        let ([bias], channels) = (l.dimensions(2)?, shape[shape.len() - 1].length());
+        let length = bias.length();
         l.demand(
-            length.equals(channels).max(-length + 1),
+            length.equals(channels).max(length.equals(1)),
             "its bias needs one value, or one for each channel",
         )?;
     }

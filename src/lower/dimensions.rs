@@ -6,8 +6,9 @@ use std::collections::{BTreeMap, HashSet};
 use super::Lowering;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::index::Index;
+use crate::graph::nest::Nest;
 use crate::graph::scalar::ElementExt;
-use crate::graph::size::{Factor, Size};
+use crate::graph::size::{Factor, Size, Witnesses};
 use crate::graph::{Definition, TensorId, TensorType};
 use crate::mlir::{Declared, Value, declared};
 use crate::options::Options;
@@ -16,6 +17,7 @@ use crate::options::Options;
 const COMPLEXITY_LIMIT: usize = 100;
 
 pub const MISFIT: &str = "the shapes of its operands and result do not fit together";
+pub const NO_ELEMENTS: &str = "it needs an element of an operand that is empty";
 const NOT_DECLARED: &str = "the result's type does not follow from the operands";
 
 #[derive(Default)]
@@ -36,24 +38,29 @@ impl Demands {
     }
 
     fn resolved(&self, size: Size) -> Size {
-        size.substitute(&|factor| self.known.get(&factor).copied())
+        size.length().substitute(&|factor| self.known.get(&factor).copied())
     }
 
     /// Replaces one of two equal sizes by the other, if it is a dimension. The later one goes.
     fn unify(&mut self, a: Size, b: Size) -> bool {
-        let common = a.gcd(b);
+        if !a.is_at_least(0) || !b.is_at_least(0) {
+            return false;
+        }
+        let [a, b] = [a, b].map(Size::to_dimension);
+        let common = if a * b == 0 { 1.into() } else { a.gcd(b) };
         let [a, b] = [a, b].map(|size| size.floor_div(common));
         let replaceable = |(old, new): (Size, Size)| {
             let old = old.as_factor().filter(|old| matches!(old, Factor::Dimension(..)))?;
             let is_free = |leaf: &Factor| *leaf != old && matches!(leaf, Factor::Dimension(..));
-            (new.is_at_least(1) && new.leaves().iter().all(is_free)).then(|| (old, new.extent()))
+            new.leaves().iter().all(is_free).then_some((old, new))
         };
         let Some((old, new)) = [(a, b), (b, a)].into_iter().filter_map(replaceable).max() else {
             return false;
         };
         if self.mentioned.contains(&old) {
             for size in self.known.values_mut() {
-                *size = size.substitute(&|factor| (factor == old).then_some(new));
+                let value = |factor| (factor == old).then_some(new);
+                *size = size.length().plain().substitute(&value).to_dimension();
             }
         }
         self.mentioned.extend(new.leaves());
@@ -95,10 +102,8 @@ impl<'c> Lowering<'_, 'c> {
             return Err(Error::unsupported(format!("the encoding of {}", value.ty())));
         }
         let size = |(axis, size): (usize, Option<i64>)| {
-            size.map_or(
-                self.demands.resolved(Factor::Dimension(position, axis).into()),
-                Size::Fixed,
-            )
+            let own = Factor::Dimension(position, axis);
+            size.map_or(self.demands.known.get(&own).copied().unwrap_or(own.into()), Size::Fixed)
         };
         let shape = shape.into_iter().enumerate().map(size).collect();
         let ty = TensorType { element: element.signless(), shape };
@@ -106,11 +111,46 @@ impl<'c> Lowering<'_, 'c> {
         Ok(self.reader.tensors.add(ty, Definition::Given, Vec::new()))
     }
 
-    /// Demands that `size` is not negative.
+    /// Demands that `size` is not negative. What only an empty tensor could meet is refused now.
     pub(super) fn demand(&mut self, size: Size, otherwise: &str) -> Result<()> {
-        if !size.is_at_least(0) {
-            self.require(!size.is_at_most(-1), otherwise)?;
-            self.leave_to_runtime(size, otherwise);
+        self.demand_unless_empty(size, &[], otherwise)
+    }
+
+    /// Likewise, but not of a call in which one of `extents` is 0.
+    pub(super) fn demand_unless_empty(
+        &mut self,
+        size: Size,
+        extents: &[Size],
+        otherwise: &str,
+    ) -> Result<()> {
+        let (size, count) = (size.length(), extents.iter().product::<Size>());
+        if count != 0 && !size.given(&count.witnesses()).is_at_least(0) {
+            self.require(!size.unless_empty().is_at_most(-1), otherwise)?;
+            let holds = if count.is_fixed() { size } else { size.max(-count.length()) };
+            self.leave_to_runtime(holds, otherwise);
+        }
+        Ok(())
+    }
+
+    /// Demands that the nest's loads stay inside their tensors, and that what its indices take to be
+    /// positive is.
+    pub(super) fn demand_inside(&mut self, nest: &Nest) -> Result<()> {
+        let loops = nest.extents();
+        for access in nest.accesses() {
+            let shape = self.shape(access.tensor);
+            self.require(access.at.len() == shape.len(), MISFIT)?;
+            let otherwise = if shape.contains(&0.into()) { NO_ELEMENTS } else { MISFIT };
+            for margin in access.margins(&shape).into_iter().filter(|it| !it.is_at_least(0)) {
+                // A slice is outside its tensor even if the batch is empty.
+                let leaves = margin.leaves();
+                let mut own = loops.clone();
+                own.retain(|extent| !extent.leaves().is_disjoint(&leaves));
+                self.demand_unless_empty(margin, &own, otherwise)?;
+            }
+        }
+        let indices = nest.terms.iter().flat_map(|(term, _)| term.indices());
+        for factor in indices.flat_map(Index::witnesses).collect::<Witnesses>() {
+            self.demand_unless_empty(Size::from(factor) - 1, &loops, NO_ELEMENTS)?;
         }
         Ok(())
     }
@@ -123,10 +163,12 @@ impl<'c> Lowering<'_, 'c> {
         }
     }
 
-    /// `size` as a tensor's dimension, which must be at least 1.
+    /// `size` as a tensor's dimension. Anything but sums and products must have been done on lengths.
     pub(super) fn extent(&mut self, size: Size) -> Result<Size> {
-        self.demand(manageable(size)? - 1, "its result would have no elements")?;
-        Ok(size.extent())
+        if !manageable(size)?.unless_empty().is_at_least(1) {
+            self.demand(size - 1, "its result would have no elements")?;
+        }
+        Ok(size.to_dimension())
     }
 
     pub(super) fn extents(&mut self, sizes: impl IntoIterator<Item = Size>) -> Result<Vec<Size>> {
@@ -170,12 +212,14 @@ impl<'c> Lowering<'_, 'c> {
         if a == 1 || b == 1 {
             return Ok(a * b);
         }
-        if a.is_same_as(b) || (a.is_at_least(2) && b.is_at_least(2)) {
+        let (x, y) = (a.length(), b.length());
+        if x.is_same_as(y) || (a.is_never_1() && b.is_never_1()) {
             return self.same(a, b, OTHERWISE);
         }
         let size = a.broadcast(b);
-        if a.is_at_least(2) || b.is_at_least(2) {
-            self.demand(a.equals(b).max(-a.min(b) + 1), OTHERWISE)?;
+        if a.is_never_1() || b.is_never_1() {
+            let other = if a.is_never_1() { y } else { x };
+            self.demand(x.equals(y).max(other.equals(1)), OTHERWISE)?;
         } else {
             // It has no value unless they do broadcast.
             self.leave_to_runtime(manageable(size)?, OTHERWISE);

@@ -33,11 +33,13 @@ pub fn transform(l: &mut Lowering) -> Result<Vec<TensorId>> {
             shape = l.same_shape(&shape, &l.shape(imaginary), MISFIT)?;
             result = shape.clone();
         }
-        None => result[2] = l.extent(shape[2].floor_div(2) + 1)?,
+        None => result[2] = l.extent(shape[2].length().floor_div(2) + 1)?,
     }
     l.require(element.is_float(), "the result's type does not follow from the operands")?;
-    for &size in &shape[1..] {
-        l.demand(size.log2_floor().exp2() - size, "its height and width must be powers of two")?;
+    for size in shape[1..].iter().map(|size| size.length()) {
+        const OTHERWISE: &str = "its height and width must be powers of two";
+        l.demand(size - 1, OTHERWISE)?;
+        l.demand(size.log2_floor().exp2() - size, OTHERWISE)?;
     }
     let inverse = l.op.attr("inverse").and_then(Attr::flag) == Some(true);
 

@@ -1,7 +1,7 @@
 //! Operations that move elements without changing them.
 
 use super::Lowering;
-use super::dimensions::MISFIT;
+use super::dimensions::{MISFIT, NO_ELEMENTS};
 use crate::error::Result;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
@@ -40,7 +40,12 @@ pub fn reshape(l: &mut Lowering) -> Result<TensorId> {
     let (input, given) = (l.inputs[0], l.shape_operand(1, None)?);
     let others = l.extents(given.iter().copied().filter(|size| *size != -1))?;
     l.require(given.len() - others.len() <= 1, "only one size may be -1")?;
-    let rest = l.tensors()[input].ty.count().floor_div(others.iter().product::<Size>());
+    let (count, known) = (l.tensors()[input].ty.count(), others.iter().product::<Size>());
+    let rest = count.divided(known).filter(|_| known != 0);
+    if rest.is_none() && others.len() < given.len() {
+        l.demand(known - 1, "its -1 cannot be inferred where its other sizes have no elements")?;
+    }
+    let rest = rest.unwrap_or_else(|| count.length().floor_div(known.length()));
     let shape = l.extents(given.into_iter().map(|size| if size == -1 { rest } else { size }))?;
     reshaped(l, input, &shape)
 }
@@ -111,6 +116,9 @@ pub fn joined(l: &mut Lowering, mut parts: Vec<TensorId>, axis: usize) -> Result
         shape[axis] = own.get(axis).copied().unwrap_or_default();
         shape = l.same_shape(&shape, &own, "its operands differ outside the axis")?;
     }
+    if parts.iter().any(|&part| l.shape(part)[axis] != 0) {
+        parts.retain(|&part| l.shape(part)[axis] != 0);
+    }
     loop {
         let mut joined = Vec::new();
         for group in parts.chunks(CONCAT_FAN_IN.min(l.session.machine.max_tensors - 1)) {
@@ -137,7 +145,8 @@ fn pick(
     }
     let (first, second) = parts.split_at(parts.len() / 2);
     let early = pick(l, body, first, axis, at.clone());
-    at[axis] = &at[axis] - first.iter().map(|&part| l.shape(part)[axis]).sum::<Size>();
+    let before: Size = first.iter().map(|&part| at[axis].beside(l.shape(part)[axis])).sum();
+    at[axis] = &at[axis] - before;
     let late = pick(l, body, second, axis, at.clone());
     body.choose(vec![at[axis].clone()], late, early)
 }
@@ -154,11 +163,15 @@ pub fn gather(l: &mut Lowering) -> Result<TensorId> {
 
 /// The one operation that is not a nest: it says where elements go, not where they come from.
 pub fn scatter(l: &mut Lowering) -> Result<TensorId> {
-    let ([batch, _, channels], [_, count]) = (l.dimensions(0)?, l.dimensions(1)?);
+    let ([batch, rows, channels], [_, count]) = (l.dimensions(0)?, l.dimensions(1)?);
     let mut operands = l.inputs.clone();
     for (operand, shape) in [(1, vec![batch, count]), (2, vec![batch, count, channels])] {
         let ty = crate::graph::TensorType { element: l.element(operands[operand]), shape };
         operands[operand] = l.conform(operands[operand], &ty, MISFIT)?;
+    }
+    l.demand_unless_empty(rows - 1, &[batch, count, channels], NO_ELEMENTS)?;
+    if batch * count * channels == 0 {
+        return Ok(operands[0]);
     }
     let results = l.fresh_like(&operands[..1]);
     Ok(l.push(StepKind::Scatter, operands, results, Vec::new())[0])

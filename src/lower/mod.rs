@@ -7,6 +7,7 @@ mod contraction;
 mod control;
 mod dimensions;
 mod elementwise;
+mod empty;
 mod fourier;
 mod functions;
 mod layout;
@@ -39,7 +40,7 @@ use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
 use assertions::Assertions;
 pub use control::OPERATIONS as CONTROL_FLOW;
-use dimensions::{Demands, MISFIT};
+use dimensions::Demands;
 use variables::Variable;
 
 /// Lowers the current operation, and returns its result.
@@ -381,7 +382,11 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 
     fn load(&self, body: &mut Body, id: TensorId, at: &[Index]) -> TermId {
-        self.tensors().load(body, id, at.to_vec())
+        match self.tensors()[id].ty.count() == 0 {
+            // Even a splat has no value to give.
+            true => body.load(id, at.to_vec(), self.element(id)),
+            false => self.tensors().load(body, id, at.to_vec()),
+        }
     }
 
     /// Loads with broadcasting: dimensions align at the end, and those of size 1 repeat.
@@ -433,10 +438,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let root = value(self, &mut body, &Index::loops(&[shape, reduced].concat()))?;
         let nest = body.finish(root, shape.to_vec(), operation);
         // MLIR's verifiers let some wrong shapes and types through. None may reach a kernel.
-        for access in nest.accesses() {
-            let shape = self.shape(access.tensor);
-            self.require(access.at.len() == shape.len(), MISFIT)?;
-            access.margins(&shape).into_iter().try_for_each(|size| self.demand(size, MISFIT))?;
+        if !nest.extents().contains(&0.into()) {
+            self.demand_inside(&nest)?;
         }
         if !nest.is_well_typed() {
             return Err(Error::unsupported(format!("'{}' on these element types", self.op.name())));
@@ -445,6 +448,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 
     fn add_unchecked(&mut self, nest: Nest) -> TensorId {
+        let nest = empty::without_empty_tensors(self.tensors(), nest);
         let id = self.reader.tensors.add_nest(nest, self.origins.clone());
         self.steps.push(Step::nest(id));
         id

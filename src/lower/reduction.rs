@@ -58,7 +58,8 @@ pub fn reduce(l: &mut Lowering) -> Result<TensorId> {
 
 /// The greatest value, then the first place that has it. The two fuse into one kernel.
 pub fn argmax(l: &mut Lowering) -> Result<TensorId> {
-    let element = l.element(l.inputs[0]);
+    let (element, length) = (l.element(l.inputs[0]), l.shape(l.inputs[0])[l.axis("axis")?]);
+    l.demand(length - 1, "an empty axis has no greatest element")?;
     let greatest = along_axis(l, l.extreme(true, element), |_, _, value, _| value)?;
     let first = along_axis(l, MinSI, |l, b, value, loops| {
         let (position, row) = loops.split_last().expect("there is a reduced loop");

@@ -9,6 +9,7 @@ use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
+use crate::graph::size::Witnesses;
 use crate::mlir::{Attr, BlockRef, Op, Value};
 
 /// What may stand in a region besides arithmetic and `tensor.extract`.
@@ -29,6 +30,8 @@ pub struct Region<'a, 'l, 'c> {
     pub body: &'a mut Body,
     /// What `linalg.index` gives.
     loops: &'a [Index],
+    /// What cannot be 0 where the region runs.
+    witnesses: Witnesses,
     known: HashMap<Value<'c>, Known>,
     /// One for each assertion that has run.
     pub failures: Vec<Failure<'c>>,
@@ -36,7 +39,8 @@ pub struct Region<'a, 'l, 'c> {
 
 impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
     pub fn new(l: &'a Lowering<'l, 'c>, body: &'a mut Body, loops: &'a [Index]) -> Self {
-        Region { l, body, loops, known: HashMap::new(), failures: Vec::new() }
+        let witnesses = loops.iter().flat_map(Index::witnesses).collect();
+        Region { l, body, loops, witnesses, known: HashMap::new(), failures: Vec::new() }
     }
 
     pub fn set(&mut self, value: Value<'c>, term: TermId) {
@@ -70,7 +74,8 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
             return Err(Error::unsupported("an operation on whole tensors inside scalar code"));
         }
         let term = self.l.load(self.body, id, &[]);
-        Ok(Known { term: widen(self.body, term), index: self.l.size(id).map(Index::from) })
+        let index = self.l.size(id).map(|size| size.given(&self.witnesses).into());
+        Ok(Known { term: widen(self.body, term), index })
     }
 
     /// Runs a block whose arguments are set, and returns what it yields.
@@ -111,17 +116,15 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
                 let shape = self.l.shape(self.l.reader.id(operands[0])?);
                 let axis = self.get(operands[1])?.index.and_then(|axis| axis.as_constant());
                 let size = axis.and_then(|axis| shape.get(axis as usize));
-                self.set_index(
-                    op.result(),
-                    (*size.ok_or_else(|| self.l.depends_on_data())?).into(),
-                );
+                let length = size.ok_or_else(|| self.l.depends_on_data())?.length();
+                self.set_index(op.result(), length.given(&self.witnesses).into());
             }
             "tensor.extract" => {
                 let (tensor, mut at) = (self.l.reader.id(operands[0])?, Vec::new());
                 self.l.require(self.l.shape(tensor).len() == operands.len() - 1, "wrong rank")?;
                 for (&position, size) in operands[1..].iter().zip(self.l.shape(tensor)) {
                     let Known { term, index } = self.get(position)?;
-                    let plain = index.filter(|index| index.is_within(size));
+                    let plain = index.filter(|index| index.is_within(index.beside(size)));
                     at.push(plain.unwrap_or_else(|| self.body.index(term, size)));
                 }
                 let term = self.l.load(self.body, tensor, &at);

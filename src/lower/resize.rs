@@ -1,6 +1,7 @@
 //! `tosa.resize`.
 
 use super::contraction::sum_type;
+use super::dimensions::NO_ELEMENTS;
 use super::{Lowering, by_type};
 use crate::error::Result;
 use crate::graph::TensorId;
@@ -27,19 +28,21 @@ impl Axis {
         let (offset, border) = (l.shape_operand(2, Some(2))?[i], l.shape_operand(3, Some(2))?[i]);
         let (unit, step) = (scale[2 * i], scale[2 * i + 1]);
         l.demand(unit.min(step) - 1, "its scale must be positive")?;
-        let (unit, step) = (unit.extent(), step.extent());
+        l.demand(size - 1, NO_ELEMENTS)?;
+        let (unit, step) = (unit.to_dimension().length(), step.to_dimension().length());
         l.demand(-unit + 2048, "its scale's numerator must be at most 2048")?;
         l.demand(unit * 16 - step - 1, "it must shrink by less than 16 times")?;
         l.demand((offset + unit).min(unit * 16 - 1 - offset), "its offset is out of range")?;
         l.demand((border + unit * 16).min(unit - 1 - border), "its border is out of range")?;
-        let span = (size - 1) * unit - offset + border;
+        let span = (size.length() - 1) * unit - offset + border;
         l.require(
             span.modulo(step).as_fixed().unwrap_or(0) == 0,
             "its result's size is not whole",
         )?;
         let result = l.extent(span.floor_div(step) + 1)?;
-        l.demand(-size.max(result) + 16383, "its heights and widths must be below 16384")?;
-        Ok((Axis { unit, step, offset, size }, result))
+        let longest = size.length().max(result.length());
+        l.demand(-longest + 16383, "its heights and widths must be below 16384")?;
+        Ok((Axis { unit: unit.to_dimension(), step: step.to_dimension(), offset, size }, result))
     }
 
     fn sample(&self, at: &Index) -> Index {

@@ -20,14 +20,19 @@ fn formula(name: &str) -> Option<Formula> {
         "mul_shape" => (any, |a, b| a * b),
         "max_shape" => (any, |a, b| a.max(b)),
         "min_shape" => (any, |a, b| a.min(b)),
-        "div_floor_shape" => (division, |a, b| a.floor_div(b.extent())),
-        "div_ceil_shape" => (division, |a, b| a.ceil_div(b.extent())),
-        "mod_shape" => (division, |a, b| a.modulo(b.extent())),
+        "div_floor_shape" => (division, |a, b| a.floor_div(divisor(b))),
+        "div_ceil_shape" => (division, |a, b| a.ceil_div(divisor(b))),
+        "mod_shape" => (division, |a, b| a.modulo(divisor(b))),
         "exp2_shape" => ([Some(0), None], |a, _| a.min(62).exp2()),
         "log2_floor_shape" => (logarithm, |a, _| a.log2_floor()),
         "log2_ceil_shape" => (logarithm, |a, _| a.log2_ceil()),
         _ => return None,
     })
+}
+
+/// As one product, which cancels.
+fn divisor(size: Size) -> Size {
+    size.to_dimension().length()
 }
 
 pub fn handles(name: &str) -> bool {
@@ -45,7 +50,7 @@ impl Lowering<'_, '_> {
             operands.iter().filter_map(|value| self.shapes.get(value)).cloned().collect();
         let values = match self.name().as_str() {
             "const_shape" => self.op.attr("values").and_then(constant).map(|values| sizes(&values)),
-            "dim" => Some(vec![self.shape(self.inputs[0])[self.axis("axis")?]]),
+            "dim" => Some(vec![self.shape(self.inputs[0])[self.axis("axis")?].length()]),
             "concat_shape" => Some(operands.concat()),
             "slice_shape" => self.slice_of(&operands[0]),
             name => {

@@ -43,7 +43,7 @@ pub fn apply(op: Op, x: &[Index]) -> Option<Index> {
         // A dimension fits 32 bits.
         ("index_cast" | "trunci", _, Element::I32, [x])
             if matches!(
-                x.as_size()?.as_factor()?,
+                x.as_size()?.unless_empty().as_factor()?,
                 Factor::Dimension(..) | Factor::Apply(Operator::Extent, ..)
             ) =>
         {
@@ -88,7 +88,13 @@ pub fn may_wrap(size: Size) -> bool {
 }
 
 fn binary(name: &str, a: &Index, b: &Index) -> Option<Index> {
-    let divisor = || b.as_size().filter(|by| by.is_at_least(1)).map(Size::extent);
+    let divisor = || b.as_divisor();
+    // Sizes cancel as lengths, and a dimension that divides one may be 0.
+    let quotient = |a: &Index| {
+        let by = divisor()?;
+        let of_sizes = a.as_size().filter(|_| b.witnesses().is_empty());
+        Some(of_sizes.map_or_else(|| a.quotient(by), |a| a.floor_div(by.length()).into()))
+    };
     let power = || b.as_constant().filter(|bits| (0..20).contains(bits)).map(|bits| 1 << bits);
     Some(match name {
         "shli" => a * power()?,
@@ -96,13 +102,16 @@ fn binary(name: &str, a: &Index, b: &Index) -> Option<Index> {
         "addi" => a + b,
         "subi" => a - b,
         "muli" => b.as_size().map(|b| a * b).or_else(|| Some(b * a.as_size()?))?,
-        "floordivsi" => a.quotient(divisor()?),
-        "ceildivsi" => (a * -1).quotient(divisor()?) * -1,
-        "divsi" | "divui" if a.is_never_negative() => a.quotient(divisor()?),
-        "remsi" | "remui" if a.is_never_negative() => a.remainder(divisor()?),
+        "floordivsi" => quotient(a)?,
+        "ceildivsi" => quotient(&(a * -1))? * -1,
+        "divsi" | "divui" if a.is_never_negative() => quotient(a)?,
+        "remsi" | "remui" if a.is_never_negative() => match a.as_size() {
+            Some(_) => a - quotient(a)? * b.as_size()?,
+            None => a.remainder(divisor()?),
+        },
         "divsi" => {
-            let (a, by) = (a.as_size()?, divisor()?);
-            (a.max(0).floor_div(by) - (-a).max(0).floor_div(by)).into()
+            let a = a.as_size()?;
+            quotient(&a.max(0).into())? - quotient(&(-a).max(0).into())?
         }
         _ => return None,
     })

@@ -124,7 +124,7 @@ fn result_shape(l: &mut Lowering, first: usize) -> Result<Vec<Size>> {
 fn dimension(l: &mut Lowering) -> Result<TensorId> {
     let axis = l.needed_size(l.inputs[1])?.as_fixed().ok_or_else(|| l.depends_on_data())?;
     let size = l.shape(l.inputs[0]).get(axis as usize).copied();
-    l.of_size(size.ok_or_else(|| l.invalid("no such axis"))?)
+    l.of_size(size.ok_or_else(|| l.invalid("no such axis"))?.length())
 }
 
 /// What the operation's region yields for the index `at`, and how its assertions fail there.
@@ -142,6 +142,10 @@ fn generated<'c>(
 
 fn from_elements(l: &mut Lowering) -> Result<TensorId> {
     let (shape, scalars) = (result_shape(l, 0)?, l.inputs.clone());
+    if scalars.is_empty() {
+        let element = l.result_element()?;
+        return l.map(&shape, |_, b, _| b.number(element, 0));
+    }
     let parts = scalars.iter().map(|&id| reshaped(l, id, &[1.into()])).collect::<Result<_>>()?;
     let row = joined(l, parts, 0)?;
     let id = reshaped(l, row, &shape)?;
@@ -217,14 +221,15 @@ impl Slice {
         let mut room = Vec::new();
         for (axis, size) in l.shape(whole).into_iter().enumerate() {
             l.demand(stride[axis] - 1, "its strides must be positive")?;
-            let last = size - 1 - (shape[axis] - 1) * stride[axis];
+            let last = (size - 1 - (shape[axis] - 1) * stride[axis]).length();
             l.demand(last, OUTSIDE)?;
             if let Entry::Size(start) = start[axis] {
                 l.demand(start.min(last - start), OUTSIDE)?;
             }
-            room.push((last + 1).extent());
+            room.push((last + 1).to_dimension());
         }
-        Ok(Slice { start, shape, stride: stride.into_iter().map(Size::extent).collect(), room })
+        let stride = stride.into_iter().map(Size::to_dimension).collect();
+        Ok(Slice { start, shape, stride, room })
     }
 
     /// That of the current operation, whose lists start at operand `first`.

@@ -11,7 +11,6 @@ use super::cast;
 use super::types::{describe_element, describe_tensor, static_shape};
 use crate::graph::index::Index;
 use crate::graph::scalar::{Element, ElementExt, Scalar};
-use crate::graph::size::Size;
 
 #[derive(Clone, Copy)]
 pub struct Attr<'c>(pub Attribute<'c>);
@@ -126,9 +125,9 @@ impl<'c> Attr<'c> {
             Affine::Multiply(a, b) => {
                 b.as_size().map(|b| &a * b).or_else(|| Some(b * a.as_size()?))
             }
-            Affine::Modulo(a, by) => Some(Index::remainder(&a, divisor(by)?)),
-            Affine::FloorDiv(a, by) => Some(a.quotient(divisor(by)?)),
-            Affine::CeilDiv(a, by) => Some((a * -1).quotient(divisor(by)?) * -1),
+            Affine::Modulo(a, by) => Some(Index::remainder(&a, Index::as_divisor(&by)?)),
+            Affine::FloorDiv(a, by) => Some(a.quotient(Index::as_divisor(&by)?)),
+            Affine::CeilDiv(a, by) => Some((a * -1).quotient(Index::as_divisor(&by)?) * -1),
         })
     }
 
@@ -177,6 +176,9 @@ impl<'c> Attr<'c> {
         // SAFETY: it is a dense attribute.
         let splat = unsafe { mlir_sys::mlirDenseElementsAttrIsSplat(raw) };
         let count = if splat { 1 } else { ty.count().as_fixed()? as usize };
+        if ty.count() == 0 {
+            return Some(Dense::Splat(Scalar::number(ty.element.signless(), 0)));
+        }
         let length = packed_length(ty.element, count);
         // SAFETY: MLIR stores `count` elements, packed, as long as the context.
         let data: &[u8] = unsafe {
@@ -212,10 +214,6 @@ pub enum Affine<T> {
     Modulo(T, T),
     FloorDiv(T, T),
     CeilDiv(T, T),
-}
-
-fn divisor(index: Index) -> Option<Size> {
-    index.as_size().filter(|size| size.is_at_least(1)).map(Size::extent)
 }
 
 fn fold<T>(

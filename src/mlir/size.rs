@@ -75,7 +75,11 @@ impl<'c> Sizes<'c> {
                     Operator::Max => op("arith.maxsi", &[x, self.value(b, second)]),
                     Operator::Exp2 => op("arith.shli", &[b.index(1), x]),
                     Operator::Log2 => op("arith.subi", &[b.index(63), op("math.ctlz", &[x])]),
-                    _ => op("arith.maxsi", &[x, b.index(1)]),
+                    Operator::Broadcast => {
+                        let both = [x, self.value(b, second)];
+                        op("arith.minsi", &[op("arith.maxsi", &both), op("arith.muli", &both)])
+                    }
+                    _ => op("arith.maxsi", &[x, b.index(0)]),
                 }
             }
             Some(_) => unreachable!("{size} is defined before it is used"),
@@ -96,7 +100,7 @@ impl<'c> Sizes<'c> {
 
 impl<'c> Builder<'c> {
     pub fn size_attr(self, size: Size) -> Attribute<'c> {
-        self.string(&size.to_string())
+        self.string(&size.text())
     }
 }
 

@@ -130,7 +130,7 @@ impl Ty {
             Ty::Tensor(ty) => {
                 // The encoding says what each `?` is.
                 let dynamic = ty.shape.iter().filter(|size| !size.is_fixed());
-                let text = |size: &Size| StringAttribute::new(context, &size.to_string()).into();
+                let text = |size: &Size| StringAttribute::new(context, &size.text()).into();
                 let texts: Vec<_> = dynamic.map(text).collect();
                 let encoding =
                     (!texts.is_empty()).then(|| ArrayAttribute::new(context, &texts).into());
@@ -269,8 +269,8 @@ pub fn describe_shape(element: Element, shape: Vec<i64>) -> Result<TensorType> {
     Ok(TensorType { element, shape: sizes(&shape) })
 }
 
-fn check_count(mut shape: impl Iterator<Item = i64>, ty: &dyn std::fmt::Display) -> Result<()> {
-    match shape.try_fold(1, i64::checked_mul) {
+fn check_count(shape: impl Iterator<Item = i64>, ty: &dyn std::fmt::Display) -> Result<()> {
+    match { shape }.try_fold(1, i64::checked_mul) {
         Some(0) => Err(Error::unsupported(format!("{ty}, which has no elements"))),
         Some(..=MAX_UNSTORED_ELEMENTS) => Ok(()),
         _ => Err(Error::over_limit(format!("{ty} has more than {MAX_ELEMENTS} elements"))),

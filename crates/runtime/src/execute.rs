@@ -165,10 +165,6 @@ impl Call<'_> {
     fn launch(&mut self, index: usize, grid: &[Size; 3], places: &[Operand]) -> Result<(), Error> {
         let kernel = &self.plan.manifest.kernels[index];
         let grid = grid.each_ref().map(|size| fixed(size) as u32);
-        // An empty tensor gives an empty grid, which drivers refuse.
-        if grid.contains(&0) {
-            return Ok(());
-        }
         let bound = places.iter().zip(&kernel.bindings);
         self.spans.clear();
         self.spans

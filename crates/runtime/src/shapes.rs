@@ -37,18 +37,30 @@ impl Values<'_> {
         Ok(())
     }
 
-    fn fix_steps(&self, steps: &mut [Step]) -> Result<(), Error> {
+    /// Leaves out launches and copies with no work, and the sides of branches that are not taken.
+    fn fix_steps(&self, steps: &mut Vec<Step>) -> Result<(), Error> {
         let fix_operand = |operand: &mut Operand| self.fix(&mut operand.offset);
-        for step in steps {
-            match step {
+        let is_zero = |size: &Size| self.of(size) == Some(0);
+        for mut step in std::mem::take(steps) {
+            match &mut step {
+                Step::Launch { grid, .. } if grid.iter().any(is_zero) => continue,
                 Step::Launch { grid, operands, .. } => {
                     grid.iter_mut().try_for_each(|size| self.fix(size))?;
                     operands.iter_mut().try_for_each(fix_operand)?;
                 }
+                Step::Copy { bytes, .. } if is_zero(bytes) => continue,
                 Step::Copy { from, to, bytes } => {
                     fix_operand(from).and(fix_operand(to)).and(self.fix(bytes))?;
                 }
                 Step::Read { from, .. } => fix_operand(from)?,
+                Step::If { condition: Condition::NotNegative(size), then, otherwise }
+                    if self.of(size).is_some() =>
+                {
+                    let taken = if self.of(size) >= Some(0) { then } else { otherwise };
+                    self.fix_steps(taken)?;
+                    steps.append(taken);
+                    continue;
+                }
                 Step::While { before: first, condition, body: second, .. }
                 | Step::If { condition, then: first, otherwise: second } => {
                     if let Condition::Flag(flag) = condition {
@@ -57,6 +69,7 @@ impl Values<'_> {
                     self.fix_steps(first).and(self.fix_steps(second))?;
                 }
             }
+            steps.push(step);
         }
         Ok(())
     }
@@ -163,20 +176,40 @@ impl Manifest {
         Ok(())
     }
 
-    /// The manifest for inputs of these shapes: every size is fixed, but for parameters and
-    /// conditions, which may depend on registers.
+    /// The manifest for inputs of these shapes, with only the steps that have work to do. Every size
+    /// is fixed, but for parameters and conditions, which may depend on registers, and for those of
+    /// kernels that are not launched.
     pub(crate) fn for_shapes(&self, shapes: &[Vec<u64>]) -> Result<Manifest, Error> {
         let (mut fixed, values) = (self.clone(), Values { shapes, ..Values::default() });
         let types = fixed.inputs.iter_mut().chain(&mut fixed.outputs);
-        let bindings = fixed.kernels.iter_mut().flat_map(|kernel| &mut kernel.bindings);
         (types.flat_map(|ty| &mut ty.shape))
-            .chain(bindings.map(|binding| &mut binding.bytes))
             .chain([&mut fixed.workspace_bytes])
             .try_for_each(|size| values.fix(size))?;
-        for map in fixed.kernels.iter_mut().flat_map(|kernel| &mut kernel.tensor_maps) {
-            map.sizes.iter_mut().chain(&mut map.strides).try_for_each(|size| values.fix(size))?;
-        }
         values.fix_steps(&mut fixed.program)?;
+        let launched = fixed.launched_kernels();
+        for (kernel, _) in fixed.kernels.iter_mut().zip(launched).filter(|it| it.1) {
+            let maps = kernel.tensor_maps.iter_mut();
+            (kernel.bindings.iter_mut().map(|binding| &mut binding.bytes))
+                .chain(maps.flat_map(|map| map.sizes.iter_mut().chain(&mut map.strides)))
+                .try_for_each(|size| values.fix(size))?;
+        }
         Ok(fixed)
+    }
+
+    /// For each kernel, whether some step launches it.
+    pub(crate) fn launched_kernels(&self) -> Vec<bool> {
+        let mut launched = vec![false; self.kernels.len()];
+        let mut pending: Vec<&Step> = self.program.iter().collect();
+        while let Some(step) = pending.pop() {
+            match step {
+                Step::Launch { kernel, .. } if *kernel < launched.len() => launched[*kernel] = true,
+                Step::While { before: first, body: second, .. }
+                | Step::If { then: first, otherwise: second, .. } => {
+                    pending.extend(first.iter().chain(second));
+                }
+                _ => {}
+            }
+        }
+        launched
     }
 }

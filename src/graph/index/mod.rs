@@ -6,7 +6,7 @@
 use std::ops::{Add, Mul, Sub};
 use std::rc::Rc;
 
-use super::size::Size;
+use super::size::{Size, Witnesses};
 
 /// What a variable stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -75,6 +75,12 @@ impl Index {
         self.as_size()?.as_fixed()
     }
 
+    /// The value as one product, if it is the same everywhere and positive unless a tensor is empty.
+    pub fn as_divisor(&self) -> Option<Size> {
+        let is_positive = |size: &Size| size.is_at_least(0) && size.unless_empty().is_at_least(1);
+        self.as_size().filter(is_positive).map(Size::to_dimension)
+    }
+
     pub fn as_atom(&self) -> Option<&Atom> {
         match self.terms.as_slice() {
             [(atom, Size::Fixed(1))] if self.offset == 0 => Some(atom),
@@ -136,6 +142,16 @@ impl Index {
             }
         }
         found
+    }
+
+    /// The factors that are not 0 wherever it has a value.
+    pub fn witnesses(&self) -> Witnesses {
+        self.sizes().into_iter().flat_map(Size::witnesses).collect()
+    }
+
+    /// A dimension that may be 0, spelled to compare with this index.
+    pub fn beside(&self, extent: Size) -> Size {
+        if extent.is_fixed() { extent } else { extent.length().given(&self.witnesses()) }
     }
 
     /// Whether its coefficients, divisors and offsets are all fixed, as MLIR's affine maps need.
@@ -210,9 +226,12 @@ impl Index {
         value(1).typical() - value(0).typical()
     }
 
-    /// `by` must be positive.
+    /// `by` must be positive, unless this is an index of no element.
     pub fn quotient(&self, by: impl Into<Size>) -> Index {
         let by = by.into();
+        if by == 0 {
+            return by.into();
+        }
         let (whole, rest) = self.split(by);
         let (low, high) = rest.bounds();
         if low.floor_div(by) == high.floor_div(by) {
@@ -231,9 +250,12 @@ impl Index {
             }
     }
 
-    /// `by` must be positive.
+    /// Likewise.
     pub fn remainder(&self, by: impl Into<Size>) -> Index {
         let by = by.into();
+        if by == 0 {
+            return by.into();
+        }
         let (_, rest) = self.split(by);
         let (low, high) = rest.bounds();
         if low.floor_div(by) == high.floor_div(by) {

@@ -2,7 +2,9 @@
 //!
 //! A tensor's dimension is always one product of positive factors ([`Size::extent`]), so strides
 //! divide each other exactly, as fixed ones do. Simplifying is exact but not complete.
+//! `empty.rs` says how that goes with tensors that are empty.
 
+mod empty;
 mod kept;
 mod order;
 mod polynomial;
@@ -12,6 +14,7 @@ use std::collections::BTreeSet;
 use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
 
+pub use empty::Witnesses;
 use polynomial::Polynomial;
 pub use tosac_runtime::manifest::Operator;
 
@@ -27,7 +30,7 @@ pub type Term = (Vec<Factor>, i64);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Factor {
-    /// An argument and one of its axes. It is at least 1.
+    /// An argument and one of its axes. It counts as positive.
     Dimension(usize, usize),
     /// A number that the host program sets, such as a loop's count of rounds.
     Register(usize),
@@ -37,7 +40,11 @@ pub enum Factor {
 
 impl Factor {
     fn complexity(self) -> usize {
-        if let Factor::Apply(_, a, b) = self { 1 + a.complexity() + b.complexity() } else { 1 }
+        match self {
+            Factor::Apply(Operator::Length, of, _) => of.complexity(),
+            Factor::Apply(_, a, b) => 1 + a.complexity() + b.complexity(),
+            _ => 1,
+        }
     }
 }
 
@@ -133,21 +140,15 @@ impl Size {
         })
     }
 
+    fn is_product(self) -> bool {
+        self.terms().len() <= 1 && self.factors().all(Factor::counts_as_positive)
+    }
+
     /// The same number as a product of factors that count as positive. The caller must have made
-    /// sure that it is.
+    /// sure that it is, wherever it is used.
     pub fn extent(self) -> Size {
-        let is_product = |size: Size| {
-            let positive = |f| {
-                matches!(
-                    f,
-                    Factor::Dimension(..)
-                        | Factor::Apply(Operator::Extent | Operator::Broadcast, ..)
-                )
-            };
-            size.terms().len() <= 1 && size.factors().all(positive)
-        };
-        let plain = if is_product(self) { self } else { self.plain() };
-        if is_product(plain) {
+        let plain = if self.is_product() { self } else { self.plain() };
+        if plain.is_product() {
             return plain;
         }
         let (mut common, scale) = plain.gcd(0).terms().remove(0);
@@ -167,6 +168,7 @@ impl Size {
             Operator::Max => a.max(b),
             Operator::Extent => a.extent(),
             Operator::Broadcast => a.broadcast(b),
+            Operator::Length => a.length(),
             _ => {
                 let value = a.as_fixed().and_then(|a| operator.evaluate(&[a.into()]));
                 let value = value.and_then(|value| i64::try_from(value).ok());
@@ -180,8 +182,13 @@ impl Size {
         let mut sizes = &self.broadcast_from() | &other.broadcast_from();
         sizes.remove(&Size::Fixed(1));
         let join = |a, b| Factor::Apply(Operator::Broadcast, a, b).into();
-        let longer = sizes.iter().copied().find(|size| size.is_at_least(2));
-        longer.or_else(|| sizes.into_iter().reduce(join)).unwrap_or(Size::Fixed(1))
+        let decides = sizes.iter().copied().find(|size| size.is_never_1());
+        decides.or_else(|| sizes.into_iter().reduce(join)).unwrap_or(Size::Fixed(1))
+    }
+
+    /// Of a tensor's dimension.
+    pub fn is_never_1(self) -> bool {
+        self == 0 || self.is_at_least(2)
     }
 
     fn broadcast_from(self) -> BTreeSet<Size> {
@@ -259,11 +266,11 @@ impl Size {
         (rest == 0).then_some(whole)
     }
 
-    /// Rounds down. `by` must be positive.
+    /// Rounds down. `by` must be positive; 0, the size of an empty tensor, gives some number.
     pub fn floor_div(self, by: impl Into<Size>) -> Size {
         let by = by.into();
         let (whole, rest) = self.split(by);
-        if rest.is_at_least(0) && rest.is_at_most(by - 1) {
+        if rest == 0 || by == 0 || (rest.is_at_least(0) && rest.is_at_most(by - 1)) {
             return whole;
         }
         if rest.is_at_most(-1) && rest.is_at_least(-by) {

@@ -1,5 +1,6 @@
 //! Comparing sizes. `true` is a proof for every value of the dimensions; `false` proves nothing.
 
+use super::empty::Witnesses;
 use super::polynomial::Polynomial;
 use super::{Factor, Operator, Size, Term, without};
 
@@ -21,6 +22,7 @@ impl Factor {
             Factor::Dimension(..) | Factor::Apply(Operator::Extent | Operator::Broadcast, ..) => {
                 return (1, LONGEST);
             }
+            Factor::Apply(Operator::Length, ..) => return (0, LONGEST),
             Factor::Register(_) => return (i64::MIN.into(), i64::MAX.into()),
             Factor::Apply(operator, first, second) => {
                 (operator, range(&first.terms()), range(&second.terms()))
@@ -63,6 +65,7 @@ fn typical(terms: &[Term]) -> i64 {
         Factor::Dimension(_, axis) => TYPICAL[axis.min(1)],
         Factor::Register(_) => 0,
         Factor::Apply(Operator::Broadcast, a, b) => a.typical().max(b.typical()),
+        Factor::Apply(Operator::Extent | Operator::Length, of, _) => of.typical().max(1),
         Factor::Apply(operator, a, b) => {
             let operands = [a, b].map(|operand| i128::from(operand.typical()));
             let value = operator.evaluate(&operands).or(operator.evaluate(&operands[..1]));
@@ -80,6 +83,22 @@ impl Size {
         if let Size::Dynamic(terms, _) = self { typical(terms) } else { self.fixed() }
     }
 
+    /// The value for these dimensions, by argument and axis, unless they do not fit together.
+    pub fn value_at(self, dimension: &impl Fn(usize, usize) -> i64) -> Option<i64> {
+        let factor = |factor: &Factor| match *factor {
+            Factor::Dimension(argument, axis) => Some(dimension(argument, axis)),
+            Factor::Register(_) => None,
+            Factor::Apply(operator, a, b) => {
+                let operands = [a.value_at(dimension)?.into(), b.value_at(dimension)?.into()];
+                operator.evaluate(&operands).or(operator.evaluate(&operands[..1]))?.try_into().ok()
+            }
+        };
+        let term = |(factors, scale): &Term| {
+            factors.iter().try_fold(*scale, |product, it| product.checked_mul(factor(it)?))
+        };
+        self.terms().iter().try_fold(0i64, |sum, it| sum.checked_add(term(it)?))
+    }
+
     /// A size that is no less, without the terms that can only lower it.
     pub fn rounded_up(self) -> Size {
         let may_add = |term: &Term| range(std::slice::from_ref(term)).1 > 0;
@@ -87,9 +106,12 @@ impl Size {
     }
 
     /// A quick, weak [`Size::is_at_least`]: each term of `other` has a greater one of its own here.
+    /// It takes only the factors of `other` to be positive.
     pub fn covers(self, other: Size) -> bool {
-        let mut unused = self.terms();
-        let is_positive = |factor: &Factor| factor.range().0 >= 1;
+        let (mut unused, witnesses) = (self.terms(), other.witnesses());
+        let is_positive = |factor: &Factor| {
+            factor.range().0 >= 1 && Size::from(*factor).witnesses().is_subset(&witnesses)
+        };
         let mut take = |(factors, scale): &Term| {
             let covers = |(own, most): &Term| {
                 (own, most) == (factors, scale)
@@ -107,7 +129,13 @@ impl Size {
             (Size::Fixed(a), Size::Fixed(b)) => a >= b,
             // A difference from a huge bound could saturate.
             (a, b) if range(&a.terms()).0 >= range(&b.terms()).1 => true,
-            (a, b) => Polynomial::from(a).plus(&b.into(), -1).is_not_negative(&mut { PROOF_STEPS }),
+            (a, b) => {
+                let has_lengths = a.has_lengths() || b.has_lengths();
+                let witnesses = has_lengths.then(|| &a.witnesses() | &b.witnesses());
+                let witnesses = witnesses.unwrap_or_default();
+                let [a, b] = [a, b].map(|size| Polynomial::from(size.given(&witnesses)));
+                a.plus(&b, -1).is_not_negative(&witnesses, &mut { PROOF_STEPS })
+            }
         }
     }
 
@@ -153,7 +181,7 @@ impl Size {
 
 impl Polynomial {
     /// Takes the outermost factor apart, until what is left is plain to see.
-    fn is_not_negative(&self, steps: &mut usize) -> bool {
+    fn is_not_negative(&self, witnesses: &Witnesses, steps: &mut usize) -> bool {
         let is_small =
             |(factors, scale): &Term| factors.len() <= 8 && scale.unsigned_abs() < 1 << 48;
         if range(&self.0).0 >= 0 {
@@ -171,8 +199,13 @@ impl Polynomial {
             return true;
         }
         let outermost = self.factors().max_by_key(|factor| factor.complexity());
-        let Some(factor @ Factor::Apply(operator, a, b)) = outermost else { return false };
-        let mut holds = |polynomial: Polynomial| polynomial.is_not_negative(steps);
+        let Some(factor) = outermost else { return false };
+        let Factor::Apply(operator, a, b) = factor.measured().unwrap_or(factor) else {
+            return false;
+        };
+        let is_length = factor.measured().is_some();
+        let [a, b] = [a, b].map(|it| if is_length { it.length() } else { it }.given(witnesses));
+        let mut holds = |polynomial: Polynomial| polynomial.is_not_negative(witnesses, steps);
         let with =
             |value: Size| self.map_factors(|f| if f == factor { value.into() } else { f.into() });
         let divided = |(factors, scale): &Term| Some((without(factors, &[factor])?, *scale));
@@ -185,7 +218,9 @@ impl Polynomial {
             |bound: Size| with(0.into()).times(&b.into()).plus(&slope.times(&bound.into()), 1);
         match operator {
             Operator::Extent => holds(with(a)),
-            Operator::Max | Operator::Broadcast if rises => holds(with(a)) || holds(with(b)),
+            Operator::Max | Operator::Broadcast if rises && !is_length => {
+                holds(with(a)) || holds(with(b))
+            }
             Operator::Min if falls => holds(with(a)) || holds(with(b)),
             Operator::Min | Operator::Max | Operator::Broadcast => holds(with(a)) && holds(with(b)),
             Operator::FloorDiv if rises => holds(undivided(a - b + 1)),

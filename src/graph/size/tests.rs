@@ -62,6 +62,62 @@ proptest! {
     }
 }
 
+/// Like `expression`, of lengths, for shapes with and without a 0.
+fn of_lengths() -> impl Strategy<Value = (Size, [i64; 8])> {
+    let leaf = prop_oneof![
+        (0..2usize).prop_map(|axis| (dimension(axis).length(), WITH_EMPTY.map(|it| it[axis]))),
+        (-3..5i64).prop_map(|number| (Size::Fixed(number), [number; 8])),
+    ];
+    leaf.prop_recursive(4, 12, 2, |inner| {
+        (inner.clone(), inner, 0..8).prop_map(|((a, xs), (b, ys), kind)| {
+            let each = |f: fn(i64, i64) -> i64| std::array::from_fn(|i| f(xs[i], ys[i]));
+            match kind {
+                0 => (a + b, each(|x, y| x + y)),
+                1 => (a - b, each(|x, y| x - y)),
+                2 => (a * b, each(|x, y| x * y)),
+                3 => (a.min(b), each(i64::min)),
+                4 => (a.max(b), each(i64::max)),
+                5 => (a.floor_div(2), each(|x, _| x.div_euclid(2))),
+                _ => (a.max(0).to_dimension().length(), each(|x, _| x.max(0))),
+            }
+        })
+    })
+}
+
+const WITH_EMPTY: [[i64; 2]; 8] = [[0, 0], [0, 1], [1, 0], [0, 6], [5, 0], [1, 1], [2, 7], [9, 3]];
+
+fn values_with_empty(size: Size) -> [i64; 8] {
+    let read = Size::parse(&size.text()).unwrap();
+    WITH_EMPTY.map(|shape| read.value_at(&|_, axis| shape[axis]).unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+    })]
+
+    #[test]
+    fn lengths_keep_their_values_where_a_dimension_is_0((size, values) in of_lengths()) {
+        prop_assert_eq!(values_with_empty(size), values);
+        let dimension = size.max(0).to_dimension();
+        prop_assert_eq!(values_with_empty(dimension), values.map(|value| value.max(0)));
+        for witness in dimension.witnesses() {
+            let mut pairs = values_with_empty(witness.into()).into_iter().zip(values);
+            prop_assert!(pairs.all(|(own, whole)| own > 0 || whole <= 0));
+        }
+    }
+
+    #[test]
+    fn a_proof_about_lengths_holds_where_a_dimension_is_0(
+        (a, xs) in of_lengths(), (b, ys) in of_lengths()
+    ) {
+        prop_assert!(!a.is_at_least(b) || xs.iter().zip(ys).all(|(x, y)| *x >= y));
+        let [a, b] = [a, b].map(|size| size.max(0).to_dimension());
+        prop_assert!(!a.holds(b) || xs.iter().zip(ys).all(|(x, y)| *x.max(&0) >= y));
+        prop_assert!(!a.vanishes_with(b) || xs.iter().zip(ys).all(|(x, y)| *x <= 0 || y > 0));
+    }
+}
+
 #[test]
 fn two_ways_to_halve_a_height_agree() {
     let height = dimension(1);

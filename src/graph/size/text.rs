@@ -22,7 +22,17 @@ impl Size {
         })
     }
 
+    /// For a manifest and for people, to whom a length is just a number.
     pub fn expression(self) -> Expression {
+        self.spelled(false)
+    }
+
+    /// For the IR. [`Size::parse`] gives the same size back.
+    pub fn text(self) -> String {
+        self.spelled(true).to_string()
+    }
+
+    fn spelled(self, marks_lengths: bool) -> Expression {
         let joined = |operator, mut parts: Vec<Expression>| match parts.len() {
             0 => Expression::Fixed(0),
             1 => parts.remove(0),
@@ -31,8 +41,8 @@ impl Size {
         let term = |(factors, scale): Term| {
             let number = Expression::Fixed(scale.unsigned_abs());
             let number = (scale.unsigned_abs() != 1 || factors.is_empty()).then_some(number);
-            let parts = number.into_iter().chain(factors.into_iter().map(Factor::expression));
-            let product = joined(Operator::Multiply, parts.collect());
+            let factors = factors.into_iter().map(|factor| factor.spelled(marks_lengths));
+            let product = joined(Operator::Multiply, number.into_iter().chain(factors).collect());
             if scale < 0 { Expression::Apply(Operator::Negate, vec![product]) } else { product }
         };
         let mut terms = self.terms();
@@ -42,19 +52,18 @@ impl Size {
 }
 
 impl Factor {
-    fn expression(self) -> Expression {
-        match self {
-            Factor::Dimension(input, axis) => Expression::Dimension { input, axis },
-            Factor::Register(number) => Expression::Register(number),
-            Factor::Apply(
-                operator @ (Operator::FloorDiv
-                | Operator::Min
-                | Operator::Max
-                | Operator::Broadcast),
-                a,
-                b,
-            ) => Expression::Apply(operator, vec![a.expression(), b.expression()]),
-            Factor::Apply(operator, of, _) => Expression::Apply(operator, vec![of.expression()]),
+    fn spelled(self, marks_lengths: bool) -> Expression {
+        let (operator, a, b) = match self {
+            Factor::Dimension(input, axis) => return Expression::Dimension { input, axis },
+            Factor::Register(number) => return Expression::Register(number),
+            Factor::Apply(operator, a, b) => (operator, a.spelled(marks_lengths), b),
+        };
+        match operator {
+            Operator::FloorDiv | Operator::Min | Operator::Max | Operator::Broadcast => {
+                Expression::Apply(operator, vec![a, b.spelled(marks_lengths)])
+            }
+            Operator::Length if !marks_lengths => a,
+            _ => Expression::Apply(operator, vec![a]),
         }
     }
 }
@@ -67,6 +76,6 @@ impl fmt::Display for Size {
 
 impl fmt::Debug for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self}")
+        f.write_str(&self.text())
     }
 }

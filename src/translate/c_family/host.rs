@@ -290,9 +290,7 @@ impl Host<'_> {
             Step::Copy { from, to, bytes } => {
                 let (from, to, bytes) =
                     (self.place(from)?, self.place(to)?, as_type("size_t", bytes)?);
-                format!(
-                    "TRY({api}MemcpyAsync({to}, {from}, {bytes}, {api}MemcpyDeviceToDevice, stream));"
-                )
+                format!("TRY(copy_bytes({to}, {from}, {bytes}, stream));")
             }
             Step::Read { from, element, register } => {
                 self.registers.insert(*register);

@@ -108,10 +108,12 @@ impl<'c> Reader<'c> {
             .field(SIZE)
             .and_then(Attr::size)
             .ok_or_else(|| cannot_print("a parameter with no size"))?;
-        let name = self.namer.name(&name.unwrap_or_else(|| match size.as_factor() {
-            Some(Factor::Dimension(argument, axis)) => format!("arg{argument}_dim{axis}"),
-            Some(Factor::Register(_)) => "rounds".into(),
-            _ => "size".into(),
+        let name = self.namer.name(&name.unwrap_or_else(|| {
+            match size.as_factor().map(|it| it.measured().unwrap_or(it)) {
+                Some(Factor::Dimension(argument, axis)) => format!("arg{argument}_dim{axis}"),
+                Some(Factor::Register(_)) => "rounds".into(),
+                _ => "size".into(),
+            }
         }));
         let field = Expr::new(INT, Kind::Parameter(name.clone()), Vec::new());
         self.values.insert(arg, Expr { qualifier: Qualifier::Uniform, ..field });

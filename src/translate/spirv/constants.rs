@@ -103,7 +103,11 @@ impl Code {
                 self.xor(self.binary(Op::UDiv, self.xor(a, sign), by), sign)
             }
             (Operator::Min, &[a, b]) => self.whole(ScalarOp::MinSI, a, b)?,
-            (Operator::Max | Operator::Broadcast, &[a, b]) => self.whole(ScalarOp::MaxSI, a, b)?,
+            (Operator::Max, &[a, b]) => self.whole(ScalarOp::MaxSI, a, b)?,
+            (Operator::Broadcast, &[a, b]) => {
+                let most = self.whole(ScalarOp::MaxSI, a, b)?;
+                self.whole(ScalarOp::MinSI, most, self.mul(a, b))?
+            }
             (Operator::Exp2, &[a]) => self.shl(one, a),
             (Operator::Log2, &[a]) => self.xor(self.whole(ScalarOp::Ctlz, a, a)?, 63),
             (Operator::Extent, &[a]) => a,

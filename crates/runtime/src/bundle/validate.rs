@@ -31,8 +31,9 @@ pub(super) fn bundle(bundle: &Bundle) -> Result<(), Error> {
     super::shaders::check(manifest)?;
     let weights: Vec<u64> =
         bundle.weights.iter().map(|weight| weight.bytes().len() as u64).collect();
+    memory(manifest, &weights)?;
     if manifest.is_dynamic() {
-        return memory(manifest, &weights);
+        return Ok(());
     }
     let shapes: Vec<_> = manifest.inputs.iter().filter_map(|ty| ty.dimensions()).collect();
     memory(&manifest.for_shapes(&shapes)?, &weights)
@@ -55,13 +56,13 @@ pub(crate) fn memory(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> 
             "variable {index} starts as no weight of its size"
         );
     }
-    for kernel in manifest.kernels.iter().filter(|kernel| !kernel.tensor_maps.is_empty()) {
+    for (kernel, is_launched) in manifest.kernels.iter().zip(manifest.launched_kernels()) {
         require!(
-            manifest.target == "ptx",
+            kernel.tensor_maps.is_empty() || manifest.target == "ptx",
             "kernel {} has tensor maps, but is not PTX",
             kernel.name
         );
-        if !manifest.is_dynamic() {
+        if is_launched && !manifest.is_dynamic() {
             FixedMap::all(kernel)?;
         }
     }
@@ -74,10 +75,7 @@ pub(super) fn format_version(version: u32) -> Result<(), Error> {
         "its format is version {version}, which is newer than this tosac's version \
          {FORMAT_VERSION}; update tosac, or compile the program again"
     );
-    require!(
-        version == FORMAT_VERSION,
-        "its format is version {version}, and this tosac reads version {FORMAT_VERSION}"
-    );
+    require!(version > 0, "its format is version 0, and the first is version 1");
     Ok(())
 }
 

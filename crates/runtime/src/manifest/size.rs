@@ -42,21 +42,23 @@ pub enum Operator {
     /// Of any number of operands.
     Multiply,
     Negate,
-    /// Rounds down. The divisor must be positive.
+    /// Rounds down. The divisor must not be negative, and 0 gives 0: that of an empty tensor.
     FloorDiv,
     Min,
     Max,
     Exp2,
-    /// Rounds down. The operand must be positive.
+    /// Rounds down, to no less than 0.
     Log2,
-    /// Its operand, which must be positive.
+    /// Its operand, which must not be negative.
     Extent,
-    /// The greater of two operands, which must be equal unless one is 1.
+    /// Of two operands, which must be equal unless one is 1: the other.
     Broadcast,
+    /// Its operand. In the compiler's IR it marks a dimension that may be 0 where it is used.
+    Length,
 }
 
 /// The operators that are written as calls, with their numbers of operands.
-const FUNCTIONS: [(Operator, &str, usize); 7] = [
+const FUNCTIONS: [(Operator, &str, usize); 8] = [
     (Operator::FloorDiv, "floordiv", 2),
     (Operator::Min, "min", 2),
     (Operator::Max, "max", 2),
@@ -64,6 +66,7 @@ const FUNCTIONS: [(Operator, &str, usize); 7] = [
     (Operator::Log2, "log2", 1),
     (Operator::Extent, "extent", 1),
     (Operator::Broadcast, "broadcast", 2),
+    (Operator::Length, "length", 1),
 ];
 
 impl Operator {
@@ -73,13 +76,14 @@ impl Operator {
             (Self::Add, _) => operands.iter().copied().try_fold(0, i128::checked_add),
             (Self::Multiply, _) => operands.iter().copied().try_fold(1, i128::checked_mul),
             (Self::Negate, [a]) => a.checked_neg(),
-            (Self::FloorDiv, [a, by @ (1..)]) => Some(a.div_euclid(*by)),
+            (Self::FloorDiv, [a, by @ (0..)]) => Some(a.checked_div_euclid(*by).unwrap_or(0)),
             (Self::Min, [a, b]) => Some(*a.min(b)),
             (Self::Max, [a, b]) => Some(*a.max(b)),
             (Self::Exp2, [a @ 0..127]) => Some(1 << a),
-            (Self::Log2, [a @ (1..)]) => Some(a.ilog2().into()),
-            (Self::Extent, [a @ (1..)]) => Some(*a),
-            (Self::Broadcast, [a, b]) if a == b || *a.min(b) == 1 => Some(*a.max(b)),
+            (Self::Log2, [a]) => Some(a.checked_ilog2().unwrap_or(0).into()),
+            (Self::Extent | Self::Length, [a @ (0..)]) => Some(*a),
+            (Self::Broadcast, [a, 1] | [1, a]) => Some(*a),
+            (Self::Broadcast, [a, b]) if a == b => Some(*a),
             _ => None,
         }
     }

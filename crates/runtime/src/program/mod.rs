@@ -202,8 +202,9 @@ impl Program {
         let constants = self.overrides.apply(&mut plan.manifest, &shapes)?;
         let weight_bytes: Vec<u64> = plan.weights.iter().map(|span| span.bytes).collect();
         validate::memory(&plan.manifest, &weight_bytes)?;
-        for (index, (kernel, values)) in plan.manifest.kernels.iter().zip(&constants).enumerate() {
-            queue.specialize(index, kernel, values)?;
+        let launched = plan.manifest.launched_kernels();
+        for index in (0..launched.len()).filter(|&index| launched[index]) {
+            queue.specialize(index, &plan.manifest.kernels[index], &constants[index])?;
         }
         let workspace_bytes = fixed(&plan.manifest.workspace_bytes);
         grow(queue, Buffer::Workspace, &mut plan.workspace, workspace_bytes)?;

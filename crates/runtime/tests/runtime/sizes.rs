@@ -58,7 +58,7 @@ fn dynamic_sizes_that_leave_their_buffers_are_refused_before_anything_runs() {
     };
     refused("arg0[0]", "reach past the 8 bytes of the workspace");
     for no_value in
-        ["arg0[1]", "r0", "1 - arg0[0]", "floordiv(1, arg0[0] - 8)", "exp2(50 * arg0[0])"]
+        ["arg0[1]", "r0", "1 - arg0[0]", "floordiv(1, arg0[0] - 9)", "exp2(50 * arg0[0])"]
     {
         refused(no_value, "is no count");
     }

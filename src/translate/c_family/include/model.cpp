@@ -35,7 +35,7 @@ static Size size_min(Size a, Size b) { return a < b ? a : b; }
 static Size size_max(Size a, Size b) { return a < b ? b : a; }
 
 //? size_floordiv
-static Size size_floordiv(Size a, Size by) { return a / by - (a % by < 0); }
+static Size size_floordiv(Size a, Size by) { return by == 0 ? 0 : a / by - (a % by < 0); }
 
 //? size_broadcast
 // Negative if they do not broadcast.
@@ -54,9 +54,16 @@ static void* at(const void* buffer, size_t offset) { return (char*)buffer + offs
 template <typename... Arguments>
 static @API@Error_t launch(void (*kernel)(Arguments...), unsigned groups, unsigned threads,
                           size_t shared_bytes, @API@Stream_t stream, Arguments... arguments) {
+  if (groups == 0) return @API@Success;
   void* pointers[] = {&arguments...};
   return @API@LaunchKernel((const void*)kernel, dim3(groups), dim3(threads), pointers,
                            shared_bytes, stream);
+}
+
+//? copy_bytes
+static @API@Error_t copy_bytes(void* to, const void* from, size_t bytes, @API@Stream_t stream) {
+  if (bytes == 0) return @API@Success;
+  return @API@MemcpyAsync(to, from, bytes, @API@MemcpyDeviceToDevice, stream);
 }
 
 //? fetch
@@ -87,6 +94,7 @@ static @API@Error_t read_failure(@NAME@_model* model, void* variable, const char
 
 //? zeros
 static @API@Error_t zeros(size_t bytes, void** buffer) {
+  if (bytes == 0) return @API@Success;
   TRY(@API@Malloc(buffer, bytes));
   return @API@Memset(*buffer, 0, bytes);
 }
