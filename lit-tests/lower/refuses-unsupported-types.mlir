@@ -23,13 +23,6 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   return %1 : tensor<4xf32>
 }
 
-//--- empty.mlir
-// RUN: exits 1 tosac %t/empty.mlir | FileCheck %t/empty.mlir
-// CHECK: empty.mlir:[[@LINE+1]]:1: error: unsupported: tensor<0x4xf32>, which has no elements
-func.func @main(%x: tensor<0x4xf32>) -> tensor<0x4xf32> {
-  return %x : tensor<0x4xf32>
-}
-
 //--- huge.mlir
 // RUN: exits 1 tosac %t/huge.mlir | FileCheck %t/huge.mlir
 // CHECK: huge.mlir:[[@LINE+1]]:1: error: over a limit: tensor<65536x65536xi8> has more than {{[0-9]+}} elements

@@ -33,7 +33,12 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn block(&mut self, host: &[manifest::Step], fused: &graph::Block) -> Option<Vec<Step>> {
         // The nests that are left are conditions, which the host decides.
-        let mut twins = fused.steps.iter().filter(|step| step.kind != StepKind::Nest).peekable();
+        let plans = &self.trace.plans;
+        let has_steps = |step: &&graph::Step| match &step.kind {
+            StepKind::Call(name, _) => plans.get(name).is_none_or(|it| !it.variants.is_empty()),
+            kind => *kind != StepKind::Nest,
+        };
+        let mut twins = fused.steps.iter().filter(has_steps).peekable();
         let (mut steps, mut pending) = (Vec::new(), host.iter().rev().collect::<Vec<_>>());
         while let Some(step) = pending.pop() {
             let plan = twins.peek().and_then(|twin| match &twin.kind {

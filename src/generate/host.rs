@@ -319,7 +319,7 @@ impl<'c> Host<'_, 'c> {
             buffers.insert(id, self.allocate_bytes(b, callee.plan.tensors[id].ty.bytes()));
         }
         for launch in &first.launches {
-            self.launch(b, &launch.name, &callee.kernels[&launch.name], &buffers);
+            self.launch(b, &launch.name, &callee.kernels[&launch.name], first.work, &buffers);
         }
     }
 
@@ -328,12 +328,17 @@ impl<'c> Host<'_, 'c> {
         b: Builder<'c>,
         name: &str,
         launch: &Interface,
+        work: Size,
         buffers: &HashMap<TensorId, Value<'c>>,
     ) {
         let sizes = &mut self.sizes;
+        // A launch with an empty grid is skipped.
+        let [mut across, down] = launch.groups;
+        if !across.vanishes_with(work) {
+            across = across * work.length().min(1);
+        }
         let [one, across, down, threads] =
-            [1.into(), launch.groups[0], launch.groups[1], launch.threads.into()]
-                .map(|size| sizes.value(b, size));
+            [1.into(), across, down, launch.threads.into()].map(|size| sizes.value(b, size));
         let views = launch.arguments.iter().map(|(ty, id)| view(b, sizes, buffers[id], *ty));
         let mut arguments: Vec<Value> = views.collect();
         for &size in &launch.parameters {
@@ -374,7 +379,7 @@ fn view<'c>(b: Builder<'c>, sizes: &mut Sizes<'c>, buffer: Value<'c>, ty: Memref
 }
 
 fn copy<'c>(b: Builder<'c>, from: Value<'c>, to: Value<'c>) {
-    if from != to {
+    if from != to && Memref::of(from).is_none_or(|ty| ty.length != 0) {
         b.op("memref.copy").operands(&[from, to]).finish();
     }
 }

@@ -58,7 +58,7 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     let b = Builder::at_end(session.context, module.blocks()[0]);
     let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };
     let container = b.op("gpu.module").attr("sym_name", b.string(name)).block(&[]).finish();
-    let mut callees = HashMap::new();
+    let (mut callees, mut requirements) = (HashMap::new(), Vec::new());
     for (source, plan) in plans(session, module)? {
         let (b, mut kernels) = (b.inside(container, 0).located_as(source), HashMap::new());
         for launch in plan.launches() {
@@ -67,13 +67,15 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
                 .insert(launch.name.clone(), kernel.map_err(|error| error.or_at(source.place()))?);
             session.choices.borrow_mut().extend(launch.choice.clone());
         }
+        requirements.extend(plan.requirement().filter(|it| !requirements.contains(it)));
         callees.insert(source.symbol(), Callee { plan, kernels });
     }
     let kernels = callees.values().flat_map(|callee| callee.kernels.values());
     let extremes = sizes::greatest(kernels.flat_map(|kernel| kernel.extremes.clone()));
     let fits =
         |size: Size| (-size + i64::from(i32::MAX), "a tensor is too big for 32-bit indices".into());
-    add_requirements(b, main, &extremes.into_iter().map(fits).collect::<Vec<_>>());
+    requirements.extend(extremes.into_iter().map(fits));
+    add_requirements(b, main, &requirements);
     host::write(session, b, main, name, &callees)?;
     module.set_attr("gpu.container_module", b.unit());
     old.into_iter().for_each(Op::erase);

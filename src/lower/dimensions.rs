@@ -79,7 +79,6 @@ pub fn fixed_by(options: &Options, args: &[Value]) -> Result<BTreeMap<Factor, Si
             None => "the function has no such argument".into(),
             Some(None) => "it has no such dimension".into(),
             Some(Some(Some(given))) if given != size => format!("it is declared as {given}"),
-            _ if size == 0 => "a tensor cannot be empty".into(),
             _ => {
                 known.insert(Factor::Dimension(argument, axis), size.into());
                 continue;
@@ -126,8 +125,10 @@ impl<'c> Lowering<'_, 'c> {
         let (size, count) = (size.length(), extents.iter().product::<Size>());
         if count != 0 && !size.given(&count.witnesses()).is_at_least(0) {
             self.require(!size.unless_empty().is_at_most(-1), otherwise)?;
-            let holds = if count.is_fixed() { size } else { size.max(-count.length()) };
-            self.leave_to_runtime(holds, otherwise);
+            if !self.demands.seen.contains(&size) {
+                let holds = if count.is_fixed() { size } else { size.max(-count.length()) };
+                self.leave_to_runtime(holds, otherwise);
+            }
         }
         Ok(())
     }
@@ -141,11 +142,7 @@ impl<'c> Lowering<'_, 'c> {
             self.require(access.at.len() == shape.len(), MISFIT)?;
             let otherwise = if shape.contains(&0.into()) { NO_ELEMENTS } else { MISFIT };
             for margin in access.margins(&shape).into_iter().filter(|it| !it.is_at_least(0)) {
-                // A slice is outside its tensor even if the batch is empty.
-                let leaves = margin.leaves();
-                let mut own = loops.clone();
-                own.retain(|extent| !extent.leaves().is_disjoint(&leaves));
-                self.demand_unless_empty(margin, &own, otherwise)?;
+                self.demand_unless_empty(margin, &loops, otherwise)?;
             }
         }
         let indices = nest.terms.iter().flat_map(|(term, _)| term.indices());
@@ -165,9 +162,7 @@ impl<'c> Lowering<'_, 'c> {
 
     /// `size` as a tensor's dimension. Anything but sums and products must have been done on lengths.
     pub(super) fn extent(&mut self, size: Size) -> Result<Size> {
-        if !manageable(size)?.unless_empty().is_at_least(1) {
-            self.demand(size - 1, "its result would have no elements")?;
-        }
+        self.demand(manageable(size)?, "its result would have a negative size")?;
         Ok(size.to_dimension())
     }
 

@@ -67,6 +67,10 @@ pub fn slice(l: &mut Lowering) -> Result<TensorId> {
     let length =
         |axis: usize| if size[axis] == -1 { whole[axis] - start[axis] } else { size[axis] };
     let shape = l.extents((0..whole.len()).map(length))?;
+    for axis in 0..whole.len() {
+        l.demand(start[axis], MISFIT)?;
+        l.demand(whole[axis] - start[axis] - shape[axis], MISFIT)?;
+    }
     view(l, &shape, |at| at.iter().zip(start).map(|(index, start)| index + start).collect())
 }
 

@@ -269,9 +269,9 @@ pub fn describe_shape(element: Element, shape: Vec<i64>) -> Result<TensorType> {
     Ok(TensorType { element, shape: sizes(&shape) })
 }
 
+/// An empty tensor has strides too, so a 0 excuses no other size.
 fn check_count(shape: impl Iterator<Item = i64>, ty: &dyn std::fmt::Display) -> Result<()> {
-    match { shape }.try_fold(1, i64::checked_mul) {
-        Some(0) => Err(Error::unsupported(format!("{ty}, which has no elements"))),
+    match shape.map(|size| size.max(1)).try_fold(1, i64::checked_mul) {
         Some(..=MAX_UNSTORED_ELEMENTS) => Ok(()),
         _ => Err(Error::over_limit(format!("{ty} has more than {MAX_ELEMENTS} elements"))),
     }

@@ -7,6 +7,7 @@ mod context;
 pub mod contract;
 mod cost;
 pub mod decode;
+mod empty;
 pub mod epilogue;
 pub mod function;
 mod key;
@@ -24,6 +25,7 @@ use itertools::Itertools;
 
 use crate::error::{Error, Result};
 use crate::graph::operation::Kind;
+use crate::graph::size::Size;
 use crate::graph::{Graph, TensorId, Tensors};
 use crate::target::Machine;
 use crate::tuning::{Choice, Tuning};
@@ -45,6 +47,8 @@ pub struct Plan {
 
 pub struct Variant {
     pub guard: Option<Guard>,
+    /// Its launches are skipped where this is 0.
+    pub work: Size,
     /// The tensors that only its launches know.
     pub scratch: Vec<TensorId>,
     pub launches: Vec<Launch>,
@@ -78,6 +82,13 @@ impl Plan {
                     whole.members[1..].iter().all(|(_, nest)| nest.is_map())
                 }
             };
+        let work = empty::work(&tensors, &whole);
+        if work == 0 {
+            return Ok(Plan { tensors, whole, variants: Vec::new() });
+        }
+        let empty = is_well_formed.then(|| empty::variant(machine, &mut tensors, name, &whole));
+        let empty = empty.flatten();
+        let work = empty.as_ref().map_or(work, |empty| empty.work);
         let mut chooser = Chooser { machine, tensors: &mut tensors, tuning, f: &whole };
         let drafts = is_well_formed.then(|| chooser.drafts()).flatten();
         let drafts = drafts.ok_or_else(|| {
@@ -97,10 +108,15 @@ impl Plan {
             let launches: Vec<Launch> = stages.into_iter().map(launch).collect();
             let written = launches.iter().flat_map(|launch| &launch.function.results);
             let scratch = written.copied().filter(|id| !whole.results.contains(id)).collect();
-            Variant { guard, scratch, launches }
+            Variant { guard, work, scratch, launches }
         };
-        let variants = drafts.into_iter().map(variant).collect();
+        let variants = empty.into_iter().chain(drafts.into_iter().map(variant)).collect();
         Ok(Plan { tensors, whole, variants })
+    }
+
+    /// A size that must not be negative in a call, and what is wrong otherwise.
+    pub fn requirement(&self) -> Option<(Size, String)> {
+        empty::requirement(&self.whole)
     }
 
     pub fn launches(&self) -> impl Iterator<Item = &Launch> {
@@ -153,7 +169,7 @@ impl Launch {
 /// A line for each guard, scratch tensor and launch.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Variant { guard, scratch, launches } in &self.variants {
+        for Variant { guard, scratch, launches, .. } in &self.variants {
             match guard {
                 Some(Guard::AtMost(size, most)) => writeln!(f, "if {size} <= {most}")?,
                 Some(Guard::AtLeast(size, least)) => writeln!(f, "if {size} >= {least}")?,

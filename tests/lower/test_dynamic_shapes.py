@@ -121,9 +121,6 @@ def test_a_size_that_turns_out_to_be_1_broadcasts(bundle):
         "dimension 1 of input 0 is 5 and dimension 1 of input 1 is 4: 'tosa.add' on line 3:"
         " the sizes of its operands neither agree nor broadcast"
     ) in add.refusal(normal(3, 5), normal(3, 4))
-    assert "dimension 0 of input 1 is 0, but a tensor cannot be empty" in add.refusal(
-        normal(1, 5), normal(0, 5)
-    )
     assert "input 1 is tensor<5xf32>, but @main takes tensor<?x?xf32>" in add.refusal(
         normal(1, 5), normal(5)
     )
@@ -177,7 +174,6 @@ def test_fixing_a_dimension_fixes_those_equal_to_it(bundle):
         (["7:0=1"], 2, "no such argument"),
         (["0:3=1"], 2, "no such dimension"),
         (["0:2=31"], 2, "it is declared as 32"),
-        (["0:0=0"], 2, "cannot be empty"),
         (["0=1"], 2, "as in 0:1=128"),
         (["0:1=5", "1:2=4"], 1, "neither agree nor broadcast"),
         (["0:0=100000", "0:1=100000"], 1, "over a limit"),
@@ -209,7 +205,7 @@ def test_a_reshape_checks_that_the_elements_divide(bundle):
     x = normal(12)
     np.testing.assert_array_equal(reshape(x)[0], x.reshape(3, 4))
     assert "cannot change the number of elements" in reshape.refusal(normal(13))
-    assert "would have no elements" in reshape.refusal(normal(3))
+    assert "cannot change the number of elements" in reshape.refusal(normal(3))
 
 
 @pytest.mark.parametrize("length", [1, 5, 8192, 8193, 300_001])

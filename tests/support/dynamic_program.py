@@ -38,6 +38,8 @@ class DynamicProgram:
     def __init__(self) -> None:
         self.arguments: dict[Value, Sequence[int | str]] = {}
         self.lines: list[str] = []
+        # These may be out of range, and so fail a call even if nothing needs them.
+        self.slices: list[Value] = []
 
     def argument(self, *shape: int | str, element: str = "f32") -> Value:
         """A name in the shape is a dynamic size."""
@@ -158,7 +160,8 @@ class DynamicProgram:
 
         starts = self.shape([start if it == axis else 0 for it in range(x.rank)])
         sizes = self.shape([size if it == axis else (x, it) for it in range(x.rank)])
-        return self.operation("slice", [x, starts, sizes], open_type(x.rank), cut)
+        self.slices.append(self.operation("slice", [x, starts, sizes], open_type(x.rank), cut))
+        return self.slices[-1]
 
     def gather(self, x: Value, indices: Value) -> Value:
         def take(x: Array, indices: Array) -> Array:
@@ -178,6 +181,8 @@ class DynamicProgram:
         """3x3, from the first number of channels to the second."""
 
         def slide(x: Array, weight: Array, bias: Array, *_: Array) -> Array:
+            if x.size == 0:
+                return np.zeros((*x.shape[:3], channels[1]))
             met = taps(x, (3, 3), [stride] * 2, [pad] * 4)
             return sum(pixels @ weight[:, *tap].T for tap, pixels in met) + bias
 

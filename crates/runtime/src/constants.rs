@@ -89,7 +89,7 @@ fn check_value(kernel: &Kernel, constant: &Constant, value: i32) -> Result<(), E
         ConstantMeaning::WorkgroupSize if !(value as u32).is_multiple_of(subgroup) => {
             format!("a multiple of {subgroup}")
         }
-        ConstantMeaning::Size(Size::Dimension { .. }) if value < 1 => "at least 1".into(),
+        ConstantMeaning::Size(Size::Dimension { .. }) if value < 0 => "at least 0".into(),
         _ => return Ok(()),
     };
     Err(wrong(format!("constant {} must be {rule}, not {value}", constant.name)))

@@ -157,9 +157,6 @@ impl Manifest {
         for (input, (wanted, shape)) in self.inputs.iter().zip(&shapes).enumerate() {
             for (axis, (size, &found)) in wanted.shape.iter().zip(shape).enumerate() {
                 let what = format_args!("dimension {axis} of input {input} is {found}");
-                if found == 0 && size.as_fixed().is_none() {
-                    return refuse(format!("{what}, but a tensor cannot be empty"));
-                }
                 // One with no value breaks a requirement, which has the better message.
                 if let Some(needed) = values.of(size).filter(|needed| *needed != found.into()) {
                     let causes = values.causes(size);

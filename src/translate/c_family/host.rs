@@ -164,7 +164,7 @@ impl Host<'_> {
             self.printer.text += &format!("    return {};\n", quoted(&message));
         };
         for name in dimensions {
-            check(format!("{name} < 1 || {name} > INT_MAX"), format!("{name} is out of range"));
+            check(format!("{name} < 0 || {name} > INT_MAX"), format!("{name} is out of range"));
         }
         let order: HashMap<&str, usize> = dimensions.iter().map(String::as_str).zip(0..).collect();
         for requirement in &self.manifest.requirements {

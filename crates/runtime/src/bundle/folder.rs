@@ -94,7 +94,8 @@ fn open(dir: &Path) -> Result<Opened, Error> {
     validate::format_version(version.format_version)?;
     let header: Header = serde_json::from_slice(&json).map_err(malformed)?;
     let checksums: Checksums = serde_json::from_slice(&json).map_err(malformed)?;
-    let manifest: Manifest = serde_json::from_slice(&json).map_err(malformed)?;
+    let mut manifest: Manifest = serde_json::from_slice(&json).map_err(malformed)?;
+    super::migrate::manifest(&mut manifest);
 
     let mut code = BTreeMap::new();
     for name in header.code_files {

@@ -2,6 +2,7 @@
 
 mod checksums;
 mod folder;
+mod migrate;
 mod packed;
 mod replace;
 mod shaders;

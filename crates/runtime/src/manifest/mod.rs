@@ -21,7 +21,7 @@ pub use size::Size;
 pub use tensor_map::TensorMap;
 
 /// The format that this version writes.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Every buffer and every workspace offset is a multiple of this many bytes.
 #[doc(hidden)]
@@ -32,7 +32,7 @@ pub const BUFFER_ALIGNMENT: u64 = 256;
 /// Only tosac makes one, and later versions may add fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
-    /// The format that it was written in. See [`FORMAT_VERSION`].
+    /// [`FORMAT_VERSION`], to which an older format is brought when it is loaded.
     pub format_version: u32,
     /// The language of the code, such as `ptx`.
     pub target: String,

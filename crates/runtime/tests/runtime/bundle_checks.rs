@@ -18,7 +18,7 @@ fn step_refused(step: Step, words: &str) {
 
 #[test]
 fn another_format_version_is_refused() {
-    refused(|parts| parts.manifest.format_version = 2, "version 2");
+    refused(|parts| parts.manifest.format_version = 3, "version 3");
 }
 
 #[test]

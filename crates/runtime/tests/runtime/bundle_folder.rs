@@ -178,10 +178,10 @@ fn an_altered_manifest_is_refused() {
 #[test]
 fn a_newer_format_is_named_before_its_contents_are_read() {
     let (_root, dir) = saved(&add_two().bundle());
-    edit_manifest(&dir, "\"format_version\": 1", "\"format_version\": 2");
+    edit_manifest(&dir, "\"format_version\": 2", "\"format_version\": 3");
     edit_manifest(&dir, "\"launch\"", "\"teleport\"");
     edit_manifest(&dir, "\"code_files\": [", "\"code_files\": [{},");
-    assert_error(Bundle::load(dir), ErrorKind::Bundle, "its format is version 2, which is newer");
+    assert_error(Bundle::load(dir), ErrorKind::Bundle, "its format is version 3, which is newer");
 }
 
 #[test]
