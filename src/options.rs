@@ -31,6 +31,9 @@ pub struct Options {
     pub fixed_dimensions: BTreeMap<(usize, usize), u64>,
     /// Dynamic dimensions, by argument and axis, that become specialization constants of SPIR-V.
     pub specialized_dimensions: BTreeSet<(usize, usize)>,
+    /// Lets a tensor of dynamic size have more than 2^31 elements, at some cost in speed. One of fixed
+    /// size always may.
+    pub large_tensors: bool,
     /// Gives each operation its own kernels and folds no constant. Slow: it is for finding faults.
     pub no_fusion: bool,
     /// Is told of each stage as it begins.
@@ -52,6 +55,7 @@ impl Options {
             "precision" => self.precision = value.parse()?,
             "keep-f64" => self.keep_f64 = switch()?,
             "narrow-f64" => self.narrow_f64 = switch()?,
+            "large-tensors" => self.large_tensors = switch()?,
             "no-fusion" => self.no_fusion = switch()?,
             "tuning" => self.read_tuning(value.as_ref())?,
             "dim" => self.fixed_dimensions.extend([Self::parse_dimension(value).map_err(wrong)?]),

@@ -41,6 +41,8 @@ pub struct Machine {
     pub has_tma: bool,
     /// Whether the user lets an MMA round f32 operands to 10 bits.
     pub allows_tf32: bool,
+    /// Whether the user wants a tensor of dynamic size to be indexed in 64 bits.
+    pub expects_large_tensors: bool,
     /// The version of the instruction set to write, times ten.
     pub isa_version: u32,
     /// What its SPIR-V may use, if that is its code.
@@ -116,7 +118,21 @@ impl Machine {
             let message = "specialization constants need the target spirv, and vulkan1.2 or later";
             return Err(Error::new(ErrorKind::Usage, message));
         }
-        Ok(Machine { allows_tf32: options.precision == Precision::Tf32, ..machine.clone() })
+        if options.large_tensors && !machine.has_long_indices() {
+            let message =
+                "tensors of more than 2^31 elements need the target ptx, cuda, hip or metal";
+            return Err(Error::new(ErrorKind::Usage, message));
+        }
+        Ok(Machine {
+            allows_tf32: options.precision == Precision::Tf32,
+            expects_large_tensors: options.large_tensors,
+            ..machine.clone()
+        })
+    }
+
+    /// Whether a tensor can be indexed in 64 bits.
+    pub fn has_long_indices(&self) -> bool {
+        self.profile.is_none()
     }
 
     /// Whether its code has specialization constants.
@@ -172,6 +188,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         },
         has_tma: arch == "sm_90a",
         allows_tf32: false,
+        expects_large_tensors: false,
         isa_version,
         max_groups: None,
         profile: None,
@@ -208,6 +225,7 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         atoms: if subgroup_size == 64 { &[atom::MFMA_16X16X16] } else { &[atom::WMMA_16X16X16] },
         has_tma: false,
         allows_tf32: false,
+        expects_large_tensors: false,
         isa_version: 0,
         max_groups: None,
         profile: None,
@@ -235,6 +253,7 @@ fn apple() -> Machine {
         atoms: &[atom::COOPERATIVE_8],
         has_tma: false,
         allows_tf32: false,
+        expects_large_tensors: false,
         isa_version: 0,
         max_groups: None,
         profile: None,
@@ -275,6 +294,7 @@ fn vulkan(
         },
         has_tma: false,
         allows_tf32: false,
+        expects_large_tensors: false,
         isa_version: 0,
         profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),
     }

@@ -25,9 +25,9 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 //--- huge.mlir
 // RUN: exits 1 tosac %t/huge.mlir | FileCheck %t/huge.mlir
-// CHECK: huge.mlir:[[@LINE+1]]:1: error: over a limit: tensor<65536x65536xi8> has more than {{[0-9]+}} elements
-func.func @main(%x: tensor<65536x65536xi8>) -> tensor<65536x65536xi8> {
-  return %x : tensor<65536x65536xi8>
+// CHECK: huge.mlir:[[@LINE+1]]:21: error: over a limit: tensor<1048576x1048576xi8> has more than {{[0-9]+}} elements
+func.func @main(%x: tensor<1048576x1048576xi8>) {
+  return
 }
 
 //--- unsigned.mlir

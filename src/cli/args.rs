@@ -161,6 +161,9 @@ pub struct OptionFlags {
     /// Make a dynamic dimension a specialization constant of SPIR-V. May be repeated
     #[arg(long, value_name = "ARG:AXIS", value_parser = Options::parse_axis)]
     pub specialize: Vec<(usize, usize)>,
+    /// Let tensors of dynamic size have more than 2^31 elements, at some cost in speed
+    #[arg(long)]
+    pub large_tensors: bool,
     /// Give each operation its own kernels, to find faults in fusion
     #[arg(long)]
     pub no_fusion: bool,
@@ -176,6 +179,7 @@ impl OptionFlags {
         options.narrow_f64 = self.narrow_f64;
         options.specialized_dimensions = self.specialize.iter().copied().collect();
         options.fixed_dimensions = self.dim.iter().copied().collect();
+        options.large_tensors = self.large_tensors;
         options.no_fusion = self.no_fusion;
         options.precision = self.precision.unwrap_or_default();
         options.on_stage = Some(stage::begin);

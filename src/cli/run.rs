@@ -196,6 +196,7 @@ fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
         ("--precision", options.precision.is_some()),
         ("--tuning", options.tuning.is_some()),
         ("--timing", flags.timing),
+        ("--large-tensors", options.large_tensors),
         ("--no-fusion", options.no_fusion),
         ("--specialize", !options.specialize.is_empty()),
     ] {

@@ -52,6 +52,8 @@ impl<'c> Kernel<'_, 'c> {
     fn set_grid(&mut self, groups: Size, threads: i64) -> [Size; 2] {
         if self.machine.counts_threads {
             self.must_fit(&(groups * threads).into());
+        } else if self.may_be_long {
+            self.must_fit(&groups.into());
         }
         let down = match self.machine.max_groups {
             Some(most) if !groups.is_at_most(most) => groups.ceil_div(most).max(1),

@@ -27,6 +27,7 @@ pub type Condition = Vec<Index>;
 #[derive(PartialEq, Eq, Hash)]
 pub(super) enum Key<'c> {
     Index(Index),
+    Long(Index),
     Test(Condition),
     Scalar(Scalar),
     Apply(ScalarOp, Vec<Value<'c>>, Element),
@@ -54,7 +55,9 @@ pub struct Kernel<'a, 'c> {
     /// The loops, by their counters.
     pub(super) loops: HashMap<Value<'c>, Op<'c>>,
     pub(super) comment: Option<&'static str>,
-    registers: Vec<Value<'c>>,
+    /// Whether any index may need more than 32 bits.
+    pub(super) may_be_long: bool,
+    pub(super) registers: Vec<Value<'c>>,
     register_of: HashMap<Value<'c>, usize>,
     scopes: Vec<HashMap<Key<'c>, Vec<Value<'c>>>>,
 }
@@ -87,6 +90,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
             tensor_names: HashMap::new(),
             loops: HashMap::new(),
             comment: None,
+            may_be_long: super::long::may_be_needed(machine, tensors),
             registers: Vec::new(),
             register_of: HashMap::new(),
             scopes: vec![HashMap::new()],
@@ -106,7 +110,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
         values
     }
 
-    fn cached_one(&mut self, key: Key<'c>, make: impl FnOnce(&mut Self) -> Value<'c>) -> Value<'c> {
+    pub(super) fn cached_one(
+        &mut self,
+        key: Key<'c>,
+        make: impl FnOnce(&mut Self) -> Value<'c>,
+    ) -> Value<'c> {
         self.cached(key, |k| vec![make(k)])[0]
     }
 
@@ -131,13 +139,26 @@ impl<'a, 'c> Kernel<'a, 'c> {
         }
         let inside = vec![Index::from(extent - 1) - &index];
         let value = self.cached_one(Key::Clamp(index.clone(), extent), |k| {
+            if k.is_long(&index) || k.is_long(&(extent - 1).into()) {
+                return k.long_clamp(&index, extent);
+            }
             let operands = [k.index(&index), k.index(&Index::from(extent - 1))];
             k.apply_to_indices(ScalarOp::MinUI, &operands)
         });
         (self.register(value, extent), inside)
     }
 
+    /// The value of an index as an i32.
     pub fn index(&mut self, index: &Index) -> Value<'c> {
+        if !self.is_long(index) {
+            return self.index_as_it_is(index);
+        }
+        self.must_fit(index);
+        let long = self.long(index);
+        self.apply(ScalarOp::TruncI, &[long], INDEX)
+    }
+
+    pub(super) fn index_as_it_is(&mut self, index: &Index) -> Value<'c> {
         let value = self.cached_one(Key::Index(index.clone()), |k| {
             k.must_fit(index);
             let (offset, constant) = (index.offset(), index.offset().constant_part());
@@ -173,7 +194,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         self.mark_as_index(value)
     }
 
-    fn mark_as_index(&self, value: Value<'c>) -> Value<'c> {
+    pub(super) fn mark_as_index(&self, value: Value<'c>) -> Value<'c> {
         if let Some(op) = value.defining_op().filter(|_| self.machine.is_read) {
             op.set_attr(NOT_NEGATIVE, self.b.unit());
         }
@@ -221,7 +242,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 let (variable, bound) = (last - last.offset(), Index::from(last.offset()));
                 let falls = variable.terms().iter().all(|(_, scale)| scale.is_at_most(-1));
                 let sides = if falls { [bound, variable * -1] } else { [variable, bound * -1] };
-                let sides = sides.map(|side| k.index(&side));
+                let sides = k.indices_alike(sides.each_ref());
                 let test = k.b.apply(ScalarOp::GeI, &sides, Element::I1);
                 k.mark_as_index(test)
             }
@@ -295,7 +316,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
         if index.as_size().is_some() {
             return self.when(&[index - value, Index::from(value) - index], body);
         }
-        let sides = [self.index(index), self.index(&value.into())];
+        let sides = self.indices_alike([index, &value.into()]);
         let op = self.b.if_op(self.b.apply(ScalarOp::EqI, &sides, Element::I1), &[]);
         self.block(op, 0, |k| {
             body(k);

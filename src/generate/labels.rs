@@ -30,7 +30,7 @@ impl<'c> Kernel<'_, 'c> {
     pub fn define(&mut self, indices: &[(&Index, &'static str)]) {
         for (index, name) in indices {
             if self.machine.is_read && index.as_size().is_none() {
-                let value = self.index(index);
+                let value = self.index_of_any_width(index);
                 self.name_value(value, name);
             }
         }

@@ -200,7 +200,7 @@ impl<'c> Kernel<'_, 'c> {
 
     /// The subscript of the memref's item that holds the element at `position`.
     pub(super) fn item(&mut self, buffer: Buffer, position: Index) -> Value<'c> {
-        let value = self.index(&position.quotient(buffer.ty.width));
+        let value = self.index_of_any_width(&position.quotient(buffer.ty.width));
         self.subscript(value)
     }
 
@@ -232,10 +232,17 @@ impl<'c> Kernel<'_, 'c> {
         count: i64,
     ) {
         let source = self.binding(tensor, 1, false).value;
-        let (mut from, at, mut present) = (self.index(from), self.item(to, at.clone()), Vec::new());
+        let [mut from, first] = self.indices_alike([from, &0.into()]);
+        let (at, mut present) = (self.item(to, at.clone()), Vec::new());
         if let Some(test) = self.test(valid) {
             let [none, all] = [0, count].map(|number| self.index(&number.into()));
-            from = self.b.apply(ScalarOp::Select, &[test, from, none], INDEX);
+            from = self
+                .b
+                .op("arith.select")
+                .operands(&[test, from, first])
+                .results(&[from.ty()])
+                .finish()
+                .result();
             present.push(self.subscript(self.b.apply(ScalarOp::Select, &[test, all, none], INDEX)));
         }
         let groups: [&[Value]; 5] =

@@ -8,6 +8,7 @@ mod host;
 mod kernel;
 mod labels;
 mod launch;
+mod long;
 mod map;
 mod matrix;
 mod members;
@@ -23,8 +24,6 @@ mod window;
 mod workspace;
 
 use std::collections::HashMap;
-
-use tosac_text::limits::MAX_ELEMENTS;
 
 use crate::error::{Error, Result};
 use crate::fuse::GENERATOR;
@@ -54,7 +53,9 @@ struct Callee {
 
 pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let (main, old) = (entry(module)?, module.children());
-    check_stored(main)?;
+    if !session.machine.has_long_indices() {
+        check_stored(main, session.machine.arch)?;
+    }
     let b = Builder::at_end(session.context, module.blocks()[0]);
     let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };
     let container = b.op("gpu.module").attr("sym_name", b.string(name)).block(&[]).finish();
@@ -72,8 +73,14 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     }
     let kernels = callees.values().flat_map(|callee| callee.kernels.values());
     let extremes = sizes::greatest(kernels.flat_map(|kernel| kernel.extremes.clone()));
-    let fits =
-        |size: Size| (-size + i64::from(i32::MAX), "a tensor is too big for 32-bit indices".into());
+    let otherwise = match &session.machine {
+        it if it.expects_large_tensors => "a position, a loop or a launch does not fit 32 bits",
+        it if it.has_long_indices() => {
+            "a tensor is too big for 32-bit indices; see --large-tensors"
+        }
+        _ => "a tensor is too big for 32-bit indices",
+    };
+    let fits = |size: Size| (-size + i64::from(i32::MAX), otherwise.into());
     requirements.extend(extremes.into_iter().map(fits));
     add_requirements(b, main, &requirements);
     host::write(session, b, main, name, &callees)?;
@@ -105,12 +112,14 @@ pub fn show_plans<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
 }
 
 /// Whatever fusion has left in the host function is in memory, where kernels index it.
-fn check_stored(main: Op) -> Result<()> {
+fn check_stored(main: Op, arch: &str) -> Result<()> {
+    // The margin is for tiles that reach past a tensor's end.
+    const MOST: i64 = (1 << 31) - (1 << 20);
     for op in [main].into_iter().chain(main.descendants()) {
         let arguments = op.blocks().into_iter().flat_map(|block| block.args());
         let mut types = arguments.chain(op.results()).flat_map(|it| describe_tensor(it.ty()));
-        if let Some(ty) = types.find(|ty| ty.count().is_at_least(MAX_ELEMENTS + 1)) {
-            let message = format!("{ty} has more than {MAX_ELEMENTS} elements");
+        if let Some(ty) = types.find(|ty| ty.count().is_at_least(MOST + 1)) {
+            let message = format!("{ty} has more than {MOST} elements, which {arch} cannot index");
             return Err(Error::over_limit(message).or_at(op.place()));
         }
     }

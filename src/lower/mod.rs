@@ -24,12 +24,12 @@ mod variables;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
+use tosac_text::limits::MAX_ELEMENTS;
 
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
-use crate::graph::index::Index;
-use crate::graph::nest::{Nest, TermId};
+use crate::graph::index::{Atom, Index, Var};
+use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::size::{Factor, Size};
@@ -441,6 +441,11 @@ impl<'a, 'c> Lowering<'a, 'c> {
         if !nest.extents().contains(&0.into()) {
             self.demand_inside(&nest)?;
         }
+        if nest.terms.iter().any(|(term, _)| outgrows_i32(term)) {
+            let name = self.op.name();
+            let message = format!("'{name}' has positions as values, which do not fit 32 bits");
+            return Err(Error::over_limit(message));
+        }
         if !nest.is_well_typed() {
             return Err(Error::unsupported(format!("'{}' on these element types", self.op.name())));
         }
@@ -455,9 +460,21 @@ impl<'a, 'c> Lowering<'a, 'c> {
     }
 }
 
+/// A position that becomes a value is an i32, and so is a value that becomes a position.
+fn outgrows_i32(term: &Term) -> bool {
+    fn looks_up_too_far(index: &Index) -> bool {
+        index.terms().iter().any(|(atom, _)| match atom {
+            Atom::Var(var, extent) => matches!(var, Var::Term(_)) && extent.is_at_least(1 << 31),
+            Atom::Quotient(of, _) | Atom::Remainder(of, _) => looks_up_too_far(of),
+        })
+    }
+    matches!(term, Term::Position(index) if index.bounds().1.is_at_least(1 << 31))
+        || term.indices().iter().any(looks_up_too_far)
+}
+
 /// Dynamic sizes are checked against what kernels need, once those are generated.
 fn check_count(ty: &TensorType) -> Result<()> {
-    if !ty.count().is_at_least(MAX_UNSTORED_ELEMENTS + 1) {
+    if !ty.count().is_at_least(MAX_ELEMENTS + 1) {
         return Ok(());
     }
     let shape = &ty.shape;

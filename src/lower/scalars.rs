@@ -28,9 +28,15 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
     }
     let known: Option<Vec<Index>> = l.inputs.iter().map(|&id| Some(l.size(id)?.into())).collect();
     let size = known.and_then(|known| symbolic::apply(l.op, &known)?.as_size());
+    let is_large = l.session.machine.expects_large_tensors;
+    if let Some(size) = size.filter(|_| is_large && element == Element::I32) {
+        l.demand(-size + i64::from(i32::MAX), "a size does not fit its 32 bits")?;
+    }
+    let count_bits = if is_large { 40 } else { 31 };
     let is_exact = |id: &TensorId| {
         !l.wrapping.contains(id)
-            && l.size(*id).is_some_and(|size| size.is_fixed() || !symbolic::may_wrap(size))
+            && l.size(*id)
+                .is_some_and(|size| size.is_fixed() || !symbolic::may_wrap(size, count_bits))
     };
     if let Some(size) = size.filter(|_| l.inputs.iter().all(is_exact)) {
         return l.of_size(size);

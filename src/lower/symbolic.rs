@@ -72,8 +72,8 @@ fn is_moderate(index: &Index) -> bool {
 }
 
 /// Whether an i64 may wrap before it reaches this size. A product of one argument's distinct
-/// dimensions counts elements, and so fits 31 bits.
-pub fn may_wrap(size: Size) -> bool {
+/// dimensions counts elements, and so fits `count_bits`.
+pub fn may_wrap(size: Size, count_bits: usize) -> bool {
     size.terms().iter().any(|(factors, scale)| {
         let leaves: Vec<Factor> =
             factors.iter().flat_map(|&factor| Size::from(factor).leaves()).collect();
@@ -83,7 +83,7 @@ pub fn may_wrap(size: Size) -> bool {
             let power = powers.entry(*argument).or_default();
             *power = leaves.iter().filter(|other| *other == leaf).count().max(*power);
         }
-        31 * powers.values().sum::<usize>() + scale.unsigned_abs().ilog2() as usize >= 62
+        count_bits * powers.values().sum::<usize>() + scale.unsigned_abs().ilog2() as usize >= 62
     })
 }
 

@@ -4,7 +4,7 @@ use melior::Context;
 use melior::ir::attribute::{ArrayAttribute, IntegerAttribute, StringAttribute};
 use melior::ir::r#type::{DimSize, FunctionType, IntegerType, MemRefType, RankedTensorType};
 use melior::ir::{ShapedTypeLike, Type, TypeLike};
-use tosac_text::limits::{MAX_ELEMENTS, MAX_UNSTORED_ELEMENTS};
+use tosac_text::limits::MAX_ELEMENTS;
 
 use super::{Attr, Value, cast};
 use crate::error::{Error, Result};
@@ -272,7 +272,7 @@ pub fn describe_shape(element: Element, shape: Vec<i64>) -> Result<TensorType> {
 /// An empty tensor has strides too, so a 0 excuses no other size.
 fn check_count(shape: impl Iterator<Item = i64>, ty: &dyn std::fmt::Display) -> Result<()> {
     match shape.map(|size| size.max(1)).try_fold(1, i64::checked_mul) {
-        Some(..=MAX_UNSTORED_ELEMENTS) => Ok(()),
+        Some(..=MAX_ELEMENTS) => Ok(()),
         _ => Err(Error::over_limit(format!("{ty} has more than {MAX_ELEMENTS} elements"))),
     }
 }

@@ -1,7 +1,8 @@
 //! MLIR passes a memref as a bare pointer only if its length is fixed. No kernel asks a memref for
-//! its length, so a dynamic one is given the greatest that 32-bit indices can reach.
+//! its length, so a dynamic one is given the greatest that a tensor can have.
 
 use melior::ir::Type;
+use tosac_text::limits::MAX_ELEMENTS;
 
 use super::shared_memory::kernels;
 use crate::error::Result;
@@ -11,7 +12,7 @@ use crate::session::Session;
 pub fn fix_lengths<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let longest = |ty: Type| {
         let is_dynamic = Memref::describe(ty, || None).is_none();
-        Memref::describe(ty, || Some(i64::from(i32::MAX).into())).filter(|_| is_dynamic)
+        Memref::describe(ty, || Some(MAX_ELEMENTS.into())).filter(|_| is_dynamic)
     };
     for kernel in kernels(module) {
         let (b, args) = (Builder::before(session.context, kernel), kernel.blocks()[0].args());

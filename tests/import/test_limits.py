@@ -111,7 +111,7 @@ LIMIT = "error: over a limit: "
 BRACKETS = LIMIT + "brackets are nested more than 200 deep"
 OPERATORS = LIMIT + "an expression with more than 200 operators"
 ALIASES = LIMIT + "aliases stand for more than"
-ELEMENTS = "has more than 2146435072 elements"
+ELEMENTS = "has more than 274877906944 elements"
 CALL = f"%0 = func.call @f(%x, %c) : ({T}, i1) -> {T}"
 
 # What each is refused with, or None if it compiles.
@@ -143,7 +143,7 @@ PROGRAMS = {
         lambda: f"func.func @main({', '.join(f'%x{i}: {T}' for i in range(100_001))}) {{ return }}",
         LIMIT + "a function with more than 100000 arguments",
     ),
-    "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), ELEMENTS),
+    "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), None),
     "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), LIMIT),
     "splat within the limit": (lambda: constant(f"tensor<{1 << 30}xf32>"), None),
     "sum of a splat": (lambda: sum_of_a_splat(1 << 30), None),

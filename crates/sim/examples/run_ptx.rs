@@ -7,6 +7,8 @@
 //! GRID and BLOCK are `X,Y,Z`. An ARG is `in:PATH` for a buffer with a file's bytes, `out:BYTES:PATH`
 //! for a buffer that is saved to a file afterwards, or `value:PATH` for a scalar or a structure.
 //! `map:PATH` turns the buffer before it into a tensor map, given as JSON with an offset as address.
+//! `end:BYTES:PATH` is a buffer of which only the end is written, from a file, and saved there again;
+//! the rest takes no memory. Arguments with the same such text are one buffer.
 //! With `NO_PROFILE` set in the environment, only instructions are counted.
 
 use std::error::Error;
@@ -35,7 +37,17 @@ fn run() -> Result<(), Box<dyn Error>> {
     let mut args = Vec::new();
     let mut outputs = Vec::new();
     for description in descriptions {
+        let earlier = descriptions.iter().position(|other| other == description);
         let arg = match description.splitn(3, ':').collect::<Vec<_>>()[..] {
+            ["end", ..] if let Some(same) = earlier.and_then(|at| args.get(at)) => Arg::clone(same),
+            ["end", bytes, path] => {
+                let (bytes, data) = (bytes.parse::<u64>()?, fs::read(path)?);
+                let start = bytes.checked_sub(data.len() as u64).ok_or("a file is too long")?;
+                let address = memory.alloc(bytes)?;
+                memory.write(address + start, &data)?;
+                outputs.push((address + start, data.len() as u64, path));
+                Arg::Buffer { address, bytes, writable: true }
+            }
             ["value", path] => Arg::Bytes(fs::read(path)?),
             ["in", path] => {
                 let data = fs::read(path)?;

@@ -31,11 +31,8 @@ pub const MAX_CONTROL_FLOW: usize = 32;
 
 pub const MAX_RANK: usize = 32;
 
-/// Kernels index with 32 bits. The margin is for tiles that reach past a tensor's end.
-pub const MAX_ELEMENTS: i64 = (1 << 31) - (1 << 20);
-
-/// Of a tensor that fusion may leave unstored, such as attention's scores.
-pub const MAX_UNSTORED_ELEMENTS: i64 = 1 << 38;
+/// Of a tensor. It keeps the arithmetic on sizes far from overflowing.
+pub const MAX_ELEMENTS: i64 = 1 << 38;
 
 /// Characters of a bare name or a number. MLIR takes quadratic time for some.
 pub const MAX_TOKEN: usize = 4096;

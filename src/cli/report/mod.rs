@@ -111,6 +111,7 @@ fn flags(given: &OptionFlags) -> Vec<String> {
     flags.extend(given.specialize.iter().map(|(arg, axis)| format!("--specialize {arg}:{axis}")));
     flags.extend(given.keep_f64.then(|| "--keep-f64".into()));
     flags.extend(given.narrow_f64.then(|| "--narrow-f64".into()));
+    flags.extend(given.large_tensors.then(|| "--large-tensors".into()));
     flags.extend(given.no_fusion.then(|| "--no-fusion".into()));
     flags
 }

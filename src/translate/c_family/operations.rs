@@ -1,6 +1,6 @@
 //! Each operation of a kernel, but for loops and branches, as an expression or a statement.
 
-use melior::ir::Type as MlirType;
+use melior::ir::{Type as MlirType, TypeLike};
 
 use super::arithmetic::{self, Promises};
 use super::read::{Reader, cannot_print, loaded_from};
@@ -25,7 +25,7 @@ pub fn scalar_of(element: Element) -> Scalar {
     }
 }
 
-/// The type of a value, or of a memref's items. An `index` holds an `int`.
+/// The type of a value, or of a memref's items. An `index` holds an `int`, unless it is made of an i64.
 pub fn type_of(ty: MlirType) -> Result<Type> {
     if let Some(memref) = Memref::describe(ty, || Some(0.into())) {
         return Ok(Type::Value(scalar_of(memref.element), memref.width as u32));
@@ -208,6 +208,9 @@ fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Exp
         },
         "gpu.block_id" => (id(GROUP, Qualifier::Uniform), "group_id"),
         "gpu.thread_id" => (id(THREAD, Qualifier::Varying), "thread_id"),
+        "arith.index_cast" if op.result().ty().is_index() && x[0].scalar().bits() == 64 => {
+            (x.pop()?, "index")
+        }
         "arith.index_cast" => (x.pop()?.cast(ty), "index"),
         "arith.bitcast" => (Expr::new(ty, Kind::BitCast, x), "bits"),
         "arith.mului_extended" if !is_first => {

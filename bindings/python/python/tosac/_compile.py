@@ -25,6 +25,7 @@ def compile(
     tuning: Path | None = None,
     keep_f64: bool = False,
     narrow_f64: bool = False,
+    large_tensors: bool = False,
     fusion: bool = True,
     cache: bool | Path = True,
 ) -> Program:
@@ -42,6 +43,7 @@ def compile(
         tuning: A file that `tosac tune` wrote.
         keep_f64: Narrows no f64 to f32, not even in the norms that torch-mlir writes.
         narrow_f64: Makes all f64 f32, in arguments and results too, as for a target without f64.
+        large_tensors: Lets tensors of dynamic size have more than 2^31 elements.
         fusion: False gives each operation its own kernels, to find faults in fusion.
         cache: Whether to use the compile cache, or the folder to keep it in.
     """
@@ -58,6 +60,7 @@ def compile(
     switches = {
         "keep-f64": _checked.switch("keep_f64", keep_f64),
         "narrow-f64": _checked.switch("narrow_f64", narrow_f64),
+        "large-tensors": _checked.switch("large_tensors", large_tensors),
         "no-fusion": not _checked.switch("fusion", fusion),
         "cache": cache is True,
     }

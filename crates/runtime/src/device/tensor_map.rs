@@ -23,10 +23,12 @@ impl FixedMap {
             let bytes = binding.element.bytes() as u64;
             let number = |size: &Size| size.as_fixed().filter(|&size| (1..1 << 32).contains(&size));
             let [width, height, count] = map.sizes.each_ref().map(number);
-            let [line, matrix] = map.strides.each_ref().map(number);
+            let stride =
+                |size: &Size| size.as_fixed().filter(|it| (1..(1 << 40) / bytes).contains(it));
+            let [line, matrix] = map.strides.each_ref().map(stride);
             let (sizes, strides) = ([width?, height?, count?], [line?, matrix?]);
-            let reaches =
-                [map.offset, sizes[0], (sizes[1] - 1) * strides[0], (sizes[2] - 1) * strides[1]];
+            let [lines, matrices] = [0, 1].map(|i| (sizes[i + 1] - 1).checked_mul(strides[i]));
+            let reaches = [map.offset, sizes[0], lines?, matrices?];
             let end = reaches.into_iter().try_fold(0, u64::checked_add)?.checked_mul(bytes)?;
             (end <= binding.bytes.as_fixed()?).then(|| FixedMap {
                 binding: map.binding,

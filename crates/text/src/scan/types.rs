@@ -3,9 +3,7 @@
 use super::Scanner;
 use crate::error::{Error, Result};
 use crate::lex::{Lexer, Token, run};
-use crate::limits::{
-    MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_OPERANDS, MAX_RANK, MAX_RESULTS, MAX_UNSTORED_ELEMENTS,
-};
+use crate::limits::{MAX_ELEMENTS, MAX_INTEGER_WIDTH, MAX_OPERANDS, MAX_RANK, MAX_RESULTS};
 
 /// A padding has two numbers for each dimension.
 const MAX_SHAPE_LENGTH: u64 = 2 * MAX_RANK as u64;
@@ -94,7 +92,7 @@ impl<'t> Scanner<'t> {
             return Err(Error::over_limit(format!("a type with more than {MAX_RANK} dimensions")));
         }
         // A workspace is a memref, and may be bigger.
-        if count > MAX_UNSTORED_ELEMENTS as u64 && !keyword.is("memref") {
+        if count > MAX_ELEMENTS as u64 && !keyword.is("memref") {
             let end = element.end().min(keyword.start + 200);
             let ty = String::from_utf8_lossy(&self.text[keyword.start..end]);
             return Err(Error::over_limit(format!("{ty}> has more than {MAX_ELEMENTS} elements")));
