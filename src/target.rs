@@ -2,6 +2,7 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::scalar::Element;
+use crate::graph::size::Size;
 use crate::layout::atom::{self, Atom, Family};
 use crate::options::{Options, Precision, Target};
 
@@ -128,6 +129,13 @@ impl Machine {
             expects_large_tensors: options.large_tensors,
             ..machine.clone()
         })
+    }
+
+    /// Whether a map of so many elements may need a grid of several rows, whose spare workgroups do
+    /// the work of the last once more.
+    pub fn may_repeat_workgroups(&self, elements: Size) -> bool {
+        let fits_a_row = |most: i64| elements.is_at_most(most * self.subgroup_size);
+        !self.specializes() && !self.max_groups.is_none_or(fits_a_row)
     }
 
     /// Whether a tensor can be indexed in 64 bits.

@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Callee;
 use super::launch::Interface;
+use super::reuse::{Reuse, last_uses};
 use crate::error::{Error, Result};
 use crate::graph::operation::Kind;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
-use crate::graph::{Block, Definition, Step, StepKind, TensorId, Tensors, condition};
-use crate::mlir::read::read_function;
+use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, Tensors, condition};
 use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
 use crate::plan::Variant;
@@ -22,11 +22,11 @@ pub const WEIGHT_TYPE: &str = "tosac.type";
 pub(super) fn write<'c>(
     session: &Session<'c>,
     b: Builder<'c>,
-    main: Op<'c>,
+    (main, mut graph): (Op<'c>, Graph),
     container: &str,
     callees: &HashMap<String, Callee>,
+    reuse: &Reuse,
 ) -> Result<()> {
-    let mut graph = read_function(main)?;
     let live = graph.prune();
     let (tensors, body) = (&graph.tensors, &graph.body);
     let bytes = |id: &TensorId| Memref::of_bytes(tensors[*id].ty.bytes());
@@ -67,6 +67,7 @@ pub(super) fn write<'c>(
         tensors,
         container,
         callees,
+        reuse,
         sizes,
         registers: graph.register_count(),
         conditions: HashMap::new(),
@@ -110,6 +111,7 @@ struct Host<'a, 'c> {
     tensors: &'a Tensors,
     container: &'a str,
     callees: &'a HashMap<String, Callee>,
+    reuse: &'a Reuse,
     buffers: HashMap<TensorId, Value<'c>>,
     sizes: Sizes<'c>,
     /// How many are in use.
@@ -121,28 +123,23 @@ struct Host<'a, 'c> {
 impl<'c> Host<'_, 'c> {
     /// Runs a block so that its results end up in `destinations`, which may be its own arguments.
     fn block(&mut self, b: Builder<'c>, block: &Block, destinations: &[Value<'c>]) -> Result<()> {
-        let earlier: HashMap<TensorId, TensorId> =
-            block.steps.iter().flat_map(|step| self.in_place(step)).collect();
-        let (mut producers, mut last_uses) = (HashMap::new(), HashMap::new());
+        let (firsts, mut producers) = (self.reuse.firsts(block), HashMap::new());
+        let first = |id: TensorId| *firsts.get(&id).unwrap_or(&id);
         for (position, step) in block.steps.iter().enumerate() {
             producers.extend(step.results.iter().map(|&id| (id, position)));
-            last_uses.extend(step.inputs(self.tensors).into_iter().map(|id| (id, position)));
         }
-        last_uses.extend(block.results.iter().map(|&id| (id, block.steps.len())));
-        let mut needed_until: HashMap<Value, Option<usize>> = HashMap::new();
-        for arg in block.args.iter().filter(|_| !destinations.is_empty()) {
-            let until = needed_until.entry(self.buffers[arg]).or_default();
-            *until = (*until).max(last_uses.get(arg).copied());
+        let mut needed_until: HashMap<Value, usize> = HashMap::new();
+        for (id, last) in last_uses(self.tensors, block) {
+            if let Some(&buffer) = self.buffers.get(&first(id)) {
+                let until = needed_until.entry(buffer).or_default();
+                *until = last.max(*until);
+            }
         }
         for (&result, &destination) in block.results.iter().zip(destinations) {
-            // The memory is first written by the kernel that makes the first piece.
-            let result = std::iter::successors(Some(result), |id| earlier.get(id).copied())
-                .last()
-                .unwrap_or(result);
+            let result = first(result);
             let Some(&producer) = producers.get(&result) else { continue };
             // A loop's next value may overwrite the current one once nothing needs that any more.
-            if needed_until.get(&destination).copied().flatten().is_none_or(|last| last < producer)
-            {
+            if needed_until.get(&destination).is_none_or(|&last| last < producer) {
                 self.buffers.entry(result).or_insert(destination);
             }
         }
@@ -170,20 +167,6 @@ impl<'c> Host<'_, 'c> {
         Ok(())
     }
 
-    /// The results that a step writes into the memory of an operand, each with that operand.
-    fn in_place(&self, step: &Step) -> Vec<(TensorId, TensorId)> {
-        let StepKind::Call(name, _) = &step.kind else { return Vec::new() };
-        let Some(f) = self.callees.get(name).map(|callee| &callee.plan.whole) else {
-            return Vec::new();
-        };
-        let position = |among: &[TensorId], id| among.iter().position(|&known| known == id);
-        let pairs = f
-            .stores
-            .iter()
-            .filter_map(|it| position(&f.results, it.result).zip(position(&f.args, it.rest?)));
-        pairs.map(|(result, operand)| (step.results[result], step.operands[operand])).collect()
-    }
-
     fn allocate(&mut self, b: Builder<'c>, like: TensorId) -> Value<'c> {
         self.allocate_bytes(b, self.tensors[like].ty.bytes())
     }
@@ -197,11 +180,10 @@ impl<'c> Host<'_, 'c> {
         if let Some(id) = step.as_nest() {
             return self.decide(b, id, false);
         }
-        for (result, operand) in self.in_place(step) {
-            self.buffers.insert(result, self.buffers_of(&[operand])?[0]);
-        }
         for &result in &step.results {
-            if !self.buffers.contains_key(&result) {
+            if let Some(&operand) = self.reuse.earlier.get(&result) {
+                self.buffers.insert(result, self.buffers_of(&[operand])?[0]);
+            } else if !self.buffers.contains_key(&result) {
                 let buffer = self.allocate(b, result);
                 self.buffers.insert(result, buffer);
             }

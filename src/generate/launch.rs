@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
 use crate::mlir::{Builder, Memref, SIZE};
+use crate::plan::in_place::Offer;
 use crate::plan::{Launch, Schedule};
 use crate::target::Machine;
 
@@ -35,8 +36,10 @@ pub fn generate(
     machine: &Machine,
     tensors: &Tensors,
     launch: &Launch,
+    overwrites: Option<Offer>,
 ) -> Result<Interface> {
     let (mut k, f) = (Kernel::new(b, &launch.name, machine, tensors), &launch.function);
+    k.overwritten = overwrites.map(|it| (f.args[it.operand], f.results[it.result]));
     match &launch.schedule {
         Schedule::Map(it) => map::generate(&mut k, f, it),
         Schedule::Reduce(it) => reduce::generate(&mut k, f, *it),
@@ -48,7 +51,7 @@ pub fn generate(
     }
     k.b.op("gpu.return").finish();
 
-    // Tensors never overlap while both are live, and a kernel never reads what it writes.
+    // Tensors never overlap while both are live, and what a kernel overwrites is no other binding.
     let promises = |binding: &memory::Binding| {
         let length = binding.buffer.ty.length;
         let mut promises = vec![("llvm.noalias", b.unit())];

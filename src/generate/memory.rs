@@ -39,6 +39,10 @@ impl<'c> Kernel<'_, 'c> {
 
     pub(super) fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {
         let width = if self.machine.pointer_casts { 1 } else { width };
+        let (tensor, writes) = match self.overwritten {
+            Some((arg, result)) if arg == tensor => (result, true),
+            _ => (tensor, writes),
+        };
         let same = |known: &&Binding| {
             (known.tensor, known.writes, known.buffer.ty.width) == (tensor, writes, width)
         };

@@ -14,6 +14,7 @@ mod matrix;
 mod members;
 mod memory;
 mod reduce;
+mod reuse;
 mod scatter;
 mod site;
 mod sizes;
@@ -29,11 +30,12 @@ use crate::error::{Error, Result};
 use crate::fuse::GENERATOR;
 use crate::graph::size::Size;
 use crate::mlir::read::{entry, read_function};
-use crate::mlir::write::add_requirements;
-use crate::mlir::{Builder, Op, describe_tensor};
+use crate::mlir::write::{STATE, add_requirements};
+use crate::mlir::{Attr, Builder, Op, describe_tensor};
 use crate::plan::Plan;
 use crate::session::Session;
 use launch::Interface;
+use reuse::Reuse;
 
 pub use host::WEIGHT_TYPE;
 pub use kernel::NOT_NEGATIVE;
@@ -60,10 +62,17 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };
     let container = b.op("gpu.module").attr("sym_name", b.string(name)).block(&[]).finish();
     let (mut callees, mut requirements) = (HashMap::new(), Vec::new());
-    for (source, plan) in plans(session, module)? {
+    let (plans, mut graph) = (plans(session, module)?, read_function(main)?);
+    graph.prune();
+    let offers =
+        plans.iter().map(|(source, plan)| (source.symbol(), plan.offers(&session.machine)));
+    let variables = main.attr(STATE).and_then(Attr::list).map_or(0, |state| state.len());
+    let reuse = Reuse::of(&graph, variables, &offers.collect());
+    for (source, plan) in plans {
         let (b, mut kernels) = (b.inside(container, 0).located_as(source), HashMap::new());
+        let overwrites = reuse.overwriting.get(&source.symbol()).copied();
         for launch in plan.launches() {
-            let kernel = launch::generate(b, &session.machine, &plan.tensors, launch);
+            let kernel = launch::generate(b, &session.machine, &plan.tensors, launch, overwrites);
             kernels
                 .insert(launch.name.clone(), kernel.map_err(|error| error.or_at(source.place()))?);
             session.choices.borrow_mut().extend(launch.choice.clone());
@@ -83,7 +92,7 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     let fits = |size: Size| (-size + i64::from(i32::MAX), otherwise.into());
     requirements.extend(extremes.into_iter().map(fits));
     add_requirements(b, main, &requirements);
-    host::write(session, b, main, name, &callees)?;
+    host::write(session, b, (main, graph), name, &callees, &reuse)?;
     module.set_attr("gpu.container_module", b.unit());
     old.into_iter().for_each(Op::erase);
     Ok(())

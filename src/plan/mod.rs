@@ -10,6 +10,7 @@ pub mod decode;
 mod empty;
 pub mod epilogue;
 pub mod function;
+pub mod in_place;
 mod key;
 pub mod map;
 pub mod operand;

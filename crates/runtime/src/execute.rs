@@ -121,6 +121,10 @@ impl Call<'_> {
             Step::Launch { kernel, grid, operands } => self.launch(*kernel, grid, operands),
             Step::Copy { from, to, bytes } => {
                 let [source, target] = [from, to].map(|place| plan.span(place, fixed(bytes)));
+                // An input that the caller has given up is already there.
+                if source.is_borrowed && source == target {
+                    return Ok(());
+                }
                 self.queue.copy(source, target).map_err(|error| {
                     error.context(format!("copying {} to {}", from.buffer, to.buffer))
                 })

@@ -23,6 +23,7 @@ mod device;
 #[doc(hidden)]
 #[allow(unsafe_code)]
 pub mod dlpack;
+mod donation;
 mod error;
 mod execute;
 mod layout;

@@ -42,6 +42,15 @@ pub fn write(
             described.push(format!("//   {stem}{number}: {}", describe(ty)));
         }
     }
+    for step in &manifest.program {
+        if let Step::Copy { from, to, .. } = step
+            && let (Buffer::Input(input), Buffer::Output(output)) = (from.buffer, to.buffer)
+            && manifest.may_share(input, output)
+        {
+            let line = format!("// output{output} may be input{input} itself, which saves a copy.");
+            described.push(line);
+        }
+    }
     let dimensions: Vec<String> = dimensions.into_iter().collect::<Result<_>>()?;
     let declared: Vec<String> = dimensions.iter().map(|name| format!("long long {name}")).collect();
 

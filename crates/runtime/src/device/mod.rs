@@ -149,7 +149,7 @@ trait Backend: Send + Sync {
 }
 
 /// Bytes of one allocation. The bundle's checks keep them inside it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Span {
     /// What [`Queue::alloc`] returned: an address, or a handle where buffers have no address.
     pub buffer: u64,

@@ -50,7 +50,8 @@ impl Program {
     /// A dense tensor at a multiple of 16 bytes is used in place, and any other is copied on the GPU.
     /// The host waits only for the conditions of loops and branches, for the outcome of assertions
     /// about values, and to grow a buffer. Each call may use another stream, and starts when the one
-    /// before it has ended. An output may overlap an input.
+    /// before it has ended. An output may overlap an input. To give an argument up, pass it as an
+    /// output too: if the program only updates it, as by a scatter, it is then not copied.
     ///
     /// # Safety
     ///
@@ -180,7 +181,11 @@ impl Program {
             staged_inputs.extend(self.bind(name, view, is_raw)?.map(|own| (name, view, own)));
         }
         for (index, view) in outputs.iter().enumerate() {
-            let is_read = inputs.iter().any(|input| input.is_near(view));
+            let is_in_the_way = |(number, input): (usize, &View)| {
+                input.is_near(view)
+                    && !(input.starts_with(view) && self.plan.manifest.may_share(number, index))
+            };
+            let is_read = inputs.iter().enumerate().any(is_in_the_way);
             let own = self.bind(Buffer::Output(index), view, is_read)?;
             staged_outputs.extend(own.map(|own| (view, own)));
         }

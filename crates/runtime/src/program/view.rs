@@ -54,6 +54,12 @@ impl View {
         self.is_on_gpu == other.is_on_gpu && both.is_some_and(|(a, b)| a.extent_meets(b))
     }
 
+    /// Whether both are dense, from the same address on.
+    pub fn starts_with(&self, other: &Self) -> bool {
+        let both = self.layout.as_ref().zip(other.layout.as_ref());
+        both.is_some_and(|(a, b)| a.is_dense() && b.is_dense() && a.start == b.start)
+    }
+
     /// The dense bytes of a host tensor, with each `i1` as 0 or 1.
     ///
     /// # Safety

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
-use tosac_runtime::manifest::{Buffer, Size, State, Step};
+use tosac_runtime::manifest::{Buffer, Condition, Size, State, Step};
 use tosac_runtime::{Device, DeviceTensor, ElementType, Error, ErrorKind, Program};
 
 use crate::dlpack::{Strided, check_layouts, passing};
@@ -146,6 +146,26 @@ fn an_output_may_overlap_an_input(it: &Framework) {
         let (both, stream) = (it.upload(&counting_from(7.).bytes().repeat(2)), it.stream());
         run(&mut program, both, both + shift, stream).unwrap();
         it.expect(both + shift, stream, 8.);
+    }
+}
+
+fn an_input_is_kept_for_as_long_as_it_is_read(it: &Framework) {
+    let update = || [add_one(output(), slot(0)), copy(slot(0), output())];
+    let rounds = |body: Vec<Step>| {
+        let condition = Condition::NotNegative("2 - r0".parse().unwrap());
+        Step::While { counter: Some(0), before: Vec::new(), condition, body }
+    };
+    let start = || [copy(input(), output())];
+    for (program, may_share, added) in [
+        ([&start()[..], &update()].concat(), true, 1.),
+        ([&start()[..], &[rounds(update().into())]].concat(), true, 3.),
+        ([&start()[..], &update(), &start()].concat(), false, 0.),
+        (vec![rounds([&start()[..], &update()].concat())], false, 1.),
+    ] {
+        let (parts, both, stream) = (with_program(program), it.vector(7.), it.stream());
+        assert_eq!(parts.manifest.may_share(0, 0), may_share);
+        run(&mut it.load(parts), both, both, stream).unwrap();
+        it.expect(both, stream, 7. + added);
     }
 }
 
@@ -306,6 +326,7 @@ fn check_streams(device: Device) {
         memory_and_streams_may_go_between_calls,
         any_layout_passes_between_gpu_and_host,
         an_output_may_overlap_an_input,
+        an_input_is_kept_for_as_long_as_it_is_read,
         a_tensor_on_another_gpu_is_named,
         allocated_results_outlive_their_program_and_their_readers,
         a_call_can_be_captured,
@@ -344,6 +365,13 @@ fn check_costs(api: Api) {
     // Memory that was lent out is freed, or else the mock would run out.
     let grown = growth(|_| _ = allocating(&mut program, from, stream).describe());
     assert!(grown < 1000, "{grown}");
+
+    // An argument that is given up is not copied.
+    let update = vec![copy(input(), output()), add_one(output(), slot(0)), copy(slot(0), output())];
+    let (mut program, both) = (it.load(with_program(update)), it.vector(0.));
+    let counts = api.start_counting();
+    run(&mut program, both, both, stream).unwrap();
+    assert_eq!(counts(), Counts { plain_commands: 2, ..Counts::default() });
 
     // A capture keeps only the buffers that there were then.
     let mut program = it.load(passing(ElementType::F32));

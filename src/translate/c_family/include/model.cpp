@@ -62,7 +62,7 @@ static @API@Error_t launch(void (*kernel)(Arguments...), unsigned groups, unsign
 
 //? copy_bytes
 static @API@Error_t copy_bytes(void* to, const void* from, size_t bytes, @API@Stream_t stream) {
-  if (bytes == 0) return @API@Success;
+  if (bytes == 0 || to == from) return @API@Success;
   return @API@MemcpyAsync(to, from, bytes, @API@MemcpyDeviceToDevice, stream);
 }
 

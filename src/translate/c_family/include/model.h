@@ -1,7 +1,8 @@
 // Runs the model "@ENTRY@" on the current device. Compiled by tosac.
 //
 // Tensors are dense and row-major, in device memory, at multiples of 16 bytes. An output may not
-// overlap any other tensor. An empty tensor may be null. An i1 is a byte, and an i48 is 8 bytes.
+// overlap any other tensor, unless the list below says so. An empty tensor may be null. An i1 is a
+// byte, and an i48 is 8 bytes.
 //
 @TENSORS_DESCRIBED@
 

@@ -1,0 +1,61 @@
+//! How a plan can write a result into the memory of an argument.
+
+use super::{Plan, Schedule};
+use crate::graph::TensorId;
+use crate::graph::operation::Kind;
+use crate::target::Machine;
+
+/// By their positions among the function's results and arguments.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Offer {
+    pub result: usize,
+    pub operand: usize,
+    pub how: InPlace,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum InPlace {
+    /// It must: it writes one piece of a concatenation, and the argument has the earlier ones.
+    Piece,
+    /// It writes some elements. Unless it may have the argument, the host copies that first.
+    Update,
+    /// It may: the thread that reads an element is the one that writes it.
+    Overwrite,
+}
+
+impl Plan {
+    pub fn offers(&self, machine: &Machine) -> Vec<Offer> {
+        let f = &self.whole;
+        if f.kind() == Kind::Scatter {
+            return vec![Offer { result: 0, operand: 0, how: InPlace::Update }];
+        }
+        let offer = |result: TensorId, arg: TensorId, how: InPlace| {
+            let position = |among: &[TensorId], id| among.iter().position(|&known| known == id);
+            Some(Offer {
+                result: position(&f.results, result)?,
+                operand: position(&f.args, arg)?,
+                how,
+            })
+        };
+        let pieces = f.stores.iter().filter_map(|it| offer(it.result, it.rest?, InPlace::Piece));
+        let overwritten = f.args.iter().filter(|&&arg| self.can_overwrite(machine, arg));
+        pieces
+            .chain(overwritten.filter_map(|&arg| offer(f.results[0], arg, InPlace::Overwrite)))
+            .collect()
+    }
+
+    fn can_overwrite(&self, machine: &Machine, arg: TensorId) -> bool {
+        let (f, tensors) = (&self.whole, &self.tensors);
+        let is_linear =
+            |schedule: &Schedule| matches!(schedule, Schedule::Map(it) if it.transpose.is_none());
+        let [store] = &f.stores[..] else { return false };
+        let (old, new) = (&tensors[arg].ty, &tensors[store.result].ty);
+        let written = tensors.position(store.result, &store.at);
+        f.kind() == Kind::Map
+            && self.launches().all(|launch| is_linear(&launch.schedule))
+            && !store.is_piece
+            && (old.element, old.count()) == (new.element, new.count())
+            && !machine.may_repeat_workgroups(new.count())
+            && f.loads(&f.members).all(|(id, at)| id != arg || tensors.position(id, at) == written)
+    }
+}
