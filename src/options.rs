@@ -153,7 +153,7 @@ named_cases! {
     /// Nothing.
     #[default]
     Full = "full",
-    /// TF32, where matrix units take that: 10 bits after the point, and the range of f32.
+    /// TF32, where tensor cores take that: 10 bits after the point, and the range of f32.
     Tf32 = "tf32",
     /// f16.
     Half = "half",

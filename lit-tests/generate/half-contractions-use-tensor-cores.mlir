@@ -8,7 +8,7 @@
 // RUN: tosac %t/f16.mlir --arch sm_90 | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_75 | FileCheck %t/f16.mlir --check-prefix=SM75 \
 // RUN:   --implicit-check-not=mma. --implicit-check-not=ldmatrix --implicit-check-not=cp.async
-// GPU: tosac.schedule = "contract, {{.*}}matrix units
+// GPU: tosac.schedule = "contract, {{.*}}MMA
 // CHECK-DAG: cp.async.{{c[ag]}}.shared.global {{.*}}, 16
 // CHECK-DAG: cp.async.wait_group
 // CHECK-DAG: ldmatrix.sync.aligned

@@ -5,7 +5,7 @@
 
 // CHECK-LABEL: void __launch_bounds__(64) matmul_0(
 // CHECK: float acc[16] = {};
-// CHECK: for (int depth_round = 0; depth_round < 4; ++depth_round) {
+// CHECK: for (int k_step = 0; k_step < 4; ++k_step) {
 // CHECK: for (int k = 0; k < 4; ++k) acc[4 * j + k] = fmaf(a[j][i], b[i][k], acc[4 * j + k]);
 
 // CHECK-LABEL: void __launch_bounds__(128) softmax_1(

@@ -116,7 +116,7 @@ fn narrowed(body: &mut Body, term: TermId, half: &mut impl FnMut(TensorId) -> Te
     }
 }
 
-/// Matrix units multiply bytes, and a byte less its zero point is none. So `sum (x - zero) * w`
+/// Tensor cores multiply bytes, and a byte less its zero point is none. So `sum (x - zero) * w`
 /// becomes `sum x * w - sum zero * w`, whose second part is a constant. Padding is `zero` then.
 fn without_zero_point(
     tensors: &mut Tensors,

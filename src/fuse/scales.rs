@@ -1,7 +1,7 @@
 //! Places the constant scales of attention's queries and keys.
 //!
 //! A scale that is applied as a tile loads, as written, is always right. But then the tile is no
-//! plain copy, and a widened factor is no longer one for matrix units. So a scale moves where that
+//! plain copy, and a widened factor is no longer one for an MMA. So a scale moves where that
 //! can neither overflow nor drop a rounding.
 
 use std::ops::RangeInclusive;

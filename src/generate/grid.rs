@@ -3,11 +3,12 @@
 use super::kernel::{INDEX, Kernel};
 use crate::graph::index::Index;
 use crate::graph::scalar::ScalarOp;
-use crate::graph::size::Size;
+use crate::graph::size::{Size, div_ceil};
 use crate::mlir::{Ty, Value};
 
-/// In a processor of NVIDIA's.
-const REGISTERS: i64 = 1 << 16;
+/// A processor of NVIDIA's has four partitions, each with so many registers for a lane of its warps.
+const PARTITIONS: i64 = 4;
+const REGISTERS: i64 = 512;
 
 impl<'c> Kernel<'_, 'c> {
     /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
@@ -44,7 +45,8 @@ impl<'c> Kernel<'_, 'c> {
     /// Lets a thread have this many registers. `ptxas` would rather spill a few, to fit more workgroups.
     pub fn allow_registers(&mut self, count: i64) {
         if !self.machine.is_read {
-            let groups = (REGISTERS / (count * self.launch.0)).max(1);
+            let warps = div_ceil(self.launch.0, self.machine.subgroup_size);
+            let groups = (REGISTERS / count * PARTITIONS / warps).clamp(1, 16);
             self.function.set_attr("nvvm.minctasm", self.b.int(INDEX, groups));
         }
     }

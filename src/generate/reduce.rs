@@ -18,6 +18,9 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule) {
     let ([rows, columns], layout) = (domain(f), schedule.layout());
     let (group, thread) =
         k.launch(rows.ceil_div(layout.shape[ROW]), schedule.teams * schedule.parts);
+    if schedule.resident {
+        k.allow_registers(128);
+    }
     let row_lanes = layout.run(ROW, schedule.width);
     let [team, part] =
         [ROW, COLUMN].map(|axis| layout.thread_part(&thread, |_, it| it.moves_along(axis)).0);

@@ -12,7 +12,7 @@ use super::function::Function;
 use super::operand::{Axes, Operand};
 use crate::graph::attention::{Attention, BATCH, COLUMN, DEPTH, KEY, Parts, QUERY};
 use crate::graph::contraction::narrow;
-use crate::graph::nest::Nest;
+use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
 use crate::graph::size::{Size, div_ceil};
@@ -105,6 +105,12 @@ impl Work {
             atom,
             epilogue: Epilogue::of(cx, f, axes(QUERY, COLUMN)),
         })
+    }
+
+    /// How many masks and biases a score takes.
+    pub fn score_loads(&self) -> i64 {
+        let terms = self.nest.reached_from(self.parts.score).into_iter();
+        terms.filter(|(id, _)| matches!(self.nest.term(*id), Term::Load { .. })).count() as i64
     }
 }
 
@@ -227,10 +233,14 @@ impl Schedule {
             if operand.async_width.is_some() { 0 } else { tile.shape.iter().product() }
         });
         let registers = (self.queries * (self.keys + self.width) + held[0].max(held[1])) / threads;
-        // Dynamic sizes and the tests of their ends take registers too, and so do shuffled weights.
-        let sizes = [work.batches, work.queries, work.keys, work.depth, work.width];
+        // Shuffled weights take registers too, and so does a mask beside the tests of dynamic ends.
         let is_lean = chaining == Conversion::Registers || exchange.is_some();
-        let has_room = is_mma && is_lean && sizes.iter().all(|size| size.is_fixed());
+        let is_static = [work.batches, work.queries, work.keys].iter().all(|size| size.is_fixed());
+        let has_room = is_mma
+            && is_lean
+            && work.depth.is_fixed()
+            && work.width.is_fixed()
+            && (is_static || work.score_loads() == 0);
         registers <= (if has_room { 128 } else { 112 }) && bytes + spare <= machine.max_shared_bytes
     }
 
@@ -249,6 +259,7 @@ impl Schedule {
             arithmetic_cycles: (self.queries * self.keys) as f64 * length / self.tiling.atom.rate,
             bytes: (self.keys as f64 * length + reloads) * work.key.element.bytes() as f64,
             stalls: rounds + 1.0,
+            ..Usage::default()
         }
     }
 }

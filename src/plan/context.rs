@@ -1,27 +1,33 @@
 //! What schedules are chosen from: the machine, the tensors, and a guess at dynamic sizes.
 
 use crate::graph::Tensors;
-use crate::graph::size::Size;
+use crate::graph::size::{Factor, Size};
 use crate::target::Machine;
 
 /// Values for dynamic sizes. They may affect only speed: every schedule is right for all sizes.
 #[derive(Clone, Copy)]
 pub enum Guess {
     Typical,
-    /// The last dimension that `size` depends on has this value, and its others are 1.
+    /// The last dimension that `size` depends on has this value, and its others are 1. Any dimension
+    /// that it does not depend on is typical, unless there is a value for the `rest`.
     Probe {
         size: Size,
         value: i64,
+        rest: Option<i64>,
     },
 }
 
 impl Guess {
     pub fn of(self, size: Size) -> i64 {
-        let Guess::Probe { size: probed, value } = self else { return size.typical().max(1) };
+        let (Guess::Probe { size: probed, value, rest }, false) = (self, size.is_fixed()) else {
+            return size.typical().max(1);
+        };
         let leaves = probed.leaves();
-        let given = |leaf| {
-            let value = if leaves.last() == Some(&leaf) { value } else { 1 };
-            leaves.contains(&leaf).then_some(value.into())
+        let given = |leaf| match leaf {
+            _ if leaves.last() == Some(&leaf) => Some(value.into()),
+            _ if leaves.contains(&leaf) => Some(1.into()),
+            Factor::Dimension(..) => rest.map(Size::from),
+            _ => None,
         };
         size.substitute(&given).typical().max(1)
     }

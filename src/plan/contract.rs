@@ -228,7 +228,7 @@ impl Schedule {
             in_flight: self.stages as f64,
             arithmetic_cycles: (m * n * k) as f64 / self.tiling.atom.rate,
             bytes: ((m + n) * k * work.a.element.bytes() as i64) as f64,
-            stalls: 0.0,
+            ..Usage::default()
         }
     }
 }

@@ -26,6 +26,8 @@ pub struct Usage {
     pub arithmetic_cycles: f64,
     pub bytes: f64,
     pub stalls: f64,
+    /// For each workgroup, outside that loop.
+    pub other_cycles: f64,
 }
 
 impl Usage {
@@ -34,7 +36,7 @@ impl Usage {
         let step =
             self.arithmetic_cycles + self.bytes * CYCLES_PER_BYTE + self.stalls * STALL_CYCLES;
         let waiting = self.steps * LATENCY / self.in_flight.max(1.0);
-        (LAUNCH_CYCLES + turns * self.steps * step + waiting).round()
+        (LAUNCH_CYCLES + turns * (self.steps * step + self.other_cycles) + waiting).round()
     }
 }
 

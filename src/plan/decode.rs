@@ -87,7 +87,7 @@ impl Schedule {
             in_flight: 1.0,
             arithmetic_cycles: elements / FMA.rate,
             bytes: elements * self.bytes as f64,
-            stalls: 0.0,
+            ..Usage::default()
         }
     }
 }

@@ -117,12 +117,16 @@ impl Schedule {
         let reductions = f.members.iter().filter(|(_, nest)| !nest.is_map()).count();
         let passes = if self.resident { 1.0 } else { reductions as f64 };
         let per_point = bytes_per_point(cx, f, &wide(f), rows as f64 * columns as f64);
+        let [subgroups, sharing] =
+            [self.teams * self.parts, self.parts].map(|it| div_ceil(it, cx.machine.subgroup_size));
         Usage {
             groups: tiles([rows], [tile[ROW]]),
             steps: passes * tiles([columns], [tile[COLUMN]]),
             // Compilers unroll the loop about so far.
             in_flight: 4.0,
             bytes: (tile[ROW] * tile[COLUMN]) as f64 * per_point,
+            // Every subgroup shuffles, and then reads the partial results of all others.
+            other_cycles: (reductions as i64 * subgroups * (10 + sharing / 2)) as f64,
             ..Usage::default()
         }
     }

@@ -16,6 +16,11 @@ use crate::tuning::Tuning;
 /// A variant costs compile time and code, so it must be so many times faster somewhere.
 const GAIN: f64 = 1.3;
 
+/// It is taken as far as it gains this much, and loses next to nothing if all other dimensions are large.
+const LEAST_GAIN: f64 = 1.1;
+const LEAST_GAIN_IF_LARGE: f64 = 0.95;
+const LARGE: i64 = 1 << 12;
+
 /// The sizes at which the host takes a variant.
 #[derive(Clone, Copy)]
 pub enum Guard {
@@ -61,7 +66,7 @@ impl Chooser<'_> {
         let usual = self.best(Guess::Typical)?;
         let Some((size, large)) = self.deciding_size() else { return Some(vec![usual]) };
         let (mut all, typical) = (Vec::<Draft>::new(), Guess::Typical.of(size));
-        let at = |value: i64| Guess::Probe { size, value };
+        let at = |value: i64| Guess::Probe { size, value, rest: None };
         for probes in [&[16, 1][..], &[large]] {
             let (first, is_small) = (all.len(), probes[0] < large);
             for &probe in probes {
@@ -75,15 +80,19 @@ impl Chooser<'_> {
                 else {
                     continue;
                 };
-                let gain =
-                    |value: i64| self.cycles(inner, at(value)) / self.cycles(&new, at(value));
-                if gain(probe) < GAIN {
-                    continue;
-                }
+                let gain = |value: i64, rest: Option<i64>| {
+                    let guess = Guess::Probe { size, value, rest };
+                    self.cycles(inner, guess) / self.cycles(&new, guess)
+                };
+                let pays = |value: &i64| {
+                    let least = if *value == probe { GAIN } else { LEAST_GAIN };
+                    is_beyond(value)
+                        && gain(*value, None) >= least
+                        && gain(*value, Some(LARGE)) >= LEAST_GAIN_IF_LARGE
+                };
                 let inwards = |&value: &i64| Some(if is_small { value * 2 } else { value / 2 });
                 let ladder = std::iter::successors(Some(probe), inwards).take(20);
-                let last =
-                    ladder.take_while(|value| is_beyond(value) && gain(*value) > 1.0).last()?;
+                let Some(last) = ladder.take_while(pays).last() else { continue };
                 let guard = if is_small { Guard::AtMost } else { Guard::AtLeast };
                 new.guard = Some(guard(size, at(last).of(size)));
                 all.insert(first, new);

@@ -95,7 +95,7 @@ def test_bytes_go_to_matrix_units(p, zero, tmp_path):
     p.expect(op.matmul(turned, p.random("i8", 2, 100, 64, reach=127)))
     bundle = inspect(p, tmp_path)
     assert bundle["launch_count"] == 3
-    assert all("matrix units" in each for each in contractions(bundle))
+    assert all("MMA" in each for each in contractions(bundle))
     assert ".s32.s8.s8.s32" in code(tmp_path)
     p.check()
 

@@ -91,19 +91,19 @@ fn random_programs_agree_with_attention_as_written() {
             .filter(|it| it.schedule.as_ref().is_some_and(|it| it.contains(part)))
             .count()
     };
-    let [fused, decoding, on_matrix_units] = ["attention", "one query", "matrix"].map(count);
+    let [fused, decoding, on_tensor_cores] = ["attention", "one query", "matrix"].map(count);
     let rows: usize = outcomes.iter().map(|it| it.rows).sum();
     let known_rows: usize = outcomes.iter().map(|it| it.known_rows).sum();
     report(&format!(
         "fuzzer: {} attentions are right, {fused} of them fused ({decoding} for few queries, \
-         {on_matrix_units} on matrix units); the weights of {known_rows} of {rows} rows were known",
+         {on_tensor_cores} on tensor cores); the weights of {known_rows} of {rows} rows were known",
         outcomes.len(),
     ));
     assert!(failed.is_empty(), "the attention of these seeds failed: {failed:?}");
     if outcomes.len() >= 30 {
         assert!(fused * 10 >= outcomes.len() * 9, "too few were fused");
-        assert!(decoding > 0 && decoding + on_matrix_units < fused, "a kind of kernel never ran");
-        assert!(on_matrix_units > 0 || outside::target() != "ptx", "none was on matrix units");
+        assert!(decoding > 0 && decoding + on_tensor_cores < fused, "a kind of kernel never ran");
+        assert!(on_tensor_cores > 0 || outside::target() != "ptx", "none was on tensor cores");
         assert!(known_rows * 2 >= rows, "too few rows could be judged");
     }
 }

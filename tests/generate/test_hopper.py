@@ -1,4 +1,4 @@
-"""Matmuls for sm_90a, with tensor copies, barriers in shared memory and wgmma."""
+"""Matmuls for sm_90a, with TMA, barriers in shared memory and wgmma."""
 
 import itertools
 import json

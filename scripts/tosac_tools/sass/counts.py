@@ -115,7 +115,8 @@ def count(launch: Launch, assembly: Assembly, work: Work, arch: str) -> Counts:
     main = max(parts[1:] or parts, key=lambda part: len(part.code) * part.times)
     sums = total(main.code)
     in_flight = sums["loaded"] * warps / (round_trips(main.code) or 1)
-    if sums["phases"] and (sizes := re.findall(r"expect_tx[^;]*, (\d+);", launch.ptx)):
+    own = launch.ptx.partition(f".entry {launch.entry}(")[2].partition(".entry ")[0]
+    if sums["phases"] and (sizes := re.findall(r"expect_tx[^;]*, (\d+);", own)):
         # TMA fills a ring of stages, of which one is being read by whole warpgroups.
         stage = max(map(int, sizes))
         copied = stage * sums["phases"] * main.times / max(warps // 4 * 4, 1)

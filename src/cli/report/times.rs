@@ -19,9 +19,10 @@ pub fn add(
     let (warmup, usual) = if is_simulated { (1, 1) } else { (5, 30) };
     let runs = runs.unwrap_or(usual);
     let sizes = report.dimensions.iter().map(|it| ((it.input, it.axis), it.size)).collect();
+    let given = random::types(bundle.manifest(), &sizes)?;
     stage::showing("time", || {
         report.kernels.iter_mut().try_for_each(|kernel| {
-            let Some(alone) = alone::bundle(bundle, &kernel.name)? else { return Ok(()) };
+            let Some(alone) = alone::bundle(bundle, &kernel.name, &given)? else { return Ok(()) };
             let types = random::types(alone.manifest(), &sizes)?;
             let inputs = random::tensors(alone.manifest(), &types, 0)?;
             let mut times = device.load(&alone)?.bench(&inputs, warmup, runs as usize)?;

@@ -2,19 +2,19 @@
 
 use tosac::runtime::Bundle;
 use tosac::runtime::manifest::{
-    Access, Buffer, Manifest, Operand, Operator, Size, Step, TensorType,
+    Access, Buffer, Condition, Manifest, Operand, Operator, Size, Step, TensorType,
 };
 
 use crate::cli::Failure;
 
 /// What the kernel reads are further inputs, and what it writes are the outputs. The program's own
-/// inputs stay if they give dynamic sizes.
-pub fn bundle(whole: &Bundle, name: &str) -> Result<Option<Bundle>, Failure> {
+/// inputs stay if they give dynamic sizes. There is none if inputs of these `types` do not launch it.
+pub fn bundle(whole: &Bundle, name: &str, types: &[TensorType]) -> Result<Option<Bundle>, Failure> {
     let manifest = whole.manifest();
     let Some(number) = manifest.kernels.iter().position(|kernel| kernel.name == name) else {
         return Ok(None);
     };
-    let Some((grid, operands)) = launch(&manifest.program, number) else { return Ok(None) };
+    let Some((grid, operands)) = launch(&manifest.program, number, types) else { return Ok(None) };
     let mut kernel = manifest.kernels[number].clone();
     kernel.parameters.iter_mut().for_each(in_first_round);
 
@@ -60,12 +60,25 @@ pub fn bundle(whole: &Bundle, name: &str) -> Result<Option<Bundle>, Failure> {
     Ok(Some(Bundle::new(alone, whole.code().clone(), Vec::new())?))
 }
 
-fn launch(steps: &[Step], number: usize) -> Option<(&[Size; 3], &[Operand])> {
+fn launch<'s>(
+    steps: &'s [Step],
+    number: usize,
+    types: &[TensorType],
+) -> Option<(&'s [Size; 3], &'s [Operand])> {
+    let dimension = |leaf: &Size| match *leaf {
+        Size::Dimension { input, axis } => Some(types[input].shape[axis].as_fixed()?.into()),
+        _ => None,
+    };
     steps.iter().find_map(|step| match step {
         Step::Launch { kernel, grid, operands } if *kernel == number => Some((grid, &operands[..])),
+        Step::If { condition: Condition::NotNegative(size), then, otherwise }
+            if let Some(value) = size.evaluate(&dimension) =>
+        {
+            launch(if value >= 0 { then } else { otherwise }, number, types)
+        }
         Step::While { before: first, body: second, .. }
         | Step::If { then: first, otherwise: second, .. } => {
-            launch(first, number).or_else(|| launch(second, number))
+            launch(first, number, types).or_else(|| launch(second, number, types))
         }
         _ => None,
     })

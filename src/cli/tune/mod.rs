@@ -49,7 +49,7 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
     staged::check_apart("-o", Some(&args.output), &args.file)?;
     let (source, candidate) = (read_source(&args.file)?, Candidate::open(args.device, false)?);
     let options = candidate.options_for(&args.options)?;
-    let Trials { empty, kernels } =
+    let Trials { empty, mut kernels } =
         print_notes(watched(&source, || tosac::compile_trials(&source, &options))?);
     let manifest = empty.manifest();
     let device = candidate.settle(manifest)?;
@@ -59,6 +59,11 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
     let machine = [manifest.target.clone(), manifest.arch.clone(), device.name().into()];
 
     let judge = Judge { args, device, is_rough: options.precision != Precision::Full };
+    let at = args.at.iter().copied().collect();
+    let given = random::types(manifest, &at)?;
+    let alone = |bundle: &Bundle, choice: &Choice| alone::bundle(bundle, &choice.kernel, &given);
+    // A variant for other sizes would be tuned to the wrong ones.
+    kernels.retain(|(choice, bundles)| !matches!(alone(&bundles[0], choice), Ok(None)));
     let total: usize = kernels.iter().map(|(_, bundles)| bundles.len()).sum();
     let (mut done, mut contests) = (0, Vec::new());
     for (choice, bundles) in kernels {
@@ -67,14 +72,14 @@ pub fn tune(args: &TuneArgs) -> Result<(), Failure> {
             let (kernel, schedule) = (&choice.kernel, &choice.schedules[rank]);
             print::diagnostic(format_args!("[{done}/{total}] {kernel}: {schedule}: {outcome}"));
         };
-        let Some(reference) = alone::bundle(&bundles[0], &choice.kernel)? else { continue };
-        let types = random::types(reference.manifest(), &args.at.iter().copied().collect())?;
+        let Some(reference) = alone(&bundles[0], &choice)? else { continue };
+        let types = random::types(reference.manifest(), &at)?;
         let inputs = random::tensors(reference.manifest(), &types, 0)?;
         let (default, wanted) = judge.time(&reference, &inputs, None)?;
         report(0, milliseconds(default));
         let mut best = (default.mul_f64(MARGIN), 0);
         for (rank, bundle) in bundles.iter().enumerate().skip(1) {
-            let Some(alone) = alone::bundle(bundle, &choice.kernel)? else { continue };
+            let Some(alone) = alone(bundle, &choice)? else { continue };
             let outcome = match judge.time(&alone, &inputs, Some(&wanted)) {
                 Ok((time, _)) => {
                     best = best.min((time, rank));

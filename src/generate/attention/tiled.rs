@@ -15,7 +15,6 @@ use crate::generate::tile::reduce::Team;
 use crate::generate::tile::shared::SharedTile;
 use crate::generate::tile::{Tile, coordinates};
 use crate::graph::index::Index;
-use crate::graph::nest::Term;
 use crate::graph::scalar::Element::F32;
 use crate::graph::size::Size;
 use crate::layout::{COLUMN, ROW};
@@ -123,10 +122,8 @@ fn launch(k: &mut Kernel, schedule: &Schedule) -> (Index, [Index; 2], Index) {
     ];
     let (group, thread) = k.launch(tiles.iter().product(), threads);
     // The scores, each mask or bias that they load, and the results.
-    let terms = work.nest.reached_from(work.parts.score).into_iter();
-    let loads =
-        terms.filter(|(id, _)| matches!(work.nest.term(*id), Term::Load { .. })).count() as i64;
-    let held = schedule.queries * ((1 + loads) * schedule.keys + schedule.width) / threads;
+    let held =
+        schedule.queries * ((1 + work.score_loads()) * schedule.keys + schedule.width) / threads;
     k.allow_registers(held + if schedule.tiling.atom.is_scalar() { 96 } else { 128 });
     let [batch, mut down, across] = group.unflatten(&tiles).try_into().expect("there are three");
     if work.attention.band.greatest.is_some() {

@@ -96,7 +96,8 @@ impl Size {
     }
 
     /// The number, with `leaf` giving those of dimensions and registers.
-    pub(crate) fn evaluate(&self, leaf: &impl Fn(&Size) -> Option<i128>) -> Option<i128> {
+    #[doc(hidden)]
+    pub fn evaluate(&self, leaf: &impl Fn(&Size) -> Option<i128>) -> Option<i128> {
         match self {
             Self::Fixed(value) => Some((*value).into()),
             Self::Apply(operator, operands) => {

@@ -1,4 +1,4 @@
-//! What Hopper's tensor copies need to know of a tensor.
+//! What Hopper's TMA needs to know of a tensor.
 
 use serde::{Deserialize, Serialize};
 
