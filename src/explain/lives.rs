@@ -18,10 +18,12 @@ pub struct Life {
 }
 
 impl Life {
-    pub fn at(&self, shapes: &Shapes) -> Allocation {
-        let [first, last] = self.sites;
+    /// Among the sites with these `numbers`, if any of them is in its span.
+    pub fn at(&self, shapes: &Shapes, numbers: &[usize]) -> Option<Allocation> {
+        let first = numbers.partition_point(|&number| number < self.sites[0]);
+        let last = numbers.partition_point(|&number| number <= self.sites[1]).checked_sub(1)?;
         let (offset, bytes) = (shapes.count(self.offset), shapes.count(self.bytes));
-        Allocation { offset, bytes, first, last }
+        (first <= last).then_some(Allocation { offset, bytes, first, last })
     }
 }
 
@@ -30,8 +32,6 @@ pub fn read(module: Op) -> Result<Vec<Life>> {
     let workspace = only_block(function)?.args().pop();
     let mut reader = Reader { workspace, numbers: HashMap::new(), lives: Vec::new(), sites: 0 };
     reader.visit(function).ok_or_else(|| Error::internal("a view has an unexpected form"))?;
-    // A loop that only passes its values on may follow the last site.
-    reader.lives.retain(|life| life.sites[0] < reader.sites);
     Ok(reader.lives)
 }
 

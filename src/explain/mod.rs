@@ -61,7 +61,8 @@ pub fn explain(
         let shapes = Shapes::of(&inputs);
         session.clock.begin("explain");
         let trace = Trace::take(session, numbered, fusion)?;
-        let (program, mut sites) = program::read(manifest, &trace, &shapes)?;
+        let program::Program { steps: program, mut sites, numbers } =
+            program::read(manifest, &trace, &shapes)?;
         let kernels: Vec<_> = manifest.kernels.iter().map(kernel).collect();
         fates::decide(&mut found, &mut sites, &kernels, &trace);
 
@@ -81,7 +82,7 @@ pub fn explain(
             program,
             sites,
             kernels,
-            allocations: lives.iter().map(|life| life.at(&shapes)).collect(),
+            allocations: lives.iter().filter_map(|life| life.at(&shapes, &numbers)).collect(),
             stages,
             files: Vec::new(),
             timing: None,

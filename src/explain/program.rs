@@ -12,14 +12,29 @@ use crate::error::{Error, Result};
 use crate::graph::{self, Definition, StepKind, TensorId};
 use crate::plan::Plan;
 
-pub fn read(manifest: &Manifest, trace: &Trace, shapes: &Shapes) -> Result<(Vec<Step>, Vec<Site>)> {
+pub struct Program {
+    pub steps: Vec<Step>,
+    pub sites: Vec<Site>,
+    /// For each of those, its number among all launches and copies. Variants that are not taken have none.
+    pub numbers: Vec<usize>,
+}
+
+pub fn read(manifest: &Manifest, trace: &Trace, shapes: &Shapes) -> Result<Program> {
     let launches = trace.plans.values().flat_map(|plan| plan.launches().map(move |it| (plan, it)));
     let costs =
         launches.map(|(plan, it)| (&*it.name, work::cost(&plan.tensors, &it.function, shapes)));
-    let mut reader = Reader { manifest, trace, shapes, costs: costs.collect(), sites: Vec::new() };
+    let mut reader = Reader {
+        manifest,
+        trace,
+        shapes,
+        costs: costs.collect(),
+        sites: Vec::new(),
+        numbers: Vec::new(),
+        next: 0,
+    };
     let steps = reader.block(&manifest.program, &trace.main.body);
     let differs = || Error::internal("the numbered program has other launches than the real one");
-    Ok((steps.ok_or_else(differs)?, reader.sites))
+    Ok(Program { steps: steps.ok_or_else(differs)?, sites: reader.sites, numbers: reader.numbers })
 }
 
 struct Reader<'a> {
@@ -28,6 +43,20 @@ struct Reader<'a> {
     shapes: &'a Shapes,
     costs: HashMap<&'a str, Cost>,
     sites: Vec<Site>,
+    numbers: Vec<usize>,
+    next: usize,
+}
+
+/// The launches and copies of a step, in all its branches.
+fn site_count(step: &manifest::Step) -> usize {
+    match step {
+        manifest::Step::Launch { .. } | manifest::Step::Copy { .. } => 1,
+        manifest::Step::While { before: first, body: second, .. }
+        | manifest::Step::If { then: first, otherwise: second, .. } => {
+            first.iter().chain(second).map(site_count).sum()
+        }
+        _ => 0,
+    }
 }
 
 impl Reader<'_> {
@@ -39,8 +68,13 @@ impl Reader<'_> {
             kind => *kind != StepKind::Nest,
         };
         let mut twins = fused.steps.iter().filter(has_steps).peekable();
-        let (mut steps, mut pending) = (Vec::new(), host.iter().rev().collect::<Vec<_>>());
-        while let Some(step) = pending.pop() {
+        let (mut steps, mut pending) =
+            (Vec::new(), host.iter().rev().map(|it| (it, true)).collect::<Vec<_>>());
+        while let Some((step, is_taken)) = pending.pop() {
+            if !is_taken {
+                self.next += site_count(step);
+                continue;
+            }
             let plan = twins.peek().and_then(|twin| match &twin.kind {
                 StepKind::Call(name, _) => self.trace.plans.get(name),
                 _ => None,
@@ -52,8 +86,9 @@ impl Reader<'_> {
                     then,
                     otherwise,
                 } if plan.is_some() => {
-                    let taken = if self.shapes.expression(margin) >= 0 { then } else { otherwise };
-                    pending.extend(taken.iter().rev());
+                    let holds = self.shapes.expression(margin) >= 0;
+                    pending.extend(otherwise.iter().rev().map(|it| (it, !holds)));
+                    pending.extend(then.iter().rev().map(|it| (it, holds)));
                     continue;
                 }
                 manifest::Step::Launch { kernel, grid, .. } => {
@@ -87,6 +122,8 @@ impl Reader<'_> {
             };
             steps.push(Step::Site { site: self.sites.len() });
             self.sites.push(site);
+            self.numbers.push(self.next);
+            self.next += 1;
         }
         twins.next().is_none().then_some(steps)
     }

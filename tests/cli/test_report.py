@@ -357,7 +357,8 @@ def test_times_are_only_measured(tmp_path):
     for model in (MLP, CASES / "models/mlp_dynamic_batch/model.mlir"):
         data = report(model, tmp_path, "--device", "sim", "--runs", "2")
         assert data["timing"] == {"device": "sim", "is_simulated": True, "runs": 2}
-        assert all(kernel["seconds"] > 0 for kernel in data["kernels"])
+        timed = {number for number, it in enumerate(data["kernels"]) if it["seconds"]}
+        assert timed == {site["kernel"] for site in launches(data)}
 
 
 def test_the_page_is_the_same_every_time_and_anywhere(tmp_path):

@@ -84,7 +84,7 @@ def test_siblings_stay_apart_where_their_epilogues_would_need_kernels(p, tmp_pat
 
 
 @pytest.mark.parametrize("zero", [0, -128, 5])
-def test_bytes_go_to_matrix_units(p, zero, tmp_path):
+def test_bytes_go_to_tensor_cores(p, zero, tmp_path):
     x = p.random("i8", 2, 9, 11, 32, reach=127)
     filters, bias = weight(p, "i8", 40, 3, 3, 32, reach=127), weight(p, "i32", 40)
     p.expect(op.convolve(x, filters, bias, (2, 1), (1, 1, 2, 0), (1, 1), (zero, 0)))

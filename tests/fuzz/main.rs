@@ -91,7 +91,7 @@ fn random_programs_agree_with_attention_as_written() {
             .filter(|it| it.schedule.as_ref().is_some_and(|it| it.contains(part)))
             .count()
     };
-    let [fused, decoding, on_tensor_cores] = ["attention", "one query", "matrix"].map(count);
+    let [fused, decoding, on_tensor_cores] = ["attention", "one query", "MMA"].map(count);
     let rows: usize = outcomes.iter().map(|it| it.rows).sum();
     let known_rows: usize = outcomes.iter().map(|it| it.known_rows).sum();
     report(&format!(

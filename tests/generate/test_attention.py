@@ -112,7 +112,7 @@ def test_sizes(p, element, sizes, tmp_path):
     bundle = check(p, tmp_path)
     has_units = bundle["target"] != "spirv" and (bundle["target"], element) != ("metal", "bf16")
     has_units = has_units and sizes[1] > 4
-    assert ("matrix" in bundle["kernels"][0]["schedule"]) == (has_units and element != "f32")
+    assert ("MMA" in bundle["kernels"][0]["schedule"]) == (has_units and element != "f32")
 
 
 @anywhere

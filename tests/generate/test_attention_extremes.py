@@ -211,10 +211,10 @@ def test_a_scale_in_16_bits_is_rounded_where_it_is_written(p, element, queries, 
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
-def test_widened_factors_with_scales_stay_on_matrix_units(p, element, tmp_path):
+def test_widened_factors_with_scales_stay_on_tensor_cores(p, element, tmp_path):
     q, k = (scaled(widened(uniform(p, element, 1, 40, 32)), 32**-0.25) for _ in range(2))
     expect_mean(product(q, k), uniform(p, element, 1, 40, 32))
-    assert "matrix" in check(p, tmp_path)["kernels"][0]["schedule"]
+    assert "MMA" in check(p, tmp_path)["kernels"][0]["schedule"]
 
 
 def test_a_row_that_only_a_rounding_hides_gets_zeros(p):

@@ -28,8 +28,8 @@ def matrix(p, element, batches, rows, columns, turned):
     return op.transpose(p.random(element, batches, columns, rows), 0, 2, 1)
 
 
-def uses_warpgroups(p, folder):
-    return ["warpgroups" in each for each in contractions(inspect(p, folder, *HOPPER))]
+def uses_wgmma(p, folder):
+    return ["wgmma" in each for each in contractions(inspect(p, folder, *HOPPER))]
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
@@ -37,7 +37,7 @@ def test_each_transposition_with_ragged_edges(p, element, tmp_path):
     for left, right in itertools.product([False, True], repeat=2):
         x, y = matrix(p, element, 2, 136, 328, left), matrix(p, element, 2, 328, 72, right)
         p.expect(op.matmul(x, y))
-    assert uses_warpgroups(p, tmp_path) == [True] * 4
+    assert uses_wgmma(p, tmp_path) == [True] * 4
     p.check(*HOPPER)
 
 
@@ -47,7 +47,7 @@ def test_slices_shared_weights_and_epilogues(p, tmp_path):
     p.expect(op.cast(op.clamp(op.add(product, p.random("f32", 1, 1, 88)), 0, 99), "f16"))
     # Its rows are not aligned, so it keeps to `mma.sync`.
     p.expect(op.matmul(p.random("f16", 1, 64, 66), p.random("f16", 1, 66, 64)))
-    assert uses_warpgroups(p, tmp_path) == [True, False]
+    assert uses_wgmma(p, tmp_path) == [True, False]
     p.check(*HOPPER)
 
 
@@ -69,7 +69,7 @@ def test_every_schedule_agrees_with_the_others(p, tmp_path):
     p.expect(op.matmul(p.random("f16", 1, 130, 400), p.random("f16", 1, 400, 264)))
     _, lines = tune(p, tmp_path, *HOPPER)
     assert all(line.endswith(" ms") for line in lines)
-    assert 4 == sum("warpgroups" in line for line in lines) < len(lines)
+    assert 4 == sum("wgmma" in line for line in lines) < len(lines)
 
 
 @pytest.mark.parametrize("size", [1024, 4096])

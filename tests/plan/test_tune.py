@@ -73,6 +73,15 @@ def test_a_dynamic_program_is_timed_at_given_sizes(tmp_path):
     assert "?" in next(iter(json.loads(file.read_text())["schedules"]))
 
 
+def test_kernels_that_differ_only_inside_have_keys_of_their_own(tmp_path):
+    p = Program()
+    plain, turned, fused = ([p.random("f32", 1, 32, 32) for _ in "ab"] for _ in range(3))
+    p.expect(op.matmul(*plain), op.matmul(turned[0], op.transpose(turned[1], 0, 2, 1)))
+    p.expect(op.apply("abs", op.matmul(*fused)))
+    keys = json.loads(tune(p, tmp_path)[0].read_text())["schedules"]
+    assert len(keys) == 3 and len({key.partition(" #")[0] for key in keys}) == 1
+
+
 FORMAT_1 = {
     "format_version": 1,
     "target": "ptx",
@@ -106,7 +115,8 @@ def test_a_file_of_format_1_keeps_a_schedule_that_only_its_own_gpu_can_run(tmp_p
     wanted = "contract, 32x32x128 tiles, 3 stages, 4x4 a thread, 8 slices of the depth"
     file = tmp_path / "tuning.json"
     file.write_text(json.dumps(FORMAT_1 | {"schedules": {key: wanted}}))
-    assert schedules(tmp_path) != schedules(tmp_path, "--tuning", file) == [wanted]
+    renamed = wanted.replace("8 slices of the depth", "split-K in 8 slices")
+    assert schedules(tmp_path) != schedules(tmp_path, "--tuning", file) == [renamed]
 
 
 def test_an_unknown_schedule_leaves_the_default_and_a_note(file):
@@ -119,7 +129,7 @@ def test_an_unknown_schedule_leaves_the_default_and_a_note(file):
 @pytest.mark.parametrize(
     ("change", "status", "words"),
     [
-        ({"format_version": 2}, 1, "needs a newer tosac"),
+        ({"format_version": 3}, 1, "needs a newer tosac"),
         ({"format_version": "one"}, 1, "tuning.json: .*no format_version"),
         ({"schedules": [1]}, 1, "its schedules"),
         ({"arch": "sm_90"}, 2, "--arch sm_90, not ptx and sm_80"),

@@ -44,9 +44,22 @@ def amd_machine_code(source, arch, folder):
 
 @halves
 @pytest.mark.parametrize("chip", AMD_INSTRUCTIONS, ids=str)
-def test_hip_uses_matrix_units_and_no_scratch(chip, element, tmp_path):
+def test_hip_uses_matrix_cores_and_no_scratch(chip, element, tmp_path):
     instructions, spills = amd_machine_code(matmul(element, chip, tmp_path), chip.arch, tmp_path)
     assert AMD_INSTRUCTIONS[chip][element] in instructions
+    assert not any(spills.values()), spills
+
+
+@pytest.mark.parametrize(("width", "causal"), [(64, False), (128, True)])
+@pytest.mark.parametrize("chip", AMD_INSTRUCTIONS, ids=str)
+def test_attention_keeps_its_accumulators_in_amds_registers(chip, width, causal, tmp_path):
+    model, _ = write_program(tmp_path, workloads.attention(64, 2048, width, "f16", causal), [])
+    source = tosac("compile", model, *chip.flags)
+    loop = source.partition("For each block of keys")[2].partition("result_tile")[0]
+    assert set(re.findall(r"\w+_tile\b", loop)) == {"query_tile", "key_tile", "value_tile"}
+    assert loop.count("__syncthreads()") == 2
+    instructions, spills = amd_machine_code(source, chip.arch, tmp_path)
+    assert AMD_INSTRUCTIONS[chip]["f16"] in instructions
     assert not any(spills.values()), spills
 
 

@@ -1,0 +1,85 @@
+"""Plans with several launches, and with variants among which the host chooses at each call."""
+
+import numpy as np
+import pytest
+
+import tosa_operations as op
+from test_attention import attend, heads
+from tosa_program import Program, mismatch, ulp, unsized
+from tosac_tools.manifest import read_call
+from tosac_tools.program import run_text, tosac, write_program
+
+pytestmark = pytest.mark.on_source(1, 3, and_ptx=True)
+
+
+def with_dynamic(p, *axes):
+    """The text and the inputs. Each of `axes` is an argument's number and its dynamic axis."""
+    text, inputs = p.source([value for value, _ in p.results], dynamic=True)
+    declared, casts = [], []
+    for number, value in enumerate(p.arguments):
+        sizes = ["?" if (number, axis) in axes else size for axis, size in enumerate(value.shape)]
+        own = f"tensor<{'x'.join(map(str, sizes))}x{value.element}>"
+        declared.append(f"{value.name}_given: {own}")
+        cast = f"tensor.cast {value.name}_given : {own} to {unsized(value.type)}"
+        casts.append(f"  {value.name} = {cast}")
+    header, *lines = text.splitlines()
+    header = f"func.func @main({', '.join(declared)}) ->{header.partition('->')[2]}"
+    return "\n".join([header, *casts, *lines[len(casts) :]]), inputs
+
+
+def launched(folder, text, inputs):
+    """The schedules of the kernels that these inputs launch."""
+    tosac(write_program(folder, text, [])[0], "-o", folder / "bundle")
+    call = read_call(folder / "bundle", [it.shape for it in inputs])
+    return [site.kernel["schedule"] for site in call.sites]
+
+
+def check(p, folder, *axes):
+    text, inputs = with_dynamic(p, *axes)
+    for got, result in zip(run_text(text, inputs, "--device", "sim"), p.results, strict=True):
+        assert mismatch(got, *result) is None
+    return launched(folder, text, inputs)
+
+
+def test_a_linear_layer_has_a_kernel_for_each_range_of_rows(tmp_path, target):
+    kinds = []
+    for rows in (1, 3, 40):
+        p = Program()
+        x, weight = p.random("f16", 1, rows, 1024, reach=1), p.random("f16", 1, 512, 1024, reach=1)
+        product = op.matmul(x, op.transpose(weight, 0, 2, 1))
+        p.expect(op.add(product, p.random("f16", 1, 1, 512)))
+        kinds += [it.partition(",")[0] for it in check(p, tmp_path, (0, 1))]
+    assert (kinds[0], kinds[-1]) == ("reduce", "contract")
+
+
+def test_attention_streams_the_keys_only_for_few_queries(tmp_path):
+    chosen = []
+    for queries in (1, 70):
+        p = Program()
+        p.expect(attend(*heads(p, "f32", 2, queries, 1024, 32)), within=1e-5)
+        chosen += check(p, tmp_path, (0, 1))
+    assert ["one query" in it for it in chosen] == [True, False]
+
+
+def test_a_row_is_split_only_if_it_is_long(tmp_path):
+    counts = []
+    for length in (5, 300_001):
+        p = Program()
+        p.expect(op.reduce("sum", p.random("i32", 2, length), 1))
+        counts.append(len(check(p, tmp_path, (0, 1))))
+    assert counts == [1, 2]
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((2, 150_001), 1), ((150_001, 2), 0)])
+def test_a_split_softmax_stores_its_statistics_too(shape, axis, tmp_path):
+    p = Program()
+    x = p.argument("f32", p.rng.normal(0, 2, shape))
+    peak = op.reduce("max", x, axis)
+    powers = op.apply("exp", op.sub(x, peak))
+    total = op.reduce("sum", powers, axis)
+    result = op.mul(powers, op.apply("reciprocal", total))
+    p.expect(op.concat([peak, op.reduce("min", x, axis)], axis))
+    for value in (total, result):
+        p.expect(value, within=ulp(value) + 1e-5 * np.abs(value.data))
+    assert len(launched(tmp_path, *p.source([result]))) == 5
+    p.check()
