@@ -146,8 +146,11 @@ pub fn candidates(cx: Context, work: &Rc<Work>) -> Vec<Schedule> {
         all.extend(sizes.unique().map(with));
     }
     all.sort_by_cached_key(|it| it.usage(cx).cycles(machine) as u128);
-    let most = if cx.is_exhaustive { all.len() } else { 8 };
-    all.into_iter().filter(|it| it.fits(machine)).take(most).collect()
+    let fitting = all.into_iter().filter(|it| it.fits(machine));
+    match cx.is_exhaustive {
+        true => fitting.collect(),
+        false => fitting.filter(|it| it.is_lean(machine)).take(8).collect(),
+    }
 }
 
 /// The power of two that covers a size, and its half, its quarter and so on down to 16.
@@ -204,7 +207,7 @@ impl Schedule {
     }
 
     fn fits(&self, machine: &Machine) -> bool {
-        let (work, tiling, threads) = (&self.work, self.tiling, self.tiling.threads());
+        let (tiling, threads) = (self.tiling, self.tiling.threads());
         // The portable profile shuffles through memory, so it needs no whole subgroup.
         let is_portable = machine.profile.is_some_and(|profile| profile.is_portable);
         let has_work = self.keys >= tiling.atom.block.n * tiling.grid[layout::COLUMN]
@@ -218,8 +221,7 @@ impl Schedule {
 
         let (Buffers { query, key, value, weights, exchange }, is_mma) =
             (self.buffers(machine), !tiling.atom.is_scalar());
-        let chaining = self.chaining(machine);
-        let weights = (chaining == Conversion::Shared).then_some(weights);
+        let weights = (self.chaining(machine) == Conversion::Shared).then_some(weights);
         let all = [query, key, value].into_iter().chain(weights).chain(exchange);
         let (tiles, slab) =
             (all.map(|it| it.bytes()).sum::<i64>(), tiling.slab(Element::F32, self.width));
@@ -228,20 +230,29 @@ impl Schedule {
         let bytes = if is_apart { tiles + slab.bytes() } else { tiles.max(slab.bytes()) };
         // A shader may shuffle through a word for each thread.
         let spare = 4 * threads;
+        bytes + spare <= machine.max_shared_bytes
+    }
 
+    /// Whether compilers keep it in registers.
+    fn is_lean(&self, machine: &Machine) -> bool {
+        let (work, Buffers { key, value, .. }) = (&self.work, self.buffers(machine));
         let held = [(&work.key, key), (&work.value, value)].map(|(operand, tile)| {
             if operand.async_width.is_some() { 0 } else { tile.shape.iter().product() }
         });
-        let registers = (self.queries * (self.keys + self.width) + held[0].max(held[1])) / threads;
-        // Shuffled weights take registers too, and so does a mask beside the tests of dynamic ends.
-        let is_lean = chaining == Conversion::Registers || exchange.is_some();
+        let elements = self.queries * (self.keys + self.width) + held[0].max(held[1]);
+        let registers = elements / self.tiling.threads();
+        if let Conversion::Shuffle { .. } = self.chaining(machine) {
+            // Lanes have copies of each other's operands, and a whole tile of those is loaded early.
+            let operands = self.keys * self.scoring().k.max(self.width) / self.tiling.lanes;
+            return registers + operands <= 168;
+        }
+        // A mask takes registers too, and more beside the tests of dynamic ends.
         let is_static = [work.batches, work.queries, work.keys].iter().all(|size| size.is_fixed());
-        let has_room = is_mma
-            && is_lean
+        let has_room = !self.tiling.atom.is_scalar()
             && work.depth.is_fixed()
             && work.width.is_fixed()
             && (is_static || work.score_loads() == 0);
-        registers <= (if has_room { 128 } else { 112 }) && bytes + spare <= machine.max_shared_bytes
+        registers <= if has_room { 128 } else { 112 }
     }
 
     pub fn usage(&self, cx: Context) -> Usage {

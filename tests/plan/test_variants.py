@@ -1,12 +1,14 @@
 """Plans with several launches, and with variants among which the host chooses at each call."""
 
+import json
+
 import numpy as np
 import pytest
 
 import tosa_operations as op
 from test_attention import attend, heads
 from tosa_program import Program, mismatch, ulp, unsized
-from tosac_tools.manifest import read_call
+from tosac_tools.manifest import reachable
 from tosac_tools.program import run_text, tosac, write_program
 
 pytestmark = pytest.mark.on_source(1, 3, and_ptx=True)
@@ -30,8 +32,9 @@ def with_dynamic(p, *axes):
 def launched(folder, text, inputs):
     """The schedules of the kernels that these inputs launch."""
     tosac(write_program(folder, text, [])[0], "-o", folder / "bundle")
-    call = read_call(folder / "bundle", [it.shape for it in inputs])
-    return [site.kernel["schedule"] for site in call.sites]
+    manifest = json.loads((folder / "bundle/manifest.json").read_text())
+    steps = reachable(manifest["program"], [it.shape for it in inputs])
+    return [manifest["kernels"][it["launch"]["kernel"]]["schedule"] for it in steps]
 
 
 def check(p, folder, *axes):
@@ -47,7 +50,7 @@ def test_a_linear_layer_has_a_kernel_for_each_range_of_rows(tmp_path, target):
         p = Program()
         x, weight = p.random("f16", 1, rows, 1024, reach=1), p.random("f16", 1, 512, 1024, reach=1)
         product = op.matmul(x, op.transpose(weight, 0, 2, 1))
-        p.expect(op.add(product, p.random("f16", 1, 1, 512)))
+        p.expect(op.add(product, p.random("f32", 1, 1, 512)))
         kinds += [it.partition(",")[0] for it in check(p, tmp_path, (0, 1))]
     assert (kinds[0], kinds[-1]) == ("reduce", "contract")
 
