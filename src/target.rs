@@ -190,7 +190,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         processors,
         async_copy: since_ampere,
         atoms: match arch {
-            "sm_75" => &[],
+            "sm_75" => &[atom::MMA_M16N8K8],
             "sm_90a" => HOPPER,
             _ => AMPERE,
         },

@@ -1,5 +1,5 @@
 // A guard on the design: a kernel from each generator converts to SPIR-V with upstream's passes
-// alone. sm_75 has neither asynchronous copies nor our matrix units, so its kernels are portable.
+// alone. sm_75 has no asynchronous copies, so its kernels of f32 are portable.
 
 // REQUIRES: spirv-val
 // RUN: split-file %s %t

@@ -7,13 +7,13 @@
 // RUN: tosac %t/f16.mlir --arch sm_89 | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_90 | FileCheck %t/f16.mlir
 // RUN: tosac %t/f16.mlir --arch sm_75 | FileCheck %t/f16.mlir --check-prefix=SM75 \
-// RUN:   --implicit-check-not=mma. --implicit-check-not=ldmatrix --implicit-check-not=cp.async
+// RUN:   --implicit-check-not=cp.async
 // GPU: tosac.schedule = "contract, {{.*}}MMA
 // CHECK-DAG: cp.async.{{c[ag]}}.shared.global {{.*}}, 16
 // CHECK-DAG: cp.async.wait_group
 // CHECK-DAG: ldmatrix.sync.aligned
 // CHECK-DAG: mma.sync.aligned.{{.*}}.f32.f16.f16.f32
-// SM75: fma.rn.f32
+// SM75: mma.sync.aligned.m16n8k8.{{.*}}.f32.f16.f16.f32
 func.func @main(%a: tensor<1x256x256xf16>, %b: tensor<1x256x256xf16>) -> tensor<1x256x256xf16> {
   %zero = "tosa.const"() <{values = dense<0.0> : tensor<1xf16>}> : () -> tensor<1xf16>
   %0 = tosa.matmul %a, %b, %zero, %zero

@@ -107,6 +107,15 @@ pub const MMA_M16N8K16: Atom = Atom {
     rate: 512.0,
 };
 
+/// Turing's.
+pub const MMA_M16N8K8: Atom = Atom {
+    elements: &[F16],
+    shape: Shape::new(16, 8, 8),
+    a: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
+    b: known!(registers [columns(2, 1)], lanes [columns(4, 2), rows(8, 1)]),
+    ..MMA_M16N8K16
+};
+
 pub const MMA_M16N8K8_TF32: Atom = Atom {
     elements: &[F32],
     shape: Shape::new(16, 8, 8),

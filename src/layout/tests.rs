@@ -10,9 +10,10 @@ use super::tiling::Tiling;
 use super::*;
 use crate::graph::scalar::Element;
 
-const ATOMS: [&Atom; 7] = [
+const ATOMS: [&Atom; 8] = [
     &atom::FMA,
     &atom::MMA_M16N8K16,
+    &atom::MMA_M16N8K8,
     &atom::MMA_M16N8K8_TF32,
     &atom::MMA_M16N8K32,
     &atom::WGMMA,

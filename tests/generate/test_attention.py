@@ -154,7 +154,7 @@ def test_the_widest_heads_fit_every_target(p, target, tmp_path):
     check(p, tmp_path)
 
 
-def test_without_matrix_units_or_asynchronous_copies(p, tmp_path):
+def test_on_turing(p, tmp_path):
     for element in ("f32", "f16"):
         expect_attention(*heads(p, element, 2, 70, 100, 48))
     check(p, tmp_path, "--arch", "sm_75")

@@ -13,7 +13,7 @@ from tosac_tools.program import tosac
 
 pytestmark = pytest.mark.on_source(2, 6, and_ptx=True)
 
-# With 16-bit floats sm_80 uses matrix units, and sm_75 does not. Only sm_80 copies asynchronously.
+# sm_75 has tensor cores for f16 alone, and no asynchronous copies.
 everywhere = pytest.mark.parametrize(
     ("element", "arch"),
     [*itertools.product(["f32", "f16", "i8"], ["sm_80", "sm_75"]), ("bf16", "sm_80")],

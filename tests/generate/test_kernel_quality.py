@@ -161,7 +161,7 @@ def test_big_matmuls_do_not_spill(model, size, element, arch):
     ptx = tosac(model(workloads.matmul(size, size, size, element)), "--arch", arch)
     report = assemble(require_tool("ptxas"), ptx, arch)
     assert "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads" in report
-    assert ("mma.sync" in ptx) == (element != "f32" and arch != "sm_75")
+    assert ("mma.sync" in ptx) == (element == "f16" or (element == "bf16" and arch != "sm_75"))
 
 
 @pytest.mark.parametrize(("name", "element"), [("gpt_block_f16", "f16"), ("mlp_bf16", "bf16")])

@@ -15,9 +15,9 @@ from host_program import HOST, build
 from tosa_program import DTYPES
 from tosac_tools.tools import MissingToolError
 
-# The instruction's result has 16 rows and sums 16 products. These are its columns, and how many
-# neighbours along the sum a lane has.
-SIZES = {"mfma": (16, 4), "wmma": (16, 16), "mma": (8, 2)}
+# The instruction's result has 16 rows. These are its N and K, and how many neighbours along K a
+# lane has.
+SIZES = {"mfma": (16, 16, 4), "wmma": (16, 16, 16), "mma": (8, 16, 2), "mma_k8": (8, 8, 2)}
 
 
 def tritons_places(family):
@@ -34,8 +34,8 @@ def tritons_places(family):
         "mfma": language.amd.AMDMFMALayout(3, [16, 16, 16], False, [1, 1]),
         "wmma": language.amd.AMDWMMALayout(1, False, [1, 1]),
         "mma": language.NVMMADistributedLayout([2, 0], [1, 1], [16, 8]),
-    }[family]
-    columns, neighbours = SIZES[family]
+    }[family.partition("_")[0]]
+    columns, depth, neighbours = SIZES[family]
     a, b = (language.DotOperandLayout(side, sums, neighbours) for side in (0, 1))
 
     def span(bases):
@@ -49,7 +49,10 @@ def tritons_places(family):
         linear = builder.to_linear_layout(layout._to_ir(builder), shape)
         return span(linear.lane_bases)[:, :, None] ^ span(linear.reg_bases)[:, None, :]
 
-    return [places(a, [16, 16]), places(b, [16, columns]), places(sums, [16, columns])]
+    # Triton has the instruction whose K is 16. One with less has its first registers.
+    operands = [places(a, [16, 16]), places(b, [16, columns])]
+    operands = [it[:, :, : it.shape[2] * depth // 16] for it in operands]
+    return [*operands, places(sums, [16, columns])]
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +62,8 @@ def program(tmp_path_factory):
 
 
 def multiplies(program, family, element, places):
-    rng, columns = np.random.default_rng(0), SIZES[family][0]
-    a, b, c = (rng.integers(-100, 100, (16, width)) for width in (16, columns, columns))
+    rng, (n, k, _) = np.random.default_rng(0), SIZES[family]
+    a, b, c = (rng.integers(-100, 100, shape) for shape in ((16, k), (k, n), (16, n)))
     dealt = zip((a, b, c), places, (element, element, "f32"), strict=True)
     registers = b"".join(x[*at].astype(DTYPES[ty]).tobytes() for x, at, ty in dealt)
     command = [program(places[0].shape[1]), f"{family}_{element}"]
@@ -68,8 +71,10 @@ def multiplies(program, family, element, places):
     return np.array_equal(got, (a @ b + c)[*places[2]].ravel())
 
 
-@pytest.mark.parametrize("element", ["f16", "bf16"])
-@pytest.mark.parametrize("family", SIZES)
+@pytest.mark.parametrize(
+    ("family", "element"),
+    [*((it, "f16") for it in SIZES), *((it, "bf16") for it in ("mfma", "wmma", "mma"))],
+)
 def test_sim_has_tritons_layouts(program, family, element):
     assert multiplies(program, family, element, tritons_places(family))
 

@@ -50,5 +50,6 @@ int main(int, char** arguments) {
   using Sums = Vector<float, 4>;
   OFFER("mma_f16", FourPairs, TwoPairs, Sums, mma_f16(a, b, c));
   OFFER("mma_bf16", FourPairs, TwoPairs, Sums, mma_bf16(a, b, c));
+  OFFER("mma_k8_f16", TwoPairs, unsigned, Sums, mma_k8_f16(a, b, c));
   return 2;
 }

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -68,6 +69,13 @@ def test_cuda_uses_tensor_cores_and_does_not_spill(element, tmp_path):
     ptx = nvrtc(matmul(element, CUDA, tmp_path), CUDA.arch)
     assert f"mma.sync.aligned.m16n8k16.row.col.f32.{element}.{element}.f32" in ptx
     assert NO_SPILLS in assemble(tool("ptxas"), ptx, CUDA.arch)
+
+
+def test_cuda_for_turing_uses_its_tensor_cores(tmp_path):
+    chip = replace(CUDA, arch="sm_75")
+    ptx = nvrtc(matmul("f16", chip, tmp_path), chip.arch)
+    assert "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32" in ptx
+    assert NO_SPILLS in assemble(tool("ptxas"), ptx, chip.arch)
 
 
 def test_metal_uses_simdgroup_matrices(tmp_path):

@@ -223,10 +223,19 @@ fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Exp
         }
         "vector.extract_strided_slice" => {
             let (whole, first) = (x.pop()?, op.attr("offsets")?.list()?.first()?.int()?);
-            let lanes = [first, first + 1].map(|lane| whole.clone().item(Expr::int(INT, lane)));
-            (Expr::new(ty, Kind::Vector, lanes.into()), "columns")
+            let lane = |lane: i64| whole.clone().item(Expr::int(INT, lane));
+            match op.attr("sizes")?.list()?.first()?.int()? {
+                1 => (lane(first), "word"),
+                count => (
+                    Expr::new(ty, Kind::Vector, (first..first + count).map(lane).collect()),
+                    "words",
+                ),
+            }
         }
         "math.exp2" => (Expr::call("exp2f", ty, x), "power"),
+        "vector.from_elements" if ty == UINT.into() => {
+            (Expr::call("pair_as_word", UINT, x), "word")
+        }
         "vector.from_elements" if scalar == UINT => {
             let word = |pair: &[Expr]| Expr::call("pair_as_word", UINT, pair.to_vec());
             (Expr::new(ty, Kind::Vector, x.chunks(2).map(word).collect()), "block")
@@ -234,6 +243,9 @@ fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Exp
         "vector.from_elements" if let Some(whole) = same_vector(&x, &ty) => (whole, "lanes"),
         "vector.from_elements" => {
             (Expr::new(ty, Kind::Vector, x.into_iter().map(|x| x.cast(scalar)).collect()), "lanes")
+        }
+        "nvgpu.mma.sync" if op.attr("mmaShape")?.list()?.last()?.int()? == 8 => {
+            (multiply(["mma_k8_f16"; 2], x), "sums")
         }
         "nvgpu.mma.sync" => (multiply(["mma_f16", "mma_bf16"], x), "sums"),
         "amdgpu.mfma" => (multiply(["mfma_f16", "mfma_bf16"], x), "sums"),

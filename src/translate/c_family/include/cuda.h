@@ -130,6 +130,18 @@ HELPER f32x4 mma_f16(u32x4 a, u32x2 b, f32x4 c) {
 }
 #endif
 
+//@ mma_k8_f16
+#ifdef __CUDACC__
+// A warp adds the product of a 16x8 and an 8x8 block to its sums.
+HELPER f32x4 mma_k8_f16(u32x2 a, u32 b, f32x4 c) {
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+f"(c.lanes[0]), "+f"(c.lanes[1]), "+f"(c.lanes[2]), "+f"(c.lanes[3])
+               : "r"(a[0]), "r"(a[1]), "r"(b));
+  return c;
+}
+#endif
+
 //@ mma_bf16
 #ifdef __CUDACC__
 // A warp adds the product of a 16x16 and a 16x8 block to its sums.

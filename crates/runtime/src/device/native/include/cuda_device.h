@@ -56,6 +56,7 @@ Fragment load_matrices(Line line, bool transposed) {
   return result;
 }
 
+// A lane has as many bytes of A as the product is deep.
 template <typename A, typename B, typename C>
 C mma(A a, B b, C c, float (*widen)(unsigned short)) {
   struct Both {
@@ -65,7 +66,7 @@ C mma(A a, B b, C c, float (*widen)(unsigned short)) {
   const Both* const all = exchange(Both{a, b});
   for (int i = 0; i < 4; ++i) {
     const int row = lane() / 4 + i / 2 * 8, column = lane() % 4 * 2 + i % 2;
-    for (int k = 0; k < 16; ++k) {
+    for (int k = 0; k < int(sizeof a); ++k) {
       const unsigned left = all[row % 8 * 4 + k % 8 / 2].a[row / 8 + k / 8 * 2];
       const unsigned right = all[column * 4 + k % 8 / 2].b[k / 8];
       c.lanes[i] += widen(left >> k % 2 * 16) * widen(right >> k % 2 * 16);
@@ -112,6 +113,15 @@ Vector<Word, 4> load_matrices_transposed(const unsigned short* line) {
 template <typename A, typename B, typename C>
 C mma_f16(A a, B b, C c) {
   return sim::mma(a, b, c, sim::from_f16);
+}
+
+template <typename A, typename C>
+C mma_k8_f16(A a, unsigned b, C c) {
+  struct Word {
+    unsigned word;
+    unsigned operator[](int) const { return word; }
+  };
+  return sim::mma(a, Word{b}, c, sim::from_f16);
 }
 
 template <typename A, typename B, typename C>
