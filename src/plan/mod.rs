@@ -22,7 +22,7 @@ pub mod window;
 
 use std::fmt;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
 use crate::error::{Error, Result};
 use crate::graph::operation::Kind;
@@ -142,20 +142,10 @@ impl Launch {
         if names.len() > 1 || !tuning.is_empty() {
             let key = key::complete(cx.tensors, &function, guard);
             if let Some(wish) = tuning.schedule(&key) {
-                // Only a tuning file may count on the shared memory of the architecture's own GPU.
-                let max_shared_bytes =
-                    cx.machine.own_shared_bytes.unwrap_or(cx.machine.max_shared_bytes);
-                let machine = &Machine { max_shared_bytes, ..cx.machine.clone() };
-                let every =
-                    [cx.guess, Guess::Typical].into_iter().cartesian_product([cx.machine, machine]);
-                let every = every.flat_map(|(guess, machine)| {
-                    Schedule::candidates(
-                        Context { machine, guess, is_exhaustive: true, ..cx },
-                        &function,
-                    )
-                });
+                let is_wished = |it: &Schedule| it.to_string() == wish;
+                let listed = schedules.into_iter().find(is_wished);
                 if let Some(wished) =
-                    schedules.into_iter().chain(every).find(|it| it.to_string() == wish)
+                    listed.or_else(|| every_schedule(cx, &function).into_iter().find(is_wished))
                 {
                     schedule = wished;
                     names.extend((!names.iter().any(|name| name == wish)).then(|| wish.to_owned()));
@@ -165,6 +155,19 @@ impl Launch {
         }
         Launch { name, function, schedule, choice }
     }
+}
+
+/// All that a tuning file may ask for. It may count on the shared memory of the architecture's own
+/// GPU, and may have been measured without an MMA.
+fn every_schedule(cx: Context, f: &Function) -> Vec<Schedule> {
+    let max_shared_bytes = cx.machine.own_shared_bytes.unwrap_or(cx.machine.max_shared_bytes);
+    let own = Machine { max_shared_bytes, ..cx.machine.clone() };
+    let scalar = Machine { atoms: &[], ..own.clone() };
+    iproduct!([cx.machine, &own, &scalar], [cx.guess, Guess::Typical])
+        .flat_map(|(machine, guess)| {
+            Schedule::candidates(Context { machine, guess, is_exhaustive: true, ..cx }, f)
+        })
+        .collect()
 }
 
 /// A line for each guard, scratch tensor and launch.
