@@ -80,7 +80,7 @@ struct Finder<'a> {
     tensors: &'a Tensors,
     offers: &'a HashMap<String, Vec<Offer>>,
     earlier: HashMap<TensorId, TensorId>,
-    /// The calls that would save a copy by overwriting, by their results.
+    /// The calls that would save a copy, or most of their work, by overwriting, by their results.
     wishes: HashMap<TensorId, Offer>,
 }
 
@@ -106,15 +106,7 @@ impl Finder<'_> {
             match &step.kind {
                 StepKind::While(_) => self.repeat(step, |operand| is_free(position, operand)),
                 StepKind::If => self.branch(step, |id| ends_at(id, position)),
-                _ => {
-                    for Offer { result, operand, how } in self.offers_of(step) {
-                        if how == InPlace::Piece
-                            || (how == InPlace::Update && is_free(position, operand))
-                        {
-                            self.earlier.insert(step.results[result], step.operands[operand]);
-                        }
-                    }
-                }
+                _ => self.call(step, |operand| is_free(position, operand)),
             }
         }
 
@@ -136,6 +128,17 @@ impl Finder<'_> {
     fn offers_of(&self, step: &Step) -> Vec<Offer> {
         let StepKind::Call(name, _) = &step.kind else { return Vec::new() };
         self.offers.get(name).cloned().unwrap_or_default()
+    }
+
+    fn call(&mut self, step: &Step, is_free: impl Fn(usize) -> bool) {
+        for offer @ Offer { result, operand, how } in self.offers_of(step) {
+            let (result, old) = (step.results[result], step.operands[operand]);
+            if how == InPlace::Piece || (how == InPlace::Update && is_free(operand)) {
+                self.earlier.insert(result, old);
+            } else if how == InPlace::Patch && is_free(operand) {
+                self.wishes.insert(result, offer);
+            }
+        }
     }
 
     fn repeat(&mut self, step: &Step, is_free: impl Fn(usize) -> bool) {

@@ -32,6 +32,13 @@ impl<'c> Site<'c> {
         Site { points: points.into_iter().collect(), ..Site::default() }
     }
 
+    /// In each lane, the condition of the choice that is the nest's root.
+    pub fn conditions(&self, k: &mut Kernel<'_, 'c>, nest: &Nest) -> Vec<Condition> {
+        let lanes: Vec<usize> = (0..self.points.len()).collect();
+        let mut evaluator = Evaluator { site: self, nest, known: HashMap::new() };
+        evaluator.indices(k, nest.term(nest.root()), &lanes)
+    }
+
     /// A term's value in each lane.
     pub fn evaluate(&self, k: &mut Kernel<'_, 'c>, nest: &Nest, term: TermId) -> Vec<Value<'c>> {
         let lanes: Vec<usize> = (0..self.points.len()).collect();

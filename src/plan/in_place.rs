@@ -1,7 +1,9 @@
 //! How a plan can write a result into the memory of an argument.
 
+use super::function::Function;
 use super::{Plan, Schedule};
 use crate::graph::TensorId;
+use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Kind;
 use crate::target::Machine;
 
@@ -21,6 +23,18 @@ pub enum InPlace {
     Update,
     /// It may: the thread that reads an element is the one that writes it.
     Overwrite,
+    /// Likewise, and then it touches only a part, as `tensor.insert_slice` does.
+    Patch,
+}
+
+impl Function {
+    /// If its one result is `arg` but where a choice holds: the nest of that choice, and the new value.
+    pub fn patch_of(&self, arg: TensorId) -> Option<(&Nest, TermId)> {
+        let nest = self.nest(self.stores[0].member)?;
+        let Term::Choose { then, otherwise, .. } = nest.term(nest.root()) else { return None };
+        let is_old = matches!(nest.term(*otherwise), Term::Load { tensor, .. } if *tensor == arg);
+        is_old.then_some((nest, *then))
+    }
 }
 
 impl Plan {
@@ -39,9 +53,8 @@ impl Plan {
         };
         let pieces = f.stores.iter().filter_map(|it| offer(it.result, it.rest?, InPlace::Piece));
         let overwritten = f.args.iter().filter(|&&arg| self.can_overwrite(machine, arg));
-        pieces
-            .chain(overwritten.filter_map(|&arg| offer(f.results[0], arg, InPlace::Overwrite)))
-            .collect()
+        let how = |arg| if f.patch_of(arg).is_some() { InPlace::Patch } else { InPlace::Overwrite };
+        pieces.chain(overwritten.filter_map(|&arg| offer(f.results[0], arg, how(arg)))).collect()
     }
 
     fn can_overwrite(&self, machine: &Machine, arg: TensorId) -> bool {

@@ -14,10 +14,10 @@ from host_program import Caller
 from tosac_tools import ROOT
 from tosac_tools.cases import Case
 from tosac_tools.program import Array, TosacError, run_files, run_text, tosac, write_program
-from tosac_tools.targets import CUDA, GFX942, Target
+from tosac_tools.targets import CUDA, GFX942, SIMULATED, SPIRV, WGSL, Target
 from tosac_tools.tools import is_full_run
 
-on_all = pytest.mark.on_source(3, 40, and_ptx=True)
+on_all = pytest.mark.on_source(3, 40, targets=(*SIMULATED, SPIRV, WGSL), and_ptx=True)
 Build = Callable[[DynamicProgram], Sequence[Value]]
 
 
@@ -195,7 +195,8 @@ def test_linalg_has_types_with_a_0() -> None:
       %end = tensor.extract_slice %c[1, 0] [0, 3] [1, 1] : tensor<2x3xf32> to tensor<0x3xf32>
       %same = tensor.insert_slice %b into %c[1, 0] [0, 3] [1, 1]
           : tensor<0x3xf32> into tensor<2x3xf32>
-      %all = tensor.concat dim(0) %end, %same : (tensor<0x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
+      %all = tensor.concat dim(0) %end, %same
+          : (tensor<0x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
       return %sum, %all, %b, %none
           : tensor<2x3xf32>, tensor<2x3xf32>, tensor<0x3xf32>, tensor<0xi32>
     }"""

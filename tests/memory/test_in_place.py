@@ -1,4 +1,4 @@
-"""A result takes its operand's memory, and a copy is made only where the old value is still read."""
+"""A result takes its operand's memory, which is copied only where the old value is still read."""
 
 import json
 import random
@@ -9,11 +9,11 @@ import pytest
 
 from host_program import Caller
 from tosac_tools.manifest import Json, reachable
-from tosac_tools.program import Array, run_files, tosac, write_program
-from tosac_tools.targets import CUDA, Target
+from tosac_tools.program import Array, numbered, run_files, tosac, write_program
+from tosac_tools.targets import CUDA, SIMULATED, SPIRV, WGSL, Target
 from tosac_tools.tools import is_full_run
 
-on_all = pytest.mark.on_source(2, 20, and_ptx=True)
+on_all = pytest.mark.on_source(2, 20, targets=(*SIMULATED, SPIRV, WGSL), and_ptx=True)
 
 CACHE = np.arange(64 * 8, dtype=np.int32).reshape(1, 64, 8)
 ROWS, NEW = np.int32([[5, 63]]), -np.arange(16, dtype=np.int32).reshape(1, 2, 8)
@@ -24,8 +24,8 @@ def program(results: int, body: str, before: str = "") -> str:
     types = ", ".join(["!cache"] * results)
     return f"""!cache = tensor<1x64x8xi32>
     {before}
-    func.func @main(%x: !cache, %rows: tensor<1x2xi32>, %new: tensor<1x2x8xi32>, %flag: i1, %n: index)
-        -> ({types}) {{
+    func.func @main(%x: !cache, %rows: tensor<1x2xi32>, %new: tensor<1x2x8xi32>,
+        %flag: i1, %n: index) -> ({types}) {{
       %c0 = arith.constant 0 : index
       %c1 = arith.constant 1 : index
       {body} : {types}
@@ -127,6 +127,32 @@ def test_only_what_is_still_read_is_copied(name: str, tmp_path: Path) -> None:
     assert copies(manifest) == needed
 
 
+@on_all
+@pytest.mark.parametrize("start", ["%i, 0", "7, %i"], ids=["rows", "columns"])
+def test_a_loop_that_inserts_slices_touches_only_those(
+    start: str, target: Target | None, tmp_path: Path
+) -> None:
+    body = f"""{NEGATE} %part = tensor.extract_slice %new[0, 0, 0] [1, 2, 4] [1, 1, 1]
+        : tensor<1x2x8xi32> to tensor<1x2x4xi32>
+    {LOOP} {{
+      %b = tensor.insert_slice %part into %a[0, {start}] [1, 2, 4] [1, 1, 1]
+          : tensor<1x2x4xi32> into !cache
+      scf.yield %b : !cache
+    }}
+    return %z"""
+    (result,), manifest = run(tmp_path, program(1, body), rounds=5)
+    expected = ~CACHE
+    for i in range(5):
+        row, column = (i, 0) if start == "%i, 0" else (7, i)
+        expected[:, row : row + 2, column : column + 4] = NEW[:, :, :4]
+    np.testing.assert_array_equal(result, expected)
+    assert copies(manifest) == 0
+    if target is None:
+        inputs, profile = numbered(tmp_path, "input"), tmp_path / "profile.json"
+        run_files(tmp_path / "bundle", inputs, "--device", "sim", "--profile", profile)
+        assert json.loads(profile.read_text())["global_bytes_written"] < 1.5 * CACHE.nbytes
+
+
 VARIABLES = program(
     1,
     f"""%old = tosa.variable_read @cache : !cache
@@ -180,11 +206,15 @@ class RandomProgram:
         """Its lines in MLIR, and in Python. It adds to `known`."""
         text, python = [], []
         for _ in range(length):
-            kinds = ["scatter", "scatter", "add", "reverse", *["for", "if"] * (depth < 2)]
+            kinds = ["scatter", "scatter", "insert", "add", "reverse", *["for", "if"] * (depth < 2)]
             kind, (a, b), new = self.rng.choice(kinds), self.pick(known), [self.name()]
             if kind == "scatter":
                 text.append(f"{new[0]} = tosa.scatter {a}, %rows, %new : {SCATTER}")
                 python.append(f"{new[0]} = scattered({a})")
+            elif kind == "insert":
+                where = "[0, %n, 0] [1, 2, 8] [1, 1, 1] : tensor<1x2x8xi32> into !cache"
+                text.append(f"{new[0]} = tensor.insert_slice %new into {a}{where}")
+                python.append(f"{new[0]} = {a}.copy(); {new[0]}[:, 3:5] = new")
             elif kind == "add":
                 text.append(f"{new[0]} = tosa.add {a}, {b} : (!cache, !cache) -> !cache")
                 python.append(f"{new[0]} = {a} + {b}")
@@ -235,7 +265,13 @@ def test_no_old_value_is_lost_in_a_random_program(seed: int, tmp_path: Path) -> 
     return %r#0, %r#1"""
     text = program(2, f"%two = arith.constant 2 : index\n{body}", "tosa.variable @state : !cache")
     flag = seed % 2 == 0
-    scope = {"scattered": scattered, "flag": flag, "x": CACHE, "old": np.zeros_like(CACHE)}
+    scope = {
+        "scattered": scattered,
+        "flag": flag,
+        "x": CACHE,
+        "new": NEW,
+        "old": np.zeros_like(CACHE),
+    }
     for _ in range(2):
         exec("\n".join([*python, f"results, old = [{results}], {kept}"]).replace("%", ""), scope)
     np.testing.assert_array_equal(run(tmp_path, text, flag)[0], scope["results"])

@@ -98,7 +98,7 @@ def check_ends(
     inputs: list[tuple[Array, int | None]],
     expected: tuple[Array, int],
 ) -> None:
-    """Each array is the last rows along an axis of a tensor that has `rows`, or with no axis whole."""
+    """Each array is the end of a tensor that has `rows` along an axis, or with no axis whole."""
     tosac("compile", write_program(folder, text, [])[0], "-o", folder / "bundle", *flags)
     unwritten = np.full_like(expected[0], 77)
     names = [*({"input": number} for number in range(len(inputs))), {"output": 0}]

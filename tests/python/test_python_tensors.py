@@ -125,7 +125,6 @@ def test_results_do_not_share_memory_with_later_ones():
         ((GRID, Foreign(GRID.astype(object))), "input 1 cannot be shared"),
         ((GRID, GRID[0]), "input 1"),
         ((GRID, GRID.T), "input 0.*input 1"),
-        ((GRID[:0], GRID[:0]), "input 0"),
         ((GRID, [[1.0]]), "input 1 is of type list.*numpy.asarray"),
         ((None, GRID), "input 0 is of type NoneType"),
         ((np.ma.masked_less(GRID, 1), GRID), "input 0 has masked values"),
@@ -147,3 +146,34 @@ def test_a_failed_assertion_fails_only_its_own_call():
         program(np.False_)
     assert failure.value.kind == "argument"
     assert program(np.True_) == (True,)
+
+
+def test_a_tensor_may_be_empty():
+    (result,) = compiled(SUBTRACT)(GRID[:0], GRID[:1])
+    assert (result.shape, result.dtype) == ((0, 6), np.float32)
+    (result,) = compiled(identity("2x0xf32"))(GRID[:2, :0])
+    assert result.shape == (2, 0)
+
+
+def test_a_result_goes_where_the_caller_says_even_over_an_argument():
+    x = GRID.copy()
+    (result,) = compiled(SUBTRACT)(x, x[::-1], out=[x])
+    assert result is x
+    np.testing.assert_array_equal(x, GRID - GRID[::-1])
+    np.testing.assert_array_equal(compiled(SUBTRACT)(x, GRID, out=[None])[0], -GRID[::-1])
+
+
+@pytest.mark.parametrize(
+    ("out", "words"),
+    [
+        (GRID.copy(), "`out` must be a list of 1"),
+        ([LAYOUTS["big-endian"]], r"out\[0\] must be a writable"),
+        ([LAYOUTS["strides of odd bytes"]], r"out\[0\] must be a writable"),
+        ([np.broadcast_to(GRID, (4, 6))], r"out\[0\] must be a writable"),
+        ([GRID.astype(np.float64)], "of float32"),
+        ([GRID.T.copy()], "output 0 is tensor<6x4xf32>"),
+    ],
+)
+def test_a_place_that_cannot_take_the_result_is_refused(out, words):
+    with pytest.raises(tosac.Error, match=words):
+        compiled(SUBTRACT)(GRID, GRID, out=out)

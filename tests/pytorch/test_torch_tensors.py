@@ -54,3 +54,19 @@ def test_one_process_has_torch_mlir_and_triton_too(order):
     command = [sys.executable, script, packages, *order.split()]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
+
+
+def test_a_result_may_take_an_arguments_place():
+    ty = "tensor<?xf32>"
+    double = tosac.compile(
+        f"func.func @main(%x: {ty}) -> {ty} {{ %y = arith.addf %x, %x : {ty} return %y : {ty} }}",
+        device="sim",
+    )
+    x = torch.arange(4.0)
+    version = x._version
+    assert double(x, out=[x])[0] is x
+    assert x.tolist() == [0, 2, 4, 6]
+    assert x._version > version
+    assert double(x[:0])[0].shape == (0,)
+    with pytest.raises(tosac.Error, match="must be a writable"):
+        double(x, out=[x.half()])

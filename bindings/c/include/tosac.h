@@ -167,7 +167,8 @@ tosac_error *tosac_program_load(const tosac_device *device, const tosac_bundle *
 tosac_error *tosac_program_get_info(const tosac_program *program, const tosac_program_info **info);
 
 /* Reads the inputs and fills the outputs. Each is on the host or on the program's CUDA or HIP GPU, with
- * any strides and alignment.
+ * any strides and alignment. An output may be one of the inputs: on the GPU, a program that only
+ * updates that input then does so where it is.
  *
  * With only host tensors, it ignores `stream` and returns when it is done. Otherwise it queues the work
  * on `stream`, a cudaStream_t or hipStream_t for which NULL is the default stream, and the GPU tensors

@@ -72,13 +72,12 @@ impl Size {
 
     /// Whether it is seen to be 0 wherever the tensor dimension `extent` is.
     pub fn vanishes_with(self, extent: Size) -> bool {
-        let (own, exact) = (self.is_product().then(|| self.witnesses()), self.length());
-        extent.factors().all(|factor| {
-            own.as_ref().is_some_and(|own| {
-                own.contains(&factor) || Size::from(factor).length().given(own).is_at_least(1)
-            }) || exact.without(factor) == 0
-                || Size::from(factor).length().is_at_least(1)
-        })
+        let witnesses = if self.is_product() { self.witnesses() } else { Witnesses::new() };
+        let vanishes = |factor: Factor| {
+            Size::from(factor).length().given(&witnesses).is_at_least(1)
+                || self.length().without(factor) == 0
+        };
+        self == 0 || (extent != 0 && extent.factors().all(vanishes))
     }
 
     /// Where the length of `factor` is 0.

@@ -54,6 +54,17 @@ def lend(index: int, given: Any, wanted: str) -> Lent:
     return _export(array), False
 
 
+def lend_result(given: Any, wanted: str) -> Lent | None:
+    """None unless a call can fill that very array."""
+    if not (isinstance(given, np.ndarray) and given.flags.writeable and given.dtype.isnative):
+        return None
+    is_bf16 = _is_bfloat16(given.dtype)
+    with suppress(BufferError):
+        if given.dtype.name == wanted:
+            return (given.view(np.uint16) if is_bf16 else given).__dlpack__(), is_bf16
+    return None
+
+
 def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
     if dtype == "bfloat16":
         return _widen(np.frombuffer(data, np.uint16).reshape(shape))

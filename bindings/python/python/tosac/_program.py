@@ -110,10 +110,14 @@ class Program:
         """Writes a bundle, whole or not at all. Replaces an earlier one, but no other folder."""
         self._bundle.save(_checked.path("folder", folder))
 
-    def __call__(self, *arguments: Any, stream: int | None = None) -> tuple[Any, ...]:
+    def __call__(
+        self, *arguments: Any, stream: int | None = None, out: Sequence[Any] | None = None
+    ) -> tuple[Any, ...]:
         """Returns the results, as the kind of tensor that the arguments are.
 
         `stream` is a CUDA or HIP stream's handle, for GPU arrays of other libraries than PyTorch.
+        `out` has, for each result, None or a tensor of NumPy or PyTorch to fill. That may be one of
+        the arguments, which on a GPU is then updated where it is if the program allows that.
         """
         # NumPy is slow to import, and the `tosac` command passes through this package.
         from . import _tensors
@@ -122,15 +126,22 @@ class Program:
             raise self._wrong_count(len(arguments))
         home = _tensors.home_of(arguments, stream)
         lent = _tensors.lend(arguments, self._inputs, home.stream)
+        given = _tensors.lend_results(out, self._outputs, home)
         if isinstance(home, _tensors.OtherGpu):
             with self._lock:
                 made = self._load().call_allocating(lent, home.stream, _in_main_thread())
             results = tuple(map(GpuArray, made))
         else:
             types = self._bundle.result_types(lent)
-            empty = [home.allocate(DTYPES[element], shape) for element, shape in types]
+            empty = [
+                given.get(number) or home.allocate(DTYPES[element], shape)
+                for number, (element, shape) in enumerate(types)
+            ]
             self._call_into(lent, [place for _, place in empty], home.stream)
-            results = tuple(home.finish(result, place) for result, place in empty)
+            results = tuple(
+                result if number in given else home.finish(result, place)
+                for number, (result, place) in enumerate(empty)
+            )
         if stream is None and _tensors.must_wait(arguments):
             with self._lock:
                 self._load().wait()

@@ -56,6 +56,18 @@ def lend(index: int, tensor: Tensor, wanted: str) -> Lent:
         raise refused(index, f"has no memory to share: {error}") from None
 
 
+def lend_result(tensor: Tensor, wanted: str, home: object) -> Lent | None:
+    """None unless a call can fill that very tensor, in the order of its stream."""
+    is_beside = tensor.is_cpu or (isinstance(home, Home) and home.device == tensor.device)
+    is_plain = not (why_not_plain(tensor) or tensor.is_neg() or tensor.requires_grad)
+    if not (is_beside and is_plain and tensor.dtype == getattr(torch, wanted)):
+        return None
+    if not tensor.is_inference():
+        # So that autograd notices, if it has saved the old values.
+        torch.autograd.graph.increment_version(tensor)
+    return export(tensor)
+
+
 def why_not_plain(tensor: Tensor) -> str | None:
     if not (tensor.is_cpu or tensor.is_cuda):
         return f"is on the device {tensor.device}, and not on cpu or cuda"

@@ -70,6 +70,33 @@ def lend(arguments: Sequence[Any], types: Sequence[TensorType], stream: int) -> 
     return lent
 
 
+def lend_results(
+    out: Sequence[Any] | None, types: Sequence[TensorType], home: Home | OtherGpu
+) -> dict[int, tuple[Any, Lent]]:
+    """The tensors that the caller wants filled, with their capsules, by the results' numbers."""
+    if out is None:
+        return {}
+    if not isinstance(out, list | tuple) or len(out) != len(types):
+        raise Error(f"`out` must be a list of {len(types)}: a tensor or None a result", "usage")
+    if isinstance(home, OtherGpu):
+        raise Error("`out` needs the arguments to be tensors of NumPy or PyTorch", "usage")
+    lent = {}
+    for number, (given, wanted) in enumerate(zip(out, types, strict=True)):
+        if given is None:
+            continue
+        if _is_torch(given):
+            from . import _pytorch
+
+            place = _pytorch.lend_result(given, wanted.dtype, home)
+        else:
+            place = _numpy.lend_result(given, wanted.dtype)
+        if place is None:
+            kind = "a writable tensor of NumPy or PyTorch, on the host or beside the arguments"
+            raise Error(f"out[{number}] must be {kind}, of {wanted.dtype}", "usage")
+        lent[number] = given, place
+    return lent
+
+
 def _is_torch(given: object) -> bool:
     torch = sys.modules.get("torch")
     return isinstance(given, getattr(torch, "Tensor", ()))

@@ -80,7 +80,7 @@ fn a_wrong_name_type_or_value_is_an_error_and_changes_nothing() {
         expect(&mut program, 100, 32);
 
         let mut program = device.load(&specialized("arg0[0]").bundle()).unwrap();
-        wrong(program.set_constant("length", -1), "must be at least 1");
+        wrong(program.set_constant("length", -1), "must be at least 0");
         program.set_constant("length", 5).unwrap();
         wrong(program.run(&[floats(6, |i| i)]).map(drop), "is set to 5, but arg0[0] is 6");
         expect(&mut program, 5, 32);
