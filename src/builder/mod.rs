@@ -31,6 +31,7 @@ macro_rules! ensure {
 
 mod contraction;
 mod control;
+mod custom;
 mod elementwise;
 mod emit;
 mod fourier;
@@ -59,7 +60,8 @@ use melior::ir::Operation;
 pub use self::control::Values;
 use self::graph::{Graph, Info, Kind};
 pub use self::options::{
-    AvgPool, Conv, Fft, Matmul, MaxPool, NanMode, Rescale, Resize, ResizeMode, Rounding,
+    AvgPool, Combiner, Conv, Fft, Matmul, MaxPool, NanMode, Order, Rescale, Resize, ResizeMode,
+    Rounding, Scan,
 };
 pub use self::shapes::{IntoShape, Shape};
 use self::site::Site;

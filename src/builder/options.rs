@@ -37,6 +37,29 @@ pub enum ResizeMode {
     Bilinear,
 }
 
+/// How a scan or an update combines two elements. On `i1` a sum is an or, and a product an and.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Combiner {
+    /// Their sum.
+    Add,
+    /// Their product.
+    Mul,
+    /// The smaller, or NaN if either is.
+    Min,
+    /// The larger, or NaN if either is.
+    Max,
+}
+
+/// Which way a sort goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The smallest first, and NaN last.
+    Ascending,
+    /// NaN first, and then the largest.
+    Descending,
+}
+
 /// Each row is a setter. Its field is `None` until it is called.
 macro_rules! options {
     ($(#[$doc:meta])* $name:ident {
@@ -159,5 +182,15 @@ options! {
         inverse: bool => bool,
         /// Asks for TOSA's tighter bound on errors.
         local_bound: bool => bool,
+    }
+}
+
+options! {
+    /// The parameters of [`scan`](super::Builder::scan) and [`scan_by`](super::Builder::scan_by).
+    Scan {
+        /// Leaves each element itself out, so that the first result is the identity.
+        exclusive: bool => bool,
+        /// Starts at the end of the axis, whose last element is then the earliest.
+        reverse: bool => bool,
     }
 }

@@ -7,7 +7,7 @@ use melior::dialect::func;
 use melior::dialect::ods::tosa::{VariableReadOperationBuilder, VariableWriteOperationBuilder};
 use melior::ir::attribute::FlatSymbolRefAttribute;
 
-use super::graph::{Definition, Kind, Symbol};
+use super::graph::{Definition, Kind, Region, Symbol};
 use super::types::{Shaped, listed};
 use super::{Builder, Value, Values};
 use crate::Error;
@@ -101,6 +101,15 @@ impl Builder {
             func::call(site.context, callee, site.operands, site.results, site.location)
         });
         Ok(R::from_list(self.record(kind, arguments, function.results.clone())))
+    }
+
+    /// A function for an operation's own use. No caller can give a name with a dot.
+    #[track_caller]
+    pub(super) fn declare_unnamed(&self, stem: &str, body: Region) -> String {
+        let symbols = &mut self.graph.borrow_mut().symbols;
+        let (name, definition) = (format!("{stem}.{}", symbols.len()), Definition::Function(body));
+        symbols.push(Symbol { name: name.clone(), definition, caller: Location::caller() });
+        name
     }
 
     #[track_caller]

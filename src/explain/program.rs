@@ -91,6 +91,12 @@ impl Reader<'_> {
                     pending.extend(then.iter().rev().map(|it| (it, holds)));
                     continue;
                 }
+                // So is a plan's own loop, round by round.
+                manifest::Step::While { body, .. } if let Some(plan) = plan => {
+                    let count = self.shapes.count(plan.launches().find_map(|it| it.repeat)?.count);
+                    (0..count).for_each(|_| pending.extend(body.iter().rev()));
+                    continue;
+                }
                 manifest::Step::Launch { kernel, grid, .. } => {
                     let (plan, name) = (plan?, &self.manifest.kernels[*kernel].name);
                     let is_last = plan

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{ElementExt, ScalarOp};
-use crate::graph::{Graph, Origin, StepKind};
+use crate::graph::{Graph, Origin};
 use crate::mlir::Op;
 use crate::mlir::read::{entry, read_function};
 use crate::plan::Plan;
@@ -101,10 +101,7 @@ impl Trace {
 fn computations(graph: &Graph) -> Vec<(Effort, &[Origin])> {
     let mut found = Vec::new();
     graph.body.walk(&mut |step| {
-        let effort = match step.as_nest() {
-            Some(id) => effort(&graph.tensors.nest(id)),
-            None => (step.kind == StepKind::Scatter).then_some(Effort::Real),
-        };
+        let effort = step.as_nest().and_then(|id| effort(&graph.tensors.nest(id)));
         found.extend(effort.map(|effort| (effort, &graph.tensors[step.results[0]].origins[..])));
     });
     found

@@ -11,12 +11,13 @@ use super::shapes::Shapes;
 use crate::graph::attention::{BATCH, COLUMN, DEPTH, KEY, QUERY};
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Guard, Nest, Term, TermId};
-use crate::graph::operation::{Kind, Operation};
+use crate::graph::operation::{Operation, Sort};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
-use crate::plan::function::Function;
+use crate::plan::function::{Function, Store};
+use crate::plan::update;
 
 /// Guards are tried at this many points at most. With more, they are taken to hold everywhere.
 const MOST_TRIES: u64 = 1 << 20;
@@ -30,21 +31,13 @@ pub struct Cost {
 
 pub fn cost(tensors: &Tensors, f: &Function, shapes: &Shapes) -> Cost {
     let whole = |id: TensorId| shapes.count(tensors[id].ty.bytes());
-    if f.kind() == Kind::Scatter {
-        // The host copies the old values.
-        let [indices, updates] = [1, 2].map(|position| whole(f.args[position]));
-        return Cost {
-            work: Work::default(),
-            read: vec![0, indices, updates],
-            written: vec![updates],
-        };
-    }
-
     let (mut work, mut loaded) = (Work::default(), HashMap::<TensorId, Reads>::new());
     let mut seen = HashSet::new();
-    for (_, nest) in &f.members {
+    for (id, nest) in &f.members {
         let mut counter = Counter::new(nest, shapes);
-        counter.add_arithmetic(&mut work);
+        if nest.is_map() || f.operations().any(|(first, _)| first == id) {
+            counter.add_arithmetic(&mut work);
+        }
         for (number, (term, _)) in nest.terms.iter().enumerate() {
             if let Term::Load { tensor, at } = term
                 && (at.iter().any(Index::is_computed) || seen.insert(term.clone()))
@@ -54,12 +47,29 @@ pub fn cost(tensors: &Tensors, f: &Function, shapes: &Shapes) -> Cost {
         }
     }
     let read = |id: &TensorId| {
-        let count = loaded.get(id).map_or(0, |reads| reads.count(tensors.shape(*id), shapes));
-        count * tensors[*id].ty.element.bytes() as u64
+        match loaded.get(id) {
+            Some(reads) => {
+                reads.count(tensors.shape(*id), shapes) * tensors[*id].ty.element.bytes() as u64
+            }
+            None if f.stores.iter().any(|it| it.rest == Some(*id)) => 0,
+            // The scratch of a scan or a sort.
+            None => whole(*id),
+        }
     };
-    // Of a concatenation, only the piece is written.
+    // Of a concatenation, only the piece is written, and of an Update the updates.
+    let stored = |store: &Store| match f.nest(store.member) {
+        Some(nest) if matches!(nest.operation, Operation::Update(_)) => {
+            shapes.count(update::domain(nest).iter().product()) * nest.element().bytes() as u64
+        }
+        _ => whole(store.member),
+    };
     let written = |id: &TensorId| {
-        whole(f.stores.iter().find(|it| it.result == *id).map_or(*id, |it| it.member))
+        f.stores
+            .iter()
+            .filter(|it| it.result == *id)
+            .map(stored)
+            .reduce(|a, b| a + b)
+            .unwrap_or(whole(*id))
     };
     Cost {
         work,
@@ -139,6 +149,22 @@ impl<'a> Counter<'a> {
                 counted.insert(nest.root());
                 work.products.extend(self.product(args[0], args[1]));
             }
+        }
+        if let Some((combiner, _)) = nest.operation.combined() {
+            for (term, _) in &combiner.body.terms {
+                if let Term::Apply { op, args } = term {
+                    add(work, *op, combiner.body.terms[args[0]].1, everywhere);
+                }
+            }
+        }
+        if let Operation::Sort(Sort { axis, .. }) = nest.operation {
+            // Each launch compares every key at least once.
+            add(
+                work,
+                GtI,
+                Element::I32,
+                self.volume((0..self.extents.len()).filter(|&it| it != axis)),
+            );
         }
         if let Operation::Attention(_) = nest.operation {
             for axes in [[BATCH, QUERY, KEY, DEPTH], [BATCH, QUERY, COLUMN, KEY]] {

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use super::concats::Piece;
 use super::kernel::{Candidate, Kernel};
 use super::layout::Storage;
+use crate::graph::operation::Kind;
 use crate::graph::{Block, TensorId, Tensors};
 
 pub enum Group {
@@ -67,7 +68,9 @@ pub fn group(
             is_pinned: pinned.contains(&home(*id)),
             home: home(*id),
         });
-        let reduces = nest.as_ref().is_some_and(|(_, nest)| nest.reduction().is_some());
+        let reduces = nest.as_ref().is_some_and(|(_, nest)| {
+            matches!(nest.operation.kind(), Kind::Reduce | Kind::Contract | Kind::Scan | Kind::Sort)
+        });
         let siblings = inputs.iter().filter_map(|id| last_reducer.get(id)).filter(|_| reduces);
         let joined = producers.iter().chain(siblings).copied().find(|&slot| {
             match (&mut slots[slot], &candidate) {

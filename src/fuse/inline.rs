@@ -10,7 +10,7 @@ use crate::graph::attention;
 use crate::graph::body::Body;
 use crate::graph::index::{Atom, Index, Var, compose};
 use crate::graph::nest::{Access, Guard, Nest, TermId};
-use crate::graph::operation::Operation;
+use crate::graph::operation::{Kind, Operation, Sort, Update};
 use crate::graph::scalar::ElementExt;
 use crate::graph::size::Size;
 use crate::graph::{Block, Graph, TensorId, Tensors, build};
@@ -59,6 +59,8 @@ fn choose(graph: &Graph, max_tensors: usize) -> HashMap<TensorId, TensorId> {
         graph.body.pinned().into_iter().map(|id| (id, None)).collect();
     let mut grown: HashMap<TensorId, (usize, HashSet<TensorId>)> = HashMap::new();
     let mut roots = HashMap::new();
+    // The results of one operation compute a producer once, so they count as one nest.
+    let mut leader: Option<TensorId> = None;
     for &id in nests.iter().rev() {
         let nest = tensors.nest(id);
         let fits = |want: &Want| {
@@ -73,8 +75,13 @@ fn choose(graph: &Graph, max_tensors: usize) -> HashMap<TensorId, TensorId> {
             .flatten()
             .filter(|want| nest.is_map() && !epilogues.contains(&id) && fits(want));
         roots.extend(inlined.as_ref().map(|want| (id, want.root)));
+        let sibling =
+            leader.filter(|&it| blocks[&it] == blocks[&id] && tensors.nest(it).is_sibling(&nest));
+        if !nest.is_map() {
+            leader = sibling.or(Some(id));
+        }
         let here = inlined.unwrap_or_else(|| Want {
-            root: id,
+            root: sibling.unwrap_or(id),
             at: Index::loops(&nest.extents()),
             guards: Vec::new(),
         });
@@ -109,12 +116,23 @@ fn is_read_once(tensors: &Tensors, nest: &Nest, access: &Access) -> bool {
     // A concat or a pad loads in only part of a loop's range.
     let mut ranges: Vec<(i64, i64)> =
         nest.extents().iter().map(|extent| (0, extent.typical() - 1)).collect();
-    // Each of attention's parts has only one of these two loops, or neither.
-    for axis in [attention::COLUMN, attention::DEPTH] {
-        let is_used = access.at.iter().any(|index| index.uses(|var| var == Var::Loop(axis)));
-        if matches!(nest.operation, Operation::Attention(_)) && !is_used {
-            ranges[axis] = (0, 0);
+    // Each part of these operations has only one of two loops, or neither.
+    let alternatives = match &nest.operation {
+        Operation::Attention(_) => vec![attention::COLUMN, attention::DEPTH],
+        Operation::Sort(Sort { axis, .. }) | Operation::Update(Update { axis, .. }) => {
+            vec![*axis, nest.shape.len()]
         }
+        _ => Vec::new(),
+    };
+    let is_used =
+        |axis: usize| access.at.iter().any(|index| index.uses(|var| var == Var::Loop(axis)));
+    if matches!(nest.operation, Operation::Attention(_))
+        || alternatives.iter().any(|&it| is_used(it))
+    {
+        alternatives
+            .into_iter()
+            .filter(|&axis| !is_used(axis))
+            .for_each(|axis| ranges[axis] = (0, 0));
     }
     for (when, holds) in access.guards.iter().filter(|(when, holds)| *holds || when.len() == 1) {
         for test in when {
@@ -137,7 +155,7 @@ fn is_read_once(tensors: &Tensors, nest: &Nest, access: &Access) -> bool {
     loads <= count + count / 8
 }
 
-/// Nests that narrow a contraction's result. They stay with it, so that less is stored.
+/// Nests that narrow the result of a contraction or a scan. They stay with it, so that less is stored.
 fn narrowing_epilogues(tensors: &Tensors, nests: &[TensorId]) -> HashSet<TensorId> {
     let (mut wide, mut narrowing) = (HashSet::new(), HashSet::new());
     for &id in nests {
@@ -145,8 +163,9 @@ fn narrowing_epilogues(tensors: &Tensors, nests: &[TensorId]) -> HashSet<TensorI
         let follows = nest
             .loads()
             .any(|(tensor, _)| wide.contains(&tensor) && tensors[tensor].ty.count() == ty.count());
-        let multiplies = matches!(nest.operation, Operation::Contract(_) | Operation::Attention(_));
-        if multiplies || (follows && nest.is_map()) {
+        let accumulates =
+            matches!(nest.operation.kind(), Kind::Contract | Kind::Attention | Kind::Scan);
+        if accumulates || (follows && nest.is_map()) {
             match ty.element.bits() {
                 // A test of the result does not replace it.
                 1 => false,

@@ -85,7 +85,7 @@ impl Kernel {
         let kind = nest.operation.kind();
         let placed = match nest.operation {
             Operation::Map if !first.is_pinned => first.following_input(),
-            Operation::Reduce(_) => first.following_input().flattened(),
+            Operation::Reduce(_) | Operation::Aggregate(_) => first.following_input().flattened(),
             _ => own,
         };
         let domain =
@@ -102,13 +102,17 @@ impl Kernel {
         let size = self.size + next.nest.size();
         // A kernel has one result for each tensor that it writes.
         let is_second_piece = next.home != next.id && self.tensors.contains(&next.home);
-        if used.len() > max_tensors || size > KERNEL_SIZE_LIMIT || is_second_piece {
+        // A long sort reads its scratch too.
+        let count = used.len() + usize::from(self.kind == Kind::Sort);
+        if count > max_tensors || size > KERNEL_SIZE_LIMIT || is_second_piece {
             return false;
         }
         let member = match next.nest.operation {
+            _ if self.kind == Kind::Update => None,
             Operation::Map => self.place_map(next),
-            Operation::Reduce(_) => self.place_reduction(next),
-            Operation::Contract(_) | Operation::Attention(_) => None,
+            Operation::Reduce(_) | Operation::Aggregate(_) => self.place_reduction(next),
+            Operation::Scan(_) | Operation::Sort(_) => self.place_sibling(next),
+            Operation::Contract(_) | Operation::Attention(_) | Operation::Update(_) => None,
         };
         let Some(member) = member else { return false };
         self.members.push(member);
@@ -131,6 +135,15 @@ impl Kernel {
         let member =
             next.member(placed.clone(), if is_spread { next.following_input() } else { placed })?;
         self.stores_well(&member).then_some(member)
+    }
+
+    /// Another result of the scan or the sort that the kernel started with.
+    fn place_sibling(&self, next: &Candidate) -> Option<Member> {
+        let (first, own) =
+            (next.tensors.nest(self.members[0].id), Layout::identity(&next.nest.shape));
+        (first.is_sibling(next.nest) && reads(&self.members, next.nest)?.is_empty())
+            .then_some(())?;
+        next.member(own.clone(), own)
     }
 
     fn place_reduction(&mut self, next: &Candidate) -> Option<Member> {

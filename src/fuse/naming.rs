@@ -33,7 +33,9 @@ pub fn stem(kind: Kind, origins: &[Origin]) -> String {
     }
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names = origins.iter().filter_map(|origin| {
-        ["tosa.", "linalg."].into_iter().find_map(|dialect| origin.operation.strip_prefix(dialect))
+        ["tosa.", "tosac.", "linalg."]
+            .into_iter()
+            .find_map(|dialect| origin.operation.strip_prefix(dialect))
     });
     let mut names: Vec<&str> = names.filter(is_plain).filter(|name| *name != "generic").collect();
     if names.iter().any(|name| !MOVES.contains(name)) {

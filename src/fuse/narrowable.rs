@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::{Operation, Repeats, Update};
 use crate::graph::scalar::ScalarOp::{self, *};
 use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::graph::size::Size;
@@ -153,6 +154,9 @@ impl Terms<'_> {
             self.kinds.push(kind);
         }
         let root = self.nest.root();
+        if self.nest.operation.axis().is_some() || self.nest.operation.combined().is_some() {
+            return self.of_parts();
+        }
         let Some(reduction) = self.nest.reduction() else { return Some(self.kinds[root]) };
         let count: Size = reduction.extents.iter().product();
         match (reduction.combiner, self.kinds[root]) {
@@ -163,6 +167,32 @@ impl Terms<'_> {
             (AddF, Kind::Square | Kind::SumOfSquares) => Some(Kind::SumOfSquares),
             _ => None,
         }
+    }
+
+    /// Of an Aggregate, a Scan, a Sort or an Update. Only exact values keep their order, and only
+    /// picking among them keeps them exact.
+    fn of_parts(&self) -> Option<Kind> {
+        let picks = |op: ScalarOp| matches!(op, Minimum | Maximum | MinNum | MaxNum);
+        let only_picks = match &self.nest.operation {
+            Operation::Update(Update { repeats: Repeats::Combined(op), .. }) => {
+                picks(*op) || self.nest.element() != Element::F64
+            }
+            other => other.combined().is_none_or(|(combiner, _)| {
+                let is_exact = |it: &Scalar| {
+                    it.element != Element::F64 || Kind::Constant(it.as_float()).is_exact()
+                };
+                combiner.identity.iter().all(is_exact)
+                    && combiner.body.terms.iter().all(|(term, element)| match term {
+                        Term::Constant(value) => is_exact(value),
+                        Term::Apply { op, .. } => {
+                            *element != Element::F64 || picks(*op) || *op == Select
+                        }
+                        _ => true,
+                    })
+            }),
+        };
+        let is_exact = self.nest.parts().into_iter().all(|part| self.kinds[part].is_exact());
+        (only_picks && is_exact).then_some(Kind::Exact(None))
     }
 
     fn element(&self, id: TermId) -> Element {

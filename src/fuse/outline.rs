@@ -90,38 +90,12 @@ impl Outliner<'_, '_> {
                 {
                     continue;
                 }
-                Group::Step(position) if steps[position].kind == StepKind::Scatter => {
-                    self.scatter(&steps[position])
-                }
                 Group::Step(position) => {
                     let mut step = steps[position].clone();
                     step.blocks.iter_mut().for_each(|inner| self.block(inner));
                     step
                 }
             });
-        }
-    }
-
-    fn scatter(&mut self, step: &Step) -> Step {
-        let mut tensors = Tensors::default();
-        let mut copy = |&id: &TensorId| {
-            tensors.add(
-                self.tensors[id].ty.clone(),
-                Definition::Given,
-                self.tensors[id].origins.clone(),
-            )
-        };
-        let [args, results]: [Vec<TensorId>; 2] =
-            [&step.operands, &step.results].map(|ids| ids.iter().map(&mut copy).collect());
-        let inner = Step { operands: args.clone(), results: results.clone(), ..step.clone() };
-        let function = Graph { tensors, body: Block { args, steps: vec![inner], results } };
-        let origins = self.tensors[step.results[0]].origins.clone();
-        Step {
-            kind: StepKind::Call(
-                self.declare(Kind::Scatter, &function, &origins),
-                function.leaves(),
-            ),
-            ..step.clone()
         }
     }
 
@@ -233,10 +207,7 @@ impl Outliner<'_, '_> {
         operands: &mut Vec<TensorId>,
     ) -> Nest {
         let nest = self.tensors.nest(member.id);
-        let operation = match &nest.operation {
-            Operation::Reduce(it) => Operation::reduce(&kernel.domain[1..], it.combiner),
-            other => other.clone(),
-        };
+        let operation = nest.operation.over(kernel.domain.get(1..).unwrap_or_default());
         build(&member.placed.shape, operation, |body, loops| {
             let reduced = match &loops[member.placed.shape.len()..] {
                 [column] => column.unflatten(nest.reduced()),

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::narrowable::{compared_with_rounded, narrowable};
 use crate::error::{Diagnostic, Error, Result};
 use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::{Aggregate, Operation, Scan};
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::weights::{Bytes, Weights};
-use crate::graph::{Graph, StepKind, TensorId, TensorType};
+use crate::graph::{Graph, TensorId, TensorType};
 use crate::mlir::read::{entry, read_function};
 use crate::mlir::write::{SIGNATURE, STATE};
 use crate::mlir::{Attr, Builder, Op, describe_tensor, function_types};
@@ -115,6 +116,14 @@ impl Narrowing {
                 *element = Element::F32;
             }
         }
+        if let Operation::Aggregate(Aggregate { combiner, .. })
+        | Operation::Scan(Scan { combiner, .. }) = &mut nest.operation
+        {
+            combiner.body = self.nest(&combiner.body).into();
+            for value in combiner.identity.iter_mut().filter(|it| it.element == Element::F64) {
+                *value = Scalar::float(Element::F32, self.number(value.as_float()).into());
+            }
+        }
         // Rebuilding drops the casts that now do nothing.
         nest.rebuilt()
     }
@@ -141,13 +150,8 @@ pub fn check_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let graph = read_function(entry(module)?)?;
     let mut origins = Vec::new();
     graph.body.walk(&mut |step| {
-        let is_wide = match step.as_nest().map(|id| graph.tensors.nest(id)) {
-            Some(nest) => nest.terms.iter().any(|(_, element)| *element == Element::F64),
-            None => {
-                step.kind == StepKind::Scatter
-                    && graph.tensors[step.results[0]].ty.element == Element::F64
-            }
-        };
+        let is_wide =
+            step.as_nest().is_some_and(|id| graph.tensors.nest(id).computes_in(Element::F64));
         origins.extend(is_wide.then(|| graph.tensors[step.results[0]].origins.first()));
     });
     if origins.is_empty() {

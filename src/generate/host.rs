@@ -7,13 +7,12 @@ use super::Callee;
 use super::launch::Interface;
 use super::reuse::{Reuse, last_uses};
 use crate::error::{Error, Result};
-use crate::graph::operation::Kind;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, Tensors, condition};
 use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
-use crate::plan::Variant;
+use crate::plan::{Launch, Repeat, Variant, update};
 use crate::session::Session;
 
 /// A weight's attribute that holds its type as a tensor.
@@ -63,13 +62,14 @@ pub(super) fn write<'c>(
         *arg = view(inside, &mut sizes, *arg, ty);
     }
     let (inputs, outputs) = args.split_at(body.args.len());
+    let has_loops = callees.values().any(|it| it.plan.launches().any(|it| it.repeat.is_some()));
     let mut host = Host {
         tensors,
         container,
         callees,
         reuse,
         sizes,
-        registers: graph.register_count(),
+        registers: graph.register_count() + usize::from(has_loops),
         conditions: HashMap::new(),
         buffers: body.args.iter().copied().zip(inputs.iter().copied()).collect(),
     };
@@ -192,14 +192,11 @@ impl<'c> Host<'_, 'c> {
         match &step.kind {
             StepKind::Call(name, _) if let Some(callee) = self.callees.get(name) => {
                 let (operands, f) = (self.buffers_of(&step.operands)?, &callee.plan.whole);
-                if f.kind() == Kind::Scatter {
-                    copy(b, operands[0], results[0]);
-                }
                 let own = f.args.iter().chain(&f.results).copied();
                 let buffers = own.zip(operands.into_iter().chain(results)).collect();
                 self.call(b, callee, &callee.plan.variants, &buffers);
             }
-            StepKind::Call(..) | StepKind::Nest | StepKind::Scatter => return Err(ungrouped()),
+            StepKind::Call(..) | StepKind::Nest => return Err(ungrouped()),
             StepKind::While(counter) => self.repeat(b, step, *counter, &results)?,
             StepKind::If => {
                 let (op, outer) =
@@ -300,9 +297,44 @@ impl<'c> Host<'_, 'c> {
         for &id in &first.scratch {
             buffers.insert(id, self.allocate_bytes(b, callee.plan.tensors[id].ty.bytes()));
         }
-        for launch in &first.launches {
-            self.launch(b, &launch.name, &callee.kernels[&launch.name], first.work, &buffers);
+        let Some((last, earlier)) = first.launches.split_last() else { return };
+        for launches in earlier.chunk_by(|a, b| a.repeat == b.repeat) {
+            self.launch_all(b, callee, launches, first.work, &buffers);
         }
+        // By now an Update has read all the old values that it needs.
+        let whole = &callee.plan.whole;
+        if let Some(old) = update::copied(&callee.plan.tensors, whole) {
+            copy(b, buffers[&old], buffers[&whole.results[0]]);
+        }
+        self.launch(b, &last.name, &callee.kernels[&last.name], first.work, &buffers);
+    }
+
+    /// They run once, or else in one loop.
+    fn launch_all(
+        &mut self,
+        b: Builder<'c>,
+        callee: &Callee,
+        launches: &[Launch],
+        work: Size,
+        buffers: &HashMap<TensorId, Value<'c>>,
+    ) {
+        let once = |host: &mut Self, b| {
+            launches
+                .iter()
+                .for_each(|it| host.launch(b, &it.name, &callee.kernels[&it.name], work, buffers));
+        };
+        let Some(Repeat { count, register }) = launches[0].repeat else { return once(self, b) };
+        let outer = self.sizes.clone();
+        write_loop(b, &[], Some(register), &mut outer.clone(), |b, block, sizes| {
+            if block == 0 {
+                let left = sizes.value(b, count - Factor::Register(register) - 1);
+                return vec![b.apply(ScalarOp::GeI, &[left, b.index(0)], Element::I1)];
+            }
+            self.sizes = sizes.clone();
+            once(self, b);
+            Vec::new()
+        });
+        self.sizes = outer;
     }
 
     fn launch(

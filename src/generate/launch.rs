@@ -1,7 +1,7 @@
 //! Writes the `gpu.func` of one launch of a plan.
 
 use super::kernel::Kernel;
-use super::{NAME, attention, contract, map, memory, reduce, scatter, window};
+use super::{NAME, attention, contract, map, memory, reduce, scan, sort, update, window};
 use crate::error::{Error, Result};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
@@ -47,7 +47,9 @@ pub fn generate(
         Schedule::Contract(it) => contract::generate(&mut k, f, it),
         Schedule::Attention(it) => attention::tiled::generate(&mut k, f, it),
         Schedule::Decode(it) => attention::decode::generate(&mut k, f, it),
-        Schedule::Scatter { width } => scatter::generate(&mut k, f, *width),
+        Schedule::Scan(it) => scan::generate(&mut k, f, it),
+        Schedule::Sort(it) => sort::generate(&mut k, f, it),
+        Schedule::Update(it) => update::generate(&mut k, f, *it),
     }
     k.b.op("gpu.return").finish();
 

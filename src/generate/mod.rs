@@ -1,6 +1,7 @@
 //! The generate stage: a `gpu.func` for each launch of each plan, and a host function that launches them.
 
 mod attention;
+mod combiner;
 mod contract;
 mod epilogue;
 mod grid;
@@ -13,13 +14,16 @@ mod map;
 mod matrix;
 mod members;
 mod memory;
+mod merge;
 mod reduce;
 mod reuse;
-mod scatter;
+mod scan;
 mod site;
 mod sizes;
+mod sort;
 mod summand;
 mod tile;
+mod update;
 mod warpgroups;
 mod window;
 mod workspace;
@@ -30,7 +34,7 @@ use crate::error::{Error, Result};
 use crate::fuse::GENERATOR;
 use crate::graph::size::Size;
 use crate::mlir::read::{entry, read_function};
-use crate::mlir::write::{STATE, add_requirements};
+use crate::mlir::write::{COUNTER, STATE, add_requirements};
 use crate::mlir::{Attr, Builder, Op, describe_tensor};
 use crate::plan::Plan;
 use crate::session::Session;
@@ -101,10 +105,14 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
 /// Each kernel function, with its plan.
 pub fn plans<'c>(session: &Session<'c>, module: Op<'c>) -> Result<Vec<(Op<'c>, Plan)>> {
     let tuning = session.tuning.borrow();
+    let counters =
+        entry(module)?.descendants().into_iter().filter_map(|op| op.attr(COUNTER)?.int());
+    let register = counters.max().map_or(0, |last| last as usize + 1);
     let planned = |source: Op<'c>| {
         let kind = source.attr(GENERATOR)?.string()?;
-        let plan = read_function(source)
-            .and_then(|graph| Plan::new(&session.machine, &tuning, &source.symbol(), &kind, graph));
+        let plan = read_function(source).and_then(|graph| {
+            Plan::new(&session.machine, &tuning, &source.symbol(), &kind, register, graph)
+        });
         Some(plan.map(|plan| (source, plan)).map_err(|error| error.or_at(source.place())))
     };
     module.children_named("func.func").into_iter().filter_map(planned).collect()

@@ -1,10 +1,12 @@
 //! The generator of Reduce: reductions of rows, with what comes before and after them. Softmax, the
 //! norms, GEMV and most pools are all this.
 
+use super::combiner::{State, states};
 use super::kernel::{Condition, Kernel};
 use super::site::Site;
 use super::summand::Summand;
 use super::tile::reduce::{Combine, Team};
+use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
 use crate::graph::nest::Nest;
 use crate::graph::scalar::ScalarOp;
@@ -34,14 +36,24 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule) {
         rows.resident = (0..schedule.steps.fixed()).map(|step| rows.site(k, step.into())).collect();
     }
 
+    let mut aggregates: Vec<(&Nest, Vec<State>)> = Vec::new();
     for (id, nest) in f.members.iter().filter(|(_, nest)| nest.shape.len() == 1) {
-        match nest.reduction() {
-            Some(_) => {
-                let values = rows.reduce(k, nest);
-                rows.row.members.insert(*id, values);
+        let values = match nest.operation.combined() {
+            Some((combiner, result)) => {
+                let known = aggregates.iter().find(|(other, _)| nest.is_sibling(other));
+                let states =
+                    known.map_or_else(|| rows.aggregate(k, nest, combiner), |it| it.1.clone());
+                let values = states.iter().map(|state| state[result]).collect();
+                aggregates.push((nest, states));
+                values
             }
-            None => f.compute(k, &mut rows.row, *id),
-        }
+            None if nest.is_map() => {
+                f.compute(k, &mut rows.row, *id);
+                continue;
+            }
+            None => rows.reduce(k, nest),
+        };
+        rows.row.members.insert(*id, values);
     }
     let first_of_team = [&rows.row.mask[..], &[&rows.part * -1]].concat();
     f.store(k, &mut rows.row, 1, &first_of_team);
@@ -133,5 +145,30 @@ impl<'c> Rows<'_, 'c> {
         self.team
             .reduce_rows(k, partial.into_iter().map(|it| vec![it]).collect(), &combiner)
             .concat()
+    }
+
+    /// Likewise for several values.
+    fn aggregate(
+        &mut self,
+        k: &mut Kernel<'_, 'c>,
+        nest: &Nest,
+        combiner: &Combiner,
+    ) -> Vec<State<'c>> {
+        let (f, rows, start) = (self.f, self.row.points.len(), combiner.start(k));
+        let partial = self.sweep(k, start.repeat(rows), |k, site, inside, before| {
+            f.prepare(k, site, nest);
+            let mut new = states(k, site, nest);
+            // A row's lanes meet first, in a tree: those steps do not wait for the running values.
+            while new.len() > rows {
+                new = new.chunks(2).map(|pair| combiner.combine(k, &pair[0], &pair[1])).collect();
+            }
+            let test = k.test(inside);
+            let next = |(old, new): (&[Value<'c>], State<'c>)| {
+                let both = combiner.combine(k, old, &new);
+                test.map_or(both.clone(), |test| combiner.select(k, test, &both, old))
+            };
+            before.chunks(start.len()).zip(new).flat_map(next).collect()
+        });
+        self.team.reduce_rows(k, partial.chunks(start.len()).map(Vec::from).collect(), combiner)
     }
 }

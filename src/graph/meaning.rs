@@ -1,21 +1,26 @@
-//! The plain meaning of an operation that is no `linalg.generic`: a few maps and reductions.
+//! The plain meaning of an operation that is no `linalg.generic`: a few maps and reductions,
+//! and perhaps [`Sweep`]s after them.
 //!
 //! That is its form in MLIR, and what reports count.
 
 use super::index::Index;
 use super::nest::{Nest, Term, TermId};
 use super::operation::Operation;
+use super::sweep::Sweep;
 use super::{Definition, Graph, Step, TensorId, Tensors, build};
 
 pub struct Meaning {
     pub graph: Graph,
+    /// They follow the graph's steps.
+    pub sweeps: Vec<Sweep>,
     /// The tensors that its arguments stand for.
     pub operands: Vec<TensorId>,
 }
 
 impl Meaning {
     pub fn of(tensors: &Tensors, nest: &Nest) -> Meaning {
-        let mut meaning = Meaning { graph: Graph::default(), operands: Vec::new() };
+        let mut meaning =
+            Meaning { graph: Graph::default(), sweeps: Vec::new(), operands: Vec::new() };
         let mut own = nest.clone();
         for (term, _) in &mut own.terms {
             if let Term::Load { tensor, .. } = term {
@@ -24,6 +29,9 @@ impl Meaning {
         }
         let result = match &nest.operation {
             Operation::Attention(attention) => attention.meaning(&mut meaning, &own),
+            Operation::Aggregate(_) | Operation::Scan(_) => meaning.combination(&own),
+            Operation::Sort(sort) => meaning.sort(&own, *sort),
+            Operation::Update(update) => meaning.update(&own, *update),
             Operation::Map | Operation::Reduce(_) | Operation::Contract(_) => meaning.add(own),
         };
         meaning.graph.body.results.push(result);

@@ -5,6 +5,8 @@
 
 pub mod attention;
 pub mod body;
+pub mod combiner;
+mod compare;
 pub mod condition;
 pub mod contraction;
 pub mod digits;
@@ -14,6 +16,7 @@ pub mod nest;
 pub mod operation;
 pub mod scalar;
 pub mod size;
+pub mod sweep;
 pub mod weights;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -108,8 +111,6 @@ pub struct Step {
 pub enum StepKind {
     /// Computes its one result, which is defined by a nest.
     Nest,
-    /// A `tosa.scatter`, which linalg cannot express.
-    Scatter,
     /// Runs the kernel of that name, which needs these dimensions and registers.
     Call(String, Vec<Factor>),
     /// The operands start the loop. The first block yields its condition, the second the next values.

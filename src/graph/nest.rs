@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::TensorId;
 use super::body::Body;
 use super::index::{Index, Var};
 use super::operation::{Operation, Reduction};
 use super::scalar::{Element, Scalar, ScalarOp};
 use super::size::Size;
+use super::{TensorId, build};
 
 /// The position of a term in its nest.
 pub type TermId = usize;
@@ -137,7 +137,33 @@ impl Nest {
         self.operation == Operation::Map
     }
 
-    /// Of a Reduce or a Contract.
+    /// Whether the two are results of one Aggregate, Scan or Sort, whose work they can share.
+    pub fn is_sibling(&self, other: &Nest) -> bool {
+        use Operation::{Aggregate, Scan, Sort};
+        let shared = match (&self.operation, &other.operation) {
+            (Aggregate(a), Aggregate(b))
+                if (&a.extents, &a.combiner) == (&b.extents, &b.combiner) =>
+            {
+                usize::MAX
+            }
+            (Scan(a), Scan(b)) if (a.axis, &a.combiner) == (b.axis, &b.combiner) => usize::MAX,
+            (Sort(a), Sort(b)) if a == b => 1,
+            _ => return false,
+        };
+        // The terms of the first parts come first.
+        let [own, theirs] = [self, other].map(|nest| {
+            let parts: Vec<TermId> = nest.parts().into_iter().take(shared).collect();
+            (&nest.terms[..=parts.iter().copied().max().unwrap_or(0)], parts)
+        });
+        self.shape == other.shape && own == theirs
+    }
+
+    /// The `N` parts of an operation that has so many.
+    pub fn named_parts<const N: usize>(&self) -> [TermId; N] {
+        self.parts().try_into().expect("the operation has so many parts")
+    }
+
+    /// Of a Reduce of one value, or a Contract.
     pub fn reduction(&self) -> Option<&Reduction> {
         match &self.operation {
             Operation::Reduce(reduction) => Some(reduction),
@@ -241,6 +267,30 @@ impl Nest {
             _ => None,
         };
         self.reached_from(self.root()).into_iter().filter_map(access).collect()
+    }
+
+    /// What it is where its inner loops are empty, as a map.
+    pub fn of_nothing(&self) -> Nest {
+        build(&self.shape, Operation::Map, |body, at| match &self.operation {
+            Operation::Update(_) => {
+                body.copy_term(self, self.parts()[0], &[at, &[0.into()]].concat())
+            }
+            other => {
+                let identity = self.reduction().and_then(|it| it.combiner.identity(self.element()));
+                let identity =
+                    identity.or(other.combined().map(|(it, result)| it.identity[result]));
+                body.constant(identity.unwrap_or(Scalar::number(self.element(), 0)))
+            }
+        })
+    }
+
+    /// Whether any term has this type, or any of its combiner's.
+    pub fn computes_in(&self, element: Element) -> bool {
+        self.terms.iter().any(|(_, own)| *own == element)
+            || self
+                .operation
+                .combined()
+                .is_some_and(|(combiner, _)| combiner.body.computes_in(element))
     }
 
     pub fn is_well_typed(&self) -> bool {

@@ -50,8 +50,9 @@ pub fn reachable<'c>(mut functions: Vec<Op<'c>>) -> Vec<Op<'c>> {
     let mut pending: Vec<String> = public.map(|function| function.symbol()).collect();
     while let Some(name) = pending.pop() {
         let inside = unseen.remove(&name).into_iter().flat_map(Op::descendants);
-        let calls = inside.filter(|op| op.is("func.call"));
-        pending.extend(calls.filter_map(|call| call.attr("callee")?.string()));
+        let named =
+            |op: Op| op.attr(if op.is("func.call") { "callee" } else { lower::COMBINER })?.string();
+        pending.extend(inside.filter_map(named));
     }
     functions.retain(|function| !unseen.contains_key(&function.symbol()));
     functions

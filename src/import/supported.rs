@@ -130,7 +130,10 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
     let functions = reachable(module.children_named("func.func"));
     let unsupported = |op: Op| {
         let name = op.name();
-        let is_known = lower::handles(&name) || name == "func.call" || op.indexing_maps().is_some();
+        let is_known = lower::handles(&name)
+            || name == "func.call"
+            || op.indexing_maps().is_some()
+            || lower::is_ours(op);
         (!is_known).then(|| (name, op.place()))
     };
     let mut errors =
@@ -185,7 +188,11 @@ mod tests {
             let attributes = operation.attributes.iter().map(|attribute| attribute.name);
             let arguments: Vec<_> = operation.operands.iter().copied().chain(attributes).collect();
             let (name, arguments) = (operation.name, arguments.join(", "));
-            let status = if lower::handles(name) { "compiled" } else { "**refused**" };
+            let status = match name {
+                "tosa.custom" => "[in the domain `tosac`](programs.md#scan-sort-and-update)",
+                _ if lower::handles(name) => "compiled",
+                _ => "**refused**",
+            };
             wanted += &format!("| `{name}` | {arguments} | {status} |\n");
         }
         if std::env::var_os("TOSAC_WRITE_DOCS").is_some() {

@@ -89,8 +89,9 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         _ if name.starts_with("affine.") => {
             op.get("map", |map| affine(b, map, x, name == "affine.max"))?
         }
-        _ if name == "arith.cmpi" => compare_ints(b, op.get("predicate", Attr::int)?, x[0], x[1]),
-        _ if name == "arith.cmpf" => compare_floats(b, op.get("predicate", Attr::int)?, x[0], x[1]),
+        _ if name.starts_with("arith.cmp") => {
+            b.compare(op.get("predicate", Attr::int)?, x[0], x[1])
+        }
         _ => return Err(Error::unsupported(format!("operation '{name}' here"))),
     };
     Ok(if to.is_half() && !EXACT.contains(&name.as_str()) { rounded(b, value, to) } else { value })
@@ -149,39 +150,6 @@ fn whole_power(b: &mut Body, x: &[TermId], to: Element) -> TermId {
 
 fn not(b: &mut Body, x: TermId) -> TermId {
     b.apply_number(Xor, x, -1)
-}
-
-/// The predicates are eq, ne, then lt, le, gt and ge signed, then the same unsigned.
-fn compare_ints(b: &mut Body, predicate: i64, x: TermId, y: TermId) -> TermId {
-    if predicate >= 6 {
-        // Flipping the sign bit turns the unsigned order into the signed one.
-        let [x, y] =
-            [x, y].map(|value| b.apply_number(Xor, value, -1 << (b.element(x).bits() - 1)));
-        return compare_ints(b, predicate - 4, x, y);
-    }
-    let op = [EqI, NeI, GtI, GeI, GtI, GeI][predicate as usize];
-    b.apply(op, &if matches!(predicate, 2 | 3) { [y, x] } else { [x, y] })
-}
-
-/// The predicates are false; eq, gt, ge, lt, le and ne, ordered; ord; the same unordered; uno; true.
-fn compare_floats(b: &mut Body, predicate: i64, x: TermId, y: TermId) -> TermId {
-    match predicate {
-        0 => b.number(Element::I1, 0),
-        1..=3 => b.apply([EqF, GtF, GeF][predicate as usize - 1], &[x, y]),
-        4 | 5 => compare_floats(b, predicate - 2, y, x),
-        6 | 7 => {
-            let op = if predicate == 6 { GtF } else { GeF };
-            let sides = [[x, y], [y, x]].map(|pair| b.apply(op, &pair));
-            b.apply(Or, &sides)
-        }
-        13 => b.apply(NeF, &[x, y]),
-        // Each of the others is the opposite of an ordered one.
-        _ => {
-            let opposite = [6, 5, 4, 3, 2, 1, 7, 0][predicate as usize - 8];
-            let opposite = compare_floats(b, opposite, x, y);
-            not(b, opposite)
-        }
-    }
 }
 
 fn remainder(b: &mut Body, x: TermId, by: TermId) -> TermId {

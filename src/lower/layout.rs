@@ -1,13 +1,13 @@
 //! Operations that move elements without changing them.
 
 use super::Lowering;
-use super::dimensions::{MISFIT, NO_ELEMENTS};
+use super::dimensions::MISFIT;
 use crate::error::Result;
+use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{TermId, inside};
 use crate::graph::size::Size;
-use crate::graph::{StepKind, TensorId};
 
 /// A longer concat is done in rounds, so that no kernel needs too many buffers.
 const CONCAT_FAN_IN: usize = 16;
@@ -163,20 +163,4 @@ pub fn gather(l: &mut Lowering) -> Result<TensorId> {
         let row = body.index(row, rows);
         l.load(body, l.inputs[0], &[at[0].clone(), row, at[2].clone()])
     })
-}
-
-/// The one operation that is not a nest: it says where elements go, not where they come from.
-pub fn scatter(l: &mut Lowering) -> Result<TensorId> {
-    let ([batch, rows, channels], [_, count]) = (l.dimensions(0)?, l.dimensions(1)?);
-    let mut operands = l.inputs.clone();
-    for (operand, shape) in [(1, vec![batch, count]), (2, vec![batch, count, channels])] {
-        let ty = crate::graph::TensorType { element: l.element(operands[operand]), shape };
-        operands[operand] = l.conform(operands[operand], &ty, MISFIT)?;
-    }
-    l.demand_unless_empty(rows - 1, &[batch, count, channels], NO_ELEMENTS)?;
-    if batch * count * channels == 0 {
-        return Ok(operands[0]);
-    }
-    let results = l.fresh_like(&operands[..1]);
-    Ok(l.push(StepKind::Scatter, operands, results, Vec::new())[0])
 }

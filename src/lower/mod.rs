@@ -3,8 +3,10 @@
 
 mod arithmetic;
 mod assertions;
+mod combiner;
 mod contraction;
 mod control;
+mod custom;
 mod dimensions;
 mod elementwise;
 mod empty;
@@ -17,9 +19,12 @@ mod reduction;
 mod region;
 mod resize;
 mod scalars;
+mod scan;
 mod shapes;
+mod sort;
 mod symbolic;
 mod tensor;
+mod update;
 mod variables;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -39,7 +44,9 @@ use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
 use assertions::Assertions;
+pub use combiner::COMBINER;
 pub use control::OPERATIONS as CONTROL_FLOW;
+pub use custom::is_ours;
 use dimensions::Demands;
 use variables::Variable;
 
@@ -61,7 +68,7 @@ fn rule(name: &str) -> Option<Rule> {
         "pad" => layout::pad,
         "concat" => layout::concat,
         "gather" => layout::gather,
-        "scatter" => layout::scatter,
+        "scatter" => update::scatter,
         "resize" => resize::resize,
         "rescale" => quantized::rescale,
         "table" => quantized::table,
@@ -158,8 +165,9 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         }
         function.set_attr(STATE, b.list(&state));
     }
+    let combiners = combiner::named_in(function);
     replace_entry(b, module, function, Graph { tensors, body });
-    declarations.into_iter().for_each(Op::erase);
+    declarations.into_iter().chain(combiners).for_each(Op::erase);
     Ok(())
 }
 
@@ -283,6 +291,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             self.access_variable()?
         } else if op.indexing_maps().is_some() {
             linalg::structured(self)?
+        } else if is_ours(op) {
+            custom::lower(self)?
         } else if TRANSFORMS.contains(&name.as_str()) {
             fourier::transform(self)?
         } else {

@@ -129,6 +129,11 @@ impl<'c> Op<'c> {
         blocks.map(BlockRef).collect()
     }
 
+    pub fn parent(self) -> Option<Op<'c>> {
+        // SAFETY: the owner of a live operation is live.
+        self.0.parent_operation().map(|parent| unsafe { Op::from_raw(parent.to_raw()) })
+    }
+
     /// The operations directly inside.
     pub fn children(self) -> Vec<Op<'c>> {
         self.blocks().into_iter().flat_map(BlockRef::ops).collect()

@@ -5,29 +5,23 @@ use std::collections::HashMap;
 
 use super::context::{Context, Guess};
 use super::function::{Function, Store};
-use super::{Guard, Launch, Schedule, Variant, map};
-use crate::graph::operation::{Kind, Operation};
-use crate::graph::scalar::Scalar;
+use super::{Guard, Launch, Schedule, Variant, map, update};
+use crate::graph::Tensors;
+use crate::graph::operation::Operation;
 use crate::graph::size::Size;
-use crate::graph::{Tensors, build};
 use crate::target::Machine;
 
-/// How many points the function's loops have in all, or how many updates.
-pub fn work(tensors: &Tensors, f: &Function) -> Size {
-    match f.kind() {
-        Kind::Scatter => tensors[f.args[2]].ty.count(),
-        _ => f.main().extents().iter().product(),
+/// How many values the main operation takes into each result.
+fn combined(tensors: &Tensors, f: &Function) -> Option<Size> {
+    match &f.main().operation {
+        Operation::Attention(attention) => Some(attention.extents[0]),
+        Operation::Reduce(_) | Operation::Aggregate(_) | Operation::Contract(_) => {
+            Some(f.main().reduced().iter().product())
+        }
+        // The host's copy is all that it takes.
+        Operation::Update(update) => update::copied(tensors, f).is_none().then_some(update.count),
+        Operation::Map | Operation::Scan(_) | Operation::Sort(_) => None,
     }
-}
-
-/// How many values the main operation combines into each result, and what it gives for none.
-fn combined(f: &Function) -> Option<(Size, Scalar)> {
-    let nest = f.members.first().map(|_| f.main())?;
-    if let Operation::Attention(attention) = &nest.operation {
-        return Some((attention.extents[0], Scalar::number(nest.element(), 0)));
-    }
-    let reduction = nest.reduction()?;
-    Some((reduction.extents.iter().product(), reduction.combiner.identity(nest.element())?))
 }
 
 /// The variant for calls in which there is nothing to combine, unless there is then nothing to store.
@@ -37,7 +31,7 @@ pub fn variant(
     name: &str,
     f: &Function,
 ) -> Option<Variant> {
-    let ((count, nothing), rows) = (combined(f)?, &f.main().shape);
+    let (count, rows) = (combined(tensors, f)?, &f.main().shape);
     let work: Size = rows.iter().product();
     let mut stores: Vec<Store> = f.stores.clone();
     stores.retain(|store| tensors.shape(store.member) == rows);
@@ -46,12 +40,11 @@ pub fn variant(
     }
     let (mut new, mut members) = (HashMap::new(), Vec::new());
     for (id, nest) in f.members.iter().filter(|(_, nest)| nest.shape == *rows) {
-        let identity = nest.reduction().and_then(|it| it.combiner.identity(nest.element()));
         let nest = match nest.is_map() {
             true => nest.with_loads(|body, tensor, at, element| {
                 body.load(*new.get(&tensor).unwrap_or(&tensor), at, element)
             }),
-            false => build(rows, Operation::Map, |b, _| b.constant(identity.unwrap_or(nothing))),
+            false => nest.of_nothing(),
         };
         members.push(tensors.add_nest(nest, Vec::new()));
         new.insert(*id, members[members.len() - 1]);
@@ -60,14 +53,15 @@ pub fn variant(
     let function = Function::new(tensors, &members, stores);
     let cx = Context { machine, tensors, guess: Guess::Typical, is_exhaustive: false };
     let schedule = Schedule::Map(map::Schedule::of(cx, &function));
-    let launch = Launch { name: format!("{name}_empty"), function, schedule, choice: None };
+    let launch =
+        Launch { name: format!("{name}_empty"), function, schedule, choice: None, repeat: None };
     let guard = Some(Guard::AtMost(count.length(), 0));
     Some(Variant { guard, work, scratch: Vec::new(), launches: vec![launch] })
 }
 
 /// What no variant serves: a size that must not be negative, and what is wrong otherwise.
 pub fn requirement(f: &Function) -> Option<(Size, String)> {
-    let nest = f.members.first().map(|_| f.main())?;
+    let nest = f.main();
     let Operation::Attention(attention) = &nest.operation else { return None };
     let [keys, depth] = attention.extents;
     let others = nest.shape.iter().product::<Size>() * keys;

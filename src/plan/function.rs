@@ -10,7 +10,7 @@ use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::Kind;
 use crate::graph::size::Size;
-use crate::graph::{Graph, StepKind, TensorId, Tensors};
+use crate::graph::{Graph, TensorId, Tensors};
 use crate::target::Machine;
 
 #[derive(Clone)]
@@ -71,12 +71,6 @@ impl Function {
             Error::invalid("a kernel function is not in the form that tosac-group-kernels gives")
         };
         let (args, results) = (graph.body.args.clone(), graph.body.results.clone());
-        if let [step] = &graph.body.steps[..]
-            && step.kind == StepKind::Scatter
-            && step.operands == args
-        {
-            return Ok(Function { args, results, members: Vec::new(), stores: Vec::new() });
-        }
         let (tensors, nests) = (&graph.tensors, graph.body.nests());
         let (mut members, mut stores) = (Vec::new(), Vec::new());
         for &id in &nests {
@@ -114,7 +108,7 @@ impl Function {
     /// One that reads what these members load.
     pub fn new(tensors: &Tensors, members: &[TensorId], stores: Vec<Store>) -> Function {
         let members: Vec<Member> = members.iter().map(|&id| (id, tensors.nest(id))).collect();
-        let results = stores.iter().map(|store| store.result).collect();
+        let results = stores.iter().map(|store| store.result).unique().collect();
         let f = Function { args: Vec::new(), results, members, stores };
         let rests = f.stores.iter().filter_map(|store| store.rest);
         let args = f.loads(&f.members).map(|(tensor, _)| tensor).chain(rests).unique().collect();
@@ -127,7 +121,16 @@ impl Function {
     }
 
     pub fn kind(&self) -> Kind {
-        if self.members.is_empty() { Kind::Scatter } else { self.main().operation.kind() }
+        self.main().operation.kind()
+    }
+
+    /// The members that are no maps. Of those that share their work, the first.
+    pub fn operations(&self) -> impl Iterator<Item = &Member> {
+        let is_first = |(i, (_, nest)): &(usize, &Member)| {
+            !nest.is_map()
+                && !self.members[..*i].iter().any(|(_, earlier)| earlier.is_sibling(nest))
+        };
+        self.members.iter().enumerate().filter(is_first).map(|(_, member)| member)
     }
 
     pub fn nest(&self, id: TensorId) -> Option<&Nest> {
@@ -157,7 +160,7 @@ impl Function {
             .map(|ty| ty.count().typical())
             .max()
             .unwrap_or(1)
-            .min(self.members[0].1.extents().iter().product::<Size>().typical());
+            .min(self.main().extents().iter().product::<Size>().typical());
         let big = types.iter().filter(|ty| ty.count().typical() > biggest / 2);
         big.map(|ty| machine.vector_width(ty.element)).min().unwrap_or(1)
     }

@@ -1,7 +1,7 @@
 //! How a plan can write a result into the memory of an argument.
 
 use super::function::Function;
-use super::{Plan, Schedule};
+use super::{Plan, Schedule, update};
 use crate::graph::TensorId;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Kind;
@@ -40,9 +40,6 @@ impl Function {
 impl Plan {
     pub fn offers(&self, machine: &Machine) -> Vec<Offer> {
         let f = &self.whole;
-        if f.kind() == Kind::Scatter {
-            return vec![Offer { result: 0, operand: 0, how: InPlace::Update }];
-        }
         let offer = |result: TensorId, arg: TensorId, how: InPlace| {
             let position = |among: &[TensorId], id| among.iter().position(|&known| known == id);
             Some(Offer {
@@ -51,6 +48,12 @@ impl Plan {
                 how,
             })
         };
+        if let Some(old) = update::copied(&self.tensors, f) {
+            // The launch that writes may not take its indices or its updates from there.
+            let mut writers = self.variants.iter().filter_map(|it| it.launches.last());
+            let is_free = writers.all(|it| !it.function.args.contains(&old));
+            return Vec::from_iter(offer(f.results[0], old, InPlace::Update).filter(|_| is_free));
+        }
         let pieces = f.stores.iter().filter_map(|it| offer(it.result, it.rest?, InPlace::Piece));
         let overwritten = f.args.iter().filter(|&&arg| self.can_overwrite(machine, arg));
         let how = |arg| if f.patch_of(arg).is_some() { InPlace::Patch } else { InPlace::Overwrite };

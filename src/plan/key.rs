@@ -19,7 +19,7 @@ pub fn outline(tensors: &Tensors, f: &Function) -> String {
         ids.iter().map(|&id| tensors[id].ty.to_string().replace("tensor", "")).join(" ")
     };
     let loops = match f.kind() {
-        Kind::Map | Kind::Scatter => Vec::new(),
+        Kind::Map => Vec::new(),
         Kind::Attention => [BATCH, QUERY, KEY, DEPTH].map(|axis| f.main().extents()[axis]).into(),
         _ => f.main().extents(),
     };
@@ -50,7 +50,12 @@ pub fn complete(tensors: &Tensors, f: &Function, guard: Option<Guard>) -> String
             let ends = [it.band.least, it.band.greatest].map(|end| end.iter().join(""));
             words.push(format!("{} {}", ends.join(".."), it.weighting.element));
         }
-        for (term, element) in &nest.terms {
+        words.extend(nest.operation.axis().map(|axis| axis.to_string()));
+        let combiner = nest.operation.combined().map(|(combiner, result)| {
+            words.push(result.to_string());
+            &combiner.body.terms
+        });
+        for (term, element) in nest.terms.iter().chain(combiner.into_iter().flatten()) {
             let own = match term {
                 Term::Apply { op, args } => {
                     format!("{} {}", op.spelling().0, args.iter().join(","))

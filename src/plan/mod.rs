@@ -11,12 +11,18 @@ mod empty;
 pub mod epilogue;
 pub mod function;
 pub mod in_place;
+mod inliner;
 mod key;
 pub mod map;
+mod one_pass;
 pub mod operand;
 pub mod reduce;
+pub mod rows;
+pub mod scan;
 mod schedule;
+pub mod sort;
 mod split;
+pub mod update;
 mod variants;
 pub mod window;
 
@@ -62,35 +68,53 @@ pub struct Launch {
     pub schedule: Schedule,
     /// What tuning may choose from, if there is a choice.
     pub choice: Option<Choice>,
+    /// Neighbouring launches that have this are the body of a loop.
+    pub repeat: Option<Repeat>,
+}
+
+/// A loop of the host's, for work whose number of launches depends on a dynamic size.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Repeat {
+    pub count: Size,
+    /// It counts the rounds that are done.
+    pub register: usize,
 }
 
 impl Plan {
-    /// For the function `name`, which says that it is of this `kind`.
+    /// For the function `name`, which says that it is of this `kind`. No loop of the program has `register`.
     pub fn new(
         machine: &Machine,
         tuning: &Tuning,
         name: &str,
         kind: &str,
+        register: usize,
         mut graph: Graph,
     ) -> Result<Plan> {
         graph.prune();
         let (whole, mut tensors) = (Function::of(&graph)?, graph.tensors);
         let is_well_formed = whole.kind().name() == kind
             && match whole.kind() {
-                Kind::Map | Kind::Scatter => true,
+                Kind::Map => true,
+                Kind::Scan | Kind::Sort => {
+                    whole.operations().count() == 1 && !whole.members[0].1.is_map()
+                }
+                Kind::Update => {
+                    whole.members.len() == 1 && whole.stores[0].member == whole.stores[0].result
+                }
                 Kind::Reduce => [whole.main().shape.len(), whole.main().reduced().len()] == [1, 1],
                 Kind::Contract | Kind::Attention => {
                     whole.members[1..].iter().all(|(_, nest)| nest.is_map())
                 }
             };
-        let work = empty::work(&tensors, &whole);
+        let work: Size = whole.main().extents().iter().product();
         if work == 0 {
             return Ok(Plan { tensors, whole, variants: Vec::new() });
         }
         let empty = is_well_formed.then(|| empty::variant(machine, &mut tensors, name, &whole));
         let empty = empty.flatten();
         let work = empty.as_ref().map_or(work, |empty| empty.work);
-        let mut chooser = Chooser { machine, tensors: &mut tensors, tuning, f: &whole };
+        let mut chooser =
+            Chooser { machine, tensors: &mut tensors, tuning, f: &whole, register, longest: None };
         let drafts = is_well_formed.then(|| chooser.drafts()).flatten();
         let drafts = drafts.ok_or_else(|| {
             Error::invalid(format!("this function is no work for the {kind} generator"))
@@ -104,11 +128,15 @@ impl Plan {
                     guard.map(Guard::suffix).unwrap_or_default(),
                     stage.suffix
                 );
-                Launch::tuned(cx, tuning, name, guard, stage.function, schedules)
+                Launch {
+                    repeat: stage.repeat,
+                    ..Launch::tuned(cx, tuning, name, guard, stage.function, schedules)
+                }
             };
             let launches: Vec<Launch> = stages.into_iter().map(launch).collect();
             let written = launches.iter().flat_map(|launch| &launch.function.results);
-            let scratch = written.copied().filter(|id| !whole.results.contains(id)).collect();
+            let scratch =
+                written.copied().filter(|id| !whole.results.contains(id)).unique().collect();
             Variant { guard, work, scratch, launches }
         };
         let variants = empty.into_iter().chain(drafts.into_iter().map(variant)).collect();
@@ -153,7 +181,7 @@ impl Launch {
             }
             choice = (!has_pieces).then(|| Choice { kernel: name.clone(), key, schedules: names });
         }
-        Launch { name, function, schedule, choice }
+        Launch { name, function, schedule, choice, repeat: None }
     }
 }
 
@@ -183,8 +211,9 @@ impl fmt::Display for Plan {
             for &id in scratch {
                 writeln!(f, "scratch {}", self.tensors[id].ty)?;
             }
-            for Launch { name, schedule, .. } in launches {
-                writeln!(f, "launch {name}: {schedule}")?;
+            for Launch { name, schedule, repeat, .. } in launches {
+                let times = repeat.map(|it| format!(", {} times in turn", it.count));
+                writeln!(f, "launch {name}{}: {schedule}", times.unwrap_or_default())?;
             }
         }
         Ok(())

@@ -40,7 +40,17 @@ pub fn domain(f: &Function) -> [Size; 2] {
 
 /// The members that have a value for each column.
 fn wide(f: &Function) -> Vec<Member> {
-    f.members.iter().filter(|(_, nest)| nest.extents().len() == 2).cloned().collect()
+    let maps = f.members.iter().filter(|(_, nest)| nest.is_map() && nest.shape.len() == 2);
+    maps.chain(f.operations()).cloned().collect()
+}
+
+/// So few rows for a thread, of at most `width`, that its values fit shared memory.
+fn fitting(cx: Context, f: &Function, width: i64) -> i64 {
+    let combiners = f.members.iter().filter_map(|(_, nest)| nest.operation.combined());
+    let threads = MOST_THREADS.min(cx.machine.max_threads);
+    combiners.fold(width, |width, (combiner, _)| {
+        super::scan::rows_that_fit(cx, combiner, threads, width)
+    })
 }
 
 pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
@@ -61,8 +71,11 @@ impl Schedule {
         };
         let (across_rows, width) =
             (f.loads(&wide).map(vote).sum::<i64>() > 0, f.width(cx.machine, cx.tensors, &wide));
-        let unrolled =
-            UNROLLED_SIZE_LIMIT / wide.iter().map(|(_, nest)| nest.size() as i64).sum::<i64>();
+        let size = |(_, nest): &Member| {
+            nest.size() + nest.operation.combined().map_or(0, |it| it.0.body.size())
+        };
+        let unrolled = UNROLLED_SIZE_LIMIT / wide.iter().map(size).sum::<usize>() as i64;
+        let width = if across_rows { fitting(cx, f, width) } else { width };
         let (subgroup, most) = (cx.machine.subgroup_size, MOST_THREADS.min(cx.machine.max_threads));
         let length =
             if columns.is_fixed() { cx.guess.of(columns) } else { cx.guess.of(columns).max(256) };
@@ -114,8 +127,7 @@ impl Schedule {
     pub fn usage(&self, cx: Context, f: &Function) -> Usage {
         let ([rows, columns], tile) =
             (domain(f).map(|size| cx.guess.of(size)), self.layout().shape);
-        let reductions = f.members.iter().filter(|(_, nest)| !nest.is_map()).count();
-        let passes = if self.resident { 1.0 } else { reductions as f64 };
+        let passes = if self.resident { 1.0 } else { f.operations().count() as f64 };
         let per_point = bytes_per_point(cx, f, &wide(f), rows as f64 * columns as f64);
         let [subgroups, sharing] =
             [self.teams * self.parts, self.parts].map(|it| div_ceil(it, cx.machine.subgroup_size));

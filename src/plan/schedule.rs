@@ -3,9 +3,8 @@
 use std::fmt;
 
 use super::context::Context;
-use super::cost::Usage;
 use super::function::Function;
-use super::{attention, contract, decode, map, reduce, window};
+use super::{attention, contract, decode, map, reduce, scan, sort, update, window};
 use crate::graph::operation::Kind;
 
 #[derive(Clone)]
@@ -16,7 +15,9 @@ pub enum Schedule {
     Contract(contract::Schedule),
     Attention(attention::Schedule),
     Decode(decode::Schedule),
-    Scatter { width: i64 },
+    Scan(scan::Schedule),
+    Sort(sort::Schedule),
+    Update(update::Schedule),
 }
 
 impl Schedule {
@@ -42,11 +43,11 @@ impl Schedule {
                     .chain(attention::candidates(cx, &work).into_iter().map(Schedule::Attention))
                     .collect()
             }
-            Kind::Scatter => {
-                let updates = &cx.tensors[f.args[2]].ty;
-                let width = updates.shape[2].alignment(cx.machine.vector_width(updates.element));
-                vec![Schedule::Scatter { width }]
+            Kind::Scan => vec![Schedule::Scan(scan::Schedule::whole(cx, f))],
+            Kind::Sort => {
+                sort::Schedule::whole(cx, f, None).into_iter().map(Schedule::Sort).collect()
             }
+            Kind::Update => vec![Schedule::Update(update::Schedule::of(cx, f))],
         }
     }
 
@@ -58,7 +59,9 @@ impl Schedule {
             Schedule::Contract(it) => it.usage(cx),
             Schedule::Attention(it) => it.usage(cx),
             Schedule::Decode(it) => it.usage(cx),
-            Schedule::Scatter { .. } => Usage::default(),
+            Schedule::Scan(it) => it.usage(cx, f),
+            Schedule::Sort(it) => it.usage(cx, f),
+            Schedule::Update(_) => update::usage(cx, f),
         };
         usage.cycles(cx.machine)
     }
@@ -74,7 +77,9 @@ impl fmt::Display for Schedule {
             Schedule::Contract(it) => it.fmt(f),
             Schedule::Attention(it) => it.fmt(f),
             Schedule::Decode(it) => it.fmt(f),
-            Schedule::Scatter { width } => write!(f, "scatter, {width} wide"),
+            Schedule::Scan(it) => it.fmt(f),
+            Schedule::Sort(it) => it.fmt(f),
+            Schedule::Update(it) => it.fmt(f),
         }
     }
 }

@@ -5,14 +5,17 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::context::Guess;
 use super::function::{Function, Store};
+use super::inliner::Inliner;
 use super::reduce::domain;
-use crate::graph::body::Body;
+use super::{Repeat, Schedule};
 use crate::graph::contraction::{factors, narrow};
 use crate::graph::index::{Index, compose};
-use crate::graph::nest::{Nest, Term, TermId};
-use crate::graph::operation::Operation;
+use crate::graph::nest::{Nest, Term};
+use crate::graph::operation::{Aggregate, Operation};
 use crate::graph::size::{Size, div_ceil};
 use crate::graph::{TensorId, Tensors, build};
 use crate::target::Machine;
@@ -31,6 +34,23 @@ const MOST_GEMVS: i64 = 4;
 pub struct Stage {
     pub suffix: String,
     pub function: Function,
+    /// Of a pass of a scan or a sort, which must agree with the other passes.
+    pub schedule: Option<Schedule>,
+    pub repeat: Option<Repeat>,
+}
+
+impl Stage {
+    pub fn new(suffix: impl Into<String>, function: Function) -> Stage {
+        Stage { suffix: suffix.into(), function, schedule: None, repeat: None }
+    }
+
+    pub fn with(self, schedule: Schedule) -> Stage {
+        Stage { schedule: Some(schedule), ..self }
+    }
+
+    pub fn fits(&self, machine: &Machine) -> bool {
+        self.function.args.len() + self.function.results.len() <= machine.max_tensors
+    }
 }
 
 /// Adds their members and their scratch to `tensors`.
@@ -41,17 +61,14 @@ pub fn alternatives(
     f: &Function,
 ) -> Vec<Vec<Stage>> {
     let mut splitter = Splitter { tensors, f, guess, processors: machine.processors };
-    let mut all: Vec<Vec<Stage>> = match f.members.first().map(|_| &f.main().operation) {
-        Some(Operation::Contract(_)) => {
-            splitter.split_k().into_iter().chain(splitter.gemv()).collect()
+    let mut all: Vec<Vec<Stage>> = match &f.main().operation {
+        Operation::Contract(_) => splitter.split_k().into_iter().chain(splitter.gemv()).collect(),
+        Operation::Reduce(_) | Operation::Aggregate(_) => {
+            splitter.split_rows().into_iter().collect()
         }
-        Some(Operation::Reduce(_)) => splitter.split_rows().into_iter().collect(),
         _ => Vec::new(),
     };
-    let fits = |Stage { function, .. }: &Stage| {
-        function.args.len() + function.results.len() <= machine.max_tensors
-    };
-    all.retain(|stages| stages.iter().all(fits));
+    all.retain(|stages| stages.iter().all(|stage| stage.fits(machine)));
     all
 }
 
@@ -62,49 +79,13 @@ struct Splitter<'a> {
     processors: i64,
 }
 
-/// Members' values at one point, each computed once.
-struct Inliner<'a> {
-    f: &'a Function,
-    point: Vec<Index>,
-    /// The members that are loaded instead, each from a tensor that has its rows.
-    loaded: &'a HashMap<TensorId, TensorId>,
-    known: HashMap<TensorId, TermId>,
-}
-
-impl<'a> Inliner<'a> {
-    fn new(f: &'a Function, point: Vec<Index>, loaded: &'a HashMap<TensorId, TensorId>) -> Self {
-        Inliner { f, point, loaded, known: HashMap::new() }
-    }
-
-    fn root(&mut self, body: &mut Body, nest: &Nest) -> TermId {
-        body.copy(nest, &self.point.clone(), &mut |body, tensor, at, element| match self
-            .f
-            .nest(tensor)
-        {
-            Some(_) => self.member(body, tensor),
-            None => body.load(tensor, at, element),
-        })
-    }
-
-    fn member(&mut self, body: &mut Body, id: TensorId) -> TermId {
-        let nest = self.f.nest(id).expect("it is a member");
-        let value = match (self.known.get(&id), self.loaded.get(&id)) {
-            (Some(&known), _) => known,
-            (_, Some(&from)) => body.load(from, vec![self.point[0].clone()], nest.element()),
-            _ => self.root(body, nest),
-        };
-        self.known.insert(id, value);
-        value
-    }
-}
-
 impl Splitter<'_> {
     fn add(&mut self, nest: Nest) -> TensorId {
         self.tensors.add_nest(nest, Vec::new())
     }
 
     fn stage(&self, suffix: impl Into<String>, members: &[TensorId], stores: Vec<Store>) -> Stage {
-        Stage { suffix: suffix.into(), function: Function::new(self.tensors, members, stores) }
+        Stage::new(suffix, Function::new(self.tensors, members, stores))
     }
 
     /// For a few tiles and a very long K.
@@ -197,12 +178,18 @@ impl Splitter<'_> {
         let (levels, mut stages, mut loaded) = (levels(f), Vec::new(), HashMap::new());
         for (number, level) in levels.iter().enumerate() {
             let suffix = if levels.len() > 1 { (number + 1).to_string() } else { String::new() };
-            let (mut partials, mut members) = (Vec::new(), Vec::new());
+            let (mut split, mut members) = (Vec::<(&Nest, Vec<TensorId>)>::new(), Vec::new());
             for &id in level {
-                let [partial, whole] = self.in_parts(f.nest(id)?, part, &loaded)?;
-                partials.push(partial);
-                members.push(whole);
+                let nest = f.nest(id)?;
+                let known = split.iter().find(|(other, _)| nest.is_sibling(other));
+                let own = match known {
+                    Some((_, own)) => own.clone(),
+                    None => self.in_parts(nest, part, &loaded)?,
+                };
+                members.push(self.of_parts(nest, &own, part));
+                split.push((nest, own));
             }
+            let partials: Vec<TensorId> = split.into_iter().flat_map(|it| it.1).unique().collect();
             loaded.extend(level.iter().copied().zip(members.clone()));
             let whole =
                 |ids: &[TensorId]| ids.iter().map(|&id| Store::whole(self.tensors, id)).collect();
@@ -232,32 +219,66 @@ impl Splitter<'_> {
         Some(stages)
     }
 
-    /// The reductions of each `part` of every row, and that of the parts.
+    /// The reduction of each `part` of every row: a tensor for each of its values.
     fn in_parts(
         &mut self,
         nest: &Nest,
         part: Size,
         loaded: &HashMap<TensorId, TensorId>,
-    ) -> Option<[TensorId; 2]> {
-        let ([rows, length], combiner) = (domain(self.f), nest.reduction()?.combiner);
-        let (parts, identity) =
-            (length.ceil_div(part).extent(), combiner.identity(nest.element())?);
-        let partial = self.add(build(
-            &[parts * rows],
-            Operation::reduce(&[part], combiner),
-            |body, loops| {
+    ) -> Option<Vec<TensorId>> {
+        let (f, [rows, length]) = (self.f, domain(self.f));
+        let identity = match nest.operation.combined() {
+            Some((combiner, _)) => combiner.identity.clone(),
+            None => vec![nest.reduction()?.combiner.identity(nest.element())?],
+        };
+        let partial = |result: usize| {
+            let operation = match nest.operation.over(&[part]) {
+                Operation::Aggregate(it) => Operation::Aggregate(Aggregate { result, ..it }),
+                other => other,
+            };
+            self.add(build(&[length.ceil_div(part).extent() * rows], operation, |body, loops| {
                 let column = loops[0].quotient(rows) * part + &loops[1];
                 let point = vec![loops[0].remainder(rows), column.clone()];
-                let sides =
-                    [Inliner::new(self.f, point, loaded).root(body, nest), body.constant(identity)];
-                body.choose(vec![Index::from(length - 1) - column], sides[0], sides[1])
+                let root = Inliner::new(f, point, loaded).root(body, nest);
+                let values = if let Term::Tuple(parts) = body.term(root) {
+                    parts.clone()
+                } else {
+                    vec![root]
+                };
+                let padded = values.into_iter().zip(&identity).map(|(value, &identity)| {
+                    let identity = body.constant(identity);
+                    body.choose(vec![Index::from(length - 1) - &column], value, identity)
+                });
+                let padded: Vec<_> = padded.collect();
+                if nest.reduction().is_some() {
+                    padded[0]
+                } else {
+                    body.tuple(padded, identity[result].element)
+                }
+            }))
+        };
+        Some((0..identity.len()).map(partial).collect())
+    }
+
+    /// The same reduction, of those of its parts.
+    fn of_parts(&mut self, nest: &Nest, partials: &[TensorId], part: Size) -> TensorId {
+        let [rows, length] = domain(self.f);
+        let whole = build(
+            &[rows],
+            nest.operation.over(&[length.ceil_div(part).extent()]),
+            |body, loops| {
+                let load = |&id: &TensorId| {
+                    body.load(id, vec![&loops[1] * rows + &loops[0]], self.tensors[id].ty.element)
+                };
+                let values: Vec<_> = partials.iter().map(load).collect();
+                if nest.reduction().is_some() {
+                    values[0]
+                } else {
+                    body.tuple(values, nest.element())
+                }
             },
-        ));
-        let whole =
-            self.add(build(&[rows], Operation::reduce(&[parts], combiner), |body, loops| {
-                body.load(partial, vec![&loops[1] * rows + &loops[0]], nest.element())
-            }));
-        Some([partial, whole])
+        );
+        self.add(whole)
     }
 
     /// The same store, of a new member of this shape that is the old one at `point`.

@@ -3,12 +3,12 @@
 
 use super::context::{Context, Guess};
 use super::function::Function;
-use super::key;
 use super::schedule::Schedule;
 use super::split::{Stage, alternatives};
+use super::{key, one_pass, scan, sort, update};
 use crate::graph::Tensors;
 use crate::graph::attention::QUERY;
-use crate::graph::operation::Operation;
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::size::Size;
 use crate::target::Machine;
 use crate::tuning::Tuning;
@@ -58,11 +58,18 @@ pub struct Chooser<'a> {
     pub tensors: &'a mut Tensors,
     pub tuning: &'a Tuning,
     pub f: &'a Function,
+    /// For a loop of the plan's own.
+    pub register: usize,
+    /// What a guard says of the dynamic length that is sorted.
+    pub longest: Option<i64>,
 }
 
 impl Chooser<'_> {
     /// The host takes the first whose guard holds. The last has none.
     pub fn drafts(&mut self) -> Option<Vec<Draft>> {
+        if let Some((size, bounds)) = sort::dynamic_length(self.machine, self.f) {
+            return self.by_sorted_length(size, bounds);
+        }
         let usual = self.best(Guess::Typical)?;
         let Some((size, large)) = self.deciding_size() else { return Some(vec![usual]) };
         let (mut all, typical) = (Vec::<Draft>::new(), Guess::Typical.of(size));
@@ -102,12 +109,26 @@ impl Chooser<'_> {
         Some(all)
     }
 
+    /// One launch can sort only so long a row, so here guards decide more than speed.
+    fn by_sorted_length(&mut self, size: Size, bounds: Vec<i64>) -> Option<Vec<Draft>> {
+        let draft = |longest: Option<i64>| {
+            self.longest = longest;
+            let draft = self.best(Guess::Probe { size, value: longest.unwrap_or(1 << 20) })?;
+            Some(Draft { guard: longest.map(|most| Guard::AtMost(size, most)), ..draft })
+        };
+        bounds.into_iter().map(Some).chain([None]).map(draft).collect()
+    }
+
     /// The dynamic size that matters most to the schedule, and a large value of a dimension in it.
     fn deciding_size(&self) -> Option<(Size, i64)> {
-        let nest = self.f.members.first().map(|_| self.f.main())?;
+        let nest = self.f.main();
         let sizes = match &nest.operation {
-            Operation::Map => Vec::new(),
-            Operation::Reduce(it) => vec![(it.extents[0], 1 << 20), (nest.shape[0], 1 << 13)],
+            Operation::Map | Operation::Update(_) => Vec::new(),
+            Operation::Reduce(_) | Operation::Aggregate(_) => {
+                vec![(nest.reduced()[0], 1 << 20), (nest.shape[0], 1 << 13)]
+            }
+            Operation::Scan(it) => vec![(nest.shape[it.axis], 1 << 20)],
+            Operation::Sort(it) => vec![(it.length, 1 << 20)],
             Operation::Contract(it) => {
                 vec![(nest.volume(&it.m), 1 << 13), (nest.volume(&it.n), 1 << 13)]
             }
@@ -120,11 +141,51 @@ impl Chooser<'_> {
         Context { machine: self.machine, tensors: self.tensors, guess, is_exhaustive: false }
     }
 
+    /// The ways to do the work, each in one launch or several.
+    fn ways(&mut self, guess: Guess) -> Vec<Vec<Stage>> {
+        let (machine, f) = (self.machine, self.f);
+        let whole = |f: &Function| vec![Stage::new("", f.clone())];
+        match f.kind() {
+            Kind::Scan => {
+                [whole(f)].into_iter().chain(scan::split(machine, self.tensors, guess, f)).collect()
+            }
+            Kind::Sort => sort::Planner { machine, tensors: self.tensors, guess, f }
+                .ways(self.longest, self.register),
+            Kind::Update => self.composed(guess).into_iter().collect(),
+            Kind::Map | Kind::Reduce | Kind::Contract | Kind::Attention => {
+                let merged = one_pass::merged(machine, self.tensors, guess, f);
+                let splits = merged
+                    .iter()
+                    .chain([f])
+                    .flat_map(|f| alternatives(machine, self.tensors, guess, f));
+                [whole(merged.as_ref().unwrap_or(f))].into_iter().chain(splits).collect()
+            }
+        }
+    }
+
+    /// An Update is made of other operations, each of which has its own best launches.
+    fn composed(&mut self, guess: Guess) -> Option<Vec<Stage>> {
+        let (mut steps, mut stages) = (update::steps(self.tensors, self.f), Vec::new());
+        let last = steps.pop()?;
+        for Stage { suffix, function, .. } in steps {
+            let draft = Chooser { f: &function, tensors: self.tensors, ..*self }.best(guess)?;
+            let named = |(stage, _): (Stage, _)| Stage {
+                suffix: format!("{suffix}{}", stage.suffix),
+                ..stage
+            };
+            stages.extend(draft.stages.into_iter().map(named));
+        }
+        stages.push(last);
+        Some(stages)
+    }
+
     fn best(&mut self, guess: Guess) -> Option<Draft> {
-        let mut ways = vec![vec![Stage { suffix: String::new(), function: self.f.clone() }]];
-        ways.extend(alternatives(self.machine, self.tensors, guess, self.f));
+        let ways = self.ways(guess);
         let scheduled = |stage: Stage| {
-            let schedules = Schedule::candidates(self.context(guess), &stage.function);
+            let schedules = match &stage.schedule {
+                Some(schedule) => vec![schedule.clone()],
+                None => Schedule::candidates(self.context(guess), &stage.function),
+            };
             (!schedules.is_empty()).then_some((stage, schedules))
         };
         let draft = |stages: Vec<Stage>| {

@@ -58,6 +58,7 @@ fn digit(index: &Index, axis: usize) -> Option<Digit> {
 /// Whether it has one reduction, and all else has a value for each row and comes after that.
 fn is_plain(f: &Function) -> bool {
     f.members.iter().filter(|(_, nest)| !nest.is_map()).count() == 1
+        && f.main().reduction().is_some()
         && f.members.iter().all(|(_, nest)| nest.shape.len() == 1)
         && f.main().loads().all(|(tensor, _)| f.nest(tensor).is_none())
         && f.main().terms.iter().all(|(term, _)| term.index_terms().is_empty())

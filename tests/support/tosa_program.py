@@ -119,6 +119,7 @@ class Program:
         self.rng = np.random.default_rng(seed)
         self.arguments = []
         self.lines = []
+        self.functions = []
         self.results = []
         self.count = 0
 
@@ -187,6 +188,7 @@ class Program:
             f"func.func @main({declared}) -> ({returned}) {{\n"
             f"{''.join(lines)}  return {names(results)} : {returned}\n}}\n"
         )
+        text += "".join(self.functions)
         return text, [argument.array for argument in arguments]
 
     def text(self):

@@ -1,5 +1,6 @@
 //! Reads an operation from the marked region that `write_meaning` gives.
 
+use super::sweep::read_sweeps;
 use super::{Reader, read_block};
 use crate::error::{Error, Result};
 use crate::graph::attention::{Attention, Band, Weighting};
@@ -16,10 +17,12 @@ pub fn read_meaning<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Nest> {
     else {
         return Err(malformed());
     };
-    let block = read_block(reader, block)?;
-    let nest = match mark.field("name").and_then(Attr::string) {
-        Some(name) if name == Kind::Attention.name() => attention(&reader.tensors, &block, mark),
-        _ => None,
+    let name = mark.field("name").and_then(Attr::string).ok_or_else(malformed)?;
+    let nest = if name == Kind::Attention.name() {
+        let block = read_block(reader, block)?;
+        attention(&reader.tensors, &block, mark)
+    } else {
+        read_sweeps(reader, block, &name, mark)
     };
     nest.ok_or_else(malformed)
 }

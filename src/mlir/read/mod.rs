@@ -2,6 +2,7 @@
 
 mod meaning;
 mod nest;
+mod sweep;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -151,7 +152,6 @@ fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
             let kind = StepKind::Call(op.get("callee", Attr::string)?, leaves.collect());
             (kind, reader.ids(&tensors(op.operands()))?)
         }
-        "tosa.scatter" => (StepKind::Scatter, reader.ids(&op.operands())?),
         "scf.while" => {
             let counter = op.attr(COUNTER).and_then(Attr::int).map(|number| number as usize);
             (StepKind::While(counter), reader.ids(&tensors(op.operands()))?)

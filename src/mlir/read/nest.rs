@@ -7,10 +7,11 @@ use melior::ir::TypeLike;
 use super::{Reader, signless_type};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
+use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
-use crate::graph::scalar::{Element, ScalarOp};
+use crate::graph::scalar::{Element, Scalar, ScalarOp};
 use crate::graph::size::Size;
 use crate::mlir::{Attr, Op, Value, describe_element};
 
@@ -20,6 +21,7 @@ pub fn read_nest<'c>(reader: &Reader<'c>, op: Op<'c>) -> Result<Nest> {
 
 fn try_read<'c>(reader: &Reader<'c>, op: Op<'c>) -> Option<Nest> {
     let [result] = op.results()[..] else { return None };
+    op.is("linalg.generic").then_some(())?;
     let ty = signless_type(result).ok()?;
     let (operands, maps) = (op.operands(), op.attr("indexing_maps")?.list()?);
     let (rank, loop_count) = (ty.shape.len(), op.attr("iterator_types")?.list()?.len());
@@ -68,6 +70,25 @@ fn try_read<'c>(reader: &Reader<'c>, op: Op<'c>) -> Option<Nest> {
     Some(scalars.body.finish(root, ty.shape, operation))
 }
 
+/// The body of a sweep at its first point, where even a scan's combines.
+pub fn read_combiner<'c>(
+    reader: &Reader<'c>,
+    op: Op<'c>,
+    identity: Vec<Scalar>,
+) -> Option<Combiner> {
+    let (block, count) = (op.blocks()[0], op.attr("iterator_types")?.list()?.len());
+    let (loops, mut is_read) = (vec![Index::from(0); count], false);
+    let combiner = Combiner::new(identity, |body, earlier, later| {
+        let terms = block.args().into_iter().zip([later, earlier].concat()).collect();
+        let mut scalars = Scalars { reader, loops: &loops, body: std::mem::take(body), terms };
+        let yielded = block.ops().last().map(|end| end.operands()).unwrap_or_default();
+        let results: Option<Vec<TermId>> = yielded.into_iter().map(|it| scalars.term(it)).collect();
+        (*body, is_read) = (scalars.body, results.is_some());
+        results.unwrap_or_default()
+    });
+    (is_read && combiner.is_well_formed()).then_some(combiner)
+}
+
 fn divisor(value: Value) -> Option<Size> {
     value.size().filter(|size| size.is_at_least(1))
 }
@@ -103,9 +124,12 @@ impl<'c> Scalars<'_, 'c> {
                 let (then, otherwise) = (side(0)?, side(1)?);
                 self.body.choose(when, then, otherwise)
             }
+            "arith.cmpi" | "arith.cmpf" => {
+                let (x, y) = (self.term(operands[0])?, self.term(operands[1])?);
+                self.body.compare(op.attr("predicate")?.int()?, x, y)
+            }
             name => {
-                let scalar =
-                    ScalarOp::from_spelling(name, op.attr("predicate").and_then(Attr::int))?;
+                let scalar = ScalarOp::from_spelling(name, None)?;
                 let args: Vec<TermId> =
                     operands.iter().map(|&arg| self.term(arg)).collect::<Option<_>>()?;
                 self.body.apply_as(scalar, &args, element)

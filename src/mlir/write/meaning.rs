@@ -1,11 +1,12 @@
 //! Writes an operation that is no `linalg.generic` as a marked `scf.execute_region` around its plain
 //! meaning. Stock MLIR accepts that, and `no_inline` keeps upstream's passes from dissolving it.
 
-use super::{Values, write_block};
+use super::nest::write_sweep;
+use super::{Values, write_step};
 use crate::graph::Tensors;
 use crate::graph::meaning::Meaning;
 use crate::graph::nest::Nest;
-use crate::graph::operation::Operation;
+use crate::graph::operation::{Operation, Repeats};
 use crate::graph::scalar::Element;
 use crate::mlir::{Builder, Op, Sizes};
 
@@ -27,14 +28,33 @@ pub fn write_meaning<'c>(
         fields.push(("weights", b.type_attr(b.ty(it.weighting.element))));
         fields.extend(it.weighting.zeroes_hidden_rows.then(|| ("zeroes_hidden_rows", b.unit())));
     }
-    let Meaning { graph, operands } = Meaning::of(tensors, nest);
+    fields.extend(nest.operation.axis().map(|axis| ("axis", b.int(Element::I64, axis as i64))));
+    fields.extend(match nest.operation {
+        Operation::Sort(it) if it.is_descending => Some(("descending", b.unit())),
+        Operation::Update(it) => match it.repeats {
+            Repeats::Absent => Some(("unique", b.unit())),
+            Repeats::LastWins => None,
+            Repeats::Combined(op) => Some(("combiner", b.string(op.spelling().0))),
+        },
+        _ => None,
+    });
+    let Meaning { graph, sweeps, operands } = Meaning::of(tensors, nest);
     let op = (b.op("scf.execute_region").attr("no_inline", b.unit()))
         .attr(OPERATION, b.dictionary(&fields))
         .results(&[b.ty(&graph.tensors[graph.body.results[0]].ty)])
         .block(&[])
         .finish();
     let given = graph.body.args.iter().copied().zip(operands.iter().map(|id| values[id]));
-    let (b, mut values) = (b.inside(op, 0), given.collect());
-    b.yield_values(&write_block(b, &graph.tensors, &graph.body, &mut values, &mut sizes.clone()));
+    let (b, mut values, mut sizes): (_, Values, _) =
+        (b.inside(op, 0), given.collect(), sizes.clone());
+    for step in &graph.body.steps {
+        let results = write_step(b.locate(&[]), &graph.tensors, step, &mut values, &mut sizes);
+        values.extend(step.results.iter().copied().zip(results));
+    }
+    for sweep in &sweeps {
+        let results = write_sweep(b, &graph.tensors, sweep, &values, &sizes).results();
+        values.extend(sweep.results.iter().copied().zip(results));
+    }
+    b.yield_values(&[values[&graph.body.results[0]]]);
     op
 }

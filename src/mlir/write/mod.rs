@@ -202,7 +202,6 @@ fn write_step<'c>(
             }
             nest => write_meaning(b, tensors, nest, values, sizes),
         },
-        StepKind::Scatter => b.op("tosa.scatter").operands(&operands).results(&results).finish(),
         StepKind::Call(callee, leaves) => {
             let call = b.op("func.call").attr("callee", b.symbol(callee));
             let leaves: Vec<Size> = leaves.iter().copied().map(Size::from).collect();

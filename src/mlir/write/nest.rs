@@ -5,13 +5,16 @@
 
 use std::collections::HashMap;
 
+use melior::ir::Attribute;
+
 use super::Values;
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::Size;
-use crate::graph::{TensorType, Tensors, build};
+use crate::graph::sweep::Sweep;
+use crate::graph::{TensorId, TensorType, Tensors, build};
 use crate::mlir::{Builder, Op, Sizes, Ty, Value};
 
 pub fn write_nest<'c>(
@@ -58,15 +61,11 @@ pub fn write_nest<'c>(
         }
         None => empty(&ty),
     };
-    let iterator = |axis: usize| match axis < rank {
-        true => b.keyword("#linalg.iterator_type<parallel>"),
-        false => b.keyword("#linalg.iterator_type<reduction>"),
-    };
     let op = b
         .op("linalg.generic")
         .operand_groups(&[&inputs, &[output]])
         .attr("indexing_maps", b.list(&maps))
-        .attr("iterator_types", b.list(&(0..extents.len()).map(iterator).collect::<Vec<_>>()))
+        .attr("iterator_types", iterator_types(b, rank, extents.len()))
         .results(&[b.ty(&ty)])
         .block(&args)
         .finish();
@@ -88,6 +87,50 @@ pub fn write_nest<'c>(
     }
     b.op("linalg.yield").operands(&[value]).finish();
     op
+}
+
+pub fn write_sweep<'c>(
+    b: Builder<'c>,
+    tensors: &Tensors,
+    Sweep { inputs, starts, body: nest, .. }: &Sweep,
+    values: &Values<'c>,
+    sizes: &Sizes<'c>,
+) -> Op<'c> {
+    let (dims, rank): (Vec<Var>, _) =
+        ((0..nest.shape.len()).map(Var::Loop).collect(), tensors.shape(starts[0]).len());
+    let outputs = starts.iter().map(|&id| (id, (0..rank).collect()));
+    let (ids, axes): (Vec<TensorId>, Vec<Vec<usize>>) =
+        inputs.iter().cloned().chain(outputs).unzip();
+    let plain = |&axis: &usize| Index::from(Atom::Var(Var::Loop(axis), nest.shape[axis]));
+    let map = |axes: &Vec<usize>| b.affine_map(&dims, &axes.iter().map(plain).collect::<Vec<_>>());
+    let operands: Vec<Value> = ids.iter().map(|id| values[id]).collect();
+    let (given, held) = operands.split_at(inputs.len());
+    let op = (b.op("linalg.generic").operand_groups(&[given, held]))
+        .attr("indexing_maps", b.list(&axes.iter().map(map).collect::<Vec<_>>()))
+        .attr("iterator_types", iterator_types(b, rank, dims.len()))
+        .results(&held.iter().map(|it| it.ty()).collect::<Vec<_>>())
+        .block(&ids.iter().map(|&id| b.ty(tensors[id].ty.element)).collect::<Vec<_>>())
+        .finish();
+
+    let b = b.inside(op, 0);
+    let args = b.block().args();
+    let argument = |id: TermId| {
+        if let Term::Argument(number) = nest.term(id) { Some((id, args[*number])) } else { None }
+    };
+    let terms = (0..nest.terms.len()).filter_map(argument).collect();
+    let mut writer = Writer { b, nest, values, sizes: sizes.clone(), terms, vars: HashMap::new() };
+    let new: Vec<Value> = nest.parts().into_iter().map(|part| writer.term(part)).collect();
+    b.op("linalg.yield").operands(&new).finish();
+    op
+}
+
+/// Of `count` loops, all of which after the first `rank` reduce.
+fn iterator_types<'c>(b: Builder<'c>, rank: usize, count: usize) -> Attribute<'c> {
+    let iterator = |axis: usize| match axis < rank {
+        true => b.keyword("#linalg.iterator_type<parallel>"),
+        false => b.keyword("#linalg.iterator_type<reduction>"),
+    };
+    b.list(&(0..count).map(iterator).collect::<Vec<_>>())
 }
 
 /// The loops that run over a whole dimension each, if `at` can be an indexing map.
@@ -146,7 +189,9 @@ impl<'c> Writer<'_, 'c> {
                 }
                 op.result()
             }
-            Term::Argument(_) | Term::Tuple(_) => unreachable!("a meaning has neither"),
+            Term::Argument(_) | Term::Tuple(_) => {
+                unreachable!("a sweep gives its arguments, and writes its parts")
+            }
         };
         self.terms.insert(id, value);
         value
