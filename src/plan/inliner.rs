@@ -26,6 +26,11 @@ impl<'a> Inliner<'a> {
         Inliner { f, point, loaded, known: HashMap::new() }
     }
 
+    /// Gives a member this value.
+    pub fn assume(&mut self, id: TensorId, value: TermId) {
+        self.known.insert(id, value);
+    }
+
     pub fn root(&mut self, body: &mut Body, nest: &Nest) -> TermId {
         body.copy(nest, &self.point.clone(), &mut |body, tensor, at, element| match self
             .f

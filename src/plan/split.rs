@@ -179,12 +179,13 @@ impl Splitter<'_> {
         for (number, level) in levels.iter().enumerate() {
             let suffix = if levels.len() > 1 { (number + 1).to_string() } else { String::new() };
             let (mut split, mut members) = (Vec::<(&Nest, Vec<TensorId>)>::new(), Vec::new());
+            let mut before = Vec::new();
             for &id in level {
                 let nest = f.nest(id)?;
                 let known = split.iter().find(|(other, _)| nest.is_sibling(other));
                 let own = match known {
                     Some((_, own)) => own.clone(),
-                    None => self.in_parts(nest, part, &loaded)?,
+                    None => self.in_parts(nest, part, &loaded, &mut before)?,
                 };
                 members.push(self.of_parts(nest, &own, part));
                 split.push((nest, own));
@@ -193,7 +194,11 @@ impl Splitter<'_> {
             loaded.extend(level.iter().copied().zip(members.clone()));
             let whole =
                 |ids: &[TensorId]| ids.iter().map(|&id| Store::whole(self.tensors, id)).collect();
-            stages.push(self.stage(format!("_partial{suffix}"), &partials, whole(&partials)));
+            stages.push(self.stage(
+                format!("_partial{suffix}"),
+                &[&before[..], &partials].concat(),
+                whole(&partials),
+            ));
             let is_last = number + 1 == levels.len();
             let mut stores = if is_last && wide.is_empty() { Vec::new() } else { whole(&members) };
             for store in narrow.iter().filter(|_| is_last) {
@@ -219,27 +224,47 @@ impl Splitter<'_> {
         Some(stages)
     }
 
-    /// The reduction of each `part` of every row: a tensor for each of its values.
+    /// The reduction of each `part` of every row: a tensor for each of its values. Members that those
+    /// need are added to `before`.
     fn in_parts(
         &mut self,
         nest: &Nest,
         part: Size,
         loaded: &HashMap<TensorId, TensorId>,
+        before: &mut Vec<TensorId>,
     ) -> Option<Vec<TensorId>> {
         let (f, [rows, length]) = (self.f, domain(self.f));
         let identity = match nest.operation.combined() {
             Some((combiner, _)) => combiner.identity.clone(),
             None => vec![nest.reduction()?.combiner.identity(nest.element())?],
         };
+        // What an Aggregate needs of its row is worked out once, and not at every element.
+        let (count, mut of_row) = (length.ceil_div(part).extent() * rows, Vec::new());
+        for id in nest.loads().map(|(id, _)| id).filter(|_| nest.reduction().is_none()).unique() {
+            if f.nest(id).is_some_and(|it| it.is_map() && it.shape.len() == 1) {
+                let own = build(&[count], Operation::Map, |body, at| {
+                    Inliner::new(f, vec![at[0].remainder(rows)], loaded).member(body, id)
+                });
+                of_row.push((id, self.add(own)));
+            }
+        }
+        before.extend(of_row.iter().map(|it| it.1));
         let partial = |result: usize| {
             let operation = match nest.operation.over(&[part]) {
                 Operation::Aggregate(it) => Operation::Aggregate(Aggregate { result, ..it }),
                 other => other,
             };
-            self.add(build(&[length.ceil_div(part).extent() * rows], operation, |body, loops| {
+            self.add(build(&[count], operation, |body, loops| {
                 let column = loops[0].quotient(rows) * part + &loops[1];
                 let point = vec![loops[0].remainder(rows), column.clone()];
-                let root = Inliner::new(f, point, loaded).root(body, nest);
+                let mut inliner = Inliner::new(f, point, loaded);
+                for &(id, own) in &of_row {
+                    inliner.assume(
+                        id,
+                        body.load(own, loops[..1].to_vec(), self.tensors[own].ty.element),
+                    );
+                }
+                let root = inliner.root(body, nest);
                 let values = if let Term::Tuple(parts) = body.term(root) {
                     parts.clone()
                 } else {

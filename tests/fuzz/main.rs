@@ -150,12 +150,13 @@ fn planted_faults_are_noticed_and_shrunk() {
 #[test]
 fn programs_use_every_operation_and_element_type() {
     let text: String = (0..600).map(|seed| generate(seed).1.text).collect();
-    // The compiler refuses the first three kinds, and shape arithmetic is no tensor's work.
+    // The compiler refuses the first two kinds, and shape arithmetic is no tensor's work.
     let is_left_out = |name: &str| {
-        ["block_scaled", "custom", "apply_scale", "_shape"].iter().any(|part| name.contains(part))
+        ["block_scaled", "apply_scale", "_shape"].iter().any(|part| name.contains(part))
     };
     let others = "scf.for scf.while scf.if call xi1> xi8> xi16> xi32> xi48> xi64> \
-                  xui8> xui16> xf16> xbf16> xf32> xf64>";
+                  xui8> xui16> xf16> xbf16> xf32> xf64> \
+                  \"reduce \"scan \"sort \"update";
     let is_used =
         |name: &str| [" ", "\"", ","].iter().any(|end| text.contains(&format!("{name}{end}")));
     let names = parsers::checks::OPERATIONS

@@ -13,6 +13,7 @@ macro_rules! assert_mistake {
 }
 
 mod control;
+mod custom;
 mod dynamic;
 mod mistakes;
 mod operations;

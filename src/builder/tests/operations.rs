@@ -67,6 +67,15 @@ fn each_method_builds_the_operation_of_its_name() -> Outcome {
     let indices = |b: &Builder| b.argument(I32, &[2, 2]);
     assert_builds("tosa.gather ", &[2; 3], |b, x| b.gather(x, indices(b)?))?;
     assert_builds("tosa.scatter ", &[2; 3], |b, x| b.scatter(x, indices(b)?, x))?;
+    for method in [Builder::cumsum as Reduction, Builder::cumprod, Builder::cummax, Builder::cummin]
+    {
+        assert_builds("\"scan\"", matrix, |b, x| method(b, x, 1))?;
+    }
+    assert_builds("axis=0 descending", matrix, |b, x| Ok(b.sort(x, 0, Order::Descending)?[1]))?;
+    assert_builds("axis=1 k=2", matrix, |b, x| Ok(b.topk(x, 2, 1, Order::Ascending)?[0]))?;
+    assert_builds("\"update\"", &[2, 2], |b, x| {
+        b.update(x, 1, indices(b)?, x, Some(Combiner::Max))
+    })?;
     assert_builds("tosa.fft2d ", &[2; 3], |b, x| Ok(b.fft2d(x, x, &Fft::new())?[1]))?;
     assert_builds("tosa.rfft2d ", &[2; 3], |b, x| Ok(b.rfft2d(x, &Fft::new())?[1]))?;
     assert_builds("tosa.table ", &[256], |b, x| b.table(x, b.argument(I8, &[256])?))

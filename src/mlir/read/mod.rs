@@ -1,22 +1,27 @@
 //! Reads a function of `linalg` and `scf` on tensors into a graph.
 
+mod control;
 mod meaning;
 mod nest;
+mod scalars;
 mod sweep;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use melior::ir::TypeLike;
 
-use super::write::COUNTER;
 use crate::error::{Error, Result};
+use crate::graph::index::Index;
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{ElementExt, Scalar};
+use crate::graph::size::Size;
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
 };
-use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_tensor, describe_value};
+use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_value};
 use meaning::read_meaning;
 use nest::read_nest;
 
@@ -50,6 +55,8 @@ pub fn only_block(function: Op) -> Result<BlockRef> {
 pub struct Reader<'c> {
     pub tensors: Tensors,
     pub ids: HashMap<Value<'c>, TensorId>,
+    /// The values that count a loop's rounds.
+    counters: HashMap<Value<'c>, Size>,
 }
 
 impl<'c> Reader<'c> {
@@ -116,64 +123,67 @@ fn tensors(mut values: Vec<Value>) -> Vec<Value> {
 }
 
 fn read_block<'c>(reader: &mut Reader<'c>, source: BlockRef<'c>) -> Result<Block> {
-    let mut block = Block { args: reader.given(&tensors(source.args()), &[])?, ..Block::default() };
+    let args = reader.given(&tensors(source.args()), &[])?;
+    Ok(Block { args, ..read_body(reader, source)? })
+}
+
+/// Of a block whose arguments are known.
+fn read_body<'c>(reader: &mut Reader<'c>, source: BlockRef<'c>) -> Result<Block> {
+    let mut block = Block::default();
     for op in source.ops() {
-        match op.name().as_str() {
-            "func.return" | "scf.yield" => block.results = reader.ids(&tensors(op.operands()))?,
-            "scf.condition" if op.operands()[1..] == source.args() => {
-                block.results = vec![condition(reader, op.operand(0))?];
+        let mut read = || {
+            match op.name().as_str() {
+                "func.return" | "scf.yield" => {
+                    block.results = reader.ids(&tensors(op.operands()))?
+                }
+                "scf.condition" => {
+                    block.results =
+                        vec![control::condition(reader, op.operand(0), &mut block.steps)?]
+                }
+                "scf.while" => control::read_loop(reader, op, &mut block.steps)?,
+                "scf.if" | "arith.select" if op.results().iter().any(|it| it.ty().is_tensor()) => {
+                    control::read_branch(reader, op, &mut block.steps)?
+                }
+                _ => block.steps.extend(read_step(reader, op)?),
             }
-            _ => block.steps.extend(read_step(reader, op).map_err(|e| e.or_at(op.place()))?),
-        }
+            Ok(())
+        };
+        read().map_err(|error: Error| error.or_at(op.place()))?;
     }
     Ok(block)
 }
 
 fn read_step<'c>(reader: &mut Reader<'c>, op: Op<'c>) -> Result<Option<Step>> {
     let origins = op.origins();
-    let (kind, operands) = match op.name().as_str() {
-        // These are read where they are used.
-        "tensor.empty" | "tensor.extract" => return Ok(None),
-        _ if op.blocks().is_empty()
-            && op.results().first().is_some_and(|value| value.ty().is_index()) =>
-        {
+    let nest = match op.name().as_str() {
+        // Scalars and empty tensors are read where they are used.
+        "tensor.empty" => return Ok(None),
+        _ if !op.results().is_empty() && !op.results().iter().any(|it| it.ty().is_tensor()) => {
             return Ok(None);
         }
-        "arith.constant" if describe_tensor(op.result().ty()).is_err() => return Ok(None),
         "arith.constant" | "ml_program.global_load_const" => return reader.constant(op, &origins),
-        name @ ("linalg.generic" | "scf.execute_region") => {
-            let is_plain = name == "linalg.generic";
-            let nest = if is_plain { read_nest(reader, op) } else { read_meaning(reader, op) };
-            let nest = Definition::Nest(nest?.into());
-            return Ok(Some(Step::nest(reader.define(op.result(), nest, &origins)?)));
+        "linalg.generic" => read_nest(reader, op)?,
+        "scf.execute_region" => read_meaning(reader, op)?,
+        // Upstream leaves this of a copy that spells equal sizes in another way.
+        "tensor.cast" => {
+            let shape = signless_type(op.result())?.shape;
+            reader.tensors.view(reader.id(op.operand(0))?, Index::loops(&shape), &shape)
         }
         "func.call" => {
-            let leaves = op.operands().into_iter().filter_map(|value| value.size()?.as_factor());
-            let kind = StepKind::Call(op.get("callee", Attr::string)?, leaves.collect());
-            (kind, reader.ids(&tensors(op.operands()))?)
+            let size = |value: Value<'c>| {
+                value.size().or(reader.counters.get(&value).copied())?.as_factor()
+            };
+            return Ok(Some(Step {
+                kind: StepKind::Call(
+                    op.get("callee", Attr::string)?,
+                    op.operands().into_iter().filter_map(size).collect(),
+                ),
+                operands: reader.ids(&tensors(op.operands()))?,
+                results: reader.given(&tensors(op.results()), &origins)?,
+                blocks: Vec::new(),
+            }));
         }
-        "scf.while" => {
-            let counter = op.attr(COUNTER).and_then(Attr::int).map(|number| number as usize);
-            (StepKind::While(counter), reader.ids(&tensors(op.operands()))?)
-        }
-        "scf.if" => (StepKind::If, vec![condition(reader, op.operand(0))?]),
         name => return Err(Error::unsupported(format!("operation '{name}' at this stage"))),
     };
-    let blocks = op.blocks().into_iter().map(|inner| read_block(reader, inner));
-    let blocks = blocks.collect::<Result<_>>()?;
-    Ok(Some(Step {
-        kind,
-        operands,
-        blocks,
-        results: reader.given(&tensors(op.results()), &origins)?,
-    }))
-}
-
-/// The tensor of one element that a loop or branch tests.
-fn condition<'c>(reader: &Reader<'c>, test: Value<'c>) -> Result<TensorId> {
-    let extract = test.defining_op().filter(|op| op.is("tensor.extract"));
-    let tensor = extract.and_then(|op| reader.id(op.operand(0)).ok());
-    tensor
-        .filter(|&id| reader.tensors[id].ty.count() == 1)
-        .ok_or_else(|| Error::unsupported("a condition that is not a tensor's only element"))
+    Ok(Some(Step::nest(reader.define(op.result(), Definition::Nest(nest.into()), &origins)?)))
 }

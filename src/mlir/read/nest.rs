@@ -2,18 +2,17 @@
 
 use std::collections::HashMap;
 
-use melior::ir::TypeLike;
-
+use super::scalars::Scalars;
 use super::{Reader, signless_type};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::nest::{Nest, TermId};
 use crate::graph::operation::Operation;
-use crate::graph::scalar::{Element, Scalar, ScalarOp};
+use crate::graph::scalar::{Scalar, ScalarOp};
 use crate::graph::size::Size;
-use crate::mlir::{Attr, Op, Value, describe_element};
+use crate::mlir::Op;
 
 pub fn read_nest<'c>(reader: &Reader<'c>, op: Op<'c>) -> Result<Nest> {
     try_read(reader, op).ok_or_else(|| Error::unsupported("this form of linalg.generic"))
@@ -51,23 +50,37 @@ fn try_read<'c>(reader: &Reader<'c>, op: Op<'c>) -> Option<Nest> {
         }
     }
 
-    let (value, operation) = if loop_count > rank {
-        let combine = yielded.defining_op()?;
-        let combiner = ScalarOp::from_spelling(&combine.name(), None)?;
-        let start = reader.tensors.try_nest(reader.id(*operands.last()?).ok()?)?.as_splat()?;
-        let [mut sum, mut value] = combine.operands()[..] else { return None };
-        if value == *args.last()? {
-            (sum, value) = (value, sum);
+    if loop_count == rank {
+        let root = scalars.term(yielded)?;
+        return Some(scalars.body.finish(root, ty.shape, Operation::Map));
+    }
+    let start = reader.tensors.try_nest(reader.id(*operands.last()?).ok()?)?.as_splat()?;
+    let (sum, step) = (*args.last()?, yielded.defining_op().filter(|it| block.ops().contains(it)));
+    let (combiner, value) = match step.map(|it| (it.name(), it.operands())) {
+        Some((name, operands)) if name == "arith.subi" && operands[0] == sum => {
+            let value = scalars.term(operands[1])?;
+            (ScalarOp::AddI, scalars.body.apply_number(ScalarOp::MulI, value, -1))
         }
-        if sum != *args.last()? || start != combiner.identity(ty.element)? {
-            return None;
+        Some((name, operands)) => match operands[..] {
+            [own, value] | [value, own] if own == sum => {
+                (ScalarOp::from_spelling(&name, None)?, scalars.term(value)?)
+            }
+            _ => return None,
+        },
+        // Upstream folds away a step that changes nothing, or that always gives the same.
+        None => {
+            let root = if yielded == sum {
+                scalars.body.constant(start)
+            } else {
+                scalars.term(yielded)?
+            };
+            let nest = scalars.body.finish(root, ty.shape, Operation::Map);
+            return nest.as_splat().map(|_| nest);
         }
-        (value, Operation::reduce(&extents[rank..], combiner))
-    } else {
-        (yielded, Operation::Map)
     };
-    let root = scalars.term(value)?;
-    Some(scalars.body.finish(root, ty.shape, operation))
+    let operation = Operation::reduce(&extents[rank..], combiner);
+    (start == combiner.identity(ty.element)?)
+        .then(|| scalars.body.finish(value, ty.shape, operation))
 }
 
 /// The body of a sweep at its first point, where even a scan's combines.
@@ -87,109 +100,4 @@ pub fn read_combiner<'c>(
         results.unwrap_or_default()
     });
     (is_read && combiner.is_well_formed()).then_some(combiner)
-}
-
-fn divisor(value: Value) -> Option<Size> {
-    value.size().filter(|size| size.is_at_least(1))
-}
-
-struct Scalars<'a, 'c> {
-    reader: &'a Reader<'c>,
-    loops: &'a [Index],
-    body: Body,
-    terms: HashMap<Value<'c>, TermId>,
-}
-
-impl<'c> Scalars<'_, 'c> {
-    fn term(&mut self, value: Value<'c>) -> Option<TermId> {
-        if let Some(id) = self.terms.get(&value) {
-            return Some(*id);
-        }
-        let op = value.defining_op().filter(|_| !value.ty().is_index())?;
-        let (operands, element) = (op.operands(), describe_element(value.ty())?);
-        let id = match op.name().as_str() {
-            "arith.constant" => self.body.constant(op.attr("value")?.scalar()?),
-            "arith.index_cast" if element == Element::I32 => {
-                let index = self.index(operands[0])?;
-                self.body.position(index)
-            }
-            "tensor.extract" => {
-                let at =
-                    operands[1..].iter().map(|&index| self.index(index)).collect::<Option<_>>()?;
-                self.body.load(self.reader.id(operands[0]).ok()?, at, element)
-            }
-            "scf.if" if op.results().len() == 1 => {
-                let when = self.conditions(operands[0])?;
-                let mut side = |side: usize| self.term(op.blocks()[side].ops().last()?.operand(0));
-                let (then, otherwise) = (side(0)?, side(1)?);
-                self.body.choose(when, then, otherwise)
-            }
-            "arith.cmpi" | "arith.cmpf" => {
-                let (x, y) = (self.term(operands[0])?, self.term(operands[1])?);
-                self.body.compare(op.attr("predicate")?.int()?, x, y)
-            }
-            name => {
-                let scalar = ScalarOp::from_spelling(name, None)?;
-                let args: Vec<TermId> =
-                    operands.iter().map(|&arg| self.term(arg)).collect::<Option<_>>()?;
-                self.body.apply_as(scalar, &args, element)
-            }
-        };
-        self.terms.insert(value, id);
-        Some(id)
-    }
-
-    fn index(&mut self, value: Value<'c>) -> Option<Index> {
-        let op = value.defining_op()?;
-        if let Some(size) = value.size() {
-            return Some(size.into());
-        }
-        let operands = op.operands();
-        match op.name().as_str() {
-            "arith.addi" => Some(self.index(operands[0])? + self.index(operands[1])?),
-            "arith.muli" => Some(self.index(operands[0])? * operands[1].size()?),
-            "arith.floordivsi" => Some(self.index(operands[0])?.quotient(divisor(operands[1])?)),
-            "arith.remui" => Some(self.index(operands[0])?.remainder(divisor(operands[1])?)),
-            "linalg.index" => self.loops.get(op.attr("dim")?.int()? as usize).cloned(),
-            "affine.apply" => {
-                let dims = op.operands().into_iter().map(|dim| self.index(dim));
-                op.attr("map")?.affine_map(&dims.collect::<Option<Vec<_>>>()?)?.pop()
-            }
-            "arith.index_cast" => {
-                let value = self.term(op.operand(0))?;
-                Some(self.body.index_below(value, self.extent(value)?))
-            }
-            _ => None,
-        }
-    }
-
-    /// The range of an integer that `Body::index` has clamped.
-    fn extent(&self, value: TermId) -> Option<Size> {
-        match self.body.term(value) {
-            Term::Apply { op: ScalarOp::TruncI, args } => self.extent(args[0]),
-            Term::Apply { op: ScalarOp::MinUI, args } => Some(self.size(args[1])? + 1),
-            _ => None,
-        }
-    }
-
-    /// The reverse of `Body::size`.
-    fn size(&self, value: TermId) -> Option<Size> {
-        match self.body.term(value) {
-            Term::Constant(value) => Some(value.as_int().into()),
-            Term::Position(index) => index.as_size(),
-            Term::Apply { op: ScalarOp::ExtSI, args } => self.size(args[0]),
-            _ => None,
-        }
-    }
-
-    /// Indices that are all at least zero where `test` is true.
-    fn conditions(&mut self, test: Value<'c>) -> Option<Vec<Index>> {
-        let op = test.defining_op()?;
-        let [left, right] = op.operands()[..] else { return None };
-        match ScalarOp::from_spelling(&op.name(), op.attr("predicate").and_then(Attr::int))? {
-            ScalarOp::And => Some([self.conditions(left)?, self.conditions(right)?].concat()),
-            ScalarOp::GeI => Some(vec![self.index(left)? - self.index(right)?]),
-            _ => None,
-        }
-    }
 }

@@ -1,6 +1,7 @@
 //! What a step can do to its operand. A rule works out the facts of its value.
 
 mod control;
+mod custom;
 mod elementwise;
 mod functions;
 mod integers;
@@ -15,6 +16,10 @@ pub type Rule = fn(&Maker, Item) -> Made;
 /// Those that fusion has most to do with are here more than once.
 pub const RULES: &[Rule] = &[
     control::variable,
+    custom::reduce,
+    custom::scan,
+    custom::sort,
+    custom::update,
     elementwise::arithmetic,
     elementwise::arithmetic,
     elementwise::arithmetic,
