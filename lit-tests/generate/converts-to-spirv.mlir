@@ -65,7 +65,7 @@ func.func @main(%x: tensor<1x9x9x16xf32>, %w: tensor<24x3x3x16xf32>, %b: tensor<
 }
 
 //--- scatter.mlir
-// CHECK: tosac.schedule = "scatter
+// CHECK: tosac.schedule = "update
 func.func @main(%values: tensor<1x64x8xf32>, %at: tensor<1x3xi32>, %new: tensor<1x3x8xf32>) -> tensor<1x64x8xf32> {
   %r = tosa.scatter %values, %at, %new : (tensor<1x64x8xf32>, tensor<1x3xi32>, tensor<1x3x8xf32>) -> tensor<1x64x8xf32>
   return %r : tensor<1x64x8xf32>

@@ -91,10 +91,18 @@ impl Reader<'_> {
                     pending.extend(then.iter().rev().map(|it| (it, holds)));
                     continue;
                 }
-                // So is a plan's own loop, round by round.
+                // A plan's own loop is never its last launch.
                 manifest::Step::While { body, .. } if let Some(plan) = plan => {
-                    let count = self.shapes.count(plan.launches().find_map(|it| it.repeat)?.count);
-                    (0..count).for_each(|_| pending.extend(body.iter().rev()));
+                    let (call, mut inside) = (*twins.peek()?, Vec::new());
+                    for step in body {
+                        let manifest::Step::Launch { kernel, grid, .. } = step else { continue };
+                        let site = self.launch(*kernel, grid, call, plan)?;
+                        inside.push(self.add(site));
+                    }
+                    steps.push(Step::Loop {
+                        operation: self.operations(call).pop(),
+                        regions: [Vec::new(), inside],
+                    });
                     continue;
                 }
                 manifest::Step::Launch { kernel, grid, .. } => {
@@ -104,8 +112,7 @@ impl Reader<'_> {
                         .iter()
                         .any(|it| it.launches.last().is_some_and(|it| it.name == *name));
                     let call = if is_last { twins.next()? } else { *twins.peek()? };
-                    let workgroups = grid.iter().map(|it| self.shapes.expression(it) as u64);
-                    self.launch(*kernel, workgroups.product(), call, plan)?
+                    self.launch(*kernel, grid, call, plan)?
                 }
                 manifest::Step::Copy { from, to, bytes } => Site::Copy {
                     from: from.buffer.to_string(),
@@ -126,12 +133,16 @@ impl Reader<'_> {
                 }
                 _ => continue,
             };
-            steps.push(Step::Site { site: self.sites.len() });
-            self.sites.push(site);
-            self.numbers.push(self.next);
-            self.next += 1;
+            steps.push(self.add(site));
         }
         twins.next().is_none().then_some(steps)
+    }
+
+    fn add(&mut self, site: Site) -> Step {
+        self.sites.push(site);
+        self.numbers.push(self.next);
+        self.next += 1;
+        Step::Site { site: self.sites.len() - 1 }
     }
 
     fn operations(&self, step: &graph::Step) -> Vec<usize> {
@@ -142,7 +153,7 @@ impl Reader<'_> {
     fn launch(
         &self,
         kernel: usize,
-        workgroups: u64,
+        grid: &[manifest::Size],
         call: &graph::Step,
         plan: &Plan,
     ) -> Option<Site> {
@@ -164,7 +175,7 @@ impl Reader<'_> {
         let written = f.results.iter().zip(&cost.written).map(access(true));
         Some(Site::Launch {
             kernel,
-            workgroups,
+            workgroups: grid.iter().map(|it| self.shapes.expression(it) as u64).product(),
             operations: self.operations(call),
             tensors: read.chain(written).filter(|access| access.bytes > 0).collect(),
             work: cost.work.clone(),

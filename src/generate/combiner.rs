@@ -53,7 +53,6 @@ impl Combiner {
 
 /// The parts of a nest, in each lane.
 pub fn states<'c>(k: &mut Kernel<'_, 'c>, site: &Site<'c>, nest: &Nest) -> Vec<State<'c>> {
-    let parts: Vec<Vec<Value>> =
-        nest.parts().into_iter().map(|part| site.evaluate(k, nest, part)).collect();
+    let parts = site.evaluate_all(k, nest, &nest.parts());
     (0..site.points.len()).map(|lane| parts.iter().map(|part| part[lane]).collect()).collect()
 }

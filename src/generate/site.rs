@@ -41,11 +41,22 @@ impl<'c> Site<'c> {
 
     /// A term's value in each lane.
     pub fn evaluate(&self, k: &mut Kernel<'_, 'c>, nest: &Nest, term: TermId) -> Vec<Value<'c>> {
+        self.evaluate_all(k, nest, &[term]).remove(0)
+    }
+
+    /// Likewise for several. Those that make one choice share its branches, and so their loads.
+    pub fn evaluate_all(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        nest: &Nest,
+        wanted: &[TermId],
+    ) -> Vec<Vec<Value<'c>>> {
         let lanes: Vec<usize> = (0..self.points.len()).collect();
         let known = self.terms.iter().flat_map(|(&id, values)| {
             values.iter().enumerate().map(move |(lane, &value)| ((id, lane), value))
         });
-        Evaluator { site: self, nest, known: known.collect() }.values(k, term, &lanes)
+        let mut evaluator = Evaluator { site: self, nest, wanted, known: known.collect() };
+        wanted.iter().map(|&term| evaluator.values(k, term, &lanes)).collect()
     }
 }
 
@@ -53,6 +64,7 @@ impl<'c> Site<'c> {
 struct Evaluator<'a, 'c> {
     site: &'a Site<'c>,
     nest: &'a Nest,
+    wanted: &'a [TermId],
     known: HashMap<(TermId, usize), Value<'c>>,
 }
 
@@ -97,27 +109,41 @@ impl<'c> Evaluator<'_, 'c> {
                 };
                 (0..lanes.len()).map(apply).collect()
             }
-            Term::Choose { then, otherwise, .. } => {
-                // Lanes with one condition share a branch, and so their wide loads.
-                let (conditions, mut values) = (self.indices(k, term, lanes), Vec::new());
-                for alike in conditions.chunk_by(|a, b| a == b) {
-                    let lanes = &lanes[values.len()..][..alike.len()];
-                    let side = |term: TermId| {
-                        let mut branch = self.clone();
-                        move |k: &mut Kernel<'_, 'c>| branch.values(k, term, lanes)
-                    };
-                    values.extend(k.choose(
-                        &alike[0],
-                        &vec![*element; lanes.len()],
-                        side(*then),
-                        side(*otherwise),
-                    ));
-                }
-                values
-            }
+            Term::Choose { .. } => return self.chosen(k, id, lanes),
         };
         self.known.extend(lanes.iter().map(|&lane| (id, lane)).zip(values.iter().copied()));
         values
+    }
+
+    fn chosen(&mut self, k: &mut Kernel<'_, 'c>, id: TermId, lanes: &[usize]) -> Vec<Value<'c>> {
+        let (nest, own) = (self.nest, self.nest.term(id));
+        let others =
+            self.wanted.iter().copied().filter(|&it| it != id && self.wanted.contains(&id));
+        let choice = |id: TermId| match nest.term(id) {
+            Term::Choose { when, then, otherwise } if when == own.indices() => {
+                Some((id, [*then, *otherwise]))
+            }
+            _ => None,
+        };
+        let choices: Vec<(TermId, [TermId; 2])> =
+            [id].into_iter().chain(others).filter_map(choice).collect();
+        // Lanes with one condition share a branch, and so their wide loads.
+        let (conditions, mut rest) = (self.indices(k, own, lanes), lanes);
+        for alike in conditions.chunk_by(|a, b| a == b) {
+            let lanes = rest.split_off(..alike.len()).expect("each lane has a condition");
+            let side = |side: usize| {
+                let (mut branch, choices) = (Evaluator { wanted: &[], ..self.clone() }, &choices);
+                move |k: &mut Kernel<'_, 'c>| {
+                    choices.iter().flat_map(|it| branch.values(k, it.1[side], lanes)).collect()
+                }
+            };
+            let places: Vec<_> =
+                choices.iter().flat_map(|it| lanes.iter().map(|&lane| (it.0, lane))).collect();
+            let elements: Vec<_> = places.iter().map(|&(id, _)| nest.terms[id].1).collect();
+            let values = k.choose(&alike[0], &elements, side(0), side(1));
+            self.known.extend(places.into_iter().zip(values));
+        }
+        lanes.iter().map(|&lane| self.known[&(id, lane)]).collect()
     }
 
     /// The term's indices in each lane.

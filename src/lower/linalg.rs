@@ -358,16 +358,17 @@ impl<'c> Output<'_, 'c> {
             })
         });
         let first_nan = first_nan.transpose()?;
-        let extreme = self.reduce(l, combiner, |l, b, loops| {
+        let counted = |l: &Lowering<'_, 'c>, b: &mut Body, loops: &[Index]| {
             let value = self.value(l, b, loops, value)?;
             let Some(first_nan) = first_nan else { return Ok(value) };
             let places = [l.load(b, first_nan, &loops[..rank]), self.place(b, loops)];
             let nothing = b.constant(combiner.identity(element).expect("it is an extreme"));
             let counts = b.apply(GtI, &places);
             Ok(b.apply(Select, &[counts, value, nothing]))
-        })?;
+        };
+        let extreme = self.reduce(l, combiner, counted)?;
         let first = self.reduce(l, MinSI, |l, b, loops| {
-            let values = [self.value(l, b, loops, value)?, l.load(b, extreme, &loops[..rank])];
+            let values = [counted(l, b, loops)?, l.load(b, extreme, &loops[..rank])];
             let is_best = b.apply(by_type(element, EqF, EqI), &values);
             Ok(self.place_if(b, loops, is_best))
         })?;

@@ -127,7 +127,8 @@ impl Schedule {
     pub fn usage(&self, cx: Context, f: &Function) -> Usage {
         let ([rows, columns], tile) =
             (domain(f).map(|size| cx.guess.of(size)), self.layout().shape);
-        let passes = if self.resident { 1.0 } else { f.operations().count() as f64 };
+        let reductions = f.operations().count();
+        let passes = if self.resident { 1.0 } else { reductions as f64 };
         let per_point = bytes_per_point(cx, f, &wide(f), rows as f64 * columns as f64);
         let [subgroups, sharing] =
             [self.teams * self.parts, self.parts].map(|it| div_ceil(it, cx.machine.subgroup_size));

@@ -113,7 +113,8 @@ impl Chooser<'_> {
     fn by_sorted_length(&mut self, size: Size, bounds: Vec<i64>) -> Option<Vec<Draft>> {
         let draft = |longest: Option<i64>| {
             self.longest = longest;
-            let draft = self.best(Guess::Probe { size, value: longest.unwrap_or(1 << 20) })?;
+            let draft =
+                self.best(Guess::Probe { size, value: longest.unwrap_or(1 << 20), rest: None })?;
             Some(Draft { guard: longest.map(|most| Guard::AtMost(size, most)), ..draft })
         };
         bounds.into_iter().map(Some).chain([None]).map(draft).collect()

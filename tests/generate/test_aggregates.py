@@ -1,4 +1,4 @@
-"""Reductions of several values: with a program's own combiner, and argmax and variance in one pass."""
+"""Reductions of several values: with a combiner of their own, and argmax and variance."""
 
 import json
 

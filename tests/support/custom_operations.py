@@ -1,4 +1,4 @@
-"""The operations of the domain `tosac`, for a `Program`. NumPy or a plain loop gives each result."""
+"""The operations of the domain `tosac`, for a `Program`. NumPy or a loop gives each result."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
