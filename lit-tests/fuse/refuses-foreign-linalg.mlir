@@ -1,4 +1,4 @@
-// The fuse passes read only the forms that lowering writes.
+// The fuse passes read only the forms that lowering writes, and what canonicalize makes of them.
 // RUN: split-file %s %t
 
 //--- two-results.mlir
@@ -16,10 +16,9 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 //--- scalar-condition.mlir
 // RUN: exits 1 tosac opt %t/scalar-condition.mlir --pass-pipeline tosac-simplify | FileCheck %t/scalar-condition.mlir
-func.func @main() {
-  %true = arith.constant true
-  // CHECK: scalar-condition.mlir:[[@LINE+1]]:3: error: unsupported: a condition that is not a tensor's only element
-  scf.if %true {
-  }
-  return
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %any = ub.poison : i1
+  // CHECK: scalar-condition.mlir:[[@LINE+1]]:8: error: unsupported: this form of condition
+  %0 = arith.select %any, %x, %x : tensor<4xf32>
+  return %0 : tensor<4xf32>
 }

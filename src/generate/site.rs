@@ -35,7 +35,7 @@ impl<'c> Site<'c> {
     /// In each lane, the condition of the choice that is the nest's root.
     pub fn conditions(&self, k: &mut Kernel<'_, 'c>, nest: &Nest) -> Vec<Condition> {
         let lanes: Vec<usize> = (0..self.points.len()).collect();
-        let mut evaluator = Evaluator { site: self, nest, known: HashMap::new() };
+        let mut evaluator = Evaluator { site: self, nest, wanted: &[], known: HashMap::new() };
         evaluator.indices(k, nest.term(nest.root()), &lanes)
     }
 

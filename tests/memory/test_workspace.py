@@ -126,3 +126,20 @@ def test_tensors_whose_sizes_change_places_keep_their_values() -> None:
         inputs = [it / 8 for it in p.inputs(sizes)]
         (got,) = run_text(p.text(x), inputs, "--device", "sim")
         assert difference(got, p.expected(inputs, x)[0]) is None
+
+
+def test_a_branch_that_is_never_taken_keeps_its_tensors() -> None:
+    text = """
+    func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+      %never = arith.constant false
+      %r = scf.if %never -> tensor<4xf32> {
+        %y = tosa.exp %x : (tensor<4xf32>) -> tensor<4xf32>
+        %z = tosa.exp %y : (tensor<4xf32>) -> tensor<4xf32>
+        scf.yield %z : tensor<4xf32>
+      } else {
+        scf.yield %x : tensor<4xf32>
+      }
+      return %r : tensor<4xf32>
+    }"""
+    x = np.arange(4, dtype=np.float32)
+    np.testing.assert_array_equal(run_text(text, [x], "--device", "sim", "--no-fusion")[0], x)

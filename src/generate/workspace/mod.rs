@@ -116,7 +116,8 @@ impl<'c> Allocations<'c> {
                 let (start, mut here) =
                     (self.now, op.operands().into_iter().map(underlying).collect::<Vec<_>>());
                 if op.is("memref.alloc") {
-                    self.all.push((op, is_reached));
+                    // A bundle's fixed sizes are checked even where no call goes.
+                    self.all.push((op, if is_reached == 0 { 1.into() } else { is_reached }));
                     self.lives.insert(op.result(), Life { first: start, last: start });
                 }
                 // What a loop uses from outside it must last through every round.
