@@ -148,7 +148,10 @@ def test_dynamic_sizes_are_shown_at_stated_values(tmp_path):
     sizes = [(it["input"], it["axis"], it["size"]) for it in data["dimensions"]]
     assert sizes == [(0, 0, 8), (1, 0, 100)]
     assert [cost(site) for site in launches(data)] == [(648, 0, 4 * 648, 4 * 648)]
-    for wrong, why in [("0:1=3", "it is 6"), ("2:0=3", "does not exist"), ("0:0=0", "empty")]:
+    for sizes, count in [(["0:0=0"], 48), (["0:0=0", "1:0=0"], 0)]:
+        data = report(text, tmp_path, *(word for size in sizes for word in ("--at", size)))
+        assert [cost(site) for site in launches(data)] == [(count, 0, 4 * count, 4 * count)]
+    for wrong, why in [("0:1=3", "it is 6"), ("2:0=3", "does not exist")]:
         with pytest.raises(TosacError, match=why) as refusal:
             report(text, tmp_path, "--at", wrong)
         assert refusal.value.status == 2

@@ -71,7 +71,7 @@ def test_a_counter_takes_no_kernel_and_no_reading_in_a_round(
     rounds = only("while", program)
     assert rounds["before"] == []
     assert isinstance(rounds["condition"], str)
-    assert [kind for step in rounds["body"] for kind in step] == ["launch", "copy"]
+    assert [kind for step in rounds["body"] for kind in step] == ["launch"]
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,7 @@ PROGRAMS = {
         LIMIT + "a function with more than 100000 arguments",
     ),
     "stored splat": (lambda: constant(f"tensor<{1 << 33}xf32>"), None),
-    "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), LIMIT),
+    "sum of a longer splat": (lambda: sum_of_a_splat(1 << 37), None),
     "splat within the limit": (lambda: constant(f"tensor<{1 << 30}xf32>"), None),
     "sum of a splat": (lambda: sum_of_a_splat(1 << 30), None),
     "overflowing shape": (lambda: constant(f"tensor<{1 << 32}x{1 << 32}xf32>"), ELEMENTS),
