@@ -10,6 +10,7 @@ import tosa_operations as op
 from tosa_program import Program
 from tosac_tools import ROOT
 from tosac_tools.cases import difference
+from tosac_tools.manifest import read_call
 from tosac_tools.program import TosacError, run_files, tosac, write_program
 from tosac_tools.testing import require_tool
 from tosac_tools.tools import ARCHITECTURES, assemble
@@ -39,9 +40,10 @@ class Bundle:
         assert refusal.value.status == 1
         return refusal.value.message
 
-    @property
-    def generators(self):
-        return [kernel["schedule"].partition(",")[0] for kernel in self.report["kernels"]]
+    def generators(self, *shapes):
+        """Of the launches in a call with these shapes."""
+        sites = read_call(self.path, shapes).sites
+        return [site.kernel["schedule"].partition(",")[0] for site in sites]
 
 
 @pytest.fixture
@@ -96,7 +98,7 @@ def test_a_transformer_block_runs_at_five_sizes_from_one_bundle(bundle, arch):
 def test_it_has_the_kernels_of_a_static_one(bundle):
     fixed = [word for dim in ["0:0=2", "0:1=64", "1:1=64", "1:2=64"] for word in ("--dim", dim)]
     dynamic, static = bundle(TRANSFORMER), bundle(TRANSFORMER, *fixed)
-    assert dynamic.generators == static.generators
+    assert dynamic.generators((2, 64, 32), (1, 64, 64)) == static.generators()
     assert dynamic.report["launch_count"] == static.report["launch_count"] == 7
     assert dynamic.report["workspace_bytes"] is None
     assert static.report["workspace_bytes"] > 0
@@ -153,7 +155,7 @@ def test_dimensions_that_must_be_equal_share_a_symbol(bundle):
     matmul = bundle(MATMUL)
     assert matmul.report["inputs"][1]["shape"] == ["arg0[0]", "arg0[2]", "arg1[2]"]
     assert matmul.report["outputs"][0]["shape"] == ["arg0[0]", "arg0[1]", "arg1[2]"]
-    assert matmul.generators == ["contract"]
+    assert matmul.generators((2, 130, 17), (2, 17, 140)) == ["contract"]
     for batch, rows, depth, columns in [(1, 1, 1, 1), (2, 130, 17, 3), (3, 5, 100, 140)]:
         a, b = np.round(normal(batch, rows, depth) * 3), np.round(normal(batch, depth, columns) * 3)
         np.testing.assert_array_equal(matmul(a, b)[0], a @ b)
@@ -214,7 +216,7 @@ def test_one_row_of_any_length_is_summed_by_many_workgroups(bundle, length):
     total = bundle(one_operation(operation, ["?xi32"], "1xi32"))
     x = RNG.integers(-99, 99, length, np.int32)
     assert total(x)[0] == x.sum()
-    assert total.generators == ["reduce", "reduce"]
+    assert total.generators([1 << 22]) == ["reduce", "reduce"]
 
 
 def test_windows_follow_the_image_and_a_residual_needs_no_broadcast(bundle):

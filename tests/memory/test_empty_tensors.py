@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dynamic_program import DynamicProgram, Sizes, Value, fixing
+from dynamic_program import DynamicProgram, Sizes, Value, fixing, open_type
 from host_program import Caller
 from tosac_tools import ROOT
 from tosac_tools.cases import Case
@@ -84,6 +84,31 @@ def convolution(p: DynamicProgram) -> list[Value]:
     return [x, p.reduce("sum", p.reduce("sum", x, 1), 2)]
 
 
+def scans_sorts_and_updates(p: DynamicProgram) -> list[Value]:
+    def custom(name: str, options: str, compute: Callable[..., Array], *operands: Value) -> Value:
+        attributes = {
+            "domain_name": "tosac",
+            "operator_name": name,
+            "implementation_attrs": options,
+        }
+        quoted = {key: f'"{text}"' for key, text in attributes.items()}
+        return p.operation("custom", operands, open_type(2), compute, **quoted)
+
+    def add_at(x: Array, indices: Array, updates: Array) -> Array:
+        result = x.copy()
+        result[:, indices] += updates
+        return result
+
+    x, indices, old = p.argument("a", "b"), p.argument("b", element="i32"), p.argument("a", 7)
+    return [
+        custom("scan", "axis=1 combiner=add", lambda x: x.cumsum(1), x),
+        custom("sort", "axis=1", np.sort, x),
+        custom("reduce", "axis=1 combiner=mul", lambda x: x.prod(1, keepdims=True), x),
+        custom("update", "axis=1 combiner=add", add_at, old, indices, x),
+        custom("update", "axis=1 combiner=add", add_at, p.elementwise("abs", old), indices, x),
+    ]
+
+
 PROGRAMS: list[Build] = [
     reductions,
     matmul_with_bias,
@@ -93,6 +118,7 @@ PROGRAMS: list[Build] = [
     broadcast_from_one,
     no_indices,
     convolution,
+    scans_sorts_and_updates,
 ]
 CALLS = [{"a": a, "b": b, "one": 1} for a, b in [(3, 0), (0, 5), (0, 0), (2, 5)]]
 
@@ -246,17 +272,12 @@ def gather(p: DynamicProgram) -> Value:
     return p.gather(p.argument(1, "b", 2), p.argument(1, 3, element="i32"))
 
 
-def scatter(p: DynamicProgram) -> Value:
-    return p.scatter(p.argument(1, "b", 2), p.argument(1, 1, element="i32"), p.argument(1, 1, 2))
-
-
 @pytest.mark.parametrize("is_fixed", [False, True])
 @pytest.mark.parametrize(
     ("build", "words"),
     [
         (argmax, "'tosa.argmax'.*an empty axis has no greatest element"),
         (gather, "'tosa.gather'.*an operand that is empty"),
-        (scatter, "'tosa.scatter'.*an operand that is empty"),
         (lambda p: p.slice(p.argument("b", 2), 0, 0, 1), "'tosa.slice'"),
         (lambda p: p.convolve(p.argument(1, "b", 5, 2), (2, 2), pad=0), "'tosa.conv2d'"),
         (lambda p: p.elementwise("add", p.argument("b"), p.argument(3)), "neither agree nor broad"),

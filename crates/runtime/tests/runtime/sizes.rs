@@ -34,7 +34,7 @@ fn counting(range: std::ops::Range<u16>) -> Tensor {
 /// One loaded program serves sizes that grow and shrink, and survives a refusal.
 pub fn check_dynamic_shapes(device: &Device, bundle: &dyn Fn(Parts) -> Bundle) {
     let mut program = device.load(&bundle(second_half())).unwrap();
-    for length in [6, 1000, 2, 1000, 4000] {
+    for length in [0, 6, 1000, 2, 0, 1000, 4000] {
         let words = "dimension 0 of input 0 is 7: it is odd";
         assert_error(program.run(&[counting(0..7)]), ErrorKind::Tensor, words);
         assert_eq!(program.run(&[counting(0..length)]).unwrap(), [counting(length / 2..length)]);
