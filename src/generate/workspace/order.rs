@@ -88,10 +88,10 @@ pub fn peak(lives: &[Life], sizes: &[i64]) -> i64 {
 fn worst_height(lives: &[Life], sizes: &[Vec<f64>], order: &[usize]) -> f64 {
     let (supports, mut tops) = (supports(lives, order), sizes.to_vec());
     for &tensor in order {
-        for sample in 0..sizes[tensor].len() {
-            let below = supports[tensor].iter().map(|&other| tops[other][sample]);
-            tops[tensor][sample] += below.fold(0., f64::max);
-        }
+        let top = |(sample, size): (usize, &f64)| {
+            size + supports[tensor].iter().map(|&other| tops[other][sample]).fold(0., f64::max)
+        };
+        tops[tensor] = sizes[tensor].iter().enumerate().map(top).collect();
     }
     tops.into_iter().flatten().fold(0., f64::max)
 }
