@@ -53,6 +53,18 @@ fn fitting(cx: Context, f: &Function, width: i64) -> i64 {
     })
 }
 
+/// Whether neighbours in memory are in different rows.
+pub fn runs_across(cx: Context, f: &Function) -> bool {
+    // Each load votes with its size. A sliding window runs along memory both ways, and
+    // coalesces across rows.
+    let vote = |(tensor, at): (TensorId, &[Index])| {
+        let runs_along = |axis: usize| cx.tensors.position(tensor, at).stride(axis).abs() == 1;
+        cx.guess.of(cx.tensors[tensor].ty.count()).min(1 << 40)
+            * if runs_along(0) { 1 } else { -i64::from(runs_along(1)) }
+    };
+    f.loads(&wide(f)).map(vote).sum::<i64>() > 0
+}
+
 pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
     [0, 1, -1, 2, -2].map(|more| Schedule::choose(cx, f, more)).into()
 }
@@ -62,15 +74,8 @@ impl Schedule {
     fn choose(cx: Context, f: &Function, more: i32) -> Schedule {
         let nudged = |parts: i64| if more < 0 { (parts >> -more).max(1) } else { parts << more };
         let ([rows, columns], wide) = (domain(f), wide(f));
-        // Each load votes with its size. A sliding window runs along memory both ways, and
-        // coalesces across rows.
-        let vote = |(tensor, at): (TensorId, &[Index])| {
-            let runs_along = |axis: usize| cx.tensors.position(tensor, at).stride(axis).abs() == 1;
-            cx.guess.of(cx.tensors[tensor].ty.count()).min(1 << 40)
-                * if runs_along(0) { 1 } else { -i64::from(runs_along(1)) }
-        };
-        let (across_rows, width) =
-            (f.loads(&wide).map(vote).sum::<i64>() > 0, f.width(cx.machine, cx.tensors, &wide));
+        let across_rows = runs_across(cx, f);
+        let width = f.width(cx.machine, cx.tensors, &wide);
         let size = |(_, nest): &Member| {
             nest.size() + nest.operation.combined().map_or(0, |it| it.0.body.size())
         };

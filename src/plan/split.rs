@@ -7,10 +7,10 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::context::Guess;
+use super::context::{Context, Guess};
 use super::function::{Function, Store};
 use super::inliner::Inliner;
-use super::reduce::domain;
+use super::reduce::{domain, runs_across};
 use super::{Repeat, Schedule};
 use crate::graph::contraction::{factors, narrow};
 use crate::graph::index::{Index, compose};
@@ -60,7 +60,7 @@ pub fn alternatives(
     guess: Guess,
     f: &Function,
 ) -> Vec<Vec<Stage>> {
-    let mut splitter = Splitter { tensors, f, guess, processors: machine.processors };
+    let mut splitter = Splitter { tensors, f, guess, machine };
     let mut all: Vec<Vec<Stage>> = match &f.main().operation {
         Operation::Contract(_) => splitter.split_k().into_iter().chain(splitter.gemv()).collect(),
         Operation::Reduce(_) | Operation::Aggregate(_) => {
@@ -76,7 +76,7 @@ struct Splitter<'a> {
     tensors: &'a mut Tensors,
     f: &'a Function,
     guess: Guess,
-    processors: i64,
+    machine: &'a Machine,
 }
 
 impl Splitter<'_> {
@@ -99,8 +99,8 @@ impl Splitter<'_> {
         let [batches, m, n, k] =
             [&axes.batch, &axes.m, &axes.n, &axes.k].map(|axes| nest.volume(axes));
         let tiles = self.guess.of(batches * m.ceil_div(32) * n.ceil_div(32));
-        let k = k.as_fixed().filter(|&k| k >= LONG_K && tiles <= self.processors / 4)?;
-        let part = div_ceil(k, self.processors / tiles * 256).max(SHORTEST_K / 256) * 256;
+        let k = k.as_fixed().filter(|&k| k >= LONG_K && tiles <= self.machine.processors / 4)?;
+        let part = div_ceil(k, self.machine.processors / tiles * 256).max(SHORTEST_K / 256) * 256;
         let (rank, parts) = (nest.shape.len(), Size::from(div_ceil(k, part)));
         let over = |extent: Size| Operation::reduce(&[extent], axes.reduction.combiner);
 
@@ -168,10 +168,10 @@ impl Splitter<'_> {
     /// two launches, and a last one stores what has a value for each column.
     fn split_rows(&mut self) -> Option<Vec<Stage>> {
         let (f, [rows, length]) = (self.f, domain(self.f));
-        if self.guess.of(length) < LONG_ROW || 2 * self.guess.of(rows) > self.processors {
+        if self.guess.of(length) < LONG_ROW || 2 * self.guess.of(rows) > self.machine.processors {
             return None;
         }
-        let wanted = div_ceil(8 * self.processors, self.guess.of(rows));
+        let wanted = div_ceil(8 * self.machine.processors, self.guess.of(rows));
         let part = (length.ceil_div(wanted * 1024).max(SHORTEST_PART / 1024) * 1024).extent();
         let (wide, narrow): (Vec<&Store>, Vec<&Store>) =
             f.stores.iter().partition(|store| self.tensors.shape(store.member).len() == 2);
@@ -240,10 +240,13 @@ impl Splitter<'_> {
         };
         // What an Aggregate needs of its row is worked out once, and not at every element.
         let (count, mut of_row) = (length.ceil_div(part).extent() * rows, Vec::new());
+        let place = Index::loops(&[count])[0]
+            .unflatten(&self.in_order([rows, length.ceil_div(part).extent()]));
+        let [row, number] = self.in_order([&place[0], &place[1]]);
         for id in nest.loads().map(|(id, _)| id).filter(|_| nest.reduction().is_none()).unique() {
             if f.nest(id).is_some_and(|it| it.is_map() && it.shape.len() == 1) {
-                let own = build(&[count], Operation::Map, |body, at| {
-                    Inliner::new(f, vec![at[0].remainder(rows)], loaded).member(body, id)
+                let own = build(&[count], Operation::Map, |body, _| {
+                    Inliner::new(f, vec![row.clone()], loaded).member(body, id)
                 });
                 of_row.push((id, self.add(own)));
             }
@@ -255,8 +258,8 @@ impl Splitter<'_> {
                 other => other,
             };
             self.add(build(&[count], operation, |body, loops| {
-                let column = loops[0].quotient(rows) * part + &loops[1];
-                let point = vec![loops[0].remainder(rows), column.clone()];
+                let column = number * part + &loops[1];
+                let point = vec![row.clone(), column.clone()];
                 let mut inliner = Inliner::new(f, point, loaded);
                 for &(id, own) in &of_row {
                     inliner.assume(
@@ -285,24 +288,31 @@ impl Splitter<'_> {
         Some((0..identity.len()).map(partial).collect())
     }
 
+    /// A row's and a part's, outermost first: partial results lie in the order of the data.
+    fn in_order<T>(&self, [row, part]: [T; 2]) -> [T; 2] {
+        let cx = Context {
+            machine: self.machine,
+            tensors: self.tensors,
+            guess: self.guess,
+            is_exhaustive: false,
+        };
+        if runs_across(cx, self.f) { [part, row] } else { [row, part] }
+    }
+
     /// The same reduction, of those of its parts.
     fn of_parts(&mut self, nest: &Nest, partials: &[TensorId], part: Size) -> TensorId {
         let [rows, length] = domain(self.f);
-        let whole = build(
-            &[rows],
-            nest.operation.over(&[length.ceil_div(part).extent()]),
-            |body, loops| {
-                let load = |&id: &TensorId| {
-                    body.load(id, vec![&loops[1] * rows + &loops[0]], self.tensors[id].ty.element)
-                };
-                let values: Vec<_> = partials.iter().map(load).collect();
-                if nest.reduction().is_some() {
-                    values[0]
-                } else {
-                    body.tuple(values, nest.element())
-                }
-            },
-        );
+        let parts = length.ceil_div(part).extent();
+        let whole = build(&[rows], nest.operation.over(&[parts]), |body, loops| {
+            let at = Index::flatten(
+                &self.in_order([loops[0].clone(), loops[1].clone()]),
+                &self.in_order([rows, parts]),
+            );
+            let load =
+                |&id: &TensorId| body.load(id, vec![at.clone()], self.tensors[id].ty.element);
+            let values: Vec<_> = partials.iter().map(load).collect();
+            if nest.reduction().is_some() { values[0] } else { body.tuple(values, nest.element()) }
+        });
         self.add(whole)
     }
 
