@@ -156,7 +156,7 @@ impl<'c> Scan<'_, 'c> {
             let (is_before, (other, _)) = (vec![chunk - &other - 1], k.clamp(other, chunks));
             let places = self.places_of_totals(&other);
             let values: Vec<_> =
-                totals.iter().map(|&tensor| k.load(tensor, &places, &Vec::new())).collect();
+                totals.iter().map(|&tensor| k.load(tensor, &places, &is_before)).collect();
             let test = k.test(&is_before);
             let state = |lane: usize| {
                 let state: State = values.iter().map(|it| it[lane]).collect();

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::context::{Context, Guess};
 use super::function::{Function, Member};
 use super::inliner::Inliner;
-use super::schedule::Schedule;
+use super::reduce::{Schedule, domain};
 use crate::graph::body::Body;
 use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
@@ -30,7 +30,7 @@ pub fn merged(
 ) -> Option<Function> {
     (f.kind() == Kind::Reduce && f.operations().count() > 1).then_some(())?;
     let cx = Context { machine, tensors, guess, is_exhaustive: false };
-    matches!(Schedule::candidates(cx, f)[0], Schedule::Reduce(it) if !it.resident).then_some(())?;
+    (!Schedule::choose(cx, f, 0).resident).then_some(())?;
     let (mut merger, mut is_merged) = (Merger { tensors, f: f.clone() }, false);
     for (id, nest) in &f.members {
         let merged = match nest.reduction().map(|it| it.combiner) {
@@ -132,8 +132,7 @@ impl Merger<'_> {
         let [deviation, same] = operands(&second, second.root(), MulF)?;
         let [x, centre] = operands(&second, deviation, SubF)?;
         (deviation == same && !second.depends_on(centre, 1)).then_some(())?;
-        let (x, element, [rows, columns]) =
-            (alone(&second, x), second.element(), super::reduce::domain(&self.f));
+        let (x, element, [rows, columns]) = (alone(&second, x), second.element(), domain(&self.f));
         let is_sum = |(id, nest): &&Member| {
             nest.reduction().is_some_and(|it| it.combiner == AddF)
                 && self.summand(*id).as_ref() == Some(&x)

@@ -71,7 +71,7 @@ pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
 
 impl Schedule {
     /// The heuristic's, with its threads for a row doubled or halved `more` times.
-    fn choose(cx: Context, f: &Function, more: i32) -> Schedule {
+    pub(super) fn choose(cx: Context, f: &Function, more: i32) -> Schedule {
         let nudged = |parts: i64| if more < 0 { (parts >> -more).max(1) } else { parts << more };
         let ([rows, columns], wide) = (domain(f), wide(f));
         let across_rows = runs_across(cx, f);

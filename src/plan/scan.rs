@@ -88,10 +88,8 @@ impl Schedule {
             parts = power_of_two(wanted).min(most / side_by_side);
         } else {
             (width, units) = (rows.length.alignment(widest), cx.guess.of(rows.count()));
-            depth = (if length >= 8 * most { 8 } else { 4 })
-                .min(unrolled)
-                .min(power_of_two(length))
-                .max(width);
+            // One access a thread keeps a subgroup's accesses side by side.
+            depth = unrolled.min(4).min(power_of_two(length)).max(width);
             // With many rows, a subgroup for each needs no shared memory.
             let most = if units >= 32 * cx.machine.processors { subgroup } else { most };
             parts = power_of_two(div_ceil(length, depth)).min(most);

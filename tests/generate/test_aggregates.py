@@ -66,6 +66,35 @@ def test_argmax_of_long_rows_takes_the_first(p, nan_mode):
     p.check()
 
 
+@pytest.mark.parametrize("length", [20001, 150_000])
+def test_argmax_in_linalg_counts_what_comes_before_a_nan(p, length):
+    """As torch-mlir writes it."""
+    x, best, place = f"tensor<3x{length}xf32>", "tensor<3xf32>", "tensor<3xi64>"
+    text = f"""
+    #all = affine_map<(i, j) -> (i, j)>
+    #row = affine_map<(i, j) -> (i)>
+    func.func @main(%x: {x}) -> {place} {{
+      %low = arith.constant dense<0xFF800000> : {best}
+      %first = arith.constant dense<0> : {place}
+      %r:2 = linalg.generic {{indexing_maps = [#all, #row, #row],
+          iterator_types = ["parallel", "reduction"]}}
+          ins(%x : {x}) outs(%low, %first : {best}, {place}) {{
+      ^bb0(%value: f32, %best: f32, %place: i64):
+        %j = linalg.index 1 : index
+        %here = arith.index_cast %j : index to i64
+        %most = arith.maximumf %value, %best : f32
+        %beats = arith.cmpf ogt, %value, %best : f32
+        %new = arith.select %beats, %here, %place : i64
+        linalg.yield %most, %new : f32, i64
+      }} -> ({best}, {place})
+      return %r#1 : {place}
+    }}"""
+    data = p.whole_numbers("f32", (3, length), 3000).astype(np.float32)
+    data[1, 900], data[1, 5000], data[2, 0] = np.nan, 9999, np.nan
+    (got,) = run_text(text, [data], "--device", "sim")
+    assert got.tolist() == [data[0].argmax(), data[1, :900].argmax(), 0]
+
+
 def variance(p, x, axis):
     """As exporters write it. Returns the deviations too."""
     share = p.constant("f32", np.full((1, 1), 1 / x.shape[axis]))
@@ -97,15 +126,10 @@ def test_squares_about_any_centre(p):
 
 
 def test_variance_of_infinities_and_of_huge_values(p):
-    data = np.full((4, 20000), 2.0**100)
-    data[1, 0], data[2, 777], data[3] = np.inf, np.nan, p.rng.choice([-1e30, 1e30], 20000)
-    x = p.argument("f32", data)
-    deviations = op.sub(x, op.mul(op.reduce("sum", x, 1), p.constant("f32", [[2.0**-14]])))
-    kept = op.sliced(x, [0, 0], [4, 16384])
-    p.expect(
-        op.reduce("sum", op.mul(deviations, deviations), 1),
-        variance(p, op.tile(kept, [1, 2]), 1)[1],
-    )
+    """Powers of two keep the mean exact."""
+    data = np.full((4, 2**15), 2.0**100)
+    data[1, 0], data[2, 777], data[3, ::2] = np.inf, np.nan, -(2.0**100)
+    p.expect(variance(p, p.argument("f32", data), 1)[1])
     p.check()
 
 

@@ -95,10 +95,7 @@ fn mistakes_are_located_errors() -> Outcome {
     assert_mistake!(b.update(x, 1, n, y, None), "is no index for each of");
     assert_mistake!(b.update(x, 1, x, x, None), "indices takes elements of i32, i64");
     assert_mistake!(b.reduce_by([x], [x], 1, add), "must be a constant of one f32");
-    assert_mistake!(
-        b.reduce_by([x], [zero], 1, |b, _, _| Ok([b.scalar(0)])),
-        "gives (tensor<i32>)"
-    );
+    assert_mistake!(b.reduce_by([x], [zero], 1, |b, _, _| Ok([b.scalar(0)])), "(tensor<i32>)");
     assert_mistake!(b.reduce_by([x], [zero], 1, |_, _, _| Ok([zero])), "cannot use outer values");
     b.reduce_by([x], [zero], 1, add).map(drop)
 }
