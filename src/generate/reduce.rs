@@ -6,6 +6,7 @@ use super::kernel::{Condition, Kernel};
 use super::site::Site;
 use super::summand::Summand;
 use super::tile::reduce::{Combine, Team};
+use crate::graph::TensorId;
 use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
 use crate::graph::nest::Nest;
@@ -92,6 +93,13 @@ impl<'c> Rows<'_, 'c> {
         (Site { mask: [&self.row.mask[..], &inside].concat(), ..Site::new(points) }, inside)
     }
 
+    /// The values that are one to a row, for a site with so many lanes.
+    fn known(&self, lanes: i64) -> Vec<(TensorId, Vec<Value<'c>>)> {
+        let spread =
+            |values: &[Value<'c>]| values.iter().copied().cycle().take(lanes as usize).collect();
+        self.row.members.iter().map(|(id, values)| (*id, spread(values))).collect()
+    }
+
     /// Visits the thread's share of its rows, carrying values along.
     fn sweep(
         &mut self,
@@ -99,10 +107,7 @@ impl<'c> Rows<'_, 'c> {
         mut carried: Vec<Value<'c>>,
         visit: impl Fn(&mut Kernel<'_, 'c>, &mut Site<'c>, &Condition, Vec<Value<'c>>) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
-        let width = self.schedule.width as usize;
-        let spread = |values: &Vec<Value<'c>>| values.iter().copied().cycle().take(width).collect();
-        let known: Vec<_> =
-            self.row.members.iter().map(|(id, values)| (*id, spread(values))).collect();
+        let known = self.known(self.schedule.width);
         if !self.schedule.resident {
             return k.fold(self.schedule.steps, carried, |k, step, carried| {
                 let (mut site, inside) = self.site(k, step);
@@ -155,20 +160,44 @@ impl<'c> Rows<'_, 'c> {
         combiner: &Combiner,
     ) -> Vec<State<'c>> {
         let (f, rows, start) = (self.f, self.row.points.len(), combiner.start(k));
-        let partial = self.sweep(k, start.repeat(rows), |k, site, inside, before| {
-            f.prepare(k, site, nest);
-            let mut new = states(k, site, nest);
-            // A row's lanes meet first, in a tree: those steps do not wait for the running values.
-            while new.len() > rows {
-                new = new.chunks(2).map(|pair| combiner.combine(k, &pair[0], &pair[1])).collect();
-            }
-            let test = k.test(inside);
-            let next = |(old, new): (&[Value<'c>], State<'c>)| {
-                let both = combiner.combine(k, old, &new);
-                test.map_or(both.clone(), |test| combiner.select(k, test, &both, old))
+        let visit =
+            |k: &mut Kernel<'_, 'c>, site: &mut Site<'c>, inside: &Condition, before: Vec<_>| {
+                f.prepare(k, site, nest);
+                let mut new = states(k, site, nest);
+                // A row's lanes meet first, in a tree: those steps do not wait for the running values.
+                while new.len() > rows {
+                    new =
+                        new.chunks(2).map(|pair| combiner.combine(k, &pair[0], &pair[1])).collect();
+                }
+                let test = k.test(inside);
+                let next = |(old, new): (&[Value<'c>], State<'c>)| {
+                    let both = combiner.combine(k, old, &new);
+                    test.map_or(both.clone(), |test| combiner.select(k, test, &both, old))
+                };
+                before.chunks(start.len()).zip(new).flat_map(next).collect()
             };
-            before.chunks(start.len()).zip(new).flat_map(next).collect()
-        });
+        let (Schedule { parts, width, .. }, batch) = (self.schedule, self.schedule.batch());
+        let mut partial = start.repeat(rows);
+        if batch == 1 {
+            partial = self.sweep(k, partial, visit);
+        } else {
+            let rounds = self.columns.floor_div(batch * parts * width);
+            partial = k.fold(rounds, partial, |k, round, before| {
+                let column = |i: i64| {
+                    ((&round * batch + i / width) * parts + &self.part) * width + i % width
+                };
+                let points =
+                    (0..batch * width).map(|i| vec![self.row.points[0][0].clone(), column(i)]);
+                let mut site = Site { mask: self.row.mask.clone(), ..Site::new(points) };
+                site.members.extend(self.known(batch * width));
+                visit(k, &mut site, &Vec::new(), before)
+            });
+            for step in 0..(self.schedule.steps - rounds * batch).as_fixed().unwrap_or(batch) {
+                let (mut site, inside) = self.site(k, (rounds * batch + step).into());
+                site.members.extend(self.known(width));
+                partial = visit(k, &mut site, &inside, partial);
+            }
+        }
         self.team.reduce_rows(k, partial.chunks(start.len()).map(Vec::from).collect(), combiner)
     }
 }

@@ -120,6 +120,16 @@ impl Schedule {
         }
     }
 
+    /// The steps that an Aggregate takes at once. Compilers do not unroll a loop with so much arithmetic,
+    /// and among whole steps a combiner's counts are constants.
+    pub fn batch(&self) -> i64 {
+        if self.resident || self.across_rows || self.steps.is_at_most(4) {
+            1
+        } else {
+            (4 / self.width).max(1)
+        }
+    }
+
     /// Of a workgroup's points in one step.
     pub fn layout(&self) -> Layout {
         let (single, Schedule { width, parts, teams, .. }) = (Layout::single(), *self);
