@@ -123,7 +123,7 @@ impl<'c> Lowering<'_, 'c> {
         otherwise: &str,
     ) -> Result<()> {
         let (size, count) = (size.length(), extents.iter().product::<Size>());
-        if count != 0 && !size.given(&count.witnesses()).is_at_least(0) {
+        if count != 0 && !size.holds_given(&count.witnesses()) {
             self.require(!size.unless_empty().is_at_most(-1), otherwise)?;
             if !self.demands.seen.contains(&size) {
                 let holds = if count.is_fixed() { size } else { size.max(-count.length()) };

@@ -212,6 +212,15 @@ def test_a_call_with_nothing_to_do_launches_nothing(tmp_path: Path) -> None:
     assert json.loads(profile.read_text())["launches"] == 0
 
 
+@pytest.mark.parametrize(("build", "needed"), [(key_cache, 0), (cross_attention, 1)])
+def test_there_is_a_kernel_for_no_keys_only_if_queries_can_be_left(
+    build: Build, needed: int, tmp_path: Path
+) -> None:
+    results = build(p := DynamicProgram())
+    manifest = (Compiled(tmp_path, p.text(*results)).bundle / "manifest.json").read_text()
+    assert sum(it["name"].endswith("_empty") for it in json.loads(manifest)["kernels"]) == needed
+
+
 def test_linalg_has_types_with_a_0() -> None:
     text = """func.func @main(%a: tensor<2x0xf32>, %b: tensor<0x3xf32>, %c: tensor<2x3xf32>)
         -> (tensor<2x3xf32>, tensor<2x3xf32>, tensor<0x3xf32>, tensor<0xi32>) {

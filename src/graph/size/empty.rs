@@ -62,7 +62,16 @@ impl Size {
 
     /// The same number, for a place where these factors are not 0.
     pub fn given(self, witnesses: &Witnesses) -> Size {
+        if witnesses.is_empty() || self.measured().is_disjoint(witnesses) {
+            return self;
+        }
         self.with_lengths(&|of| witnesses.contains(&of).then(|| of.into()))
+    }
+
+    /// Whether it is seen not to be negative where these factors are not 0.
+    pub fn holds_given(self, witnesses: &Witnesses) -> bool {
+        let exact = self.length();
+        exact.given(witnesses).is_at_least(0) || exact.plain().given(witnesses).is_at_least(0)
     }
 
     /// The same number, for a call in which no tensor is empty.
@@ -74,8 +83,7 @@ impl Size {
     pub fn vanishes_with(self, extent: Size) -> bool {
         let witnesses = if self.is_product() { self.witnesses() } else { Witnesses::new() };
         let vanishes = |factor: Factor| {
-            Size::from(factor).length().given(&witnesses).is_at_least(1)
-                || self.length().without(factor) == 0
+            (Size::from(factor) - 1).holds_given(&witnesses) || self.length().without(factor) == 0
         };
         self == 0 || (extent != 0 && extent.factors().all(vanishes))
     }
@@ -96,11 +104,13 @@ impl Size {
         })
     }
 
-    /// What it has the lengths of.
+    /// What it has the lengths of, outside any extent.
     fn measured(self) -> Witnesses {
         let of = |factor: Factor| match (factor.measured(), factor) {
             (Some(of), _) => Witnesses::from([of]),
-            (None, Factor::Apply(_, a, b)) => &a.measured() | &b.measured(),
+            (None, Factor::Apply(_, a, b)) if !factor.counts_as_positive() => {
+                &a.measured() | &b.measured()
+            }
             _ => Witnesses::new(),
         };
         self.factors().flat_map(of).collect()

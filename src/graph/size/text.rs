@@ -8,7 +8,7 @@ use super::{Factor, Operator, Size, Term};
 
 impl Size {
     pub fn parse(text: &str) -> Option<Size> {
-        Size::of(&text.parse().ok()?)
+        super::kept::read(text, || Size::of(&text.parse().ok()?))
     }
 
     fn of(expression: &Expression) -> Option<Size> {
