@@ -10,7 +10,7 @@ import tosa_operations as op
 from tosa_program import Program
 from tosac_tools.program import run_text
 
-pytestmark = pytest.mark.on_source(2, 16, targets=ours.EVERY_TARGET, and_ptx=True)
+pytestmark = pytest.mark.on_source(1, 16, targets=ours.EVERY_TARGET, and_ptx=True)
 
 # The greatest value, how often it occurs, and the sum of another.
 PEAKS = ours.Combiner(

@@ -7,7 +7,7 @@ import custom_operations as ours
 import tosa_operations as op
 from tosa_program import Program, ulp
 
-pytestmark = pytest.mark.on_source(2, 16, targets=ours.EVERY_TARGET, and_ptx=True)
+pytestmark = pytest.mark.on_source(1, 16, targets=ours.EVERY_TARGET, and_ptx=True)
 
 # In one thread, one subgroup, one workgroup, several tiles and several workgroups; odd and aligned.
 SHAPES = [(1, 1), (7, 3), (33, 64), (2, 5, 12), (5, 1001), (2, 3000), (1, 20001), (9000, 4)]

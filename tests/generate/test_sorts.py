@@ -8,7 +8,7 @@ import tosa_operations as op
 from tosa_program import DTYPES, FLOATS, Program
 from tosac_tools.program import run_text
 
-pytestmark = pytest.mark.on_source(2, 16, targets=ours.EVERY_TARGET, and_ptx=True)
+pytestmark = pytest.mark.on_source(1, 16, targets=ours.EVERY_TARGET, and_ptx=True)
 
 # In one thread, in one tile, and with an odd and an even number of merges after the tiles.
 SHAPES = [(1, 1), (7, 3), (20, 64), (2, 10, 12), (3, 1001), (2, 5000), (1, 9001)]

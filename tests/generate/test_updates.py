@@ -7,7 +7,7 @@ import custom_operations as ours
 import tosa_operations as op
 from tosa_program import DTYPES, Program
 
-pytestmark = pytest.mark.on_source(2, 16, targets=ours.EVERY_TARGET, and_ptx=True)
+pytestmark = pytest.mark.on_source(1, 16, targets=ours.EVERY_TARGET, and_ptx=True)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from tosac_tools.program import Array, run_files, run_text, tosac, write_program
 from tosac_tools.targets import PORTABLE
 from tosac_tools.tools import is_full_run
 
-on_all = pytest.mark.on_source(2, 36, targets=ours.EVERY_TARGET, and_ptx=True)
+on_all = pytest.mark.on_source(1, 36, targets=ours.EVERY_TARGET, and_ptx=True)
 Build = Callable[[Program, int], list[Value]]
 
 
@@ -79,7 +79,7 @@ def test_a_long_row_is_spread_and_always_gives_the_same_bits(
     assert min(groups[:1] if build is top_50 else groups) >= 32 // scale
 
 
-@pytest.mark.on_source(1, 9, targets=ours.EVERY_TARGET, and_ptx=True)
+@pytest.mark.on_source(0, 9, targets=ours.EVERY_TARGET, and_ptx=True)
 @pytest.mark.parametrize("build", [cumsum, sort, top_50, index_add])
 def test_one_bundle_serves_every_length(build: Build, tmp_path: Path) -> None:
     """At both sides of each guard, and with 0, 1 and 2 rounds of the loop of merges."""
