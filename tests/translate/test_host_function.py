@@ -120,8 +120,7 @@ def test_dynamic_sizes_change_from_call_to_call(target, tmp_path):
     batches = [np.arange(rows) % len(x) for rows in (1, 70, 3)]
     for rows, got in zip(batches, call(*([x[rows]] for rows in batches)), strict=True):
         assert_results(got, [y[rows]], case.tolerance)
-    with pytest.raises(CallError, match="input0_dim0 is out of range"):
-        call([x[:0]])
+    assert call([x[:0]])[0][0].shape == y[:0].shape
 
 
 @on_both(1, 2)
