@@ -9,7 +9,7 @@ use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
-use crate::graph::size::Witnesses;
+use crate::graph::size::{Size, Witnesses};
 use crate::mlir::{Attr, BlockRef, Op, Value};
 
 /// What may stand in a region besides arithmetic and `tensor.extract`.
@@ -74,8 +74,15 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
             return Err(Error::unsupported("an operation on whole tensors inside scalar code"));
         }
         let term = self.l.load(self.body, id, &[]);
-        let index = self.l.size(id).map(|size| size.given(&self.witnesses).into());
+        let index = self.l.size(id).map(|size| self.here(size).into());
         Ok(Known { term: widen(self.body, term), index })
+    }
+
+    /// A size from around the region. Exporters add up again what a loop's extent is the sum of.
+    fn here(&self, size: Size) -> Size {
+        let is_extent = |own: &Size| own.witnesses().is_subset(&self.witnesses);
+        let extent = (size.terms().len() > 1).then(|| size.to_dimension()).filter(is_extent);
+        extent.unwrap_or_else(|| size.given(&self.witnesses))
     }
 
     /// Runs a block whose arguments are set, and returns what it yields.
