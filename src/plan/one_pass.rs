@@ -146,8 +146,8 @@ impl Merger<'_> {
         let origin =
             build(&[rows], Operation::Map, |body, at| at_start(body, &x, x.root(), &at[0]));
         let origin = self.tensors.add_nest(origin, Vec::new());
-        let [sum, _, mean, squares] =
-            <[Nest; 4]>::try_from(self.aggregate(moments(element), |body, at| {
+        let [sum, _, mean, squares, least, greatest] =
+            <[Nest; 6]>::try_from(self.aggregate(moments(element), |body, at| {
                 let sides = [
                     body.copy_term(&x, x.root(), at),
                     body.load(origin, at[..1].to_vec(), element),
@@ -157,21 +157,34 @@ impl Merger<'_> {
                     body.number(I32, 1),
                     body.apply(SubF, &sides),
                     body.number(element, 0),
+                    sides[0],
+                    sides[0],
                 ]
             }))
             .ok()?;
-        let [mean, squares] = [mean, squares].map(|nest| self.tensors.add_nest(nest, Vec::new()));
+        let known =
+            [mean, squares, least, greatest].map(|nest| self.tensors.add_nest(nest, Vec::new()));
         let total = build(&[rows], Operation::Map, |body, at| {
-            let [origin, mean, squares] =
-                [origin, mean, squares].map(|id| body.load(id, at.to_vec(), element));
+            let origin = body.load(origin, at.to_vec(), element);
+            let [mean, squares, least, greatest] =
+                known.map(|id| body.load(id, at.to_vec(), element));
             let centre = at_start(body, &second, centre, &at[0]);
             let (start, count) = (body.apply(SubF, &[origin, centre]), body.size(columns, I32));
             let (gap, count) =
                 (body.apply(AddF, &[mean, start]), body.apply_as(SIToFP, &[count], element));
             let scaled = body.apply(MulF, &[gap, count]);
-            body.apply(Fma, &[scaled, gap, squares])
+            let total = body.apply(Fma, &[scaled, gap, squares]);
+            // Infinity and overflow make NaN here, but as written only a deviation that is NaN does.
+            let ends = [least, greatest].map(|end| {
+                let deviation = body.apply(SubF, &[end, centre]);
+                body.apply(AbsF, &[deviation])
+            });
+            let sides =
+                [body.apply(AddF, &ends), body.constant(Scalar::float(element, f64::INFINITY))];
+            let choice = [body.apply(NeF, &[total, total]), body.apply(AddF, &sides), total];
+            body.apply(Select, &choice)
         });
-        self.replace(first, sum, &[origin, mean, squares]);
+        self.replace(first, sum, &[&[origin], &known[..]].concat());
         self.replace(id, total, &[]);
         Some(())
     }
@@ -202,10 +215,12 @@ fn first_extreme(
     }))
 }
 
-/// Of a sum, and of a count, a mean and the sum of squared deviations from it, by Chan's formula.
+/// Of a sum; a count, a mean and the sum of squared deviations from it, by Chan's formula; and the
+/// least and the greatest value.
 fn moments(element: Element) -> Combiner {
     let identity = [element, I32, element, element].map(|it| Scalar::number(it, 0));
-    Combiner::new(identity.into(), |body, a, b| {
+    let ends = [f64::INFINITY, f64::NEG_INFINITY].map(|it| Scalar::float(element, it));
+    Combiner::new([&identity[..], &ends].concat(), |body, a, b| {
         let count = body.apply(AddI, &[a[1], b[1]]);
         let divisor = body.apply_number(MaxSI, count, 1);
         let [first, second, all] =
@@ -220,6 +235,8 @@ fn moments(element: Element) -> Combiner {
             count,
             body.apply(Fma, &[gap, share, a[2]]),
             body.apply(Fma, &[weighted, gap, squares]),
+            body.apply(Minimum, &[a[4], b[4]]),
+            body.apply(Maximum, &[a[5], b[5]]),
         ]
     })
 }

@@ -133,6 +133,19 @@ def test_variance_of_infinities_and_of_huge_values(p):
     p.check()
 
 
+def test_squares_are_nan_only_where_a_deviation_is(p):
+    rows = [[np.inf], [3e38, -3e38], [np.inf, -np.inf], [1, np.nan], [-np.inf], [np.inf], [1]]
+    data, centres = np.ones((len(rows), 20000)), [0, 0, 0, 0, np.inf, np.inf, np.inf]
+    for row, start in zip(data, rows, strict=True):
+        row[: len(start)] = start
+    x = p.argument("f32", data)
+    deviations = op.sub(x, p.argument("f32", np.reshape(centres, (-1, 1))))
+    p.expect(op.reduce("sum", x, 1), within=np.inf)
+    p.expect(op.reduce("sum", op.mul(deviations, deviations), 1))
+    assert np.isnan(p.results[1][0].data).ravel().tolist() == [0, 0, 0, 1, 0, 1, 0]
+    p.check()
+
+
 @pytest.mark.ptx_only
 @pytest.mark.parametrize(("shape", "axis"), LONG)
 @pytest.mark.parametrize("kind", ["argmax", "variance"])

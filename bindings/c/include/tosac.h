@@ -168,7 +168,7 @@ tosac_error *tosac_program_get_info(const tosac_program *program, const tosac_pr
 
 /* Reads the inputs and fills the outputs. Each is on the host or on the program's CUDA or HIP GPU, with
  * any strides and alignment. An output may be one of the inputs: on the GPU, a program that only
- * updates that input then does so where it is.
+ * scatters into that input or loops over it then does so where it is.
  *
  * With only host tensors, it ignores `stream` and returns when it is done. Otherwise it queues the work
  * on `stream`, a cudaStream_t or hipStream_t for which NULL is the default stream, and the GPU tensors

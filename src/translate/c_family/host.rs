@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use itertools::Itertools;
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
     Access, Buffer, Condition, Manifest, Operand, Operator, Size, Step, TensorType,
@@ -42,11 +43,8 @@ pub fn write(
             described.push(format!("//   {stem}{number}: {}", describe(ty)));
         }
     }
-    for step in &manifest.program {
-        if let Step::Copy { from, to, .. } = step
-            && let (Buffer::Input(input), Buffer::Output(output)) = (from.buffer, to.buffer)
-            && manifest.may_share(input, output)
-        {
+    for (input, output) in copied(&manifest.program).into_iter().unique() {
+        if manifest.may_share(input, output) {
             let line = format!("// output{output} may be input{input} itself, which saves a copy.");
             described.push(line);
         }
@@ -354,4 +352,17 @@ impl Host<'_> {
             arguments.join(", ")
         ))
     }
+}
+
+/// The inputs that are copied to outputs, each with that output.
+fn copied(steps: &[Step]) -> Vec<(usize, usize)> {
+    let pairs = |step: &Step| match step {
+        Step::Copy { from, to, .. } => match (from.buffer, to.buffer) {
+            (Buffer::Input(input), Buffer::Output(output)) => vec![(input, output)],
+            _ => Vec::new(),
+        },
+        Step::If { then, otherwise, .. } => [copied(then), copied(otherwise)].concat(),
+        _ => Vec::new(),
+    };
+    steps.iter().flat_map(pairs).collect()
 }
