@@ -7,8 +7,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from test_shaders import MODELS, compiled, kernels
+from test_shaders import MODELS, compiled
 from tosac_tools import ROOT
+from tosac_tools.manifest import reachable
 from tosac_tools.program import TosacError, bench, run_files, run_text, tosac
 from tosac_tools.targets import GLSL, HLSL, PORTABLE, SPIRV, WGSL
 from tosac_tools.tools import tool
@@ -20,11 +21,16 @@ LEAST = {
     "maxComputeWorkGroupSize": 128,
     "maxPerStageDescriptorStorageBuffers": 4,
 }
-COLUMN_SUMS = """func.func @main(%x: tensor<?x3xi32>) -> tensor<1x3xi32> {
-  %y = tosa.reduce_sum %x {axis = 0 : i32} : (tensor<?x3xi32>) -> tensor<1x3xi32>
-  return %y : tensor<1x3xi32>
-}"""
-CUT = "kernel reduce_sum_0: this lavapipe ends a thread's loops after 65,535 iterations"
+# Too many sums to be split over workgroups.
+FLOORS = list(range(1, 18))
+COLUMN_SUMS = f"""func.func @main(%x: tensor<?x1xi32>) -> tensor<1x17xi32> {{
+  %floors = "tosa.const"() {{values = dense<[{FLOORS}]> : tensor<1x17xi32>}}
+      : () -> tensor<1x17xi32>
+  %y = tosa.maximum %x, %floors : (tensor<?x1xi32>, tensor<1x17xi32>) -> tensor<?x17xi32>
+  %z = tosa.reduce_sum %y {{axis = 0 : i32}} : (tensor<?x17xi32>) -> tensor<1x17xi32>
+  return %z : tensor<1x17xi32>
+}}"""
+CUT = r"kernel \w*reduce_sum_0\w*: this lavapipe ends a thread's loops after 65,535 iterations"
 
 
 @pytest.fixture
@@ -97,13 +103,22 @@ def test_devices_goes_on_past_one_that_does_not_open(target, pretend, monkeypatc
 def test_long_loops_give_the_right_sum_or_an_error(newer, target, tmp_path, monkeypatch):
     for name, value in lavapipe(newer).items():
         monkeypatch.setenv(name, value)
-    bundle, [file] = compiled(tmp_path, COLUMN_SUMS, [np.ones((1, 3), "i4")])
-    threads = int(re.search(r"(\d+) threads a row", kernels(bundle)[0]["schedule"])[1])
-    np.save(file, np.ones((65530 * threads, 3), "i4"))
-    assert (run_files(bundle, [file], "--device", "vulkan")[0] == 65530 * threads).all()
-    np.save(file, np.ones((65535 * threads + 1, 3), "i4"))
+    bundle, [file] = compiled(tmp_path, COLUMN_SUMS, [np.ones((1, 1), "i4")])
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    (step,) = reachable(manifest["program"], [(65530, 1)])
+    schedule = manifest["kernels"][step["launch"]["kernel"]]["schedule"]
+    threads = int(re.search(r"(\d+) threads? a row", schedule)[1])
+
+    def is_right(count):
+        np.save(file, np.ones((count, 1), "i4"))
+        return (
+            run_files(bundle, [file], "--device", "vulkan")[0] == count * np.array(FLOORS)
+        ).all()
+
+    assert is_right(65530 * threads)
+    np.save(file, np.ones((65535 * threads + 1, 1), "i4"))
     if newer:
-        assert (run_files(bundle, [file], "--device", "vulkan")[0] == 65535 * threads + 1).all()
+        assert is_right(65535 * threads + 1)
         return
     with pytest.raises(TosacError, match=CUT):
         run_files(bundle, [file], "--device", "vulkan")

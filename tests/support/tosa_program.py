@@ -216,7 +216,7 @@ class Program:
 
         def needs_f64(value):
             text, _ = self.source([value])
-            return "f64" in text
+            return "f64" in re.sub(r'"0x\w*"', "", text)
 
         refused = [value for value, _ in self.results if needs_f64(value)]
         if refused:
