@@ -105,3 +105,19 @@ fn an_excerpt_counts_characters_and_cells() {
         Some(Excerpt { text: wanted, indent: 35, column: 56 })
     );
 }
+
+#[test]
+fn a_negative_axis_of_a_concatenation_is_refused_in_every_spelling() {
+    let aliases = "#n = -1 : i64 #all = {dim = #n} ";
+    for form in [
+        "tensor.concat dim(-1) %a",
+        "tensor.concat dim(#n) %a",
+        "tensor.concat dim(18446744073709551615) %a",
+        r#""tensor.concat"(%a) <{dim = -7 : i64}>"#,
+        r#""tensor.concat"(%a) {"dim" = 0x8000000000000000}"#,
+        r#""tensor.concat"(%a) <#all>"#,
+    ] {
+        assert!(refusal(&format!("{aliases}{form} :")).message.contains("no such axis"), "{form}");
+    }
+    scanned("tensor.concat dim(1) %a {my.dim = -1} : t\ntensor.empty() {dim = -1}");
+}

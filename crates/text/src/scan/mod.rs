@@ -2,6 +2,7 @@
 //! rewrites newer syntax, and refuses what would exhaust MLIR's stack, memory or time.
 
 mod aliases;
+mod concats;
 mod edit;
 mod properties;
 mod reshapes;
@@ -162,6 +163,7 @@ impl<'t> Scanner<'t> {
 
     fn step(&mut self, token: Token<'t>) -> Result<()> {
         self.check_property(token);
+        self.check_concat(token)?;
         match token.kind {
             Kind::Word | Kind::Name | Kind::Number if token.text.len() > MAX_TOKEN => {
                 let message = format!("a name or number of more than {MAX_TOKEN} characters");
