@@ -133,7 +133,8 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
         let is_known = lower::handles(&name)
             || name == "func.call"
             || op.indexing_maps().is_some()
-            || lower::is_ours(op);
+            || lower::is_ours(op)
+            || lower::is_marked(op);
         (!is_known).then(|| (name, op.place()))
     };
     let mut errors =

@@ -14,6 +14,7 @@ mod fourier;
 mod functions;
 mod layout;
 mod linalg;
+mod marked;
 mod quantized;
 mod reduction;
 mod region;
@@ -48,6 +49,7 @@ pub use combiner::COMBINER;
 pub use control::OPERATIONS as CONTROL_FLOW;
 pub use custom::is_ours;
 use dimensions::Demands;
+pub use marked::is_marked;
 use variables::Variable;
 
 /// Lowers the current operation, and returns its result.
@@ -293,6 +295,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
             linalg::structured(self)?
         } else if is_ours(op) {
             custom::lower(self)?
+        } else if is_marked(op) {
+            vec![marked::lower(self)?]
         } else if TRANSFORMS.contains(&name.as_str()) {
             fourier::transform(self)?
         } else {

@@ -6,7 +6,9 @@ import operator
 import numpy as np
 import pytest
 
-from tosac_tools.program import TosacError, run_text, tosac
+import custom_operations as ours
+from tosa_program import Program
+from tosac_tools.program import TosacError, run_text, tosac, write_program
 from tosac_tools.workloads import tensor
 
 NAMES = {"bool": "i1", "float16": "f16", "float32": "f32", "float64": "f64"}
@@ -345,3 +347,16 @@ def test_a_matmul_that_is_f16_throughout_stays_on_tensor_cores(tmp_path):
       return %y : {ty}
     }}""")
     assert "mma.sync" in tosac(tmp_path / "model.mlir")
+
+
+def test_printed_scans_sorts_and_updates_compile_again(tmp_path):
+    p = Program()
+    x, rows = p.random("f32", 6, 40), p.argument("i32", [4, 0, 4])
+    p.expect(ours.scan("add", x, 1), *ours.sort([x], 1, k=5))
+    p.expect(*(ours.update(how, x, 0, rows, p.random("f32", 3, 40)) for how in (None, "add")))
+    results = [value for value, _ in p.results]
+    text, inputs = p.source(results)
+    printed = tosac("compile", write_program(tmp_path, text, [])[0], "--emit", "linalg")
+    assert "scf.execute_region" in printed
+    for got, value in zip(run_text(printed, inputs, "--device", "sim"), results, strict=True):
+        np.testing.assert_array_equal(got, value.array)

@@ -22,7 +22,7 @@ use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, TensorId, TensorType, Tensors, build,
 };
 use crate::mlir::{Attr, BlockRef, Dense, Op, Value, describe_value};
-use meaning::read_meaning;
+pub use meaning::read_meaning;
 use nest::read_nest;
 
 /// The one public function of a module that has been imported.
