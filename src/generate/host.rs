@@ -193,7 +193,10 @@ impl<'c> Host<'_, 'c> {
             StepKind::Call(name, _) if let Some(callee) = self.callees.get(name) => {
                 let (operands, f) = (self.buffers_of(&step.operands)?, &callee.plan.whole);
                 let own = f.args.iter().chain(&f.results).copied();
-                let buffers = own.zip(operands.into_iter().chain(results)).collect();
+                let buffers: HashMap<_, _> = own.zip(operands.into_iter().chain(results)).collect();
+                if let Some(arg) = f.same_as(&callee.plan.tensors) {
+                    copy(b, buffers[&arg], buffers[&f.results[0]]);
+                }
                 self.call(b, callee, &callee.plan.variants, &buffers);
             }
             StepKind::Call(..) | StepKind::Nest => return Err(ungrouped()),

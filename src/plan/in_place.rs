@@ -2,9 +2,9 @@
 
 use super::function::Function;
 use super::{Plan, Schedule, update};
-use crate::graph::TensorId;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Kind;
+use crate::graph::{TensorId, Tensors};
 use crate::target::Machine;
 
 /// By their positions among the function's results and arguments.
@@ -19,7 +19,7 @@ pub struct Offer {
 pub enum InPlace {
     /// It must: it writes one piece of a concatenation, and the argument has the earlier ones.
     Piece,
-    /// It writes some elements. Unless it may have the argument, the host copies that first.
+    /// It writes some elements, or none. Unless it may have the argument, the host copies that first.
     Update,
     /// It may: the thread that reads an element is the one that writes it.
     Overwrite,
@@ -28,6 +28,15 @@ pub enum InPlace {
 }
 
 impl Function {
+    /// The argument whose bytes are the one result's, as in a reshape.
+    pub fn same_as(&self, tensors: &Tensors) -> Option<TensorId> {
+        let ([(_, nest)], [store]) = (&self.members[..], &self.stores[..]) else { return None };
+        let (arg, at) = nest.as_view().filter(|_| !store.is_piece)?;
+        (tensors[arg].ty.count() == tensors[store.result].ty.count()
+            && tensors.position(arg, at) == tensors.position(store.result, &store.at))
+        .then_some(arg)
+    }
+
     /// If its one result is `arg` but where a choice holds: the nest of that choice, and the new value.
     pub fn patch_of(&self, arg: TensorId) -> Option<(&Nest, TermId)> {
         let nest = self.nest(self.stores[0].member)?;
@@ -48,7 +57,7 @@ impl Plan {
                 how,
             })
         };
-        if let Some(old) = update::copied(&self.tensors, f) {
+        if let Some(old) = update::copied(&self.tensors, f).or(f.same_as(&self.tensors)) {
             // The launch that writes may not take its indices or its updates from there.
             let mut writers = self.variants.iter().filter_map(|it| it.launches.last());
             let is_free = writers.all(|it| !it.function.args.contains(&old));

@@ -48,7 +48,8 @@ pub struct Plan {
     pub tensors: Tensors,
     /// All the work, as one launch would do it.
     pub whole: Function,
-    /// The host takes the first whose guard holds. The last has none.
+    /// The host takes the first whose guard holds. The last has none. An empty result and
+    /// a reshape need no variant.
     pub variants: Vec<Variant>,
 }
 
@@ -107,7 +108,7 @@ impl Plan {
                 }
             };
         let work: Size = whole.main().extents().iter().product();
-        if work == 0 {
+        if work == 0 || whole.same_as(&tensors).is_some() {
             return Ok(Plan { tensors, whole, variants: Vec::new() });
         }
         let empty = is_well_formed.then(|| empty::variant(machine, &mut tensors, name, &whole));

@@ -167,9 +167,30 @@ VARIABLES = program(
 )
 
 
+# The variable has heads, which the scatter does not see.
+RESHAPED = (
+    VARIABLES.replace("@cache : !cache", "@cache : !heads")
+    .replace("%old = tosa", "%kept = tosa")
+    .replace(
+        "%seen =",
+        """%flat = tosa.const_shape {values = dense<[1, 64, 8]> : tensor<3xindex>} : () -> !shape
+        %split = tosa.const_shape {values = dense<[64, 2, 4]> : tensor<3xindex>} : () -> !shape
+        %old = tosa.reshape %kept, %flat : (!heads, !shape) -> !cache
+        %seen =""",
+    )
+    .replace(
+        "tosa.variable_write @cache, %cache : !cache",
+        """%back = tosa.reshape %cache, %split : (!cache, !shape) -> !heads
+        tosa.variable_write @cache, %back : !heads""",
+    )
+)
+ALIASES = "!heads = tensor<64x2x4xi32> !shape = !tosa.shape<3>\n"
+
+
 @pytest.mark.on_source(1, 1, targets=(CUDA,))
-def test_variables_change_where_they_are(target: Target, tmp_path: Path) -> None:
-    caller = Caller(write_program(tmp_path, VARIABLES, [])[0], target, tmp_path)
+@pytest.mark.parametrize("text", [VARIABLES, ALIASES + RESHAPED], ids=["plain", "reshaped"])
+def test_variables_change_where_they_are(text: str, target: Target, tmp_path: Path) -> None:
+    caller = Caller(write_program(tmp_path, text, [])[0], target, tmp_path)
     calls = [[CACHE, ROWS - it, NEW + it, np.array(True), np.array(0)] for it in range(3)]
     cache, total = np.zeros_like(CACHE), np.zeros_like(CACHE)
     for (result,), (_, rows, new, *_) in zip(caller(*calls), calls, strict=True):
