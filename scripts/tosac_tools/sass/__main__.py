@@ -17,24 +17,20 @@ from . import triton_side
 from .assembler import ptxas_version
 from .estimate import Chip
 from .measuring import ARCHITECTURES, Row, launches_of, measure
+from .ratios import speeds, summary
 from .tables import LEGEND, table
 from .workloads import Workload, workloads
 
 
 def compare(workload: Workload, architectures: Sequence[str], folder: Path) -> Iterator[Row]:
     """`folder` keeps the SASS."""
-    listings = set()
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch, "model.mlir")
         shapes = workload.write(model)
         for arch in architectures:
             bundle = Path(scratch, arch)
             tosac("compile", model, "--arch", arch, "-o", bundle)
-            row = measure(workload, "tosac", arch, launches_of(read_call(bundle, shapes)), folder)
-            # sm_90a gets a row of its own only where its code differs from sm_90's.
-            if row.counts.listing not in listings:
-                listings.add(row.counts.listing)
-                yield row
+            yield measure(workload, "tosac", arch, launches_of(read_call(bundle, shapes)), folder)
     for arch in sorted({"sm_80" if it == "sm_80" else "sm_90a" for it in architectures}):
         launch = triton_side.launch_of(workload.peers[arch != "sm_80"], arch)
         yield measure(workload, "triton", arch, [launch], folder)
@@ -48,7 +44,7 @@ def main() -> int:
     )
     add = parser.add_argument
     add("--only", type=pattern, default="", metavar="REGEX", help="of the workloads' names")
-    add("--arch", action="append", choices=ARCHITECTURES, help="may be repeated (default: all)")
+    add("--arch", action="append", choices=ARCHITECTURES, help="may be repeated (default: 80, 90a)")
     add("--json", type=Path, metavar="FILE", help="write every figure here")
     add("--keep", type=Path, metavar="DIR", help="leave the SASS here, and reuse what is there")
     args = parser.parse_args()
@@ -59,7 +55,7 @@ def main() -> int:
 
     rows: list[Row] = []
     status = 0
-    architectures = sorted(set(args.arch or ARCHITECTURES))
+    architectures = sorted(set(args.arch or ("sm_80", "sm_90a")))
     with tempfile.TemporaryDirectory() as scratch:
         for workload in chosen:
             try:
@@ -70,10 +66,11 @@ def main() -> int:
             except MissingToolError as error:
                 sys.exit(str(error))
     if rows:
-        print(table(rows))
+        print(table(rows), summary(rows, chosen), sep="\n\n")
     if args.json:
         tools = {"ptxas": ptxas_version(), "triton": triton_side.VERSION}
         everything = {"tools": tools, "chip": asdict(Chip()), "rows": [asdict(it) for it in rows]}
+        everything["speeds"] = speeds(rows, chosen)
         args.json.write_text(json.dumps(everything, indent=1) + "\n")
     return status
 

@@ -21,9 +21,8 @@ class Row:
     compiler: str
     arch: str
     counts: Counts
-    # For Hopper only.
-    estimate: Estimate | None
-    share_of_anchor: float | None
+    estimate: Estimate
+    share_of_anchor: float
 
 
 def launches_of(call: Call) -> list[Launch]:
@@ -56,7 +55,5 @@ def measure(
         assembly = assemble(launch.ptx, entries, arch, folder)[launch.entry]
         kernels.append(count(launch, assembly, work, arch))
     main, guess = estimate_call(kernels, work, chip)
-    if arch == "sm_80":
-        return Row(workload.name, compiler, arch, main, None, None)
     share = workload.anchor_us(chip) / guess.microseconds
     return Row(workload.name, compiler, arch, main, guess, share)

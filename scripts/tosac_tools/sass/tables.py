@@ -22,7 +22,8 @@ Where `loop` is 0 the loop was unrolled, and the whole kernel is counted. `x2` m
 warps load, so it includes what L1 may catch. `loop` is the main loop's code in KiB.
 
 Columns right of the bar are ESTIMATES for an H100 SXM, from `estimate`: microseconds with cold
-caches, the greatest of the bounds, and the speed as a share of the workload's anchor.
+caches, the greatest of the bounds, and the speed as a share of the workload's anchor. Code for
+sm_80 is put on the same chip, for both compilers.
 """
 
 
@@ -48,9 +49,9 @@ def cells(row: Row) -> dict[str, str]:
         "flight": f"{counts.in_flight_bytes / 1024:.0f}",
         "L2": f"{counts.loaded_bytes / 1e6:.0f}",
         "|": "|",
-        "~us": f"{guess.microseconds:.1f}" if guess else "",
-        "~bound": guess.bound if guess else "",
-        "~share": f"{row.share_of_anchor:.2f}" if row.share_of_anchor else "",
+        "~us": f"{guess.microseconds:.1f}",
+        "~bound": guess.bound,
+        "~share": f"{row.share_of_anchor:.2f}",
     }
 
 

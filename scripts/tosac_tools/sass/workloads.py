@@ -38,6 +38,11 @@ class Workload:
     # The best known rate on an H100 SXM, in TFLOPS. A copy of the bytes is the anchor if slower.
     anchor_tflops: float = math.inf
 
+    @property
+    def fixed(self) -> str:
+        """The name of the same work with fixed sizes, if its own are dynamic."""
+        return self.name.partition(" dyn")[0] if " dyn" in self.name else ""
+
     def write(self, file: Path) -> Shapes:
         """Writes its program, and gives the shapes of the call's arguments."""
         program = Program()
