@@ -70,6 +70,12 @@ class Counts:
     per_block: dict[str, float]
 
 
+def working_warps(function: Function, launch: Launch) -> int:
+    """All but a warpgroup that gives its registers away, and only starts copies."""
+    shifts = any(it.opcode.startswith("USETMAXREG") for it in function.code(range(function.end)))
+    return math.ceil(launch.threads / 32) - 4 * shifts
+
+
 def parts_of(function: Function, launch: Launch, work: Work) -> tuple[list[Part], set[int]]:
     """The code outside the main loops, then a round of each; and the blocks of those loops."""
     rounds = function.rounds()
@@ -90,7 +96,7 @@ def parts_of(function: Function, launch: Launch, work: Work) -> tuple[list[Part]
         moved = sums["stored"] or sums["loaded"]
         return work.elements * work.element_bytes / moved / launch.blocks
 
-    once: float = math.ceil(launch.threads / 32)
+    once: float = working_warps(function, launch)
     if not loops and not work.operations and total(rest)["stored"]:
         # The path may include code for a tail, which few threads run.
         once = min(once, times(rest))
@@ -106,6 +112,7 @@ def count(launch: Launch, assembly: Assembly, work: Work, arch: str) -> Counts:
         64 // warps,
         32,
     )
+    warps = working_warps(function, launch)
     parts, inside = parts_of(function, launch, work)
     block: dict[str, float] = defaultdict(float)
     for part in parts:

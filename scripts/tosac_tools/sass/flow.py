@@ -97,7 +97,8 @@ class Function:
         for header in self.loops:
             path = self.usual_path(header)
             sums = total(self.code(path))
-            if sums["loaded"] or sums["stored"] or (sums["phases"] and operations(sums)):
+            waits = sums["phases"] or sums["barriers"]
+            if sums["loaded"] or sums["stored"] or (waits and operations(sums)):
                 found[header] = path
         return {
             header: [

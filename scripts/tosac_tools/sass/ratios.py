@@ -9,7 +9,7 @@ from .workloads import Workload
 
 
 def speeds(rows: Sequence[Row], workloads: Sequence[Workload]) -> dict[str, dict[str, float]]:
-    """For each comparison, a ratio for each workload. Above 1, tosac or the dynamic size is faster."""
+    """For each comparison, each workload's ratio. Above 1, tosac or a dynamic size is faster."""
     time = {(it.workload, it.compiler, it.arch): it.estimate.microseconds for it in rows}
     found: dict[str, dict[str, float]] = {}
     for (name, compiler, arch), own in time.items():
