@@ -60,6 +60,8 @@ install_python_tools() {
   step "Installing the Python test tools into .venv"
   [ -x "$venv/bin/pip" ] || make_venv "$venv"
   "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$wanted"
+  # Only for its C++ headers, which need none of what its Python does.
+  "$venv/bin/pip" install --quiet --disable-pip-version-check --no-deps nvidia-cutlass==4.2.0.0
   cp "$wanted" "$venv/installed.txt"
 }
 

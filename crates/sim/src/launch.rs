@@ -67,6 +67,16 @@ impl Launch<'_> {
                 "the block {block:?} is not the {required:?} of .reqntid"
             ));
         }
+        if !grid[0].is_multiple_of(kernel.cluster) {
+            return Err(error!(
+                Invalid,
+                "the grid {grid:?} is not made of clusters of {}", kernel.cluster
+            ));
+        }
+        // The race checker needs the place of one more warp.
+        if kernel.cluster > 1 && threads > u64::from(MAX_THREADS) - 32 {
+            return Err(error!(Unsupported, "a cluster of blocks of {threads} threads"));
+        }
         // With `setmaxnreg` the count is exact. Otherwise the assembler may take fewer.
         if let Some(each) = kernel.max_registers.filter(|_| kernel.sets_registers())
             && threads * u64::from(each) > MAX_BLOCK_REGISTERS

@@ -25,6 +25,8 @@ pub(crate) struct Kernel {
     pub local: Layout,
     pub max_threads: Option<[u32; 3]>,
     pub required_threads: Option<[u32; 3]>,
+    /// The blocks of a cluster, which lie along x.
+    pub cluster: u32,
     pub max_registers: Option<u32>,
     /// The declared alignment of dynamic shared memory.
     pub dynamic_align: u64,
@@ -56,6 +58,7 @@ pub(crate) enum Initial {
     BlockSize(usize),
     Block(usize),
     GridSize(usize),
+    ClusterRank,
     Lane,
     Warp,
     /// The lanes below, at and above each lane.
@@ -112,11 +115,25 @@ pub(crate) enum AsyncOp {
     Mbarrier(Address, MbarrierOp),
     ProxyFence,
     PrefetchMap(Address),
-    Load { copy: TensorCopy, mbarrier: Address },
+    /// `multicast` has a bit for each block of the cluster that gets it.
+    Load {
+        copy: TensorCopy,
+        mbarrier: Address,
+        multicast: Option<Reg>,
+    },
     Store(TensorCopy),
     CommitStores,
-    WaitStores { keep: u32 },
+    WaitStores {
+        keep: u32,
+    },
+    /// At an mbarrier of any block of the cluster.
+    RemoteArrive(Address),
+    ClusterArrive,
+    ClusterWait,
 }
+
+/// `mapa` puts the rank of a block, plus one, above so many bits of a shared address.
+pub(crate) const OWN_ADDRESS_BITS: u32 = 24;
 
 pub(crate) struct TensorCopy {
     pub tile: Address,

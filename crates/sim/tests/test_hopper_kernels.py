@@ -79,6 +79,8 @@ def test_triton_wgmma_with_a_in_registers():
     [
         ("fp16", 0, 0, 128, 64),
         ("bf16", 1, 1, 64, 64),
+        ("fp16", 0, 0, 256, 64),
+        ("fp16", 1, 1, 128, 128),
         ("fp16", 0, 1, 32, 32),
         ("fp16", 1, 0, 32, 16),
         ("bf16", 0, 0, 16, 16),
@@ -101,6 +103,18 @@ def test_triton_tma_matmul(ty, a_transposed, b_transposed, width, depth):
     np.testing.assert_array_equal(c, to_half(a @ b, kind))
     assert profile["global_bytes_read"] == 2 * sum(matrix.nbytes for matrix in inputs)
     assert profile["global_bytes_written"] == c.nbytes
+
+
+@pytest.mark.parametrize(("block", "width"), [(128, 64), (64, 128)])
+def test_triton_attention_with_weights_in_registers(block, width):
+    types = [descriptor("fp16", 1, rows, width) for rows in (64, block, block)] + ["*fp32", "i32"]
+    kernel = compile_triton("attention_products", types, 90)
+    assert re.search(rf"wgmma\S+m64n{width}k16\S+ \{{[^}}]+\}}, \{{.*, 1, 1, 1;", kernel.ptx)
+    rng, keys = np.random.default_rng(0), 3 * block + 9
+    q, k, v = (rng.integers(-2, 3, (2, rows, width)) for rows in (64, keys, keys))
+    out = np.empty((2, 64, width), np.float32)
+    run(kernel, (2,), *described(kernel, *map(halves, (q, k, v))), Out(out), keys)
+    np.testing.assert_array_equal(out, q @ k.swapaxes(1, 2) @ v)
 
 
 def test_triton_box_of_five_dimensions():

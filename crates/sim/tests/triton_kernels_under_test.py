@@ -96,3 +96,20 @@ def unpack_box(x, y):
     """Loads a box of five dimensions that overhangs the tensor, and stores it densely."""
     box = x.load([1, -1, 0, 2, 4])
     tl.store(y + tl.arange(0, box.numel), box.reshape(box.numel))
+
+
+@triton.jit
+def attention_products(q, k, v, out, keys):
+    """The two products of attention. Each descriptor has a batch axis, and boxes of one matrix."""
+    rows: tl.constexpr = q.block_shape[1]
+    block: tl.constexpr = k.block_shape[1]
+    width: tl.constexpr = q.block_shape[2]
+    head = tl.program_id(0)
+    queries = q.load([head, 0, 0]).reshape(rows, width)
+    sums = tl.zeros((rows, width), tl.float32)
+    for start in range(0, keys, block):
+        scores = tl.dot(queries, k.load([head, start, 0]).reshape(block, width).T)
+        values = v.load([head, start, 0]).reshape(block, width)
+        sums = tl.dot(scores.to(values.dtype), values, sums)
+    at = (head * rows + tl.arange(0, rows)[:, None]) * width + tl.arange(0, width)[None, :]
+    tl.store(out + at, sums)

@@ -128,7 +128,7 @@ def nvrtc() -> ctypes.CDLL:
 
 
 @cache
-def compile_cuda(file: str, *options: str, arch: int = 80) -> str:
+def compile_cuda(file: str, *options: str, arch: int | str = 80) -> str:
     library = nvrtc()
     program = ctypes.c_void_p()
     source = (HERE / "kernels" / file).read_bytes()

@@ -27,7 +27,7 @@ pub(super) fn decode(d: &mut Decoder) -> Result<Op> {
                 targets.iter().map(|target| label(d, target)).collect::<Result<_>>()?,
             ))
         }
-        "trap" => Ok(Op::Trap),
+        "trap" | "brkpt" => Ok(Op::Trap),
         _ => Ok(Op::Exit),
     }
 }

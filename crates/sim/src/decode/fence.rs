@@ -24,3 +24,10 @@ pub(super) fn decode(d: &mut Decoder) -> Result<Op> {
     // These order only what atomics or other blocks could observe, so they excuse no race here.
     Ok(Op::Compute(Box::new(|_, _| {})))
 }
+
+/// A launch here starts only when the one before has ended.
+pub(super) fn grid_dependency(d: &mut Decoder) -> Result<Op> {
+    d.needs_sm(90, true)?;
+    d.choice(&[("wait", ()), ("launch_dependents", ())])?;
+    Ok(Op::Compute(Box::new(|_, _| {})))
+}

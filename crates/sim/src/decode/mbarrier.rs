@@ -14,6 +14,9 @@ pub(super) fn decode(d: &mut Decoder) -> Result<Op> {
     } else if d.flag("inval") {
         (address(d)?, MbarrierOp::Invalidate)
     } else if d.flag("arrive") {
+        if d.flag("shared::cluster") {
+            return super::cluster::arrive(d);
+        }
         arrive(d)?
     } else if d.flag("expect_tx") {
         d.needs_sm(90, true)?;

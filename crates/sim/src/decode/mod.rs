@@ -4,6 +4,7 @@
 
 mod bits;
 mod blackwell;
+mod cluster;
 mod collective;
 mod compare;
 mod control;
@@ -122,7 +123,10 @@ fn operation(d: &mut Decoder) -> Result<Op> {
         "ld" | "ldu" => return memory::load(d),
         "st" => return memory::store(d),
         "cp" => return memory::copy_async(d),
-        "bra" | "brx" | "ret" | "exit" | "trap" => return control::decode(d),
+        "bra" | "brx" | "ret" | "exit" | "trap" | "brkpt" => return control::decode(d),
+        "barrier" if d.has("cluster") => return cluster::barrier(d),
+        "griddepcontrol" => return fence::grid_dependency(d),
+        "mapa" => cluster::map_address(d),
         "shfl" | "vote" | "elect" | "bar" | "barrier" => return collective::decode(d),
         "ldmatrix" | "stmatrix" | "mma" => return collective::decode(d),
         "wgmma" | "setmaxnreg" => return warpgroup::decode(d),

@@ -53,7 +53,14 @@ impl<'a> Names<'a> {
         module: &'a FxHashMap<&'a str, ModuleVariable<'a>>,
         target: Target,
     ) -> Result<Self> {
+        let cluster = match entry.cluster {
+            Some(_) if target.sm < 90 => return Err(error!(NotOnTarget, "clusters need sm_90")),
+            Some([blocks @ 1..=8, 1, 1]) => blocks,
+            Some(other) => return Err(error!(Unsupported, "a cluster of {other:?} blocks")),
+            None => 1,
+        };
         let kernel = Kernel {
+            cluster,
             line: entry.line,
             code: Vec::new(),
             // Two scratch rows and the carry flag.
@@ -198,12 +205,15 @@ fn special_register(name: &str) -> Option<Initial> {
             "%tid" => Some(Initial::Thread(axis)),
             "%ntid" => Some(Initial::BlockSize(axis)),
             "%ctaid" => Some(Initial::Block(axis)),
+            "%cluster_ctaid" if axis == 0 => Some(Initial::ClusterRank),
+            "%cluster_ctaid" => Some(Initial::Constant(0)),
             "%nctaid" => Some(Initial::GridSize(axis)),
             _ => None,
         };
     }
     Some(match name {
         "%laneid" => Initial::Lane,
+        "%cluster_ctarank" => Initial::ClusterRank,
         "%warpid" => Initial::Warp,
         "%lanemask_lt" => Initial::LaneMask([true, false, false]),
         "%lanemask_le" => Initial::LaneMask([true, true, false]),

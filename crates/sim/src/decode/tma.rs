@@ -5,7 +5,7 @@ use super::memory::cache_policy;
 use crate::error::Result;
 use crate::program::{AsyncOp, Op, TensorCopy};
 use crate::tensor_map::MAP_ALIGNMENT;
-use crate::types::Space;
+use crate::types::{Space, Type};
 
 const TILE_ALIGNMENT: usize = 128;
 
@@ -29,12 +29,14 @@ fn copy(d: &mut Decoder) -> Result<AsyncOp> {
     d.flag("tile");
     let rank = d.choice(&[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)])?;
     let shared = Some(Space::Shared);
-    // With no clusters, a block's own shared memory is all of its cluster's.
+    // Only a multicast may reach another block.
     let op = if d.choice(&[("shared::cluster", true), ("shared::cta", true), ("global", false)])? {
         d.require(&["global", "mbarrier::complete_tx::bytes"])?;
         let tile = d.address(shared, TILE_ALIGNMENT)?;
         let (map, corner) = d.tensor(rank)?;
-        AsyncOp::Load { copy: TensorCopy { tile, map, corner }, mbarrier: d.address(shared, 8)? }
+        let mbarrier = d.address(shared, 8)?;
+        let multicast = d.flag("multicast::cluster").then(|| d.source(Type::B16)).transpose()?;
+        AsyncOp::Load { copy: TensorCopy { tile, map, corner }, mbarrier, multicast }
     } else {
         d.require(&["shared::cta", "bulk_group"])?;
         let (map, corner) = d.tensor(rank)?;

@@ -146,7 +146,12 @@ impl Block<'_> {
             AsyncOp::PrefetchMap(map) => {
                 members(lanes).try_for_each(|lane| self.tensor_map(warp, map, lane).map(drop))?
             }
-            AsyncOp::Load { copy, mbarrier } => self.load_boxes(warp, copy, mbarrier, pc, lanes)?,
+            AsyncOp::Load { copy, mbarrier, multicast } => {
+                self.load_boxes(warp, copy, (mbarrier, *multicast), pc, lanes)?
+            }
+            AsyncOp::RemoteArrive(address) => self.arrive_remotely(warp, address, pc, lanes)?,
+            AsyncOp::ClusterArrive => self.arrive_at_cluster(warp, pc, lanes),
+            AsyncOp::ClusterWait => return Ok(self.await_cluster(warp, pc, lanes)),
             AsyncOp::Store(copy) => self.store_boxes(warp, copy, pc, lanes)?,
             AsyncOp::CommitStores => warp.stores.commit(lanes),
             AsyncOp::WaitStores { keep } => warp.wait_for_stores(lanes, *keep, &mut self.shared),

@@ -113,7 +113,8 @@ impl Block<'_> {
             for waiter in members(state.waiting) {
                 ordering.acquire(Threads { warp: waiter as u8, lanes: ALL_LANES }, &state.known);
             }
-            if state.waiting == all {
+            // Another block may still race with what came before.
+            if state.waiting == all && self.grid.kernel.cluster == 1 {
                 self.shared.history.pass_barrier();
             }
             (state.arrived, state.waiting) = (0, 0);

@@ -2,6 +2,7 @@
 
 use super::Grid;
 use super::barrier::Barriers;
+use super::cluster::Link;
 use super::counting::Tally;
 use super::global::Global;
 use super::mbarrier::Mbarrier;
@@ -12,10 +13,6 @@ use crate::error::Result;
 use crate::lanes::LANES;
 use crate::launch::{coordinates, volume};
 
-/// A loop that polls may give up and do something else, so it gets this many turns in which
-/// nothing changes before it counts as stuck.
-const MAX_IDLE_ROUNDS: u32 = 1 << 12;
-
 /// What a warp waits for, apart from a barrier.
 #[derive(Clone, Copy)]
 pub(super) enum Stall {
@@ -23,6 +20,7 @@ pub(super) enum Stall {
     /// The other warps' part of a `wgmma`.
     Warpgroup,
     Registers,
+    Cluster,
 }
 
 /// What the warps of a block share.
@@ -34,6 +32,7 @@ pub(super) struct Block<'a> {
     pub barriers: Barriers,
     pub mbarriers: Vec<Mbarrier>,
     pub warpgroups: Vec<Warpgroup>,
+    pub link: Link<'a>,
     /// What `setmaxnreg` has freed, in registers for each lane of one warp.
     pub spare_registers: u32,
     /// Goes up with everything that may end a [`Stall`].
@@ -61,6 +60,7 @@ impl<'a> Worker<'a> {
             barriers: Barriers::new(warps),
             mbarriers: Vec::new(),
             warpgroups: Vec::new(),
+            link: Link::default(),
             spare_registers: 0,
             changes: 0,
             instructions: 0,
@@ -69,7 +69,7 @@ impl<'a> Worker<'a> {
         Worker { block, warps: (0..warps).map(|index| Warp::new(grid, index)).collect() }
     }
 
-    pub fn run(&mut self, index: u64) -> Result<()> {
+    pub fn start(&mut self, index: u64) {
         let Worker { block, warps } = self;
         block.coordinates = coordinates(index, block.grid.launch.grid);
         block.instructions = 0;
@@ -80,22 +80,25 @@ impl<'a> Worker<'a> {
         block.warpgroups.clear();
         block.warpgroups.resize_with(warps.len().div_ceil(WARPS), Warpgroup::default);
         block.spare_registers = 0;
+        block.link = Link::default();
         warps.iter_mut().for_each(|warp| warp.start_block(block.grid, block.coordinates));
+    }
 
-        let (mut ran, mut idle_rounds) = (true, 0);
-        while std::mem::take(&mut ran) && idle_rounds < MAX_IDLE_ROUNDS {
-            let (changes, mut idle) = (block.changes, true);
-            for warp in warps.iter_mut() {
-                if warp.live != 0 && block.barriers.holding(warp.index).is_none() {
-                    block.run_warp(warp)?;
-                    ran = true;
-                    idle &= warp.paths.has_sleepers();
-                }
+    /// Gives each warp a turn. Says whether all that ran went to sleep, if any did run.
+    pub fn round(&mut self) -> Result<Option<bool>> {
+        let (Worker { block, warps }, mut is_idle) = (self, None);
+        for warp in warps.iter_mut() {
+            if warp.live != 0 && block.barriers.holding(warp.index).is_none() {
+                block.run_warp(warp)?;
+                *is_idle.get_or_insert(true) &= warp.paths.has_sleepers();
             }
-            idle_rounds = if idle && changes == block.changes { idle_rounds + 1 } else { 0 };
         }
-        block.check_end(warps)?;
-        block.tally.instructions += block.instructions;
+        Ok(is_idle)
+    }
+
+    pub fn end(&mut self) -> Result<()> {
+        self.block.check_end(&self.warps)?;
+        self.block.tally.instructions += self.block.instructions;
         Ok(())
     }
 }

@@ -13,6 +13,7 @@ impl Block<'_> {
     pub fn check_end(&self, warps: &[Warp]) -> Result<()> {
         self.check_stalls(warps)?;
         self.check_barriers(warps)?;
+        self.check_visits(warps.len())?;
         self.check_unfinished(warps)
     }
 
@@ -29,11 +30,13 @@ impl Block<'_> {
             Stall::Mbarrier(index) if self.mbarriers[index].lacks_bytes() => 1,
             Stall::Warpgroup => 2,
             Stall::Mbarrier(_) => 3,
+            Stall::Cluster => 4,
         }) else {
             return Ok(());
         };
         let cause = match stall {
             Stall::Mbarrier(index) => self.mbarriers[index].describe(),
+            Stall::Cluster => "a thread of the cluster never arrives".to_owned(),
             Stall::Registers => "other warps have not given up enough registers".to_owned(),
             Stall::Warpgroup => "another warp of the warpgroup never issues the wgmma".to_owned(),
         };

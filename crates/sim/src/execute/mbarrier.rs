@@ -228,6 +228,14 @@ impl Block<'_> {
         Ok(index)
     }
 
+    /// One that came through the cluster.
+    pub fn take_arrival(&mut self, access: Access) -> Result<()> {
+        let index = self.find_mbarrier(access)?;
+        let (mbarrier, ordering) = (&mut self.mbarriers[index], &mut self.shared.history.ordering);
+        mbarrier.check_phase_is_open(ordering, access.by, "the arrival")?;
+        mbarrier.arrive(ordering, access.by, 1)
+    }
+
     fn no_mbarrier(&self, access: Access) -> Error {
         self.shared.check_bounds(access, "read").err().unwrap_or_else(|| {
             error!(BadMbarrier, "no mbarrier is initialized in {}", self.shared.describe(access))

@@ -1,12 +1,13 @@
 //! Runs a grid.
 //!
-//! Blocks share nothing that changes: each reads global memory as it was at the launch, and keeps
+//! Clusters share nothing that changes. Each block reads global memory as it was at the launch, and keeps
 //! its writes in a log. The logs are checked against each other and applied at the end. So no
 //! result, and no error, depends on which core ran a block, or when.
 
 mod access;
 mod barrier;
 mod block;
+mod cluster;
 mod collective;
 mod copies;
 mod counting;
@@ -36,7 +37,7 @@ use crate::error::{Error, Result, error};
 use crate::launch::{Arg, volume};
 use crate::program::Kernel;
 use crate::{Launch, Memory, Module, Profile};
-use block::Worker;
+use cluster::Cluster;
 use counting::Tally;
 use global::Sector;
 use regions::Regions;
@@ -66,7 +67,7 @@ struct Grid<'a> {
 }
 
 /// What one core's blocks did, or the first of them that failed.
-type Outcome = Result<(Vec<Sector>, Tally), (u64, Error)>;
+type Outcome = Result<Vec<(Vec<Sector>, Tally)>, (u64, Error)>;
 
 pub(crate) fn run(
     module: &Module,
@@ -104,7 +105,7 @@ pub(crate) fn run(
     {
         return Err(error.clone());
     }
-    let (logs, tallies): (Vec<_>, Vec<_>) = outcomes.into_iter().flatten().unzip();
+    let (logs, tallies): (Vec<_>, Vec<_>) = outcomes.into_iter().flatten().flatten().unzip();
     global::commit(&logs, memory, launch)?;
     Ok(counting::profile(kernel, &tallies))
 }
@@ -122,16 +123,17 @@ impl Grid<'_> {
     }
 
     fn work(&self) -> Outcome {
-        let mut worker = Worker::new(self);
+        let mut cluster = Cluster::new(self);
         loop {
-            let block = self.next_block.fetch_add(1, Relaxed);
+            let block = self.next_block.fetch_add(self.kernel.cluster.into(), Relaxed);
             if block >= self.end_block.load(Relaxed) {
-                return Ok((worker.block.global.log, worker.block.tally));
+                let blocks = cluster.workers.into_iter().map(|it| it.block);
+                return Ok(blocks.map(|it| (it.global.log, it.tally)).collect());
             }
             if self.must_stop() {
                 return Err((block, stopped()));
             }
-            if let Err(error) = worker.run(block) {
+            if let Err(error) = cluster.run(block) {
                 self.end_block.fetch_min(block, Relaxed);
                 return Err((block, error));
             }

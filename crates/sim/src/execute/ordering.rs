@@ -68,10 +68,31 @@ pub(super) struct Knowledge {
     passed: [u32; MAX_WARPS],
     /// For each mbarrier, when a phase of it ended.
     phase_ends: Vec<u32>,
+    /// The same of the other blocks of the cluster, by rank, each in its own time.
+    peers: Vec<Knowledge>,
 }
 
 impl Knowledge {
-    fn join(&mut self, other: &Knowledge) {
+    /// Of a thread in the block `from`, as the block `to` holds it.
+    pub fn sent(&self, from: usize, to: usize) -> Knowledge {
+        let mut own = self.clone();
+        if from == to {
+            return own;
+        }
+        let mut peers = std::mem::take(&mut own.peers);
+        peers.resize_with(peers.len().max(from.max(to) + 1), Knowledge::default);
+        peers[from] = own;
+        let theirs = std::mem::take(&mut peers[to]);
+        Knowledge { peers, ..theirs }
+    }
+
+    pub fn peer(&self, rank: usize) -> Option<&Knowledge> {
+        self.peers.get(rank)
+    }
+
+    pub fn join(&mut self, other: &Knowledge) {
+        self.peers.resize_with(self.peers.len().max(other.peers.len()), Knowledge::default);
+        self.peers.iter_mut().zip(&other.peers).for_each(|(own, other)| own.join(other));
         self.done.join(&other.done);
         self.fenced.join(&other.fenced);
         raise(&mut self.passed, &other.passed);
@@ -177,7 +198,18 @@ impl Ordering {
 
     /// Tells `to` that the threads have come this far, and makes none of their accesses visible.
     pub fn signal(&mut self, threads: Threads, to: &mut Knowledge) {
-        raise(&mut to.passed, &self.pooled(threads).passed);
+        let known = self.pooled(threads);
+        raise(&mut to.passed, &known.passed);
+        // A multicast shows its receivers that the phases which its sender waited for have ended.
+        let progress = |it: Knowledge| Knowledge {
+            passed: it.passed,
+            phase_ends: it.phase_ends,
+            ..Knowledge::default()
+        };
+        to.join(&Knowledge {
+            peers: known.peers.into_iter().map(progress).collect(),
+            ..Knowledge::default()
+        });
     }
 
     pub fn acquire(&mut self, threads: Threads, from: &Knowledge) {
@@ -189,7 +221,20 @@ impl Ordering {
         }
     }
 
-    fn pooled(&mut self, threads: Threads) -> Knowledge {
+    /// Makes a warp stand for a thread of another block, and know just what that does.
+    pub fn impersonate(&mut self, warp: u8, known: Knowledge) {
+        self.warps.resize_with(usize::from(warp) + 1, WarpKnowledge::default);
+        self.warps[usize::from(warp)] = WarpKnowledge { common: known, private: Vec::new() };
+    }
+
+    /// Whether any thread of the first so many `warps` knows a fact.
+    pub fn anyone_knows(&self, warps: usize, fact: impl Fn(&Knowledge) -> bool) -> bool {
+        let knows =
+            |it: &WarpKnowledge| fact(&it.common) || it.private.iter().any(|it| fact(&it.1));
+        self.warps[..warps].iter().any(knows)
+    }
+
+    pub fn pooled(&mut self, threads: Threads) -> Knowledge {
         let mut known = Knowledge::default();
         self.release(threads, &mut known);
         known

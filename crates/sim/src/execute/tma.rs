@@ -2,6 +2,7 @@
 
 use super::access::{addresses, shared_addresses};
 use super::block::Block;
+use super::cluster::Request;
 use super::global::Site;
 use super::ordering::Threads;
 use super::proxy::Reader;
@@ -9,7 +10,7 @@ use super::shared::{Access, CHUNK, Shared};
 use super::warp::Warp;
 use super::{Fault, Item};
 use crate::error::{Result, error};
-use crate::lanes::{LANES, Mask, members};
+use crate::lanes::{LANES, Mask, Reg, members};
 use crate::program::{Address, TensorCopy};
 use crate::types::Space;
 use crate::{Arg, ErrorKind, TensorMap};
@@ -53,11 +54,12 @@ impl Warp {
 }
 
 /// One lane's copy.
-struct Transfer<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Transfer<'a> {
     map: &'a TensorMap,
     corner: [i64; 5],
     /// The first chunk of the tile.
-    tile: Access,
+    pub tile: Access,
     site: Site,
 }
 
@@ -120,14 +122,22 @@ impl<'a> Block<'a> {
         &mut self,
         warp: &Warp,
         copy: &TensorCopy,
-        mbarrier: &Address,
+        (mbarrier, multicast): (&Address, Option<Reg>),
         pc: usize,
         lanes: Mask,
     ) -> Result<(), Fault> {
         let mbarriers = shared_addresses(&warp.registers, mbarrier, lanes)?;
         for lane in members(lanes) {
             let transfer = self.transfer(warp, copy, pc, lane)?;
-            self.load_box(&transfer, mbarriers[lane]).map_err(|error| (lane, error))?;
+            let done = match multicast {
+                None => self.load_box(&transfer, mbarriers[lane]),
+                Some(mask) => {
+                    members(warp.registers.row(mask.row)[lane] & 0xffff).try_for_each(|to| {
+                        self.send(warp, 1 << lane, pc, to, Request::Load(transfer, mbarriers[lane]))
+                    })
+                }
+            };
+            done.map_err(|error| (lane, error))?;
             self.tally.tensor_copy(pc, transfer.map.pieces(transfer.corner), false);
         }
         self.tally.executed(pc);
@@ -135,7 +145,7 @@ impl<'a> Block<'a> {
         Ok(())
     }
 
-    fn load_box(&mut self, transfer: &Transfer, mbarrier: u64) -> Result<()> {
+    pub fn load_box(&mut self, transfer: &Transfer, mbarrier: u64) -> Result<()> {
         let &Transfer { map, tile, site, .. } = transfer;
         let index = self.find_mbarrier(Access { address: mbarrier, bytes: 8, ..tile })?;
         for (chunk, global, bytes) in transfer.chunks() {

@@ -11,7 +11,7 @@ use super::{Fault, Grid, stopped};
 use crate::error::{Error, Result, error};
 use crate::lanes::{ALL_LANES, LANES, Mask, Registers, Row, accelerated, members, per_lane};
 use crate::launch::{coordinates, volume};
-use crate::program::{Initial, Instruction, Op};
+use crate::program::{AsyncOp, Initial, Instruction, Op};
 
 /// A block that executes more warp instructions than this is taken to loop forever.
 const MAX_INSTRUCTIONS: u64 = if cfg!(test) { 1 << 16 } else { 1 << 31 };
@@ -29,6 +29,8 @@ pub(super) struct Warp {
     pub products: Products,
     /// What `setmaxnreg` last gave each lane.
     pub register_count: u32,
+    /// How often each lane has passed the barrier of the cluster.
+    pub cluster_waits: [u32; LANES],
     /// Where and why lanes last went to sleep.
     pub stall: Option<(Site, Stall)>,
     /// The local memory of each lane in turn.
@@ -51,6 +53,7 @@ impl Warp {
             stores: Stores::default(),
             products: Products::default(),
             register_count: 0,
+            cluster_waits: [0; LANES],
             stall: None,
             local: vec![0; LANES * grid.kernel.local.end as usize],
             threads: [0, 1, 2].map(|axis| {
@@ -65,7 +68,7 @@ impl Warp {
         self.paths.clear();
         self.paths.add(0, self.lanes);
         self.copies.clear();
-        (self.stores, self.products) = Default::default();
+        (self.stores, self.products, self.cluster_waits) = Default::default();
         self.register_count = kernel.max_registers.unwrap_or(0);
         self.local.fill(0);
         self.registers.0.fill(Row::default());
@@ -80,6 +83,7 @@ impl Warp {
                 Initial::BlockSize(axis) => [launch.block[axis]; LANES],
                 Initial::Block(axis) => [block[axis]; LANES],
                 Initial::GridSize(axis) => [launch.grid[axis]; LANES],
+                Initial::ClusterRank => [block[0] % kernel.cluster; LANES],
                 Initial::Lane => per_lane(|lane| lane as u32),
                 Initial::Warp => [self.index.into(); LANES],
                 Initial::LaneMask([below, at, above]) => per_lane(|lane| {
@@ -174,7 +178,9 @@ impl Block<'_> {
                 Op::Async(op) => {
                     let failed = self.access_async(warp, op, *pc, active)?;
                     if failed != 0 {
-                        warp.paths.sleep(*pc + 1, failed);
+                        // A wait for an mbarrier returns false, and the kernel asks again.
+                        let goes_on = !matches!(**op, AsyncOp::ClusterWait);
+                        warp.paths.sleep(*pc + usize::from(goes_on), failed);
                         warp.paths.add(*pc + 1, lanes & !failed);
                         return Ok(false);
                     }

@@ -22,6 +22,7 @@ pub(crate) struct Entry<'a> {
     pub parameters: Vec<Variable<'a>>,
     pub max_threads: Option<[u32; 3]>,
     pub required_threads: Option<[u32; 3]>,
+    pub cluster: Option<[u32; 3]>,
     pub max_registers: Option<u32>,
     /// How many blocks must fit a multiprocessor.
     pub min_blocks: Option<u32>,

@@ -119,11 +119,13 @@ fn entry<'a>(tokens: &mut Tokens<'a>, name: &'a str) -> Result<Entry<'a>> {
             entry.max_threads = Some(extents(tokens)?);
         } else if tokens.eat(".reqntid") {
             entry.required_threads = Some(extents(tokens)?);
+        } else if tokens.eat(".reqnctapercluster") {
+            entry.cluster = Some(extents(tokens)?);
         } else if tokens.eat(".maxnreg") {
             entry.max_registers = Some(tokens.count()?);
         } else if tokens.eat(".minnctapersm") {
             entry.min_blocks = Some(tokens.count()?);
-        } else if !skip_annotation(tokens)? {
+        } else if !tokens.eat(".explicitcluster") && !skip_annotation(tokens)? {
             return Err(unknown_directive(tokens));
         }
     }
