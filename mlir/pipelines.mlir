@@ -31,6 +31,7 @@ module attributes {
     "tosac-merge-siblings",
     "tosac-prepare-factors",
     "tosac-reshape-reductions",
+    "tosac-widen-reductions",
     "tosac-inline-producers",
     "tosac-group-kernels"
   ],

@@ -56,6 +56,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
     ),
     ("tosac-reshape-reductions", fuse::reshape_reductions, "merge reductions over several axes"),
     (
+        "tosac-widen-reductions",
+        fuse::widen_reductions,
+        "make a reduction over a dynamic row as long as the broadcast that follows it",
+    ),
+    (
         "tosac-inline-producers",
         fuse::inline_producers,
         "compute a value where it is used, if that is one place",

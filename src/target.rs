@@ -36,10 +36,14 @@ pub struct Machine {
     pub processors: i64,
     /// Whether global memory can be copied to shared memory in the background.
     pub async_copy: bool,
+    /// Whether a subgroup can vote, and compute on pairs of 16-bit floats.
+    pub votes: bool,
     /// Its matrix instructions, the preferred first.
     pub atoms: &'static [Atom],
     /// Whether it has Hopper's tensor memory accelerator, which feeds `wgmma`.
     pub has_tma: bool,
+    /// Whether its kernels use programmatic dependent launch.
+    pub overlaps_launches: bool,
     /// Whether the user lets an MMA round f32 operands to 10 bits.
     pub allows_tf32: bool,
     /// Whether the user wants a tensor of dynamic size to be indexed in 64 bits.
@@ -189,12 +193,14 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         is_read: false,
         processors,
         async_copy: since_ampere,
+        votes: true,
         atoms: match arch {
             "sm_75" => &[atom::MMA_M16N8K8],
             "sm_90a" => HOPPER,
             _ => AMPERE,
         },
         has_tma: arch == "sm_90a",
+        overlaps_launches: arch == "sm_90a",
         allows_tf32: false,
         expects_large_tensors: false,
         isa_version,
@@ -206,7 +212,15 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
 fn for_source(machine: Machine) -> Machine {
     // The helpers have only the instructions for 16-bit floats.
     let atoms = machine.mma(Element::F16).map_or(&[][..], std::slice::from_ref);
-    Machine { pointer_casts: true, is_read: true, has_tma: false, atoms, ..machine }
+    Machine {
+        pointer_casts: true,
+        is_read: true,
+        has_tma: false,
+        overlaps_launches: false,
+        votes: false,
+        atoms,
+        ..machine
+    }
 }
 
 fn for_naga(machine: Machine) -> Machine {
@@ -230,8 +244,10 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         is_read: true,
         processors,
         async_copy: false,
+        votes: false,
         atoms: if subgroup_size == 64 { &[atom::MFMA_16X16X16] } else { &[atom::WMMA_16X16X16] },
         has_tma: false,
+        overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
         isa_version: 0,
@@ -258,8 +274,10 @@ fn apple() -> Machine {
         is_read: true,
         processors: 32,
         async_copy: false,
+        votes: false,
         atoms: &[atom::COOPERATIVE_8],
         has_tma: false,
+        overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
         isa_version: 0,
@@ -295,12 +313,14 @@ fn vulkan(
         is_read: true,
         processors: 32,
         async_copy: false,
+        votes: false,
         atoms: match matrix_side {
             Some(8) => &[atom::COOPERATIVE_8],
             Some(_) => &[atom::COOPERATIVE_16],
             None => &[],
         },
         has_tma: false,
+        overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
         isa_version: 0,

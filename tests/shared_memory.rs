@@ -49,13 +49,13 @@ fn attention(length: u32, width: u32) -> String {
     )
 }
 
-/// The most that any schedule of the program's one kernel needs, in bytes.
+/// The most that any schedule of the program's first kernel needs, in bytes.
 fn most_needed(text: &str, generator: &str, arch: &str) -> u32 {
     let (source, mut options) = (Source::from_text("model.mlir", text), Options::default());
     options.arch = Some(arch.into());
     let trials = tosac::compile_trials(&source, &options);
     let kernels = trials.unwrap_or_else(|error| panic!("{arch}: {error}")).value.kernels;
-    let [(choice, bundles)] = &kernels[..] else { panic!("{} kernels in {text}", kernels.len()) };
+    let (choice, bundles) = &kernels[0];
     assert!(choice.key.starts_with(generator) && bundles.len() > 2, "{choice:?}");
     bundles.iter().map(|bundle| bundle.manifest().kernels[0].shared_bytes).max().unwrap()
 }

@@ -3,9 +3,9 @@
 // RUN: diff %t.first %t.second
 // RUN: FileCheck %s < %t.first
 
-// CHECK-LABEL: void __launch_bounds__(64) matmul_0(
+// CHECK-LABEL: void __launch_bounds__({{[0-9]+}}) matmul_0(
 // CHECK: float acc[16] = {};
-// CHECK: for (int k_step = 0; k_step < 4; ++k_step) {
+// CHECK: for (int k_step = 0; k_step < {{[0-9]+}}; ++k_step) {
 // CHECK: for (int k = 0; k < 4; ++k) acc[4 * j + k] = fmaf(a[j][i], b[i][k], acc[4 * j + k]);
 
 // CHECK-LABEL: void __launch_bounds__(128) softmax_1(

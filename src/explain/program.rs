@@ -7,7 +7,7 @@ use tosac_runtime::manifest::{self, Condition, Manifest};
 
 use super::shapes::Shapes;
 use super::trace::{Trace, numbers};
-use super::work::{self, Cost};
+use super::work;
 use crate::error::{Error, Result};
 use crate::graph::{self, Definition, StepKind, TensorId};
 use crate::plan::Plan;
@@ -20,18 +20,8 @@ pub struct Program {
 }
 
 pub fn read(manifest: &Manifest, trace: &Trace, shapes: &Shapes) -> Result<Program> {
-    let launches = trace.plans.values().flat_map(|plan| plan.launches().map(move |it| (plan, it)));
-    let costs =
-        launches.map(|(plan, it)| (&*it.name, work::cost(&plan.tensors, &it.function, shapes)));
-    let mut reader = Reader {
-        manifest,
-        trace,
-        shapes,
-        costs: costs.collect(),
-        sites: Vec::new(),
-        numbers: Vec::new(),
-        next: 0,
-    };
+    let mut reader =
+        Reader { manifest, trace, shapes, sites: Vec::new(), numbers: Vec::new(), next: 0 };
     let steps = reader.block(&manifest.program, &trace.main.body);
     let differs = || Error::internal("the numbered program has other launches than the real one");
     Ok(Program { steps: steps.ok_or_else(differs)?, sites: reader.sites, numbers: reader.numbers })
@@ -41,7 +31,6 @@ struct Reader<'a> {
     manifest: &'a Manifest,
     trace: &'a Trace,
     shapes: &'a Shapes,
-    costs: HashMap<&'a str, Cost>,
     sites: Vec<Site>,
     numbers: Vec<usize>,
     next: usize,
@@ -158,15 +147,15 @@ impl Reader<'_> {
         plan: &Plan,
     ) -> Option<Site> {
         let name = &self.manifest.kernels[kernel].name;
-        let (f, cost) =
-            (&plan.launches().find(|it| it.name == *name)?.function, self.costs.get(&**name)?);
+        let (tensors, launch) = plan.launches().find(|it| it.1.name == *name)?;
+        let (f, cost) = (&launch.function, work::cost(tensors, &launch.function, self.shapes));
         let own = plan.whole.args.iter().chain(&plan.whole.results);
         let outer: HashMap<_, _> = own.zip(call.operands.iter().chain(&call.results)).collect();
         let access = |is_written: bool| {
             let outer = &outer;
             move |(&id, &bytes): (&TensorId, &u64)| Access {
                 role: outer.get(&id).map_or("intermediate".into(), |&&id| self.role(id)),
-                ty: self.shapes.ty(&plan.tensors[id].ty).to_string(),
+                ty: self.shapes.ty(&tensors[id].ty).to_string(),
                 bytes,
                 is_written,
             }

@@ -1,21 +1,19 @@
 //! Finds attention by its structure, and makes it one operation.
-//!
-//! All that lies between the two products is written out as one expression of the second one's
-//! loops. Equal terms are shared there, so reshapes and the order of operations no longer show.
 
 use std::collections::{HashMap, HashSet};
 
 use super::masks::{Banded, banded};
-use super::scales::{Scales, unwidened};
+use super::scales::Scales;
 use super::simplify::simplify_block;
+use super::softmax::{Expansion, MOST_NESTS, Softmax, operands};
 use crate::error::Result;
 use crate::graph::attention::{self, Attention, Band, WIDEST_HEAD, Weighting};
 use crate::graph::body::Body;
 use crate::graph::contraction::factors;
-use crate::graph::index::{Index, Var};
+use crate::graph::index::Index;
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
-use crate::graph::scalar::ScalarOp::{self, *};
+use crate::graph::scalar::ScalarOp::*;
 use crate::graph::scalar::{Element, Scalar};
 use crate::graph::size::Size;
 use crate::graph::weights::Weights;
@@ -25,8 +23,6 @@ use crate::mlir::read::entry;
 use crate::mlir::write::requirements;
 use crate::session::Session;
 
-/// Between the two products.
-const MOST_NESTS: usize = 40;
 const SCORE_SIZE_LIMIT: usize = 120;
 
 type Readers = HashMap<TensorId, Vec<TensorId>>;
@@ -123,115 +119,6 @@ fn between(
     found.iter().any(is_maximum).then_some((found, last?))
 }
 
-/// Writes nests out as terms of one body. Its loops are the last product's, and then the depth.
-struct Expansion<'a> {
-    tensors: &'a Tensors,
-    between: &'a [TensorId],
-    recomputed: &'a HashSet<TensorId>,
-    /// Sizes that no call lets be negative.
-    required: &'a [Size],
-    known: HashMap<(TensorId, Vec<Index>), TermId>,
-    /// The last product's reduced loop, its number and its extent.
-    key: (Index, usize, Size),
-    started: usize,
-}
-
-impl Expansion<'_> {
-    fn value(&mut self, body: &mut Body, nest: &Nest, point: &[Index]) -> TermId {
-        body.copy(nest, point, &mut |body, tensor, at, element| {
-            if let Some(&known) = self.known.get(&(tensor, at.clone())) {
-                return known;
-            }
-            let is_open = self.between.contains(&tensor) || self.recomputed.contains(&tensor);
-            let inner = self.tensors.try_nest(tensor).filter(|nest| nest.is_map());
-            let Some(inner) = inner.filter(|_| is_open && self.started < 2 * MOST_NESTS) else {
-                return body.load(tensor, at, element);
-            };
-            self.started += 1;
-            let value = self.value(body, &inner, &at);
-            self.known.insert((tensor, at), value);
-            value
-        })
-    }
-
-    /// What `term` reduces over the keys, if it does so with one of these combiners.
-    fn reduced(&mut self, body: &mut Body, term: TermId, with: &[ScalarOp]) -> Option<TermId> {
-        let Term::Load { tensor, at } = body.term(bare(body, term)).clone() else { return None };
-        let nest = self.tensors.try_nest(tensor).filter(|_| self.between.contains(&tensor))?;
-        let (key, axis, keys) = self.key.clone();
-        let is_of_row =
-            !at.iter().any(|it| it.is_computed() || it.uses(|var| var == Var::Loop(axis)));
-        // A dynamic mask may broadcast, which gives the same number of keys another expression.
-        let is_keys = |own: Size| {
-            own.is_same_as(keys) || self.required.contains(&own.length().equals(keys.length()))
-        };
-        let is_whole = matches!(*nest.reduced(), [own] if is_keys(own));
-        let fits = with.contains(&nest.reduction()?.combiner) && is_whole;
-        (is_of_row && fits).then(|| self.value(body, &nest, &[at, vec![key]].concat()))
-    }
-
-    /// Whether `test` is that all scores of the row are -inf.
-    fn is_hidden_row(&mut self, body: &mut Body, test: TermId, score: TermId) -> Option<()> {
-        let negated = |body: &Body, term| {
-            let [value, truth] = operands(body, term, Xor)?;
-            (body.as_constant(truth)?.as_int() == 1).then_some(value)
-        };
-        let each = match negated(body, test) {
-            Some(any) => self.reduced(body, any, &[Or]).and_then(|it| negated(body, it))?,
-            None => self.reduced(body, test, &[And])?,
-        };
-        let [value, bound] = operands(body, each, EqF)?;
-        let is_lowest = body.as_constant(bound)?.as_float() == f64::NEG_INFINITY;
-        // Rounding may make -inf of a finite score.
-        (is_lowest && unwidened(body, value) == unwidened(body, score)).then_some(())
-    }
-
-    /// The score, if `weight` is its softmax over the keys.
-    fn softmax(&mut self, body: &mut Body, weight: TermId) -> Option<(TermId, Weighting)> {
-        let element = match body.term(weight) {
-            Term::Apply { op: ExtF, args } => body.element(args[0]),
-            _ => Element::F32,
-        };
-        let (test, weight) = match operands(body, weight, Select) {
-            Some([test, zero, weight]) if body.as_constant(zero)?.as_float() == 0.0 => {
-                (Some(test), weight)
-            }
-            _ => (None, weight),
-        };
-        let scaled = |[power, share]: [TermId; 2]| {
-            let [one, total] = operands(body, share, DivF)?;
-            (body.as_constant(one)?.as_float() == 1.0).then_some([power, total])
-        };
-        let [power, total] = operands(body, weight, DivF).or_else(|| {
-            operands(body, weight, MulF).and_then(|[a, b]| scaled([a, b]).or(scaled([b, a])))
-        })?;
-        let [difference] = operands(body, power, Exp)?;
-        let [score, maximum] = operands(body, difference, SubF)?;
-        let summed = self.reduced(body, total, &[AddF])?;
-        let greatest = self.reduced(body, maximum, &[Maximum, MaxNum])?;
-        let are_same = |a, b| bare(body, a) == bare(body, b);
-        (are_same(summed, power) && are_same(greatest, score)).then_some(())?;
-        test.map_or(Some(()), |test| self.is_hidden_row(body, test, score))?;
-        (body.element(score) != Element::F64 && body.element(summed) != Element::F64)
-            .then_some((score, Weighting { zeroes_hidden_rows: test.is_some(), element }))
-    }
-}
-
-/// Without the casts between floats around it, since intermediates may be wider.
-fn bare(body: &Body, term: TermId) -> TermId {
-    match body.term(term) {
-        Term::Apply { op: ExtF | TruncF, args } => bare(body, args[0]),
-        _ => term,
-    }
-}
-
-fn operands<const N: usize>(body: &Body, term: TermId, wanted: ScalarOp) -> Option<[TermId; N]> {
-    match body.term(bare(body, term)) {
-        Term::Apply { op, args } if *op == wanted => args[..].try_into().ok(),
-        _ => None,
-    }
-}
-
 /// Attention's ingredients. Their loops are the last product's, and then the first one's depth.
 struct Parts {
     first: TensorId,
@@ -241,6 +128,7 @@ struct Parts {
     scale: f64,
     /// It loads the first product at one index.
     score: Nest,
+    sink: Option<Nest>,
     weighting: Weighting,
     depth: Size,
 }
@@ -258,18 +146,18 @@ impl Parts {
         let (rank, depth) = (outer.shape.len(), inner.reduced()[0]);
         let loops = Index::loops(&[&outer.extents()[..], &[depth]].concat());
         let key = (loops[rank].clone(), rank, outer.reduced()[0]);
-        let (mut body, known) = (Body::default(), HashMap::new());
-        let mut expansion =
-            Expansion { tensors, between, recomputed, required, known, key, started: 0 };
+        let (mut body, mut expansion) =
+            (Body::default(), Expansion::new(tensors, between, recomputed, required, key));
         let product = expansion.value(&mut body, &outer, &loops);
         let [a, b] = operands(&body, product, MulF)?;
-        let ((score, weighting), value) = [[a, b], [b, a]]
+        let (Softmax { score, sink, weighting }, value) = [[a, b], [b, a]]
             .into_iter()
             .find_map(|[weight, value]| Some((expansion.softmax(&mut body, weight)?, value)))?;
 
         let alone =
             |body: &Body, term: TermId| body.clone().finish(term, Vec::new(), Operation::Map);
         let score = body.convert(score, Element::F32);
+        let sink = sink.map(|it| body.convert(it, Element::F32)).map(|it| alone(&body, it));
         let (score, value) = (alone(&body, score), alone(&body, value));
         let is_between = |(tensor, _): &(TensorId, &[Index])| between.contains(tensor);
         let [(tensor, at)] = score.loads().filter(is_between).collect::<Vec<_>>()[..] else {
@@ -278,7 +166,8 @@ impl Parts {
         let is_guarded =
             score.accesses().iter().any(|it| it.tensor == first && !it.guards.is_empty());
         let is_plain = tensor == first && !is_guarded && !at.iter().any(Index::is_computed);
-        if !is_plain || value.loads().any(|load| is_between(&load)) {
+        let is_apart = |nest: &Nest| !nest.loads().any(|load| is_between(&load));
+        if !is_plain || !is_apart(&value) || sink.iter().any(|it| !is_apart(it) || uses(it, rank)) {
             return None;
         }
         let point = [at, &loops[rank + 1..]].concat();
@@ -294,6 +183,7 @@ impl Parts {
             value,
             scale,
             score,
+            sink,
             weighting,
             depth,
         })
@@ -310,7 +200,8 @@ impl Parts {
         let outer = tensors.nest(last);
         let (shape, keys) = (&outer.shape, outer.reduced()[0]);
         let axes = || (0..shape.len()).filter(|&axis| shape[axis] != 1);
-        let (others, columns): (Vec<_>, Vec<_>) = axes().partition(|&axis| uses(&self.score, axis));
+        let (others, columns): (Vec<_>, Vec<_>) = axes()
+            .partition(|&axis| self.sink.iter().chain([&self.score]).any(|it| uses(it, axis)));
         let is_row = |&axis: &usize| !uses(&self.key, axis) && !uses(&self.value, axis);
         let rows: Vec<usize> = others.iter().copied().rfind(is_row).into_iter().collect();
         let batch: Vec<usize> = others.into_iter().filter(|axis| !rows.contains(axis)).collect();
@@ -360,7 +251,8 @@ impl Parts {
             let scored =
                 [attention::BATCH, attention::QUERY, attention::KEY].map(|it| at[it].clone());
             let score = body.copy_term(&inside, inside.root(), &scored);
-            attention::Parts { query, key, score, value }.root(body)
+            let sink = self.sink.as_ref().map(|it| body.copy_term(it, it.root(), &point));
+            attention::Parts { query, key, score, value, sink }.root(body)
         });
         let loaded: HashSet<TensorId> = result.loads().map(|(tensor, _)| tensor).collect();
         (loaded.len() < max_tensors).then_some(())?;

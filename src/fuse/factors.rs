@@ -22,6 +22,9 @@ use crate::options::Precision;
 use crate::session::Session;
 use crate::target::Machine;
 
+/// A product of at most so many rows streams its weights.
+const SKINNY: i64 = 32;
+
 pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite_if(module, |graph| {
         let (machine, weights) = (&session.machine, &mut *session.weights.borrow_mut());
@@ -86,7 +89,7 @@ fn in_half(
         build(&nest.shape, Operation::Attention(Attention { weighting, ..it }), |body, at| {
             let [query, key, value] =
                 [parts.query, parts.key, parts.value].map(|it| round(body, it, at));
-            Parts { query, key, score: body.copy_term(&nest, parts.score, at), value }.root(body)
+            Parts { query, key, value, ..Parts::copied(body, &nest, at) }.root(body)
         })
     } else {
         // Not a sum of squares, nor any other product that reuses nothing.
@@ -107,10 +110,12 @@ fn narrowed(body: &mut Body, term: TermId, half: &mut impl FnMut(TensorId) -> Te
     match body.term(term).clone() {
         Term::Apply { op: ExtF, args } => args[0],
         Term::Load { tensor, at } => body.load(half(tensor), at, Element::F16),
-        Term::Choose { when, then, otherwise } if body.as_constant(otherwise).is_some() => {
+        Term::Choose { when, then, otherwise } if !when.iter().any(Index::is_computed) => {
             let then = narrowed(body, then, half);
-            let fill = body.convert(otherwise, body.element(then));
-            body.choose(when, then, fill)
+            let is_fill = body.as_constant(otherwise).is_some();
+            let otherwise = if is_fill { otherwise } else { narrowed(body, otherwise, half) };
+            let otherwise = body.convert(otherwise, body.element(then));
+            body.choose(when, then, otherwise)
         }
         _ => body.convert(term, Element::F16),
     }
@@ -177,7 +182,7 @@ fn without_zero_point(
     Some(new.into())
 }
 
-/// Turns a weight that is the right factor, if its tiles then load in wider accesses. `turned` has
+/// Turns a weight that is the right factor, if it then loads in wider accesses or longer runs. `turned` has
 /// those that were turned before.
 fn lay_out(
     tensors: &mut Tensors,
@@ -187,21 +192,23 @@ fn lay_out(
     turned: &mut HashMap<Nest, TensorId>,
 ) -> Option<()> {
     let nest = tensors.nest(id);
-    let (Operation::Contract(axes), sides) = (&nest.operation, factors(&nest)?) else {
-        return None;
-    };
-    let [_, term] = narrow(&nest, sides).unwrap_or(sides);
+    let (sides, last) = (factors(&nest)?, nest.shape.len().checked_sub(1)?);
+    let [other, term] = narrow(&nest, sides).unwrap_or(sides);
     let (Term::Load { tensor, at }, element) = &nest.terms[term] else { return None };
-    let (data, last) = (tensors.data(*tensor, weights)?, nest.shape.len() - 1);
-    let (columns, depth) = (nest.volume(&axes.n), nest.volume(&axes.k));
+    let (data, deep) =
+        (tensors.data(*tensor, weights)?, Vec::from_iter(last + 1..nest.extents().len()));
+    let (columns, depth) = (nest.shape[last], nest.volume(&deep));
     let is_whole = tensors[*tensor].ty.count() == columns * depth
-        && nest.shape[last] == columns
+        && !nest.depends_on(other, last)
         && (0..=last).all(|axis| nest.depends_on(term, axis) == (axis == last))
         && at.iter().all(|index| !index.is_computed() && index.is_affine());
     is_whole.then_some(())?;
+    // With few rows a workgroup takes few columns, which are then no long runs of memory.
+    let rows: Size = nest.shape[..last].iter().product();
+    let may_be_skinny = !rows.is_at_least(SKINNY + 1) && depth.is_at_least(8 * SKINNY);
 
-    let source = |column: &Index, deep: &Index| {
-        compose(at, &nest.point(&[(&axes.n, column), (&axes.k, deep)]))
+    let source = |column: &Index, along: &Index| {
+        compose(at, &nest.point(&[(&[last], column), (&deep, along)]))
     };
     let any = Index::loops(&[columns, depth]);
     let along_depth = tensors.position(*tensor, &source(&any[0], &any[1])).stride(1) == 1;
@@ -209,7 +216,7 @@ fn lay_out(
     let wants_depth = match depth.alignment(vector).cmp(&columns.alignment(vector)) {
         // `ldmatrix` can turn only elements of 16 bits.
         _ if machine.multiplies(*element) && element.bytes() != 2 => true,
-        std::cmp::Ordering::Equal => along_depth,
+        std::cmp::Ordering::Equal => along_depth || may_be_skinny,
         order => order.is_gt(),
     };
     (wants_depth != along_depth).then_some(())?;

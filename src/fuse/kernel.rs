@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::layout::{Layout, Storage};
+use crate::graph::contraction::shares_left_factor;
 use crate::graph::digits::{complement, invert};
 use crate::graph::index::{Index, Var, compose};
 use crate::graph::nest::{Access, Nest};
@@ -15,6 +16,10 @@ use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
 
 const KERNEL_SIZE_LIMIT: usize = 1200;
+
+const MOST_PRODUCTS: usize = 3;
+const FEW_RESULTS: i64 = 1 << 15;
+const LONG_K: i64 = 1 << 11;
 
 #[derive(Clone)]
 pub struct Member {
@@ -112,7 +117,8 @@ impl Kernel {
             Operation::Map => self.place_map(next),
             Operation::Reduce(_) | Operation::Aggregate(_) => self.place_reduction(next),
             Operation::Scan(_) | Operation::Sort(_) => self.place_sibling(next),
-            Operation::Contract(_) | Operation::Attention(_) | Operation::Update(_) => None,
+            Operation::Contract(_) => self.place_product(next),
+            Operation::Attention(_) | Operation::Update(_) => None,
         };
         let Some(member) = member else { return false };
         self.members.push(member);
@@ -143,6 +149,23 @@ impl Kernel {
             (next.tensors.nest(self.members[0].id), Layout::identity(&next.nest.shape));
         (first.is_sibling(next.nest) && reads(&self.members, next.nest)?.is_empty())
             .then_some(())?;
+        next.member(own.clone(), own)
+    }
+
+    /// Another product of the same A, as in a gated MLP. The kernel loads that once.
+    fn place_product(&self, next: &Candidate) -> Option<Member> {
+        let (nest, own) = (next.nest, Layout::identity(&next.nest.shape));
+        let products = self.members.iter().filter(|it| !next.tensors.nest(it.id).is_map()).count();
+        // Few tiles and a long K are better off with split-K, which takes one product.
+        let [results, depth] =
+            [&nest.shape[..], nest.reduced()].map(|it| it.iter().product::<Size>());
+        let would_split = results.is_at_most(FEW_RESULTS) && depth.is_at_least(LONG_K);
+        let is_alike = shares_left_factor(&next.tensors.nest(self.members[0].id), nest);
+        (is_alike
+            && products < MOST_PRODUCTS
+            && !would_split
+            && reads(&self.members, nest)?.is_empty())
+        .then_some(())?;
         next.member(own.clone(), own)
     }
 

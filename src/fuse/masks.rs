@@ -1,11 +1,11 @@
-//! Turns a constant causal or sliding-window mask into a band, whose outside a kernel can skip.
+//! Turns a causal or sliding-window mask that no input changes into a band, whose outside a kernel can skip.
 
 use std::collections::HashMap;
 
 use super::evaluate::evaluate;
 use crate::graph::attention::{Band, VERY_LOW, lowest};
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::nest::{Access, Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::scalar::{Element, Scalar};
@@ -15,6 +15,9 @@ use crate::graph::{TensorId, Tensors, build};
 
 /// The most elements of a mask to look at.
 const MASK_LIMIT: i64 = 1 << 26;
+
+/// The furthest diagonal at which a mask of dynamic size may change.
+const FURTHEST: i64 = 1 << 20;
 
 /// A term with one value inside a band and another outside.
 struct Mask {
@@ -32,7 +35,6 @@ pub struct Banded {
 }
 
 pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Banded> {
-    scores.shape.iter().all(|size| size.is_fixed()).then_some(())?;
     let mut is_known: Vec<bool> = Vec::new();
     for (term, _) in &scores.terms {
         let own = match term {
@@ -40,8 +42,7 @@ pub fn banded(tensors: &Tensors, weights: &Weights, scores: &Nest) -> Option<Ban
             Term::Argument(_) => false,
             _ => true,
         };
-        let is_fixed = term.indices().iter().flat_map(|it| it.sizes()).all(Size::is_fixed);
-        is_known.push(own && is_fixed && term.operands().iter().all(|&id| is_known[id]));
+        is_known.push(own && term.operands().iter().all(|&id| is_known[id]));
     }
     let open = scores.terms.iter().zip(&is_known).filter(|(_, is_known)| !**is_known);
     let mut candidates: Vec<TermId> = open.flat_map(|((term, _), _)| term.operands()).collect();
@@ -85,16 +86,42 @@ fn is_hidden_by_addition(shown: &Nest, hidden: &Nest) -> bool {
     low == f64::NEG_INFINITY || (low <= bound && is_alone && is_higher)
 }
 
+/// How long a dynamic `axis` can be in a call that stays inside the constants which `term` loads.
+fn longest(tensors: &Tensors, scores: &Nest, term: TermId, axis: usize) -> Option<i64> {
+    let (own, mut bounds) = (&Index::loops(&scores.shape)[axis], Vec::new());
+    for (id, guards) in scores.reached_from(term) {
+        if let (Term::Load { tensor, at }, []) = (scores.term(id), &guards[..]) {
+            let room =
+                |(index, size): (&Index, &Size)| (*size - (index - own).as_size()?).as_fixed();
+            bounds.extend(at.iter().zip(tensors.shape(*tensor)).filter_map(room));
+        }
+    }
+    bounds.into_iter().min().filter(|&it| it > 0)
+}
+
+/// A mask of dynamic size is judged at a fixed one that shows all that it can do.
 fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Option<Mask> {
-    let batches = if scores.depends_on(term, 0) { scores.shape[0].fixed() } else { 1 };
-    let (queries, keys) = (scores.shape[1].fixed(), scores.shape[2].fixed());
+    let batches = if scores.depends_on(term, 0) { scores.shape[0].as_fixed()? } else { 1 };
+    let bounds =
+        [1, 2].map(|axis| scores.shape[axis].as_fixed().or(longest(tensors, scores, term, axis)));
     let part = |shape: [i64; 3]| {
         build(&sizes(&shape), Operation::Map, |body, at| body.copy_term(scores, term, at))
     };
-    let whole = part([batches, queries, keys]);
+    let whole = part([batches, bounds[0].unwrap_or(FURTHEST), bounds[1].unwrap_or(FURTHEST)]);
+    let is_inside = |access: &Access| {
+        let mut axes = access.at.iter().zip(tensors.shape(access.tensor));
+        axes.all(|(index, &size)| index.is_within(size))
+    };
+    let is_fixed = scores.shape[1..].iter().all(|size| size.is_fixed());
+    (whole.sizes().into_iter().all(Size::is_fixed)
+        && (is_fixed || whole.accesses().iter().all(is_inside)))
+    .then_some(())?;
     let inputs: Option<HashMap<_, _>> =
         whole.loads().map(|(id, _)| Some((id, tensors.data(id, weights)?))).collect();
     let (inputs, element) = (inputs?, whole.element());
+    let reach = reach(tensors, &whole, &inputs);
+    let enough = reach.filter(|&it| it < FURTHEST - 2).map(|it| it + 2);
+    let (queries, keys) = (bounds[0].or(enough)?, bounds[1].or(enough)?);
     let size = element.bytes();
 
     // Up the first column and along the first row lies a value of each diagonal.
@@ -108,7 +135,8 @@ fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Op
         let is_right =
             |(at, &value)| value == if (first..=last).contains(&at) { shown } else { hidden };
         let [least, greatest] = [first, last].map(|at| at as i64 + 1 - queries);
-        let hides_no_row = greatest >= 0 && least <= keys - queries;
+        let spare = scores.shape[2] - scores.shape[1];
+        let hides_no_row = greatest >= 0 && (first == 0 || spare.is_at_least(least));
         (hides_no_row && diagonals.iter().enumerate().all(is_right))
             .then_some((hidden, least, greatest))
     };
@@ -116,7 +144,7 @@ fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Op
     let mut corners = [queries - 1, keys - 1].into_iter().map(|at| diagonals[at as usize]);
     let (shown, (hidden, least, greatest)) = corners.find_map(|it| Some((it, band_of(it)?)))?;
 
-    if !depends_on_diagonal_alone(tensors, &whole, &inputs) {
+    if reach.is_none() {
         (batches.saturating_mul(queries * keys) <= MASK_LIMIT).then_some(())?;
         let (data, diagonals) = (evaluate(tensors, &whole, &inputs), diagonals.concat());
         let follows = |(line, values): (i64, &[u8])| {
@@ -132,17 +160,14 @@ fn mask(tensors: &Tensors, weights: &Weights, scores: &Nest, term: TermId) -> Op
     Some(Mask { term, band, shown, hidden })
 }
 
-/// Sees through a mask that compares ranges, which spares looking at all its elements.
-fn depends_on_diagonal_alone(
-    tensors: &Tensors,
-    mask: &Nest,
-    inputs: &HashMap<TensorId, Bytes>,
-) -> bool {
+/// Sees through a mask that compares ranges, which spares looking at all its elements. If the diagonal
+/// alone decides it, gives the furthest one at which it may change.
+fn reach(tensors: &Tensors, mask: &Nest, inputs: &HashMap<TensorId, Bytes>) -> Option<i64> {
     let at = Index::loops(&mask.shape);
     let is_diagonal =
         |index: &Index| (index - (&at[2] - &at[1]) * index.stride(2)).as_size().is_some();
-    // For each term its value, if that is an index, and whether the diagonal alone decides it.
-    let mut known: Vec<(Option<Index>, bool)> = Vec::new();
+    // For each term its value, if that is an index, and its reach.
+    let mut known: Vec<(Option<Index>, Option<i64>)> = Vec::new();
     for (term, element) in &mask.terms {
         let difference =
             |args: &[TermId]| Some(known[args[0]].0.as_ref()? - known[args[1]].0.as_ref()?);
@@ -169,16 +194,20 @@ fn depends_on_diagonal_alone(
         // Nothing that small wraps.
         let value =
             value.filter(|it| !it.is_computed() && (it + (1 << 30)).is_within((1 << 31).into()));
-        let is_decided = match (term, &value) {
-            (_, Some(index)) => is_diagonal(index),
+        let reach = match (term, &value) {
+            (_, Some(index)) if index.as_size().is_some() => Some(0),
+            (_, Some(index)) => is_diagonal(index).then_some(i64::MAX),
             (Term::Apply { op: GeI | GtI | EqI | NeI, args }, _)
                 if let Some(index) = difference(args) =>
             {
-                is_diagonal(&index)
+                is_diagonal(&index).then(|| index.offset().fixed().abs() + 1)
             }
-            _ => term.indices().is_empty() && term.operands().iter().all(|&id| known[id].1),
+            _ if term.indices().is_empty() => {
+                term.operands().iter().try_fold(0, |most, &id| Some(known[id].1?.max(most)))
+            }
+            _ => None,
         };
-        known.push((value, is_decided));
+        known.push((value, reach));
     }
     known[mask.root()].1
 }

@@ -21,6 +21,8 @@ mod reductions;
 mod scales;
 mod siblings;
 mod simplify;
+mod softmax;
+mod widen;
 
 pub use assertions::drop_assertions;
 pub use attention::find_attention;
@@ -33,3 +35,4 @@ pub use precision::{check_f64, narrow_f64};
 pub use reductions::reshape_reductions;
 pub use siblings::merge_siblings;
 pub use simplify::simplify;
+pub use widen::widen_reductions;

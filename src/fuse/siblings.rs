@@ -1,5 +1,7 @@
 //! Joins the products of one input with several weights, such as attention's three projections, into
 //! one product with the weights side by side. Biases and casts that follow them all are joined too.
+//!
+//! Constants are copied together. Among arguments the column chooses, and each tile loads from its own.
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -8,13 +10,15 @@ use std::sync::Arc;
 use super::evaluate::evaluate;
 use super::simplify::simplify_block;
 use crate::error::Result;
+use crate::graph::body::Body;
 use crate::graph::contraction::factors;
-use crate::graph::index::{Index, compose};
+use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::size::Size;
 use crate::graph::weights::Weights;
 use crate::graph::{Graph, Step, TensorId, TensorType, Tensors, build};
+use crate::layout::tiling::PIECE_ROWS;
 use crate::mlir::Op;
 use crate::session::Session;
 
@@ -28,7 +32,8 @@ pub fn merge_siblings<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
         let Graph { tensors, body } = graph;
         let weights = &mut *session.weights.borrow_mut();
-        let (mut merger, mut found) = (Merger { tensors, weights, readers, pinned }, false);
+        let args = if session.machine.async_copy { body.args.clone() } else { Vec::new() };
+        let (mut merger, mut found) = (Merger { tensors, weights, readers, pinned, args }, false);
         body.rewrite(&mut |block| {
             let nests: Vec<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
             let own: HashSet<TensorId> = nests.iter().copied().collect();
@@ -52,15 +57,20 @@ struct Merger<'a> {
     weights: &'a mut Weights,
     readers: HashMap<TensorId, Vec<TensorId>>,
     pinned: HashSet<TensorId>,
+    /// Those that may be weights.
+    args: Vec<TensorId>,
 }
 
 impl Merger<'_> {
-    /// The loads of constants that differ from column to column, and not from row to row.
+    /// The loads of weights that differ from column to column, and not from row to row.
     fn slots(&self, nest: &Nest) -> Vec<TermId> {
         let last = nest.shape.len() - 1;
         let is_slot = |&id: &TermId| match nest.term(id) {
             Term::Load { tensor, at } => {
-                self.tensors.data(*tensor, self.weights).is_some()
+                let is_argument = self.args.contains(tensor)
+                    && nest.shape[last].alignment(PIECE_ROWS) == PIECE_ROWS
+                    && nest.loads().filter(|load| load.0 == *tensor).count() == 1;
+                (is_argument || self.tensors.data(*tensor, self.weights).is_some())
                     && !at.iter().any(Index::is_computed)
                     && (0..=last).all(|axis| nest.depends_on(id, axis) == (axis == last))
             }
@@ -82,8 +92,11 @@ impl Merger<'_> {
         let mut terms = nest.terms.clone();
         for (number, (term, _)) in terms.iter_mut().enumerate() {
             match &*term {
-                Term::Load { tensor, .. } if slots.contains(&number) && !is_guarded(*tensor) => {
-                    *term = Term::Position(0.into())
+                Term::Load { tensor, at } if slots.contains(&number) && !is_guarded(*tensor) => {
+                    // Arguments must run the same way in memory.
+                    let way = i64::from(self.tensors.position(*tensor, at).stride(last) == 1);
+                    *term =
+                        Term::Position(if self.args.contains(tensor) { 2 + way } else { 0 }.into())
                 }
                 Term::Load { tensor, at } if previous.is_some() => {
                     let is_previous = Some(*tensor) == previous
@@ -185,8 +198,14 @@ impl Merger<'_> {
         let last = nest.shape.len() - 1;
         nest.shape[last] = nests.iter().fold(0.into(), |sum: Size, it| sum + it.shape[last]);
         let loops = Index::loops(&nest.extents());
+        let mut chosen = HashMap::new();
         for (number, (term, _)) in nest.terms.iter_mut().enumerate() {
-            if slots.contains(&number) {
+            if let Term::Load { tensor, .. } = term
+                && slots.contains(&number)
+                && self.args.contains(tensor)
+            {
+                chosen.insert(*tensor, number);
+            } else if slots.contains(&number) {
                 let at = [&loops[last + 1..], &loops[last..=last]].concat();
                 *term = Term::Load { tensor: self.side_by_side(&nests, number), at };
             } else if let (Term::Load { .. }, Some(tensor)) = (&term, previous) {
@@ -194,7 +213,10 @@ impl Merger<'_> {
                 *term = Term::Load { tensor, at: position.unflatten(self.tensors.shape(tensor)) };
             }
         }
-        nest.rebuilt()
+        nest.with_loads(|body, tensor, at, element| match chosen.get(&tensor) {
+            Some(&slot) => one_of(body, &nests, slot, &loops),
+            None => body.load(tensor, at, element),
+        })
     }
 
     /// A constant with the values of a slot in all siblings. Its axes are the depth and the columns.
@@ -227,4 +249,15 @@ impl Merger<'_> {
         let definition = self.weights.define(&ty, Arc::new(data));
         self.tensors.add(ty, definition, Vec::new())
     }
+}
+
+/// The slot of whichever sibling has the column of this `point`.
+fn one_of(body: &mut Body, nests: &[Rc<Nest>], slot: TermId, point: &[Index]) -> TermId {
+    let last = nests[0].shape.len() - 1;
+    let (own, columns) = (body.copy_term(&nests[0], slot, point), nests[0].shape[last].fixed());
+    if nests.len() == 1 {
+        return own;
+    }
+    let rest = one_of(body, &nests[1..], slot, &shifted(point, last, -columns));
+    body.choose(vec![Index::from(columns - 1) - &point[last]], own, rest)
 }

@@ -4,57 +4,73 @@
 use super::epilogue;
 use super::kernel::Kernel;
 use super::tile::drain::Results;
-use super::tile::load::{Crew, Loader, Names};
+use super::tile::load::{Loader, Names, Place};
 use super::tile::mma::Mma;
-use super::tile::pipeline::{self, Pipeline, Steps, Stream};
+use super::tile::pipeline::{Crew, Job, Pipeline, Steps, Stream};
+use crate::graph::index::Index;
 use crate::layout::atom::Side;
 use crate::layout::{COLUMN, ROW};
 use crate::plan::contract::Schedule;
 use crate::plan::function::Function;
 
-/// Workgroups walk down this many tiles before they move across, to share operands in the cache.
-const TILE_BAND: i64 = 8;
-
-pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
+pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
     let (work, shape, tiling) = (&*schedule.work, schedule.tile, schedule.tiling);
-    let (tiles_m, tiles_n) = (work.m.ceil_div(shape.m), work.n.ceil_div(shape.n));
-    let (group, thread) = k.launch(work.batches * tiles_m * tiles_n, pipeline::threads(tiling));
-    if schedule.uses_tma() {
-        k.allow_registers(255);
+    // A cluster takes tiles one above the other. The last may lie past the result.
+    let (cluster, in_cluster) = (schedule.cluster, schedule.cluster * shape.m);
+    let tiles = [work.m.ceil_div(in_cluster), work.n.ceil_div(shape.n)];
+    let (in_batch, producers) = (tiles[ROW] * tiles[COLUMN], schedule.producers());
+    let crew = Crew::launch(
+        k,
+        tiling,
+        producers,
+        work.batches * in_batch * cluster,
+        schedule.is_persistent,
+    )
+    .in_clusters(k, cluster);
+    if tiling.is_on_warpgroups() {
+        k.allow_registers(schedule.registers());
     }
-    let band = tiles_m.alignment(TILE_BAND);
-    let place = group.unflatten(&[work.batches, tiles_m.floor_div(band), tiles_n, band.into()]);
-    let (batch, tile) = (&place[0], [&place[1] * band + &place[3], place[2].clone()]);
-    k.define(&[(batch, "batch"), (&tile[ROW], "tile_m"), (&tile[COLUMN], "tile_n")]);
-    for (operand, name) in [(&work.a, "lhs"), (&work.b, "rhs")] {
+    for (operand, name) in
+        [(&work.a, "lhs")].into_iter().chain(work.b.iter().zip(["rhs", "rhs2", "rhs3"]))
+    {
         k.tensor_names.extend(operand.tensor.map(|tensor| (tensor, name)));
     }
 
-    let crew = Crew { tiling, thread: &thread, batch };
-    let mut loader = |side, names| {
-        Loader::new(k, &crew, work.operand(side), schedule.shared_layout(k.machine, side), names)
+    let mut loader = |operand, side, names| {
+        Loader::new(k, &crew, operand, schedule.shared_layout(k.machine, operand, side), names)
     };
-    let a = loader(Side::A, Names { tile: "a_tile", next: "a_next", row: "row" });
-    let b = loader(Side::B, Names { tile: "b_tile", next: "b_next", row: "column" });
-    let streams = [(&a, ROW), (&b, COLUMN)].map(|(loader, own)| Stream {
-        loader,
-        axis: COLUMN,
-        line: tile[own].clone(),
-    });
-    let steps = Steps::along_k(work.k.ceil_div(shape.k));
-    let pipeline = Pipeline::new(k, tiling, &thread, steps, vec![streams.into()]);
-    let mma = Mma::new(k, tiling, shape, work.a.element, &thread);
+    let a = loader(&work.a, Side::A, Names { tile: "a_tile", next: "a_next", row: "row" });
+    let names = Names { tile: "b_tile", next: "b_next", row: "column" };
+    let b: Vec<Loader> = work.b.iter().map(|it| loader(it, Side::B, names).shared()).collect();
+    let streams = [(&a, ROW)].into_iter().chain(b.iter().map(|it| (it, COLUMN)));
+    let streams = streams.map(|(loader, own)| Stream { loader, axis: COLUMN, follows: Some(own) });
+    let mma = Mma::new(k, tiling, shape, work.a.element, &crew.thread).with_outlet(k, &crew);
+    let pipeline = Pipeline::new(k, &crew, vec![streams.collect()]);
 
-    let zeros = mma.zeros(k);
-    let c = pipeline.for_each(
-        k,
-        "Multiply one stage of the tiles while the next ones load.",
-        zeros,
-        |k, step, c| {
-            step.consume(k, 0, |k, stage| mma.accumulate(k, &a.at(stage), &b.at(stage), c))
-        },
-        |k, c| mma.finish(k, c),
-    );
-    pipeline.release(k);
-    epilogue::write(k, f, &work.epilogue, &mma, (batch, &tile), Results::Accumulators(c));
+    let locate = |k: &mut Kernel<'_, 'c>, number: &Index| {
+        let [batch, within, rank] = number
+            .unflatten(&[work.batches, in_batch, cluster.into()])
+            .try_into()
+            .expect("there are three");
+        let [row, column] = k.in_bands(&within, tiles);
+        let tile = [row * cluster + rank, column];
+        k.define(&[(&batch, "batch"), (&tile[ROW], "tile_m"), (&tile[COLUMN], "tile_n")]);
+        Job { place: Place { batch, tile }, steps: Steps::along_k(work.k.ceil_div(shape.k)) }
+    };
+    pipeline.run(k, locate, |k, flow| {
+        let zeros = mma.zeros(k).repeat(b.len());
+        flow.start(k);
+        k.comment("Multiply one stage of the tiles while the next ones load.");
+        let c = flow.each_step(k, 0, zeros, |k, step, c| {
+            step.consume(k, 0, |k, stage| {
+                let b: Vec<_> = b.iter().map(|it| it.at(stage)).collect();
+                mma.accumulate(k, &a.at(stage), &b, c)
+            })
+        });
+        let c = mma.finish(k, c);
+        flow.finish(k);
+        pipeline.release(k);
+        let results = c.chunks(c.len() / b.len()).map(|it| Results::Accumulators(it.to_vec()));
+        epilogue::write(k, f, &work.epilogue, &mma, &flow.job.place, results.collect());
+    });
 }

@@ -3,22 +3,22 @@
 use super::kernel::Kernel;
 use super::site::Site;
 use super::tile::drain::{Results, Run};
+use super::tile::load::Place;
 use super::tile::mma::Mma;
-use crate::graph::index::Index;
 use crate::layout::{COLUMN, ROW};
 use crate::plan::epilogue::Epilogue;
 use crate::plan::function::Function;
 
-/// The `results` are those of `f`'s first member, in the `tile` with these numbers of one `batch`.
+/// The `results` are those of each of `f`'s operations, in one tile.
 pub fn write<'c>(
     k: &mut Kernel<'_, 'c>,
     f: &Function,
     epilogue: &Epilogue,
     mma: &Mma<'c>,
-    (batch, tile): (&Index, &[Index; 2]),
-    results: Results<'c>,
+    Place { batch, tile }: &Place,
+    results: Vec<Results<'c>>,
 ) {
-    let (Epilogue { axes, width, next }, (main, nest)) = (epilogue, &f.members[0]);
+    let (Epilogue { axes, width, next, .. }, (_, nest)) = (epilogue, &f.members[0]);
     let ([rows, columns], width) = (axes.extents(nest), *width);
     mma.drain(k, results, (width, *next), |k, Run { start, exists, values }| {
         let (row, has_row) = k.clamp(&tile[ROW] * mma.shape.m + &start[ROW], rows);
@@ -28,7 +28,7 @@ pub fn write<'c>(
         k.name(&run, "column");
         let point = |lane: i64| axes.point(nest, batch, &[row.clone(), &run * width + lane]);
         let mut site = Site::new((0..width).map(point));
-        site.members.insert(*main, values);
+        site.members.extend(f.operations().map(|it| it.0).zip(values));
         k.when(&[exists, has_row, has_run].concat(), |k| {
             f.store(k, &mut site, nest.shape.len(), &[])
         });

@@ -6,9 +6,17 @@ use crate::graph::scalar::ScalarOp;
 use crate::graph::size::{Size, div_ceil};
 use crate::mlir::{Ty, Value};
 
+/// A kernel's attribute that says that it is right on a grid of any size.
+pub const PERSISTENT: &str = "tosac.persistent";
+
+/// A kernel's attribute that has the shape of its clusters.
+pub const CLUSTER: &str = "nvvm.cluster_dim";
+
 /// A processor of NVIDIA's has four partitions, each with so many registers for a lane of its warps.
 const PARTITIONS: i64 = 4;
 const REGISTERS: i64 = 512;
+
+const BAND: i64 = 8;
 
 impl<'c> Kernel<'_, 'c> {
     /// Sets the launch's size, and returns the number of this workgroup and of this thread in it.
@@ -40,6 +48,47 @@ impl<'c> Kernel<'_, 'c> {
             self.in_rows(id, across * threads, count)
         };
         self.register(id, count + 1)
+    }
+
+    /// Goes through the numbers of the launch's workgroups from this `group` on, a grid apart. So the
+    /// runtime may launch only as many as the GPU holds.
+    pub fn each_turn(
+        &mut self,
+        group: &Index,
+        start: Vec<Value<'c>>,
+        body: impl FnOnce(&mut Self, Index, Vec<Value<'c>>) -> Vec<Value<'c>>,
+    ) {
+        self.function.set_attr(PERSISTENT, self.b.unit());
+        let groups = self.launch.1[0];
+        // The last step goes past the end.
+        self.must_fit(&(groups * 2).into());
+        let bounds = [self.index(group), self.index(&groups.into()), self.id("gpu.grid_dim", "x")];
+        self.fold_between(bounds, groups, start, body);
+    }
+
+    /// The row and the column that have this `number`, where numbers go down a band of rows before they
+    /// move across. Workgroups that run together then share what they load.
+    pub fn in_bands(&mut self, number: &Index, [rows, columns]: [Size; 2]) -> [Index; 2] {
+        let even = rows.as_fixed().filter(|&it| it < 2 * BAND).unwrap_or(rows.alignment(BAND));
+        if even >= BAND / 2 || rows == even || columns.is_at_most(BAND / 2) || self.machine.is_read
+        {
+            let place = number.unflatten(&[rows.floor_div(even), columns, even.into()]);
+            return [&place[0] * even + &place[2], place[1].clone()];
+        }
+        let (top, within) =
+            (number.quotient(columns * BAND) * BAND, number.remainder(columns * BAND));
+        let of_height = |height: Size| {
+            let place = [&top + within.remainder(height), within.quotient(height)];
+            move |k: &mut Self| place.iter().map(|it| k.index(it)).collect()
+        };
+        let (is_whole, last) = (Index::from(rows - BAND) - &top, rows.modulo(BAND).max(1).extent());
+        let place = self.choose(&[is_whole], &[INDEX; 2], of_height(BAND.into()), of_height(last));
+        [self.register(place[0], rows), self.register(place[1], columns)]
+    }
+
+    /// Makes so many neighbouring workgroups run together, and reach each other's shared memory.
+    pub fn form_clusters(&mut self, groups: i64) {
+        self.function.set_attr(CLUSTER, self.b.i32_array(&[groups as i32, 1, 1]));
     }
 
     /// Lets a thread have this many registers. `ptxas` would rather spill a few, to fit more workgroups.

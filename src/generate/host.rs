@@ -62,7 +62,7 @@ pub(super) fn write<'c>(
         *arg = view(inside, &mut sizes, *arg, ty);
     }
     let (inputs, outputs) = args.split_at(body.args.len());
-    let has_loops = callees.values().any(|it| it.plan.launches().any(|it| it.repeat.is_some()));
+    let has_loops = callees.values().any(|it| it.plan.launches().any(|it| it.1.repeat.is_some()));
     let mut host = Host {
         tensors,
         container,
@@ -285,8 +285,8 @@ impl<'c> Host<'_, 'c> {
         buffers: &HashMap<TensorId, Value<'c>>,
     ) {
         let [first, others @ ..] = variants else { return };
-        if let Some(guard) = first.guard.filter(|_| !others.is_empty()) {
-            let margin = self.sizes.value(b, guard.margin());
+        if !others.is_empty() {
+            let margin = self.sizes.value(b, first.guard.margin());
             let op = b.if_op(b.apply(ScalarOp::GeI, &[margin, b.index(0)], Element::I1), &[]);
             let outer = self.sizes.clone();
             for (side, variants) in [&variants[..1], others].into_iter().enumerate() {
@@ -298,7 +298,9 @@ impl<'c> Host<'_, 'c> {
         }
         let mut buffers = buffers.clone();
         for &id in &first.scratch {
-            buffers.insert(id, self.allocate_bytes(b, callee.plan.tensors[id].ty.bytes()));
+            // The scratch of few rows would be huge for many.
+            let bytes = first.tensors[id].ty.bytes() * first.guard.margin().truth();
+            buffers.insert(id, self.allocate_bytes(b, bytes));
         }
         let Some((last, earlier)) = first.launches.split_last() else { return };
         for launches in earlier.chunk_by(|a, b| a.repeat == b.repeat) {

@@ -347,6 +347,36 @@ impl<'a, 'c> Kernel<'a, 'c> {
         op.results()
     }
 
+    /// The same values where the condition holds, and what `change` makes of them elsewhere.
+    pub fn unless(
+        &mut self,
+        condition: &[Index],
+        values: Vec<Value<'c>>,
+        change: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if condition.iter().any(Index::is_always_negative) {
+            return change(self);
+        }
+        let Some(test) = self.test(condition) else { return values };
+        let op = self.b.if_op(test, &values.iter().map(|it| it.ty()).collect::<Vec<_>>());
+        self.block(op, 0, |_| values);
+        self.block(op, 1, change);
+        op.results()
+    }
+
+    /// What `change` makes of the values where `test` is true, and the same elsewhere.
+    pub fn provided(
+        &mut self,
+        test: Value<'c>,
+        values: Vec<Value<'c>>,
+        change: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        let op = self.b.if_op(test, &values.iter().map(|it| it.ty()).collect::<Vec<_>>());
+        self.block(op, 0, change);
+        self.block(op, 1, |_| values);
+        op.results()
+    }
+
     /// `count` values from `then` where the condition holds, and zeros elsewhere.
     pub fn or_zeros(
         &mut self,
@@ -382,6 +412,17 @@ impl<'a, 'c> Kernel<'a, 'c> {
         body: impl FnOnce(&mut Self, Index, Vec<Value<'c>>) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
         let bounds = [&0.into(), count, &1.into()].map(|bound| self.index(bound));
+        self.fold_between(bounds, most, start, body)
+    }
+
+    /// `bounds` are the first number, the end and the step.
+    pub(super) fn fold_between(
+        &mut self,
+        bounds: [Value<'c>; 3],
+        most: Size,
+        start: Vec<Value<'c>>,
+        body: impl FnOnce(&mut Self, Index, Vec<Value<'c>>) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
         let types: Vec<_> = start.iter().map(|value| value.ty()).collect();
         let args = [&[self.b.ty(INDEX)], &types[..]].concat();
         let op = self
@@ -400,6 +441,16 @@ impl<'a, 'c> Kernel<'a, 'c> {
             body(k, round, args[1..].to_vec())
         });
         op.results()
+    }
+
+    /// Keeps compilers of PTX from unrolling the loop with this counter. Its body is long already.
+    pub fn keep_rolled(&self, round: &Index) {
+        round.for_each_var(&mut |var| {
+            if let (Var::Register(number), true) = (var, self.machine.votes) {
+                let annotation = self.b.keyword("#llvm.loop_annotation<unroll = <disable = true>>");
+                self.loops[&self.registers[number]].set_attr("loop_annotation", annotation);
+            }
+        });
     }
 
     pub fn repeat(&mut self, count: i64, body: impl FnOnce(&mut Self, Index)) {

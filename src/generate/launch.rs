@@ -1,7 +1,7 @@
 //! Writes the `gpu.func` of one launch of a plan.
 
 use super::kernel::Kernel;
-use super::{NAME, attention, contract, map, memory, reduce, scan, sort, update, window};
+use super::{NAME, attention, contract, halo, map, memory, reduce, scan, sort, update, window};
 use crate::error::{Error, Result};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
@@ -37,13 +37,18 @@ pub fn generate(
     tensors: &Tensors,
     launch: &Launch,
     overwrites: Option<Offer>,
+    constants: &[TensorId],
 ) -> Result<Interface> {
     let (mut k, f) = (Kernel::new(b, &launch.name, machine, tensors), &launch.function);
     k.overwritten = overwrites.map(|it| (f.args[it.operand], f.results[it.result]));
+    if launch.starts_early {
+        k.await_earlier_kernel();
+    }
     match &launch.schedule {
         Schedule::Map(it) => map::generate(&mut k, f, it),
         Schedule::Reduce(it) => reduce::generate(&mut k, f, *it),
         Schedule::Window(it) => window::generate(&mut k, f, *it),
+        Schedule::Halo(it) => halo::generate(&mut k, f, it),
         Schedule::Contract(it) => contract::generate(&mut k, f, it),
         Schedule::Attention(it) => attention::tiled::generate(&mut k, f, it),
         Schedule::Decode(it) => attention::decode::generate(&mut k, f, it),
@@ -56,7 +61,10 @@ pub fn generate(
     // Tensors never overlap while both are live, and what a kernel overwrites is no other binding.
     let promises = |binding: &memory::Binding| {
         let length = binding.buffer.ty.length;
-        let mut promises = vec![("llvm.noalias", b.unit())];
+        // It would become `ld.global.nc`, for which nothing may write while the kernel runs or waits.
+        let may_change =
+            launch.starts_early && !binding.writes && !constants.contains(&binding.tensor);
+        let mut promises = Vec::from_iter((!may_change).then(|| ("llvm.noalias", b.unit())));
         promises.extend((!binding.writes).then(|| (READ_ONLY, b.unit())));
         promises.extend((!length.is_fixed()).then(|| (SIZE, b.size_attr(length))));
         if k.machine.is_read {

@@ -86,7 +86,7 @@ impl<'c> Kernel<'_, 'c> {
             Family::MmaSync if self.machine.is_read => {
                 Ty::Vector(vec![count / word(to), word(to)], to)
             }
-            Family::MmaSync => {
+            Family::MmaSync | Family::Wgmma => {
                 let pack = |lanes: &[Value<'c>]| {
                     let [wide, narrow] =
                         [from, to].map(|element| Ty::Vector(vec![word(to)], element));
@@ -100,6 +100,15 @@ impl<'c> Kernel<'_, 'c> {
         let fragment = self.vector(&lanes, ty);
         self.name_value(fragment, name);
         vec![fragment]
+    }
+
+    /// A register of an operand, as inline PTX takes it.
+    pub fn as_bits(&self, word: Value<'c>) -> Value<'c> {
+        if word.ty() == self.b.ty(Element::I32) {
+            word
+        } else {
+            self.as_register(word, Element::Bf16)
+        }
     }
 
     /// A word as LLVM's instruction takes it.

@@ -240,13 +240,11 @@ impl<'c> Kernel<'_, 'c> {
         let (at, mut present) = (self.item(to, at.clone()), Vec::new());
         if let Some(test) = self.test(valid) {
             let [none, all] = [0, count].map(|number| self.index(&number.into()));
-            from = self
-                .b
-                .op("arith.select")
-                .operands(&[test, from, first])
-                .results(&[from.ty()])
-                .finish()
-                .result();
+            // A copy of no bytes reads nothing, but C++ forbids even a pointer that leaves its array.
+            if self.machine.is_read {
+                let select = self.b.op("arith.select").operands(&[test, from, first]);
+                from = select.results(&[from.ty()]).finish().result();
+            }
             present.push(self.subscript(self.b.apply(ScalarOp::Select, &[test, all, none], INDEX)));
         }
         let groups: [&[Value]; 5] =

@@ -5,6 +5,7 @@ mod combiner;
 mod contract;
 mod epilogue;
 mod grid;
+mod halo;
 mod host;
 mod kernel;
 mod labels;
@@ -15,6 +16,7 @@ mod matrix;
 mod members;
 mod memory;
 mod merge;
+mod pairs;
 mod reduce;
 mod reuse;
 mod scan;
@@ -28,11 +30,12 @@ mod warpgroups;
 mod window;
 mod workspace;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::fuse::GENERATOR;
 use crate::graph::size::Size;
+use crate::graph::{Definition, Graph, StepKind};
 use crate::mlir::read::{entry, read_function};
 use crate::mlir::write::{COUNTER, STATE, add_requirements};
 use crate::mlir::{Attr, Builder, Op, describe_tensor};
@@ -41,11 +44,12 @@ use crate::session::Session;
 use launch::Interface;
 use reuse::Reuse;
 
+pub use grid::{CLUSTER, PERSISTENT};
 pub use host::WEIGHT_TYPE;
 pub use kernel::NOT_NEGATIVE;
 pub use labels::{COMMENT, NAME, UPDATES};
 pub use launch::{READ_ONLY, SCHEDULE, TENSOR_TYPE};
-pub use warpgroups::{TENSOR_MAP, TENSOR_MAPS};
+pub use warpgroups::{STARTS_EARLY, TENSOR_MAP, TENSOR_MAPS};
 pub use workspace::{Arena, plan_memory};
 
 /// The `gpu.module` that holds the kernels.
@@ -72,11 +76,16 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
         plans.iter().map(|(source, plan)| (source.symbol(), plan.offers(&session.machine)));
     let variables = main.attr(STATE).and_then(Attr::list).map_or(0, |state| state.len());
     let reuse = Reuse::of(&graph, variables, &offers.collect());
+    let changing = changing_operands(&graph);
     for (source, plan) in plans {
         let (b, mut kernels) = (b.inside(container, 0).located_as(source), HashMap::new());
         let overwrites = reuse.overwriting.get(&source.symbol()).copied();
-        for launch in plan.launches() {
-            let kernel = launch::generate(b, &session.machine, &plan.tensors, launch, overwrites);
+        let is_constant = |&(operand, _): &_| !changing.contains(&(source.symbol(), operand));
+        let constants: Vec<_> =
+            plan.whole.args.iter().enumerate().filter(is_constant).map(|it| *it.1).collect();
+        for (tensors, launch) in plan.launches() {
+            let kernel =
+                launch::generate(b, &session.machine, tensors, launch, overwrites, &constants);
             kernels
                 .insert(launch.name.clone(), kernel.map_err(|error| error.or_at(source.place()))?);
             session.choices.borrow_mut().extend(launch.choice.clone());
@@ -100,6 +109,24 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     module.set_attr("gpu.container_module", b.unit());
     old.into_iter().for_each(Op::erase);
     Ok(())
+}
+
+/// The kernel functions' operands, by position, that are no constant in some call.
+fn changing_operands(graph: &Graph) -> HashSet<(String, usize)> {
+    let mut found = HashSet::new();
+    graph.body.walk(&mut |step| {
+        for (position, &id) in step.operands.iter().enumerate() {
+            if let StepKind::Call(name, _) = &step.kind
+                && !matches!(
+                    graph.tensors[id].definition,
+                    Definition::Literal(_) | Definition::Weight(_)
+                )
+            {
+                found.insert((name.clone(), position));
+            }
+        }
+    });
+    found
 }
 
 /// Each kernel function, with its plan.

@@ -1,6 +1,8 @@
 //! The generator of Reduce: reductions of rows, with what comes before and after them. Softmax, the
 //! norms, GEMV and most pools are all this.
 
+use itertools::iproduct;
+
 use super::combiner::{State, states};
 use super::kernel::{Condition, Kernel};
 use super::site::Site;
@@ -80,8 +82,25 @@ struct Rows<'f, 'c> {
 }
 
 impl<'c> Rows<'_, 'c> {
+    /// The columns that a thread takes in a step.
+    fn lanes(&self) -> i64 {
+        if self.schedule.across_rows { 1 } else { self.schedule.width }
+    }
+
+    /// Of several whole steps, whose loads are all under way before the first is used.
+    fn batch(&self, round: &Index) -> Site<'c> {
+        let (Schedule { batch, parts, width, .. }, lanes) = (self.schedule, self.lanes());
+        let point = |(step, row, lane): (i64, &Vec<Index>, i64)| {
+            vec![row[0].clone(), ((round * batch + step) * parts + &self.part) * lanes + lane]
+        };
+        let points = iproduct!(0..batch, &self.row.points, 0..lanes).map(point);
+        let mut site = Site { mask: self.row.mask.clone(), ..Site::new(points) };
+        site.members.extend(self.known(batch * width));
+        site
+    }
+
     fn site(&self, k: &mut Kernel<'_, 'c>, step: Index) -> (Site<'c>, Condition) {
-        let lanes = if self.schedule.across_rows { 1 } else { self.schedule.width };
+        let lanes = self.lanes();
         let (unit, inside) =
             k.clamp(step * self.schedule.parts + &self.part, self.columns.floor_div(lanes));
         k.name(&unit, "column");
@@ -109,8 +128,20 @@ impl<'c> Rows<'_, 'c> {
     ) -> Vec<Value<'c>> {
         let known = self.known(self.schedule.width);
         if !self.schedule.resident {
-            return k.fold(self.schedule.steps, carried, |k, step, carried| {
-                let (mut site, inside) = self.site(k, step);
+            let (batch, mut done) = (self.schedule.batch, Size::Fixed(0));
+            if batch > 1 {
+                let rounds = self.columns.floor_div(batch * self.schedule.parts * self.lanes());
+                carried = k.fold(rounds, carried, |k, round, carried| {
+                    visit(k, &mut self.batch(&round), &Vec::new(), carried)
+                });
+                done = rounds * batch;
+            }
+            let left = self.schedule.steps - done;
+            if left == 0 {
+                return carried;
+            }
+            return k.fold(left, carried, |k, step, carried| {
+                let (mut site, inside) = self.site(k, step + done);
                 site.members.extend(known);
                 visit(k, &mut site, &inside, carried)
             });
@@ -176,28 +207,7 @@ impl<'c> Rows<'_, 'c> {
                 };
                 before.chunks(start.len()).zip(new).flat_map(next).collect()
             };
-        let (Schedule { parts, width, .. }, batch) = (self.schedule, self.schedule.batch());
-        let mut partial = start.repeat(rows);
-        if batch == 1 {
-            partial = self.sweep(k, partial, visit);
-        } else {
-            let rounds = self.columns.floor_div(batch * parts * width);
-            partial = k.fold(rounds, partial, |k, round, before| {
-                let column = |i: i64| {
-                    ((&round * batch + i / width) * parts + &self.part) * width + i % width
-                };
-                let points =
-                    (0..batch * width).map(|i| vec![self.row.points[0][0].clone(), column(i)]);
-                let mut site = Site { mask: self.row.mask.clone(), ..Site::new(points) };
-                site.members.extend(self.known(batch * width));
-                visit(k, &mut site, &Vec::new(), before)
-            });
-            for step in 0..(self.schedule.steps - rounds * batch).as_fixed().unwrap_or(batch) {
-                let (mut site, inside) = self.site(k, (rounds * batch + step).into());
-                site.members.extend(self.known(width));
-                partial = visit(k, &mut site, &inside, partial);
-            }
-        }
+        let partial = self.sweep(k, start.repeat(rows), visit);
         self.team.reduce_rows(k, partial.chunks(start.len()).map(Vec::from).collect(), combiner)
     }
 }

@@ -24,7 +24,7 @@ impl<'c> Kernel<'_, 'c> {
     }
 
     /// Notes that an index is computed in 32 bits. The host itself refuses a count that outgrows them.
-    pub(super) fn must_fit(&mut self, index: &Index) {
+    pub fn must_fit(&mut self, index: &Index) {
         let (low, high) = index.bounds();
         let counts = high.leaves().iter().any(|leaf| matches!(leaf, Factor::Register(_)));
         let is_open = |size: &Size| !counts && !size.is_at_most(i64::from(i32::MAX));

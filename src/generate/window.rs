@@ -9,12 +9,12 @@ use super::site::Site;
 use super::summand::Summand;
 use super::tile::reduce::Combine;
 use crate::graph::index::Index;
-use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::nest::{Nest, TermId};
 use crate::graph::size::div_ceil;
 use crate::mlir::Value;
 use crate::plan::function::Function;
 use crate::plan::reduce::domain;
-use crate::plan::window::Schedule;
+use crate::plan::window::{Schedule, loaded_terms};
 
 const THREADS: i64 = 128;
 
@@ -67,22 +67,13 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: Schedule) {
 /// The loads of a round so far, with their padding.
 struct Loaded<'n, 'c> {
     nest: &'n Nest,
-    /// The outermost loads and choices, each with all the indices that its value depends on.
     terms: Vec<(TermId, Vec<&'n Index>)>,
     values: HashMap<(TermId, Vec<Index>), Value<'c>>,
 }
 
 impl<'n, 'c> Loaded<'n, 'c> {
     fn new(nest: &'n Nest) -> Self {
-        let mut terms = Vec::new();
-        for (id, guards) in nest.reached_from(nest.root()) {
-            if guards.is_empty() && matches!(nest.term(id), Term::Load { .. } | Term::Choose { .. })
-            {
-                let parts = nest.reached_from(id).into_iter();
-                terms.push((id, parts.flat_map(|(part, _)| nest.term(part).indices()).collect()));
-            }
-        }
-        Loaded { nest, terms, values: HashMap::new() }
+        Loaded { nest, terms: loaded_terms(nest), values: HashMap::new() }
     }
 
     /// A site that knows those terms. Only what is new is loaded.

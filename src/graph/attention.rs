@@ -5,6 +5,10 @@
 //! scores[b, m, n]   = score, and a very low constant outside a band of diagonals
 //! result[b, m, e]   = sum over n of softmax(scores) * value
 //! ```
+//!
+//! A *sink* is one more score in each row's softmax, which has no value.
+
+use std::rc::Rc;
 
 use super::body::Body;
 use super::index::Index;
@@ -82,16 +86,27 @@ pub struct Parts {
     /// Inside the band. Its argument is the product of a query and a key.
     pub score: TermId,
     pub value: TermId,
+    pub sink: Option<TermId>,
 }
 
 impl Parts {
     pub fn of(nest: &Nest) -> Parts {
-        let [query, key, score, value] = nest.parts().try_into().expect("the nest is attention");
-        Parts { query, key, score, value }
+        let [query, key, score, value, ref sink @ ..] = nest.parts()[..] else {
+            unreachable!("the nest is attention")
+        };
+        Parts { query, key, score, value, sink: sink.first().copied() }
+    }
+
+    /// The same of `nest`, at another `point`.
+    pub fn copied(body: &mut Body, nest: &Nest, point: &[Index]) -> Parts {
+        let (own, mut copy) = (Parts::of(nest), |term| body.copy_term(nest, term, point));
+        let [query, key, score, value] = [own.query, own.key, own.score, own.value].map(&mut copy);
+        Parts { query, key, score, value, sink: own.sink.map(copy) }
     }
 
     pub fn root(self, body: &mut Body) -> TermId {
-        body.tuple(vec![self.query, self.key, self.score, self.value], Element::F32)
+        let parts = [self.query, self.key, self.score, self.value].into_iter().chain(self.sink);
+        body.tuple(parts.collect(), Element::F32)
     }
 }
 
@@ -118,9 +133,16 @@ impl Attention {
             }));
         }
         let over_keys = |combiner| Operation::reduce(&[keys], combiner);
-        let maximum = meaning.add(build(&square[..2], over_keys(Maximum), |body, at| {
+        let mut maximum = meaning.add(build(&square[..2], over_keys(Maximum), |body, at| {
             load(body, scores, at, &[0, 1, 2])
         }));
+        let sink = parts.sink.map(|sink| meaning.part(nest, sink, &[BATCH, QUERY], &[]));
+        if let Some(sink) = sink {
+            maximum = meaning.add(build(&square[..2], Operation::Map, |body, at| {
+                let sides = [maximum, sink].map(|it| load(body, it, at, &[0, 1]));
+                body.apply(Maximum, &sides)
+            }));
+        }
         let powers = meaning.add(build(&square, Operation::Map, |body, at| {
             let sides = [load(body, scores, at, &[0, 1, 2]), load(body, maximum, at, &[0, 1])];
             let difference = body.apply(SubF, &sides);
@@ -130,7 +152,13 @@ impl Attention {
             load(body, powers, at, &[0, 1, 2])
         }));
         let weights = meaning.add(build(&square, Operation::Map, |body, at| {
-            let sides = [load(body, powers, at, &[0, 1, 2]), load(body, total, at, &[0, 1])];
+            let mut sides = [load(body, powers, at, &[0, 1, 2]), load(body, total, at, &[0, 1])];
+            if let Some(sink) = sink {
+                let ends = [sink, maximum].map(|it| load(body, it, at, &[0, 1]));
+                let difference = body.apply(SubF, &ends);
+                let addends = [sides[1], body.apply(Exp, &[difference])];
+                sides[1] = body.apply(AddF, &addends);
+            }
             let mut weight = body.apply(DivF, &sides);
             if self.weighting.zeroes_hidden_rows {
                 let nothing = body.constant(Scalar::float(f32, f64::NEG_INFINITY));
@@ -166,19 +194,26 @@ impl Attention {
         let scores = only_load(maximum)?;
         let score = if self.band == Band::default() { scores } else { only_load(scores)? };
 
+        let raises =
+            |nest: &Rc<Nest>| nest.shape.len() == 2 && nest.loads().any(|it| it.0 == maximum);
+        let sink = match inner.iter().map(|&id| tensors.nest(id)).find(raises) {
+            Some(nest) => Some(nest.loads().map(|it| it.0).find(|&id| id != maximum)?),
+            None => None,
+        };
+
         let (shape, first) = (tensors.shape(result), tensors.nest(products));
         let [_, _, keys, depth] = first.extents()[..] else { return None };
         let extents = [shape, &[keys, depth]].concat();
         let loops = Some(Index::loops(&extents)).filter(|loops| loops.len() == 5)?;
         let mut body = Body::default();
-        let mut part = |id: TensorId, axes: [usize; 3]| {
-            let ty = &tensors[id].ty;
-            (ty.element == Element::F32 && ty.shape == axes.map(|it| extents[it])).then_some(())?;
+        let mut part = |id: TensorId, axes: &[usize]| {
+            let (ty, shape) = (&tensors[id].ty, axes.iter().map(|&it| &extents[it]));
+            (ty.element == Element::F32 && shape.eq(&ty.shape)).then_some(())?;
             let mut load = |body: &mut Body, tensor: TensorId, at, element| match tensor {
                 _ if tensor == products => body.argument(0, element),
                 _ => body.load(tensor, at, element),
             };
-            let at = axes.map(|axis| loops[axis].clone()).to_vec();
+            let at: Vec<Index> = axes.iter().map(|&axis| loops[axis].clone()).collect();
             // Upstream drops a map that only copies.
             Some(match inner.contains(&id) && id != products {
                 true => body.copy(&tensors.nest(id), &at, &mut load),
@@ -186,10 +221,11 @@ impl Attention {
             })
         };
         let parts = Parts {
-            query: part(query?, [BATCH, QUERY, DEPTH])?,
-            key: part(key?, [BATCH, KEY, DEPTH])?,
-            score: part(score, [BATCH, QUERY, KEY])?,
-            value: part(value?, [BATCH, KEY, COLUMN])?,
+            query: part(query?, &[BATCH, QUERY, DEPTH])?,
+            key: part(key?, &[BATCH, KEY, DEPTH])?,
+            score: part(score, &[BATCH, QUERY, KEY])?,
+            value: part(value?, &[BATCH, KEY, COLUMN])?,
+            sink: sink.map_or(Some(None), |id| part(id, &[BATCH, QUERY]).map(Some))?,
         };
         let (root, operation) =
             (parts.root(&mut body), Attention { extents: [keys, depth], ..self });

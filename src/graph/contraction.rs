@@ -1,7 +1,8 @@
 //! Contract: a batch of matrix products, as matmuls and convolutions are.
 
+use super::build;
 use super::nest::{Nest, Term, TermId};
-use super::operation::Reduction;
+use super::operation::{Kind, Operation, Reduction};
 use super::scalar::ScalarOp;
 
 /// The nest's loops, by the operands that they select from. Its root is the product of A and B.
@@ -35,6 +36,16 @@ pub fn narrow<const N: usize>(nest: &Nest, terms: [TermId; N]) -> Option<[TermId
     let narrow: Vec<TermId> = terms.into_iter().map(before).collect::<Option<_>>()?;
     let is_alike = |&term: &TermId| nest.terms[term].1 == nest.terms[narrow[0]].1;
     narrow.iter().all(is_alike).then(|| std::array::from_fn(|i| narrow[i]))
+}
+
+/// Whether both are contractions that differ only in their B, and not in its type.
+pub fn shares_left_factor(first: &Nest, second: &Nest) -> bool {
+    let left = |nest: &Nest| {
+        let wide = factors(nest).filter(|_| nest.operation.kind() == Kind::Contract)?;
+        let [a, _] = narrow(nest, wide).unwrap_or(wide);
+        Some(build(&nest.extents(), Operation::Map, |body, at| body.copy_term(nest, a, at)))
+    };
+    first.operation == second.operation && left(first).is_some_and(|own| Some(own) == left(second))
 }
 
 impl Contraction {

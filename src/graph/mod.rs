@@ -14,6 +14,7 @@ pub mod index;
 pub mod meaning;
 pub mod nest;
 pub mod operation;
+pub mod respell;
 pub mod scalar;
 pub mod size;
 pub mod sweep;

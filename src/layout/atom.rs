@@ -104,7 +104,7 @@ pub const MMA_M16N8K16: Atom = Atom {
     a: known!(registers [columns(2, 1), rows(2, 8), columns(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
     b: known!(registers [columns(2, 1), columns(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
     c: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
-    rate: 512.0,
+    rate: 1024.0,
 };
 
 /// Turing's.
@@ -113,6 +113,7 @@ pub const MMA_M16N8K8: Atom = Atom {
     shape: Shape::new(16, 8, 8),
     a: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
     b: known!(registers [columns(2, 1)], lanes [columns(4, 2), rows(8, 1)]),
+    rate: 512.0,
     ..MMA_M16N8K16
 };
 
@@ -122,7 +123,7 @@ pub const MMA_M16N8K8_TF32: Atom = Atom {
     block: Shape::new(16, 16, 8),
     a: known!(registers [rows(2, 8), columns(2, 4)], lanes [columns(4, 1), rows(8, 1)]),
     b: known!(registers [columns(2, 4)], lanes [columns(4, 1), rows(8, 1)]),
-    rate: 256.0,
+    rate: 512.0,
     ..MMA_M16N8K16
 };
 
@@ -132,20 +133,20 @@ pub const MMA_M16N8K32: Atom = Atom {
     block: Shape::new(16, 16, 32),
     a: known!(registers [columns(4, 1), rows(2, 8), columns(2, 16)], lanes [columns(4, 4), rows(8, 1)]),
     b: known!(registers [columns(4, 1), columns(2, 16)], lanes [columns(4, 4), rows(8, 1)]),
-    rate: 1024.0,
+    rate: 2048.0,
     ..MMA_M16N8K16
 };
 
-/// It reads both operands from swizzled shared memory.
+/// It reads B from swizzled shared memory, and A from there or from registers.
 pub const WGMMA: Atom = Atom {
     family: Family::Wgmma,
     elements: &[F16, Bf16],
     shape: Shape::new(64, 8, 16),
-    block: Shape::new(64, 64, 64),
-    a: Fragment::Opaque,
+    block: Shape::new(64, 16, 16),
+    a: known!(registers [columns(2, 1), rows(2, 8), columns(2, 8)], lanes [columns(4, 2), rows(8, 1), rows(4, 16)]),
     b: Fragment::Opaque,
     c: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1), rows(4, 16)]),
-    rate: 4096.0 / 3.0,
+    rate: 2048.0,
 };
 
 /// AMD's instructions are given B first, so that they make the transpose of C. A thread then has

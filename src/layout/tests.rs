@@ -69,11 +69,11 @@ fn every_accumulator_has_one_owner() {
 
 #[test]
 fn a_team_has_the_operands_of_its_accumulators() {
-    for (tiling, tile) in tilings().filter(|(tiling, _)| tiling.atom.a != Fragment::Opaque) {
+    for (tiling, tile) in tilings() {
         let c = tiling.accumulators([tile.m, tile.n]);
-        for ((side, axis), team) in
-            iproduct!([(Side::A, ROW), (Side::B, COLUMN)], 0..tiling.threads() / tiling.lanes)
-        {
+        let sides = [(Side::A, ROW), (Side::B, COLUMN)].into_iter();
+        let known = sides.filter(|&(side, _)| tiling.atom.operand(side) != Fragment::Opaque);
+        for ((side, axis), team) in iproduct!(known, 0..tiling.threads() / tiling.lanes) {
             let lanes = team * tiling.lanes..(team + 1) * tiling.lanes;
             let operand = tiling.operand(side, tile);
             let has: HashSet<_> = lanes.clone().flat_map(|lane| elements(&operand, lane)).collect();

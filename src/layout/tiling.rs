@@ -1,10 +1,13 @@
 //! An atom laid over a workgroup's tile, and the layouts that follow from that.
 
-use super::atom::{Atom, Fragment, Shape, Side};
+use super::atom::{Atom, Family, Fragment, Shape, Side};
 use super::convert::Conversion;
 use super::shared::{BANK_BYTES, SharedLayout, Skew};
 use super::{COLUMN, Layout, ROW, SLICE};
 use crate::graph::scalar::Element;
+
+/// Where an operand comes from several tensors, each has a multiple of so many rows, for tiles to divide.
+pub const PIECE_ROWS: i64 = 64;
 
 /// A team is the threads of one instruction. Teams take turns at the atom's blocks, down and across,
 /// so every team has a part of each slab of rows.
@@ -26,6 +29,16 @@ impl Tiling {
 
     pub fn threads(&self) -> i64 {
         self.lanes * self.grid[ROW] * self.grid[COLUMN] * self.slices
+    }
+
+    /// Whether its instructions run in the background, on swizzled tiles.
+    pub fn is_on_warpgroups(&self) -> bool {
+        self.atom.family == Family::Wgmma
+    }
+
+    /// How many elements of operands all teams together read for a `tile`: of A, and of B.
+    pub fn reads(&self, Shape { m, n, k }: Shape) -> [f64; 2] {
+        [m * self.grid[COLUMN] * k, n * self.grid[ROW] * k].map(|it| it as f64)
     }
 
     /// The rows in which every team has one block.
@@ -98,6 +111,11 @@ impl Tiling {
             () => (vector, banks.max(line)),
         };
         SharedLayout { element, shape, along, stages: 1, skew: Skew::Padded { padding, period } }
+    }
+
+    /// For the results that warps pass through memory of their own, a few columns at a time.
+    pub fn outlet(&self) -> SharedLayout {
+        self.slab(Element::F32, 32)
     }
 
     /// For one slab of results, with a stage for each slice.

@@ -111,58 +111,96 @@ pub fn sum_type(l: &Lowering) -> Result<Element> {
 }
 
 /// Where a product's two factors come from.
-struct Taps {
-    input: Vec<Index>,
+pub(super) struct Taps {
+    pub input: Vec<Index>,
     /// Elsewhere the input counts as zero.
-    when: Vec<Index>,
-    weight: Vec<Index>,
+    pub when: Vec<Index>,
+    pub weight: Vec<Index>,
 }
 
-/// Sums over `extents`, adds the bias if there is one, and converts to the result's type.
-fn sum_of_products(
+/// The operands of a matmul or a convolution.
+pub(super) struct Product {
+    input: TensorId,
+    weight: TensorId,
+    bias: Option<TensorId>,
+    zero_points: [TensorId; 2],
+    /// Of the sums.
+    pub wide: Element,
+}
+
+impl Product {
+    /// For a result of this `shape`.
+    pub fn of(l: &mut Lowering, shape: &[Size]) -> Result<Product> {
+        let wide = sum_type(l)?;
+        let (input, weight, bias, zero_points) = match l.inputs[..] {
+            [input, weight, bias, a, b] => (input, weight, Some(bias), [a, b]),
+            [input, weight, a, b] => (input, weight, None, [a, b]),
+            _ => unreachable!("MLIR verifies the number of operands"),
+        };
+        l.single(&zero_points, "a zero point must be one value")?;
+        if bias.is_some() {
+            let ([bias], channels) = (l.dimensions(2)?, shape[shape.len() - 1].length());
+            let length = bias.length();
+            l.demand(
+                length.equals(channels).max(length.equals(1)),
+                "its bias needs one value, or one for each channel",
+            )?;
+        }
+        Ok(Product { input, weight, bias, zero_points, wide })
+    }
+
+    pub fn sums(
+        &self,
+        l: &mut Lowering,
+        shape: &[Size],
+        extents: &[Size],
+        taps: impl FnOnce(&[Index], &[Index]) -> Taps,
+    ) -> Result<TensorId> {
+        let Product { input, weight, zero_points: [input_zero, weight_zero], wide, .. } = *self;
+        l.reduce(shape, extents, by_type(wide, AddF, AddI), |l, b, loops| {
+            let (output, reduced) = loops.split_at(shape.len());
+            let taps = taps(output, reduced);
+            let (left, right) = (l.load(b, input, &taps.input), l.load(b, weight, &taps.weight));
+            let (left, right) =
+                (centred(l, b, left, input_zero, wide), centred(l, b, right, weight_zero, wide));
+            let zero = b.number(wide, 0);
+            let left = b.choose(taps.when, left, zero);
+            b.apply(by_type(wide, MulF, MulI), &[left, right])
+        })
+    }
+
+    /// Adds the bias to each `sum`, and converts that to the result's type.
+    pub fn result(
+        &self,
+        l: &mut Lowering,
+        shape: &[Size],
+        sum: impl FnOnce(&Lowering, &mut Body, &[Index]) -> TermId,
+    ) -> Result<TensorId> {
+        let element = l.result_element()?;
+        l.map(shape, |l, b, at| {
+            let mut value = sum(l, b, at);
+            if let Some(bias) = self.bias {
+                let bias = l.broadcast(b, bias, at);
+                let bias = b.convert(bias, self.wide);
+                value = b.apply(by_type(self.wide, AddF, AddI), &[value, bias]);
+            }
+            b.convert(value, element)
+        })
+    }
+}
+
+pub(super) fn sum_of_products(
     l: &mut Lowering,
     shape: &[Size],
     extents: &[Size],
     taps: impl FnOnce(&[Index], &[Index]) -> Taps,
 ) -> Result<TensorId> {
-    let element = l.result_element()?;
-    let wide = sum_type(l)?;
-    let (input, weight, bias, input_zero, weight_zero) = match l.inputs[..] {
-        [input, weight, bias, a, b] => (input, weight, Some(bias), a, b),
-        [input, weight, a, b] => (input, weight, None, a, b),
-        _ => unreachable!("MLIR verifies the number of operands"),
-    };
-    l.single(&[input_zero, weight_zero], "a zero point must be one value")?;
-    if bias.is_some() {
-        let ([bias], channels) = (l.dimensions(2)?, shape[shape.len() - 1].length());
-        let length = bias.length();
-        l.demand(
-            length.equals(channels).max(length.equals(1)),
-            "its bias needs one value, or one for each channel",
-        )?;
-    }
-    let sums = l.reduce(shape, extents, by_type(wide, AddF, AddI), |l, b, loops| {
-        let (output, reduced) = loops.split_at(shape.len());
-        let taps = taps(output, reduced);
-        let (left, right) = (l.load(b, input, &taps.input), l.load(b, weight, &taps.weight));
-        let (left, right) =
-            (centred(l, b, left, input_zero, wide), centred(l, b, right, weight_zero, wide));
-        let zero = b.number(wide, 0);
-        let left = b.choose(taps.when, left, zero);
-        b.apply(by_type(wide, MulF, MulI), &[left, right])
-    })?;
-    if bias.is_none() && wide == element {
+    let (element, product) = (l.result_element()?, Product::of(l, shape)?);
+    let sums = product.sums(l, shape, extents, taps)?;
+    if product.bias.is_none() && product.wide == element {
         return Ok(sums);
     }
-    l.map(shape, |l, b, at| {
-        let mut value = l.load(b, sums, at);
-        if let Some(bias) = bias {
-            let bias = l.broadcast(b, bias, at);
-            let bias = b.convert(bias, wide);
-            value = b.apply(by_type(wide, AddF, AddI), &[value, bias]);
-        }
-        b.convert(value, element)
-    })
+    product.result(l, shape, |l, b, at| l.load(b, sums, at))
 }
 
 pub fn matmul(l: &mut Lowering) -> Result<TensorId> {
@@ -179,7 +217,7 @@ pub fn matmul(l: &mut Lowering) -> Result<TensorId> {
 }
 
 /// The weight's shape, which must be `[output channels, kernel.., input channels]`.
-fn filter_shape(l: &mut Lowering) -> Result<Vec<Size>> {
+pub(super) fn filter_shape(l: &mut Lowering) -> Result<Vec<Size>> {
     let (input, mut weight) = (l.shape(l.inputs[0]), l.shape(l.inputs[1]));
     let last = if l.op.is("tosa.conv3d") { 4 } else { 3 };
     l.require([input.len(), weight.len()] == [last + 1; 2], MISFIT)?;
@@ -205,24 +243,5 @@ pub fn depthwise(l: &mut Lowering) -> Result<TensorId> {
         let channel = at[3].unflatten(&filter[2..]);
         let (input, when) = window.source(&at[0], &at[1..3], k, &channel[0]);
         Taps { input, when, weight: [k, &channel].concat() }
-    })
-}
-
-/// Each output gathers the inputs that the specification scatters to it.
-pub fn transposed(l: &mut Lowering) -> Result<TensorId> {
-    let (filter, shape) = (filter_shape(l)?, l.shape(l.inputs[0]));
-    let (stride, pad) = (l.ints("stride")?, l.ints("out_pad")?);
-    let in_range = stride.iter().all(|size| (1..1 << 24).contains(size))
-        && pad.iter().all(|size| size.abs() < 1 << 24);
-    l.require(in_range, "its window is out of range")?;
-    let length =
-        |i: usize| (shape[1 + i] - 1) * stride[i] + pad[2 * i] + pad[2 * i + 1] + filter[1 + i];
-    let result = [shape[0], l.extent(length(0))?, l.extent(length(1))?, filter[0]];
-    sum_of_products(l, &result, &filter[1..], |at, k| {
-        let spread = [0, 1].map(|i| &at[1 + i] - pad[2 * i] - &k[i]);
-        let spatial = [0, 1].map(|i| spread[i].quotient(stride[i]));
-        let mut when = inside(&spatial, &shape[1..3]);
-        when.extend([0, 1].map(|i| spread[i].remainder(stride[i]) * -1));
-        Taps { input: [&at[..1], &spatial, &k[2..]].concat(), when, weight: [&at[3..], k].concat() }
     })
 }

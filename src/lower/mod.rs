@@ -25,6 +25,7 @@ mod shapes;
 mod sort;
 mod symbolic;
 mod tensor;
+mod transposed;
 mod update;
 mod variables;
 
@@ -82,7 +83,7 @@ fn rule(name: &str) -> Option<Rule> {
         "matmul" => contraction::matmul,
         "conv2d" | "conv3d" => contraction::convolution,
         "depthwise_conv2d" => contraction::depthwise,
-        "transpose_conv2d" => contraction::transposed,
+        "transpose_conv2d" => transposed::convolution,
         _ => return elementwise::formula(name).map(|_| elementwise::lower as Rule),
     })
 }

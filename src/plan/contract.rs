@@ -1,56 +1,72 @@
 //! Schedules of Contract.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::rc::Rc;
 
 use itertools::iproduct;
 
 use super::context::Context;
-use super::cost::{Usage, tiles};
+use super::cost::{BARRIER_CYCLES, Usage, ranked, tiles};
 use super::epilogue::Epilogue;
-use super::function::Function;
+use super::function::{Function, Member};
 use super::operand::{Axes, Operand};
 use crate::graph::contraction::{factors, narrow};
+use crate::graph::nest::Nest;
 use crate::graph::operation::Operation;
-use crate::graph::scalar::ElementExt;
 use crate::graph::size::{Size, div_ceil};
-use crate::layout::atom::{Atom, FMA, Family, Shape, Side};
-use crate::layout::shared::{SharedLayout, Skew};
+use crate::layout::atom::{FMA, Family, Shape, Side};
+use crate::layout::shared::{BARRIER_BYTES, SharedLayout, Skew};
 use crate::layout::tiling::Tiling;
 use crate::target::Machine;
 
 /// Of a row of A in one slice's K step.
 const STEP_BYTES: i64 = 64;
 
-/// So many threads keep a processor busy.
-const BUSY_THREADS: i64 = 512;
-
 /// M and N of a tile, and the teams along each.
 type Form = ([i64; 2], [i64; 2]);
 
 /// Biggest first.
-const SCALAR: [Form; 6] = [
+const SCALAR: [Form; 7] = [
     ([128, 128], [16, 16]),
     ([128, 64], [16, 16]),
     ([64, 64], [16, 16]),
     ([32, 32], [8, 8]),
     ([16, 64], [4, 16]),
     ([64, 16], [16, 4]),
+    ([16, 32], [4, 8]),
 ];
-const MMA: [Form; 6] = [
+const MMA: [Form; 14] = [
+    ([256, 128], [4, 2]),
+    ([128, 256], [2, 4]),
     ([128, 128], [2, 2]),
+    ([128, 128], [2, 4]),
+    ([256, 64], [4, 1]),
     ([128, 64], [2, 2]),
+    ([128, 64], [2, 1]),
     ([64, 64], [2, 2]),
+    ([64, 64], [1, 1]),
+    ([64, 32], [1, 1]),
     ([32, 64], [2, 2]),
     ([32, 32], [2, 2]),
+    ([32, 32], [1, 1]),
     ([16, 32], [1, 2]),
 ];
+const WARPGROUPS: [Form; 7] = [
+    ([128, 256], [2, 1]),
+    ([128, 128], [2, 1]),
+    ([128, 64], [2, 1]),
+    ([64, 256], [1, 1]),
+    ([64, 128], [1, 1]),
+    ([64, 64], [1, 1]),
+    ([64, 32], [1, 1]),
+];
 
-/// Only a measurement can tell whether these are better.
-const TUNED_MMA: [Form; 3] = [([256, 128], [4, 2]), ([128, 256], [2, 4]), ([128, 128], [2, 4])];
+/// The registers of each thread, where three warps share a processor's partition.
+const EQUAL_SHARE: i64 = 168;
 
-/// N and the stages, for two warpgroups.
-const WARPGROUPS: [(i64, i64); 4] = [(256, 4), (128, 4), (128, 3), (64, 4)];
+/// So many are worth timing.
+const TIMED: usize = 8;
 
 /// What there is to schedule.
 pub struct Work {
@@ -59,134 +75,207 @@ pub struct Work {
     pub n: Size,
     pub k: Size,
     pub a: Operand,
-    pub b: Operand,
+    /// One for each product, as a gated MLP has two.
+    pub b: Vec<Operand>,
     pub epilogue: Epilogue,
 }
 
 #[derive(Clone)]
 pub struct Schedule {
     pub work: Rc<Work>,
-    /// A workgroup's share of the result, and its K step.
+    /// A workgroup's share of each product, and its K step.
     pub tile: Shape,
     /// Copies of the operands' tiles: one is in use while the others load.
     pub stages: i64,
     pub tiling: Tiling,
     pub is_swizzled: bool,
+    /// Whether a workgroup takes tile after tile, and loads the next while it stores the last.
+    pub is_persistent: bool,
+    /// So many workgroups, one above the other, load their B together by multicast.
+    pub cluster: i64,
+}
+
+/// The sizes of the work, at some guess.
+struct Extents {
+    tiled: [i64; 3],
+    k: i64,
+    /// To copy an element of A, and of B.
+    instructions: [f64; 2],
+    memory_bytes: f64,
 }
 
 impl Work {
     fn of(cx: Context, f: &Function) -> Option<Work> {
-        let (nest, wide) = (f.main(), factors(f.main())?);
+        let (nest, sides) = (f.main(), |nest: &Nest| {
+            let wide = factors(nest)?;
+            let for_mma =
+                narrow(nest, wide).filter(|[a, _]| cx.machine.multiplies(nest.terms[*a].1));
+            Some(for_mma.unwrap_or(wide))
+        });
         let Operation::Contract(it) = &nest.operation else { return None };
-        let for_mma = narrow(nest, wide).filter(|[a, _]| cx.machine.multiplies(nest.terms[*a].1));
-        let [a, b] = for_mma.unwrap_or(wide);
+        let right = |(_, nest): &Member| {
+            let axes = Axes::new(&it.batch, &it.n, &it.k);
+            Some(Operand::new(cx, nest, sides(nest)?[1], axes).in_pieces(cx))
+        };
         Some(Work {
             batches: nest.volume(&it.batch),
             m: nest.volume(&it.m),
             n: nest.volume(&it.n),
             k: nest.volume(&it.k),
-            a: Operand::new(cx, nest, a, Axes::new(&it.batch, &it.m, &it.k)),
-            b: Operand::new(cx, nest, b, Axes::new(&it.batch, &it.n, &it.k)),
+            a: Operand::new(cx, nest, sides(nest)?[0], Axes::new(&it.batch, &it.m, &it.k)),
+            b: f.operations().map(right).collect::<Option<_>>()?,
             epilogue: Epilogue::of(cx, f, Axes::new(&it.batch, &it.m, &it.n)),
         })
     }
 
-    pub fn operand(&self, side: Side) -> &Operand {
-        if side == Side::A { &self.a } else { &self.b }
+    fn operands(&self) -> impl Iterator<Item = &Operand> {
+        [&self.a].into_iter().chain(self.b.iter().flat_map(Operand::sources))
     }
 
     fn is_async(&self) -> bool {
-        self.a.async_width.is_some() && self.b.async_width.is_some()
+        self.operands().all(|it| it.async_width.is_some())
+    }
+
+    fn is_mapped(&self) -> bool {
+        self.operands().all(|it| it.tensor_map.is_some())
+    }
+
+    fn extents(&self, cx: Context) -> Extents {
+        let (left, right) = (&self.a, self.b[0].sources()[0]);
+        Extents {
+            tiled: [self.batches, self.m, self.n].map(|it| cx.guess.of(it)),
+            k: cx.guess.of(self.k),
+            instructions: [left, right].map(|it| it.instructions(cx.machine, 1)),
+            memory_bytes: cx.bytes(self.operands().filter_map(|it| it.tensor)),
+        }
     }
 }
 
+/// The best first. A machine with little room may have only an odd one, or one without its MMA.
 pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
-    let Some(work) = Work::of(cx, f).map(Rc::new) else { return Vec::new() };
-    let (machine, mut all) = (cx.machine, on_warpgroups(cx, &work));
-    let atom = machine.mma(work.a.element).unwrap_or(&FMA);
-    let plain = |forms: &[Form]| -> Vec<Schedule> {
-        forms.iter().map(|&form| Schedule::plain(cx, &work, atom, form)).collect()
-    };
-    let fitted = |schedule: Schedule| schedule.fitted(machine);
-    let (mut usual, tuned) = match atom.is_scalar() {
-        true => (plain(&SCALAR), Vec::new()),
-        false => (plain(&MMA), plain(&TUNED_MMA)),
-    };
-    if cx.is_exhaustive {
-        let every = iproduct!(usual.iter().chain(&tuned), [1, 2], 2..=4, [1, 2, 4, 8]);
-        all.extend(every.filter_map(|(it, times, stages, slices)| {
-            fitted(Schedule { stages, ..it.deeper(times).sliced(slices) })
-        }));
-        return all;
+    let sensible = listed(cx, f);
+    if !sensible.is_empty() {
+        return sensible;
     }
-
-    usual.retain(|it| it.fits(machine));
-    rank(cx, &mut usual);
-    all.extend(usual.iter().take(3).map(|it| it.kept_busy(cx)));
-    let Some(best) = usual.first() else { return all };
-    let tuned = tuned.iter().filter(|_| [best.tile.m, best.tile.n] == [128, 128]);
-    let others = [best].into_iter().chain(tuned).flat_map(|it| [it.clone(), it.deeper(2)]);
-    let staged = work.is_async().then(|| Schedule { stages: 4, ..best.clone() });
-    all.extend(others.chain(staged).filter_map(fitted));
-    all
-}
-
-fn on_warpgroups(cx: Context, work: &Rc<Work>) -> Vec<Schedule> {
-    let atom = cx.machine.atoms_for(work.a.element).find(|atom| atom.family == Family::Wgmma);
-    let is_mapped = work.a.tensor_map.is_some() && work.b.tensor_map.is_some();
-    let least = [work.m, work.n, work.k].map(|size| cx.guess.of(size)).into_iter().min();
-    let is_filled = |atom: &&Atom| cx.is_exhaustive || least >= Some(atom.block.k);
-    let Some(atom) = atom.filter(|_| is_mapped).filter(is_filled) else { return Vec::new() };
-    let tiling = Tiling::new(atom, [2, 1], cx.machine.subgroup_size);
-    let with = |(n, stages)| {
-        let tile = Shape::new(tiling.slab_rows(), n, atom.block.k);
-        Schedule { work: work.clone(), tile, stages, tiling, is_swizzled: true }
+    let scalar = Machine { atoms: &[], ..cx.machine.clone() };
+    let best = |machine| {
+        let all = listed(Context { machine, is_exhaustive: true, ..cx }, f);
+        ranked(machine, all, |it| it.usage(Context { machine, ..cx })).into_iter().next()
     };
-    let mut all = WARPGROUPS.map(with).to_vec();
-    rank(cx, &mut all);
-    all
+    Vec::from_iter([cx.machine, &scalar].into_iter().find_map(best))
 }
 
-fn rank(cx: Context, schedules: &mut [Schedule]) {
-    schedules.sort_by_cached_key(|it| it.usage(cx).cycles(cx.machine) as u128);
+fn listed(cx: Context, f: &Function) -> Vec<Schedule> {
+    let Some(work) = Work::of(cx, f).map(Rc::new) else { return Vec::new() };
+    let (machine, element, extents) = (cx.machine, work.a.element, work.extents(cx));
+    let atom = machine.mma(element).unwrap_or(&FMA);
+    let wgmma = machine.atoms_for(element).find(|atom| atom.family == Family::Wgmma);
+    let families =
+        [(Some(atom), if atom.is_scalar() { &SCALAR[..] } else { &MMA }), (wgmma, &WARPGROUPS)];
+    let mut all = Vec::new();
+    for (atom, forms) in families.into_iter().filter_map(|(atom, forms)| Some((atom?, forms))) {
+        let is_big = atom.family == Family::Wgmma;
+        let depths = if is_big { &[2, 4][..] } else { &[1, 2] };
+        let slices = if is_big { &[1][..] } else { &[1, 2, 4, 8] };
+        let stages =
+            if work.is_async() || cx.is_exhaustive { &[2, 3, 4, 6, 8][..] } else { &[2, 3] };
+        for (&([m, n], grid), depth, &slices, &stages) in iproduct!(forms, depths, slices, stages) {
+            let tile = Shape::new(m, n, STEP_BYTES / element.bytes() as i64 * depth * slices);
+            let tiling = Tiling { slices, ..Tiling::new(atom, grid, machine.subgroup_size) };
+            let (is_swizzled, work) = (is_big, work.clone());
+            let plain = Schedule {
+                work,
+                tile,
+                stages,
+                tiling,
+                is_swizzled,
+                is_persistent: false,
+                cluster: 1,
+            };
+            if tiling.threads() <= machine.max_threads
+                && (cx.is_exhaustive || plain.is_sensible(&extents))
+            {
+                let is_alone = |it: &Schedule| {
+                    let usage = it.usage_at(&extents);
+                    usage.resident(machine) == 1
+                        && (cx.is_exhaustive || usage.groups > machine.processors as f64)
+                };
+                let may_persist = plain.uses_tma() && is_alone(&plain);
+                let may_pair =
+                    plain.uses_tma() && m >= 128 && (cx.is_exhaustive || extents.tiled[1] > m);
+                let turns = [true, false].into_iter().filter(|&it| may_persist || !it);
+                for (is_persistent, cluster) in iproduct!(turns, 1..=1 + i64::from(may_pair)) {
+                    all.push(Schedule { is_persistent, cluster, ..plain.clone() });
+                }
+            }
+        }
+    }
+    if cx.is_exhaustive {
+        return all.into_iter().filter_map(|it| it.fitted(machine)).collect();
+    }
+    // Of each tile the best, so that tuning has a wide choice.
+    let mut seen = HashSet::new();
+    let ranked = ranked(machine, all, |it| it.usage_at(&extents)).into_iter();
+    let fitting = ranked
+        .filter(|it| it.ring_bytes() <= machine.max_shared_bytes)
+        .filter_map(|it| it.fitted(machine));
+    let is_new = |it: &Schedule| seen.insert((it.tile.m, it.tile.n, it.tiling.grid, it.cluster));
+    fitting.filter(is_new).take(TIMED).collect()
 }
 
 impl Schedule {
-    fn plain(cx: Context, work: &Rc<Work>, atom: &'static Atom, ([m, n], grid): Form) -> Schedule {
-        let k = STEP_BYTES / work.a.element.bytes() as i64;
-        let stages =
-            (if work.is_async() { 3 } else { 2 }).min(div_ceil(cx.guess.of(work.k), k) + 1);
-        let tiling = Tiling::new(atom, grid, cx.machine.subgroup_size);
-        Schedule { work: work.clone(), tile: Shape { m, n, k }, stages, tiling, is_swizzled: false }
+    /// The tiles of all its products, side by side.
+    fn joint(&self) -> Shape {
+        Shape { n: self.tile.n * self.work.b.len() as i64, ..self.tile }
     }
 
-    fn deeper(&self, times: i64) -> Schedule {
-        Schedule { tile: Shape { k: self.tile.k * times, ..self.tile }, ..self.clone() }
+    /// Of a thread.
+    fn sums(&self) -> i64 {
+        self.tile.m * self.joint().n * self.tiling.slices / self.tiling.threads()
     }
 
-    fn sliced(&self, slices: i64) -> Schedule {
-        Schedule { tiling: Tiling { slices, ..self.tiling }, ..self.deeper(slices) }
-    }
-
-    /// With as many slices as it takes to keep processors busy that have only a tile or two.
-    fn kept_busy(&self, cx: Context) -> Schedule {
-        let turns = (self.usage(cx).groups / cx.machine.processors as f64).ceil();
-        let suits = |it: &Schedule| {
-            self.tile.m * self.tile.n <= 64 * 64
-                && turns * it.tiling.threads() as f64 <= BUSY_THREADS as f64
-                && 4 * it.tile.k <= cx.guess.of(self.work.k)
-                && it.fits(cx.machine)
+    /// Whether the cost model is to rank it.
+    fn is_sensible(&self, extents: &Extents) -> bool {
+        let (Shape { m, n, k }, tiling) = (self.joint(), self.tiling);
+        let is_least = tiling.slices == 1 && k * self.work.a.element.bytes() as i64 == STEP_BYTES;
+        let useful = match self.work.is_async() {
+            true => div_ceil(extents.k, k) + 1 + self.lag(),
+            false => 2 + self.lag(),
         };
-        [8, 4, 2].into_iter().map(|slices| self.sliced(slices)).find(suits).unwrap_or(self.clone())
+        // With two stages, an MMA that runs in the background would leave no slack for the loads.
+        let fewest = if tiling.is_on_warpgroups() { 3 } else { 2 };
+        (fewest..=useful.max(3)).contains(&self.stages)
+            && (is_least || k <= extents.k)
+            && (tiling.slices == 1 || (m * n <= 128 * 64 && 4 * k <= extents.k))
+            && (tiling.threads() >= if tiling.lanes > 1 { 64.min(2 * tiling.lanes) } else { 64 } && self.registers() * tiling.threads() <= 1 << 16)
+            // Only NVIDIA's compiler is known to keep more in registers.
+            && (self.work.is_async() || m * n <= 128 * 128)
+    }
+
+    /// The stages that MMAs still read when the threads that load them have gone on.
+    fn lag(&self) -> i64 {
+        (self.tiling.is_on_warpgroups() && !self.uses_tma()).into()
+    }
+
+    /// Of all stages, without padding.
+    fn ring_bytes(&self) -> i64 {
+        let Shape { m, n, k } = self.joint();
+        self.stages * (m + n) * k * self.work.a.element.bytes() as i64
+    }
+
+    /// Of a thread, roughly.
+    pub fn registers(&self) -> i64 {
+        let sums = self.sums();
+        match self.tiling.is_on_warpgroups() {
+            true if self.uses_tma() => sums + if self.work.epilogue.has_work { 80 } else { 32 },
+            true => sums + if self.work.epilogue.has_work { 96 } else { 64 },
+            false => sums * 4 / 3 + 40,
+        }
     }
 
     /// Itself, or swizzled if only the padding was too much. A swizzle costs an xor for each address.
     fn fitted(self, machine: &Machine) -> Option<Schedule> {
-        let has_panels = [Side::A, Side::B].into_iter().all(|side| {
-            let layout = self.shared_layout(machine, side);
-            layout.element.is_half() && layout.shape[layout.along] % layout.panel_width() == 0
-        });
-        let swizzled = (has_panels && self.tiling.atom.family == Family::MmaSync)
+        let swizzled = (self.tiling.atom.family == Family::MmaSync)
             .then(|| Schedule { is_swizzled: true, ..self.clone() });
         [self].into_iter().chain(swizzled).find(|it| it.fits(machine))
     }
@@ -195,40 +284,99 @@ impl Schedule {
         let (Shape { m, n, k }, element) = (self.tile, self.work.a.element);
         let (threads, is_mma) = (self.tiling.threads(), !self.tiling.atom.is_scalar());
         // An operand that passes through registers would crowd out a big tile's accumulators.
-        let is_crowded = is_mma && !self.work.is_async() && m * n > 64 * 64;
-        let tiles = [Side::A, Side::B].map(|side| self.shared_layout(machine, side).bytes());
-        let (tiles, slab) = (tiles[0] + tiles[1], self.tiling.slab(self.work.a.nest.element(), n));
-        // A shader cannot put the results where operands of another type were.
-        let is_apart = machine.profile.is_some() && is_mma;
-        let bytes = if is_apart { tiles + slab.bytes() } else { tiles.max(slab.bytes()) };
+        let held = if self.tiling.is_on_warpgroups() { 64 } else { 32 };
+        let is_crowded = match () {
+            () if !is_mma => self.sums() > 64,
+            () if !self.work.is_async() => self.sums() > held,
+            () => self.sums() > 128,
+        };
+        let of_b = self.work.b.iter().map(|it| self.shared_layout(machine, it, Side::B));
+        let layouts: Vec<_> =
+            of_b.chain([self.shared_layout(machine, &self.work.a, Side::A)]).collect();
+        let tiles: i64 = layouts.iter().map(SharedLayout::bytes).sum();
+        let slab = self.tiling.slab(self.work.a.nest.element(), n);
+        let bytes = match () {
+            () if self.uses_tma() => tiles + self.tiling.outlet().bytes() + BARRIER_BYTES,
+            // A shader cannot put the results where operands of another type were.
+            () if machine.profile.is_some() && is_mma => tiles + slab.bytes(),
+            () => tiles.max(slab.bytes()),
+        };
         // A tile needs at least a vector for every thread.
         m.min(n) * k * element.bytes() as i64 / machine.vector_bytes >= threads
             && !is_crowded
+            && self.work.b.iter().flat_map(|it| &it.pieces).all(|(start, _)| start % n == 0)
+            && self.stages >= 2 + self.lag()
+            && layouts.iter().all(SharedLayout::is_possible)
             && threads <= machine.max_threads
             && bytes <= machine.max_shared_bytes
     }
 
-    pub fn shared_layout(&self, machine: &Machine, side: Side) -> SharedLayout {
-        let Operand { element, along, .. } = *self.work.operand(side);
+    pub fn shared_layout(&self, machine: &Machine, operand: &Operand, side: Side) -> SharedLayout {
+        let Operand { element, along, .. } = *operand;
         let padded =
             self.tiling.padded(element, self.tile.of(side), along, machine.vector_width(element));
         let skew = if self.is_swizzled { Skew::Swizzled } else { padded.skew };
         SharedLayout { stages: self.stages, skew, ..padded }
     }
 
+    /// The threads that are there for TMA. A whole warpgroup can hand its registers to the two at work.
+    pub fn producers(&self) -> i64 {
+        match self.uses_tma() {
+            true if self.tiling.grid[0] > 1 && self.registers() > EQUAL_SHARE => self.tiling.lanes,
+            true => 32,
+            false => 0,
+        }
+    }
+
     pub fn uses_tma(&self) -> bool {
-        self.tiling.atom.family == Family::Wgmma
+        self.tiling.is_on_warpgroups() && self.work.is_mapped()
     }
 
     pub fn usage(&self, cx: Context) -> Usage {
-        let (work, Shape { m, n, k }) = (&self.work, self.tile);
+        self.usage_at(&self.work.extents(cx))
+    }
+
+    fn usage_at(&self, extents: &Extents) -> Usage {
+        let (Shape { m, n, k }, tiling) = (self.joint(), self.tiling);
+        let (element, threads) = (self.work.a.element.bytes() as f64, tiling.threads());
+        let (bytes, [a, b]) = (((m + n) * k) as f64 * element, tiling.reads(self.joint()));
+        // Each `wgmma` reads A for itself.
+        let a = if tiling.is_on_warpgroups() { a * self.work.b.len() as f64 } else { a };
+        let copying = match self.uses_tma() {
+            true => 0.0,
+            false => {
+                (m as f64 * extents.instructions[0] + n as f64 * extents.instructions[1]) * k as f64
+            }
+        };
+        let product = Usage::of_product(tiling, self.joint(), (a + b) * element);
+        let instructions = product.instructions
+            + copying
+            + threads as f64 / 32.0 * if self.work.a.is_guarded() { 50.0 } else { 20.0 };
+        // The results pass through shared memory, and the first step's code is fetched.
+        let draining = (m * n * tiling.slices / threads * 8 + 100 * m / tiling.slab_rows()) as f64;
+        let starting = if self.is_persistent { 0.0 } else { 600.0 * self.cluster as f64 };
+        let padding = if self.is_swizzled { 1.0 } else { 1.0 + 16.0 / (k as f64 * element) };
         Usage {
-            groups: tiles([work.batches, work.m, work.n].map(|it| cx.guess.of(it)), [1, m, n]),
-            steps: tiles([cx.guess.of(work.k)], [k]),
-            in_flight: self.stages as f64,
-            arithmetic_cycles: (m * n * k) as f64 / self.tiling.atom.rate,
-            bytes: ((m + n) * k * work.a.element.bytes() as i64) as f64,
-            ..Usage::default()
+            groups: tiles(extents.tiled, [1, m * self.cluster, self.tile.n]) * self.cluster as f64,
+            threads,
+            shared_bytes: (self.ring_bytes() as f64 * padding) as i64
+                + if self.uses_tma() { tiling.slab_rows() * 160 } else { 0 },
+            registers: self.registers(),
+            steps: tiles([extents.k], [k]),
+            in_flight: if self.work.is_async() {
+                (self.stages - 1 - self.lag()) as f64
+            } else {
+                1.0
+            },
+            instructions,
+            shared_traffic: product.shared_traffic + bytes,
+            bytes: ((m + n / self.cluster) * k) as f64 * element,
+            held_cycles: product.held_cycles + BARRIER_CYCLES,
+            other_cycles: starting
+                + draining
+                + (instructions + copying * self.stages as f64) * 16.0 / threads as f64,
+            memory_bytes: extents.memory_bytes,
+            ..product
         }
     }
 }
@@ -240,7 +388,15 @@ impl fmt::Display for Schedule {
         write!(f, "contract, {m}x{n}x{k} tiles, {} stages, ", self.stages)?;
         match atom.family {
             Family::Fma => write!(f, "{}x{} a thread", m / down, n / across)?,
-            Family::Wgmma => return write!(f, "TMA and wgmma"),
+            Family::Wgmma => {
+                let feed = if self.uses_tma() { "TMA and " } else { "" };
+                write!(f, "{feed}wgmma{}", if self.is_persistent { ", persistent" } else { "" })?;
+                return if self.cluster > 1 {
+                    write!(f, ", clusters of {}", self.cluster)
+                } else {
+                    Ok(())
+                };
+            }
             _ => write!(f, "MMA in {down}x{across} subgroups")?,
         }
         if slices > 1 {

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 
 use super::context::{Context, Guess};
 use super::function::{Function, Store};
-use super::{Guard, Launch, Schedule, Variant, map, update};
+use super::guard::{Guard, Test};
+use super::{Launch, Schedule, Variant, map, update};
 use crate::graph::Tensors;
 use crate::graph::operation::Operation;
 use crate::graph::size::Size;
@@ -51,12 +52,18 @@ pub fn variant(
     }
     stores.iter_mut().for_each(|store| store.member = new[&store.member]);
     let function = Function::new(tensors, &members, stores);
-    let cx = Context { machine, tensors, guess: Guess::Typical, is_exhaustive: false };
+    let cx = Context::new(machine, tensors, Guess::TYPICAL);
     let schedule = Schedule::Map(map::Schedule::of(cx, &function));
-    let launch =
-        Launch { name: format!("{name}_empty"), function, schedule, choice: None, repeat: None };
-    let guard = Some(Guard::AtMost(count.length(), 0));
-    Some(Variant { guard, work, scratch: Vec::new(), launches: vec![launch] })
+    let launch = Launch {
+        name: format!("{name}_empty"),
+        function,
+        schedule,
+        choice: None,
+        repeat: None,
+        starts_early: false,
+    };
+    let (guard, tensors) = (Guard(vec![Test::AtMost(count.length(), 0)]), tensors.clone().into());
+    Some(Variant { guard, work, tensors, scratch: Vec::new(), launches: vec![launch] })
 }
 
 /// What no variant serves: a size that must not be negative, and what is wrong otherwise.

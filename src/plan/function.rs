@@ -1,16 +1,18 @@
 //! The work of one launch: its nests, and where their values are stored.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
+use super::attention::live::Ranges;
 use crate::error::{Error, Result};
 use crate::graph::digits::invert;
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term};
-use crate::graph::operation::Kind;
+use crate::graph::operation::{Kind, Operation};
 use crate::graph::size::Size;
-use crate::graph::{Graph, TensorId, Tensors};
+use crate::graph::{Graph, TensorId, Tensors, build};
 use crate::target::Machine;
 
 #[derive(Clone)]
@@ -36,6 +38,8 @@ pub struct Function {
     /// Producers first.
     pub members: Vec<Member>,
     pub stores: Vec<Store>,
+    /// Of attention, if an earlier launch has found them. They are among its arguments.
+    pub key_ranges: Option<Ranges>,
 }
 
 impl Store {
@@ -102,17 +106,37 @@ impl Function {
         if stores.is_empty() || stores.len() != graph.body.results.len() {
             return Err(malformed());
         }
-        Ok(Function { args, results, members, stores })
+        Ok(Function { args, results, members, stores, key_ranges: None })
     }
 
     /// One that reads what these members load.
     pub fn new(tensors: &Tensors, members: &[TensorId], stores: Vec<Store>) -> Function {
         let members: Vec<Member> = members.iter().map(|&id| (id, tensors.nest(id))).collect();
         let results = stores.iter().map(|store| store.result).unique().collect();
-        let f = Function { args: Vec::new(), results, members, stores };
+        let f = Function { args: Vec::new(), results, members, stores, key_ranges: None };
         let rests = f.stores.iter().filter_map(|store| store.rest);
         let args = f.loads(&f.members).map(|(tensor, _)| tensor).chain(rests).unique().collect();
         Function { args, ..f }
+    }
+
+    /// With `first` in place of its first member, and all over that one's shape. Points keep their order.
+    pub fn with_first(&self, tensors: &mut Tensors, first: Nest) -> Function {
+        let shape = first.shape.clone();
+        let point = Index::flatten(&Index::loops(&shape), &shape).unflatten(&self.main().shape);
+        let mut new = HashMap::from([(self.members[0].0, tensors.add_nest(first, Vec::new()))]);
+        for (id, nest) in &self.members[1..] {
+            let moved = build(&shape, Operation::Map, |body, own| {
+                body.copy(nest, &point, &mut |body, tensor, at, element| match new.get(&tensor) {
+                    Some(&member) => body.load(member, own.to_vec(), element),
+                    None => body.load(tensor, at, element),
+                })
+            });
+            new.insert(*id, tensors.add_nest(moved, Vec::new()));
+        }
+        let moved =
+            |it: &Store| Store { member: new[&it.member], at: compose(&it.at, &point), ..*it };
+        let members: Vec<TensorId> = self.members.iter().map(|(id, _)| new[id]).collect();
+        Function::new(tensors, &members, self.stores.iter().map(moved).collect())
     }
 
     /// The operation that decides its schedule. The others are fused into that.

@@ -77,7 +77,7 @@ impl Plan {
         let (old, new) = (&tensors[arg].ty, &tensors[store.result].ty);
         let written = tensors.position(store.result, &store.at);
         f.kind() == Kind::Map
-            && self.launches().all(|launch| is_linear(&launch.schedule))
+            && self.launches().all(|(_, launch)| is_linear(&launch.schedule))
             && !store.is_piece
             && (old.element, old.count()) == (new.element, new.count())
             && !machine.may_repeat_workgroups(new.count())

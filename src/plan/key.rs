@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use super::function::Function;
-use super::variants::Guard;
+use super::guard::Guard;
 use crate::graph::attention::{BATCH, DEPTH, KEY, QUERY};
 use crate::graph::index::Index;
 use crate::graph::nest::Term;
@@ -33,7 +33,7 @@ pub fn outline(tensors: &Tensors, f: &Function) -> String {
 }
 
 /// With all else that changes the kernel: its arithmetic, how it walks its tensors, and its guard.
-pub fn complete(tensors: &Tensors, f: &Function, guard: Option<Guard>) -> String {
+pub fn complete(tensors: &Tensors, f: &Function, guard: &Guard) -> String {
     let known: Vec<TensorId> =
         f.args.iter().copied().chain(f.members.iter().map(|it| it.0)).collect();
     let number = |id: &TensorId| known.iter().position(|known| known == id).unwrap_or_default();
@@ -41,7 +41,7 @@ pub fn complete(tensors: &Tensors, f: &Function, guard: Option<Guard>) -> String
         let strides = (0..rank).map(|axis| index.stride(axis)).join(",");
         format!("{strides}+{}/{}", index.offset().typical(), index.size())
     };
-    let mut words = vec![guard.map(Guard::suffix).unwrap_or_default()];
+    let mut words = vec![guard.suffix()];
     for (_, nest) in &f.members {
         let rank = nest.extents().len();
         words.push(format!("{} {}", nest.operation.kind().name(), nest.extents().iter().join(",")));

@@ -2,14 +2,16 @@
 //!
 //! All choosing is done here, and the generators only write what a plan says.
 
+mod aligned;
 pub mod attention;
 mod context;
 pub mod contract;
 mod cost;
-pub mod decode;
 mod empty;
 pub mod epilogue;
 pub mod function;
+mod guard;
+pub mod halo;
 pub mod in_place;
 mod inliner;
 mod key;
@@ -27,24 +29,30 @@ mod variants;
 pub mod window;
 
 use std::fmt;
+use std::rc::Rc;
 
 use itertools::{Itertools, iproduct};
 
 use crate::error::{Error, Result};
+use crate::graph::contraction::shares_left_factor;
 use crate::graph::operation::Kind;
 use crate::graph::size::Size;
 use crate::graph::{Graph, TensorId, Tensors};
 use crate::target::Machine;
 use crate::tuning::{Choice, Tuning};
+use aligned::Aligned;
 use context::{Context, Guess};
 use function::Function;
+use guard::Guard;
 use variants::{Chooser, Draft};
 
 pub use schedule::Schedule;
-pub use variants::Guard;
+
+/// A longer kernel gains too little by starting early, for which it gives up the read-only cache.
+const SHORT_CYCLES: f64 = 10.0 * cost::LAUNCH_CYCLES;
 
 pub struct Plan {
-    /// The function's, and the members and scratch of its launches.
+    /// The function's.
     pub tensors: Tensors,
     /// All the work, as one launch would do it.
     pub whole: Function,
@@ -54,9 +62,11 @@ pub struct Plan {
 }
 
 pub struct Variant {
-    pub guard: Option<Guard>,
+    pub guard: Guard,
     /// Its launches are skipped where this is 0.
     pub work: Size,
+    /// The plan's, with their sizes as its guard allows, and the members and scratch of its launches.
+    pub tensors: Rc<Tensors>,
     /// The tensors that only its launches know.
     pub scratch: Vec<TensorId>,
     pub launches: Vec<Launch>,
@@ -71,6 +81,8 @@ pub struct Launch {
     pub choice: Option<Choice>,
     /// Neighbouring launches that have this are the body of a loop.
     pub repeat: Option<Repeat>,
+    /// Whether it may be launched while the kernel before it runs, which it then waits for.
+    pub starts_early: bool,
 }
 
 /// A loop of the host's, for work whose number of launches depends on a dynamic size.
@@ -103,9 +115,9 @@ impl Plan {
                     whole.members.len() == 1 && whole.stores[0].member == whole.stores[0].result
                 }
                 Kind::Reduce => [whole.main().shape.len(), whole.main().reduced().len()] == [1, 1],
-                Kind::Contract | Kind::Attention => {
-                    whole.members[1..].iter().all(|(_, nest)| nest.is_map())
-                }
+                Kind::Contract | Kind::Attention => whole.members[1..].iter().all(|(_, nest)| {
+                    nest.is_map() || shares_left_factor(&whole.members[0].1, nest)
+                }),
             };
         let work: Size = whole.main().extents().iter().product();
         if work == 0 || whole.same_as(&tensors).is_some() {
@@ -114,33 +126,20 @@ impl Plan {
         let empty = is_well_formed.then(|| empty::variant(machine, &mut tensors, name, &whole));
         let empty = empty.flatten();
         let work = empty.as_ref().map_or(work, |empty| empty.work);
-        let mut chooser =
-            Chooser { machine, tensors: &mut tensors, tuning, f: &whole, register, longest: None };
-        let drafts = is_well_formed.then(|| chooser.drafts()).flatten();
-        let drafts = drafts.ok_or_else(|| {
+        let planner = Planner { machine, tuning, name, register, work };
+        let all = || {
+            let Some(aligned) = aligned::function(machine, &tensors, &whole) else {
+                return planner.variants(&Guard::default(), tensors.clone(), &whole, true);
+            };
+            let Aligned { guard, tensors: own, function } = aligned;
+            let mut all = planner.variants(&guard, own, &function, true)?;
+            all.extend(planner.variants(&Guard::default(), tensors.clone(), &whole, false)?);
+            Some(all)
+        };
+        let all = is_well_formed.then(all).flatten().ok_or_else(|| {
             Error::invalid(format!("this function is no work for the {kind} generator"))
         })?;
-
-        let variant = |Draft { guard, guess, stages }| {
-            let cx = Context { machine, tensors: &tensors, guess, is_exhaustive: false };
-            let launch = |(stage, schedules): (split::Stage, _)| {
-                let name = format!(
-                    "{name}{}{}",
-                    guard.map(Guard::suffix).unwrap_or_default(),
-                    stage.suffix
-                );
-                Launch {
-                    repeat: stage.repeat,
-                    ..Launch::tuned(cx, tuning, name, guard, stage.function, schedules)
-                }
-            };
-            let launches: Vec<Launch> = stages.into_iter().map(launch).collect();
-            let written = launches.iter().flat_map(|launch| &launch.function.results);
-            let scratch =
-                written.copied().filter(|id| !whole.results.contains(id)).unique().collect();
-            Variant { guard, work, scratch, launches }
-        };
-        let variants = empty.into_iter().chain(drafts.into_iter().map(variant)).collect();
+        let variants = empty.into_iter().chain(all).collect();
         Ok(Plan { tensors, whole, variants })
     }
 
@@ -149,8 +148,48 @@ impl Plan {
         empty::requirement(&self.whole)
     }
 
-    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
-        self.variants.iter().flat_map(|variant| &variant.launches)
+    /// Each with the tensors of its variant.
+    pub fn launches(&self) -> impl Iterator<Item = (&Tensors, &Launch)> {
+        self.variants.iter().flat_map(|it| it.launches.iter().map(|launch| (&*it.tensors, launch)))
+    }
+}
+
+struct Planner<'a> {
+    machine: &'a Machine,
+    tuning: &'a Tuning,
+    name: &'a str,
+    register: usize,
+    work: Size,
+}
+
+impl Planner<'_> {
+    /// For the calls in which the `premise` holds, which may be the `usual` ones.
+    fn variants(
+        &self,
+        premise: &Guard,
+        mut tensors: Tensors,
+        f: &Function,
+        is_usual: bool,
+    ) -> Option<Vec<Variant>> {
+        let Planner { machine, tuning, name, register, work } = *self;
+        let mut chooser =
+            Chooser { machine, tensors: &mut tensors, tuning, f, register, longest: None };
+        let (drafts, tensors) = (chooser.drafts(is_usual)?, Rc::new(tensors));
+        let variant = |Draft { guard, guess, stages }| {
+            let (cx, guard) = (Context::new(machine, &tensors, guess), premise.and(&guard));
+            let launch = |(stage, schedules): (split::Stage, _)| {
+                let name = format!("{name}{}{}", guard.suffix(), stage.suffix);
+                Launch {
+                    repeat: stage.repeat,
+                    ..Launch::tuned(cx, tuning, name, &guard, stage.function, schedules)
+                }
+            };
+            let launches: Vec<Launch> = stages.into_iter().map(launch).collect();
+            let written = launches.iter().flat_map(|launch| &launch.function.results);
+            let scratch = written.copied().filter(|id| !f.results.contains(id)).unique().collect();
+            Variant { guard, work, tensors: tensors.clone(), scratch, launches }
+        };
+        Some(drafts.into_iter().map(variant).collect())
     }
 }
 
@@ -160,15 +199,18 @@ impl Launch {
         cx: Context,
         tuning: &Tuning,
         name: String,
-        guard: Option<Guard>,
+        guard: &Guard,
         function: Function,
         schedules: Vec<Schedule>,
     ) -> Launch {
         let (mut schedule, mut choice) = (schedules[0].clone(), None);
         let mut names: Vec<String> = schedules.iter().map(Schedule::to_string).unique().collect();
+        // Its schedule says how its scratch is laid out, or it cannot run alone.
+        let is_set = function.kind() == Kind::Attention
+            && (function.results.len() > function.stores.len() || function.key_ranges.is_some());
         // Tuning compares whole results.
         let has_pieces = function.stores.iter().any(|store| store.is_piece);
-        if names.len() > 1 || !tuning.is_empty() {
+        if !is_set && (names.len() > 1 || !tuning.is_empty()) {
             let key = key::complete(cx.tensors, &function, guard);
             if let Some(wish) = tuning.schedule(&key) {
                 let is_wished = |it: &Schedule| it.to_string() == wish;
@@ -182,7 +224,9 @@ impl Launch {
             }
             choice = (!has_pieces).then(|| Choice { kernel: name.clone(), key, schedules: names });
         }
-        Launch { name, function, schedule, choice, repeat: None }
+        let starts_early =
+            cx.machine.overlaps_launches && schedule.cycles(cx, &function) < SHORT_CYCLES;
+        Launch { name, function, schedule, choice, repeat: None, starts_early }
     }
 }
 
@@ -192,7 +236,7 @@ fn every_schedule(cx: Context, f: &Function) -> Vec<Schedule> {
     let max_shared_bytes = cx.machine.own_shared_bytes.unwrap_or(cx.machine.max_shared_bytes);
     let own = Machine { max_shared_bytes, ..cx.machine.clone() };
     let scalar = Machine { atoms: &[], ..own.clone() };
-    iproduct!([cx.machine, &own, &scalar], [cx.guess, Guess::Typical])
+    iproduct!([cx.machine, &own, &scalar], [cx.guess, Guess::TYPICAL])
         .flat_map(|(machine, guess)| {
             Schedule::candidates(Context { machine, guess, is_exhaustive: true, ..cx }, f)
         })
@@ -202,15 +246,14 @@ fn every_schedule(cx: Context, f: &Function) -> Vec<Schedule> {
 /// A line for each guard, scratch tensor and launch.
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Variant { guard, scratch, launches, .. } in &self.variants {
-            match guard {
-                Some(Guard::AtMost(size, most)) => writeln!(f, "if {size} <= {most}")?,
-                Some(Guard::AtLeast(size, least)) => writeln!(f, "if {size} >= {least}")?,
-                None if self.variants.len() > 1 => writeln!(f, "otherwise")?,
-                None => {}
+        for Variant { guard, tensors, scratch, launches, .. } in &self.variants {
+            if !guard.0.is_empty() {
+                writeln!(f, "if {guard}")?;
+            } else if self.variants.len() > 1 {
+                writeln!(f, "otherwise")?;
             }
             for &id in scratch {
-                writeln!(f, "scratch {}", self.tensors[id].ty)?;
+                writeln!(f, "scratch {}", tensors[id].ty)?;
             }
             for Launch { name, schedule, repeat, .. } in launches {
                 let times = repeat.map(|it| format!(", {} times in turn", it.count));

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::context::{Context, Guess};
 use super::function::{Function, Member};
 use super::inliner::Inliner;
-use super::reduce::{Schedule, domain};
+use super::reduce::{Schedule, domain, runs_across};
 use crate::graph::body::Body;
 use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
@@ -29,8 +29,8 @@ pub fn merged(
     f: &Function,
 ) -> Option<Function> {
     (f.kind() == Kind::Reduce && f.operations().count() > 1).then_some(())?;
-    let cx = Context { machine, tensors, guess, is_exhaustive: false };
-    (!Schedule::choose(cx, f, 0).resident).then_some(())?;
+    let cx = Context::new(machine, tensors, guess);
+    (!Schedule::choose(cx, f, runs_across(cx, f), 0).resident).then_some(())?;
     let (mut merger, mut is_merged) = (Merger { tensors, f: f.clone() }, false);
     for (id, nest) in &f.members {
         let merged = match nest.reduction().map(|it| it.combiner) {

@@ -2,14 +2,19 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::context::Context;
-use crate::graph::index::{Atom, Index, Var, compose};
+use crate::graph::index::{Index, Var, compose};
 use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::operation::Operation;
 use crate::graph::scalar::Element;
 use crate::graph::size::Size;
-use crate::graph::{TensorId, Tensors};
+use crate::graph::{TensorId, Tensors, build};
 use crate::layout::copy::ASYNC_BYTES;
+use crate::layout::tiling::PIECE_ROWS;
 use crate::layout::{COLUMN, ROW};
+use crate::target::Machine;
 
 /// The loops of a nest that make a batch of matrices.
 #[derive(Clone)]
@@ -55,6 +60,8 @@ pub struct Operand {
     pub async_width: Option<i64>,
     /// If TMA can copy it.
     pub tensor_map: Option<TensorMap>,
+    /// If its rows come from several tensors: each one's first row, and how that is copied.
+    pub pieces: Vec<(i64, Operand)>,
 }
 
 /// Matrices in a tensor. All is in elements, from the contiguous axis outwards.
@@ -63,6 +70,8 @@ pub struct TensorMap {
     pub offset: i64,
     pub sizes: [Size; 3],
     pub strides: [Size; 2],
+    /// The last coordinate, for the batch that is loop 0.
+    pub matrix: Index,
 }
 
 /// An element that is in memory where no index of `when` is negative, and else zero.
@@ -100,6 +109,7 @@ impl Operand {
             tensor: biggest.map(|(.., tensor)| tensor),
             async_width: None,
             tensor_map: None,
+            pieces: Vec::new(),
         };
         if cx.machine.async_copy {
             let widths = ASYNC_BYTES.map(|bytes| bytes / element.bytes() as i64);
@@ -110,6 +120,47 @@ impl Operand {
             operand.tensor_map = operand.as_tensor_map(cx);
         }
         operand
+    }
+
+    /// With its pieces, if it has any that can each be copied in the background.
+    pub fn in_pieces(self, cx: Context) -> Operand {
+        let (nest, any) = (&self.nest, self.axes.any_point(&self.nest));
+        let Some(rows) = self.extents[ROW].as_fixed().filter(|_| self.is_guarded()) else {
+            return self;
+        };
+        let choices = nest.reached_from(self.term).into_iter().map(|(id, _)| nest.term(id));
+        let tests = choices.filter(|it| matches!(it, Term::Choose { .. })).flat_map(Term::indices);
+        let cuts = tests.filter_map(|it| it.at(&any).as_cut()).filter(|cut| cut.0 == 1 + ROW);
+        let ends = cuts.map(|cut| cut.1.clamp(0, rows)).chain([0, rows]).sorted().dedup();
+        let piece = |(start, end): (i64, i64)| {
+            let shape = [nest.volume(&self.axes.batch), (end - start).into(), self.extents[COLUMN]];
+            let own = Rc::new(build(&shape, Operation::Map, |body, at| {
+                body.copy_term(
+                    nest,
+                    self.term,
+                    &self.point(&at[0], &[&at[1] + start, at[2].clone()]),
+                )
+            }));
+            (start, Operand::new(cx, &own, own.root(), Axes::new(&[0], &[1], &[2])))
+        };
+        let pieces: Vec<(i64, Operand)> = ends.tuple_windows().map(piece).collect();
+        let suits = |(start, it): &(i64, Operand)| {
+            start % PIECE_ROWS == 0 && it.async_width.is_some() && it.along == pieces[0].1.along
+        };
+        if pieces.len() < 2 || !pieces.iter().all(suits) {
+            return self;
+        }
+        let Operand { along, async_width, .. } = pieces[0].1;
+        Operand { along, async_width, pieces, ..self }
+    }
+
+    /// Its pieces, or else itself.
+    pub fn sources(&self) -> Vec<&Operand> {
+        if self.pieces.is_empty() {
+            vec![self]
+        } else {
+            self.pieces.iter().map(|it| &it.1).collect()
+        }
     }
 
     pub fn point(&self, batch: &Index, at: &[Index; 2]) -> Vec<Index> {
@@ -138,24 +189,50 @@ impl Operand {
     fn as_tensor_map(&self, cx: Context) -> Option<TensorMap> {
         let Source { tensor, position, when } =
             self.source(cx.tensors, &self.axes.any_point(&self.nest))?;
-        let mut strides = [None; 3];
-        for (atom, scale) in position.terms() {
-            let Atom::Var(Var::Loop(axis), _) = atom else { return None };
-            strides[*axis] = Some(*scale);
-        }
+        let any =
+            Index::loops(&[self.nest.volume(&self.axes.batch), self.extents[0], self.extents[1]]);
+        let stride = |axis: usize| {
+            let own =
+                position.terms().iter().find(|(atom, _)| Some(atom) == any[1 + axis].as_atom());
+            own.map(|(_, scale)| *scale)
+        };
         let (inner, outer) = (self.extents[self.along], self.extents[1 - self.along]);
-        let (step, line) = (strides[1 + self.along]?, strides[2 - self.along]?);
-        let batches = self.nest.volume(&self.axes.batch);
-        let (count, matrix) =
-            strides[0].map_or((1.into(), line * outer), |stride| (batches, stride));
-        let (offset, vector) =
-            (position.offset().as_fixed()?, cx.machine.vector_width(self.element));
+        let (step, line) = (stride(self.along)?, stride(1 - self.along)?);
+        let offset = position.offset().as_fixed().filter(|&it| it >= 0)?;
+        let start = &position - &any[1 + self.along] * step - &any[2 - self.along] * line - offset;
+        // Heads may lie between the lines, as they do in a projection's result. So matrices start at
+        // multiples of a stride that may be less than a line's.
+        let scales = start.terms().iter().map(|(_, scale)| *scale);
+        let apart = scales.reduce(Size::gcd).map_or(line * outer, |it| it.gcd(it));
+        let (matrix, vector) = (start.quotient(apart), cx.machine.vector_width(self.element));
+        let room = cx.tensors[tensor].ty.count() - offset - (outer - 1) * line - inner;
+        let count = if start.as_size().is_some() { 1.into() } else { room.floor_div(apart) + 1 };
         let is_aligned =
-            [line, matrix, offset.into()].iter().all(|it| it.alignment(vector) == vector);
-        let is_nested = step == 1 && line.is_at_least(inner) && matrix.is_at_least(line * outer);
-        let map =
-            TensorMap { tensor, offset, sizes: [inner, outer, count], strides: [line, matrix] };
-        (when.is_empty() && is_aligned && is_nested).then_some(map)
+            [line, apart, offset.into()].iter().all(|it| it.alignment(vector) == vector);
+        let is_plain = step == 1
+            && line.is_at_least(inner)
+            && matrix.is_never_negative()
+            && !start.uses(|var| var != Var::Loop(0));
+        let map = TensorMap {
+            tensor,
+            offset,
+            sizes: [inner, outer, count],
+            strides: [line, apart],
+            matrix,
+        };
+        (when.is_empty() && is_aligned && is_plain).then_some(map)
+    }
+
+    /// Whether it has padding, as a convolution's input does.
+    pub fn is_guarded(&self) -> bool {
+        matches!(self.nest.term(self.term), Term::Choose { .. })
+    }
+
+    /// What it takes a subgroup to start the copy of so many elements, or to carry it out.
+    pub fn instructions(&self, machine: &Machine, elements: i64) -> f64 {
+        let vector = self.extents[self.along].alignment(machine.vector_width(self.element));
+        let (width, each) = self.async_width.map_or((vector, 8.0), |width| (width, 3.0));
+        elements as f64 / (32 * width) as f64 * if self.is_guarded() { each + 5.0 } else { each }
     }
 
     /// Whether every run of `width` elements is contiguous, aligned, and padding or not as a whole.

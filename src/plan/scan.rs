@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::context::{Context, Guess, power_of_two};
-use super::cost::{Usage, tiles};
+use super::cost::{BARRIER_CYCLES, Usage, tiles};
 use super::function::Function;
 use super::map::bytes_per_point;
 use super::rows::Rows;
@@ -133,7 +133,7 @@ impl Schedule {
             steps: steps as f64 + before,
             bytes: (height * self.tile()) as f64
                 * bytes_per_point(cx, f, &f.members, count as f64 * length as f64),
-            stalls: 2.0,
+            held_cycles: 4.0 * BARRIER_CYCLES,
             ..Usage::default()
         }
     }
@@ -146,10 +146,8 @@ pub fn split(
     guess: Guess,
     f: &Function,
 ) -> Option<Vec<Stage>> {
-    let (whole, rows) = (
-        Schedule::whole(Context { machine, tensors, guess, is_exhaustive: false }, f),
-        Rows::of(f.main()),
-    );
+    let (whole, rows) =
+        (Schedule::whole(Context::new(machine, tensors, guess), f), Rows::of(f.main()));
     let groups = div_ceil(guess.of(rows.count()), whole.teams * whole.lanes());
     // With no more chunks than a chunk has elements, reading their totals at most doubles the work.
     let wanted = div_ceil(8 * machine.processors, groups).min(guess.of(rows.length).isqrt());

@@ -2,9 +2,12 @@
 
 use std::fmt;
 
+use super::attention::live::LIVE_SHARE;
+use super::attention::{decode, tiled};
 use super::context::Context;
+use super::cost::Usage;
 use super::function::Function;
-use super::{attention, contract, decode, map, reduce, scan, sort, update, window};
+use super::{attention, contract, halo, map, reduce, scan, sort, update, window};
 use crate::graph::operation::Kind;
 
 #[derive(Clone)]
@@ -12,8 +15,9 @@ pub enum Schedule {
     Map(map::Schedule),
     Reduce(reduce::Schedule),
     Window(window::Schedule),
+    Halo(halo::Schedule),
     Contract(contract::Schedule),
-    Attention(attention::Schedule),
+    Attention(tiled::Schedule),
     Decode(decode::Schedule),
     Scan(scan::Schedule),
     Sort(sort::Schedule),
@@ -29,20 +33,18 @@ impl Schedule {
                 let (teams, windows) = (reduce::candidates(cx, f), window::candidates(cx, f));
                 // A row that needs several threads has too few neighbours to give one thread several.
                 let first = windows.first().filter(|it| it.is_good && teams[0].parts == 1).copied();
-                (first.into_iter().map(Schedule::Window))
+                let halo = halo::Schedule::of(cx, f);
+                (halo.filter(|it| it.is_good(cx)).into_iter().map(Schedule::Halo))
+                    .chain(first.map(Schedule::Window))
                     .chain(teams.into_iter().map(Schedule::Reduce))
                     .chain(windows.into_iter().map(Schedule::Window))
+                    .chain(halo.map(Schedule::Halo))
                     .collect()
             }
             Kind::Contract => {
                 contract::candidates(cx, f).into_iter().map(Schedule::Contract).collect()
             }
-            Kind::Attention => {
-                let work = attention::Work::of(cx, f);
-                (decode::candidates(cx, &work).into_iter().map(Schedule::Decode))
-                    .chain(attention::candidates(cx, &work).into_iter().map(Schedule::Attention))
-                    .collect()
-            }
+            Kind::Attention => attention::candidates(cx, f),
             Kind::Scan => vec![Schedule::Scan(scan::Schedule::whole(cx, f))],
             Kind::Sort => {
                 sort::Schedule::whole(cx, f, None).into_iter().map(Schedule::Sort).collect()
@@ -54,16 +56,23 @@ impl Schedule {
     /// At the context's guess, which need not be the one that it was chosen for.
     pub fn cycles(&self, cx: Context, f: &Function) -> f64 {
         let usage = match self {
-            Schedule::Map(_) | Schedule::Window(_) => map::usage(cx, f),
+            Schedule::Map(_) | Schedule::Window(_) | Schedule::Halo(_) => map::usage(cx, f),
             Schedule::Reduce(it) => it.usage(cx, f),
             Schedule::Contract(it) => it.usage(cx),
-            Schedule::Attention(it) => it.usage(cx),
-            Schedule::Decode(it) => it.usage(cx),
+            Schedule::Attention(it) => {
+                it.usage(cx.machine, &it.work.extents(cx), cx.guess.of(it.parts))
+            }
+            Schedule::Decode(it) => it.usage(&it.work.extents(cx), cx.guess.of(it.parts)),
             Schedule::Scan(it) => it.usage(cx, f),
             Schedule::Sort(it) => it.usage(cx, f),
             Schedule::Update(_) => update::usage(cx, f),
         };
-        usage.cycles(cx.machine)
+        let live = if f.key_ranges.is_some() { LIVE_SHARE } else { 1.0 };
+        let loaded = usage.groups * usage.steps * usage.bytes;
+        let least = cx.bytes(f.args.iter().chain(&f.results).copied()).min(loaded);
+        let (steps, memory_bytes) =
+            ((usage.steps * live).ceil(), usage.memory_bytes.max(least) * live);
+        Usage { steps, memory_bytes, ..usage }.cycles(cx.machine)
     }
 }
 
@@ -74,6 +83,7 @@ impl fmt::Display for Schedule {
             Schedule::Map(it) => it.fmt(f),
             Schedule::Reduce(it) => it.fmt(f),
             Schedule::Window(it) => it.fmt(f),
+            Schedule::Halo(it) => it.fmt(f),
             Schedule::Contract(it) => it.fmt(f),
             Schedule::Attention(it) => it.fmt(f),
             Schedule::Decode(it) => it.fmt(f),

@@ -8,7 +8,7 @@ use std::fmt;
 
 use super::Repeat;
 use super::context::{Context, Guess, power_of_two};
-use super::cost::Usage;
+use super::cost::{BARRIER_CYCLES, Usage};
 use super::function::Function;
 use super::rows::Rows;
 use super::split::Stage;
@@ -172,9 +172,9 @@ impl Schedule {
             groups: cx.guess.of(Rows::of(f.main()).count() * self.chunks) as f64
                 / self.teams as f64,
             steps: steps as f64,
-            arithmetic_cycles: f64::from(merges) * entries / 4.0,
+            instructions: f64::from(merges) * entries,
             bytes: 16.0 * entries,
-            stalls: 4.0 * f64::from(merges),
+            held_cycles: 8.0 * BARRIER_CYCLES * f64::from(merges),
             ..Usage::default()
         }
     }
@@ -199,12 +199,7 @@ impl Planner<'_> {
     }
 
     fn context(&self) -> Context<'_> {
-        Context {
-            machine: self.machine,
-            tensors: self.tensors,
-            guess: self.guess,
-            is_exhaustive: false,
-        }
+        Context::new(self.machine, self.tensors, self.guess)
     }
 
     fn scratch(&mut self, length: Size) -> TensorId {

@@ -12,7 +12,7 @@ use super::function::{Function, Store};
 use super::inliner::Inliner;
 use super::reduce::{domain, runs_across};
 use super::{Repeat, Schedule};
-use crate::graph::contraction::{factors, narrow};
+use crate::graph::contraction::{Contraction, factors, narrow};
 use crate::graph::index::{Index, compose};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::{Aggregate, Operation};
@@ -25,6 +25,13 @@ const LONG_ROW: i64 = 1 << 16;
 const SHORTEST_PART: i64 = 1 << 13;
 const LONG_K: i64 = 1 << 14;
 const SHORTEST_K: i64 = 1 << 10;
+
+/// A shorter K is split into multiples of this, which no tile's step exceeds.
+const K_UNIT: i64 = 256;
+
+/// Likewise a short reduction that runs across its rows, where a workgroup takes so many of those.
+const COLUMN_UNIT: i64 = 128;
+const ROWS_ACROSS: i64 = 64;
 
 /// With more rows, tiles save more loads than they waste.
 const MOST_GEMVS: i64 = 4;
@@ -59,15 +66,20 @@ pub fn alternatives(
     tensors: &mut Tensors,
     guess: Guess,
     f: &Function,
+    may_split: bool,
 ) -> Vec<Vec<Stage>> {
-    let mut splitter = Splitter { tensors, f, guess, machine };
-    let mut all: Vec<Vec<Stage>> = match &f.main().operation {
-        Operation::Contract(_) => splitter.split_k().into_iter().chain(splitter.gemv()).collect(),
-        Operation::Reduce(_) | Operation::Aggregate(_) => {
-            splitter.split_rows().into_iter().collect()
+    let (mut splitter, mut all) = (Splitter { tensors, f, guess, machine }, Vec::new());
+    match &f.main().operation {
+        Operation::Contract(axes) => {
+            let parts = splitter.parts_of_k(axes).into_iter().filter(|_| may_split);
+            all.extend(parts.filter_map(|part| splitter.split_k(part)));
+            all.extend(splitter.gemv());
         }
-        _ => Vec::new(),
-    };
+        Operation::Reduce(_) | Operation::Aggregate(_) if may_split => {
+            all.extend(splitter.part_of_row().and_then(|part| splitter.split_rows(part)));
+        }
+        _ => {}
+    }
     all.retain(|stages| stages.iter().all(|stage| stage.fits(machine)));
     all
 }
@@ -88,19 +100,40 @@ impl Splitter<'_> {
         Stage::new(suffix, Function::new(self.tensors, members, stores))
     }
 
-    /// For a few tiles and a very long K.
-    fn split_k(&mut self) -> Option<Vec<Stage>> {
+    /// The lengths into which it may pay to split K, since tiles are few.
+    fn parts_of_k(&self, axes: &Contraction) -> Vec<i64> {
+        let (nest, processors) = (self.f.main(), self.machine.processors);
+        let [batches, m, n, k] =
+            [&axes.batch, &axes.m, &axes.n, &axes.k].map(|axes| nest.volume(axes));
+        let tiles = |side: i64| self.guess.of(batches * m.ceil_div(side) * n.ceil_div(side));
+        let Some(k) = k.as_fixed().filter(|_| self.f.operations().count() == 1) else {
+            return Vec::new();
+        };
+        if k >= LONG_K && tiles(32) <= processors / 4 {
+            let units = div_ceil(k, processors / tiles(32) * K_UNIT);
+            return vec![(units * K_UNIT).max(SHORTEST_K)];
+        }
+        // A guard bounds only one size, and the scratch grows with all.
+        let is_bounded = [batches, m, n].iter().filter(|it| !it.is_fixed()).count() <= 1;
+        let counts = [2, 3, 4, 8, 16]
+            .into_iter()
+            .filter(|it| is_bounded && it * tiles(128) <= 2 * processors);
+        let part = |count: i64| {
+            let least = div_ceil(k, count * K_UNIT);
+            let even = (least..=least * 3 / 2).find(|units| k % (units * K_UNIT) == 0);
+            even.unwrap_or(least) * K_UNIT
+        };
+        counts.map(part).filter(|&part| part < k).dedup().collect()
+    }
+
+    fn split_k(&mut self, part: i64) -> Option<Vec<Stage>> {
         let (nest, wide) = (self.f.main(), factors(self.f.main())?);
         let (Operation::Contract(axes), Term::Apply { op, .. }) =
             (&nest.operation, nest.term(nest.root()))
         else {
             return None;
         };
-        let [batches, m, n, k] =
-            [&axes.batch, &axes.m, &axes.n, &axes.k].map(|axes| nest.volume(axes));
-        let tiles = self.guess.of(batches * m.ceil_div(32) * n.ceil_div(32));
-        let k = k.as_fixed().filter(|&k| k >= LONG_K && tiles <= self.machine.processors / 4)?;
-        let part = div_ceil(k, self.machine.processors / tiles * 256).max(SHORTEST_K / 256) * 256;
+        let k = nest.volume(&axes.k).fixed();
         let (rank, parts) = (nest.shape.len(), Size::from(div_ceil(k, part)));
         let over = |extent: Size| Operation::reduce(&[extent], axes.reduction.combiner);
 
@@ -134,7 +167,8 @@ impl Splitter<'_> {
         let nest = self.f.main();
         let Operation::Contract(axes) = &nest.operation else { return None };
         let is_few = |size: Size| !size.is_fixed() && self.guess.of(size) <= MOST_GEMVS;
-        (is_few(nest.volume(&axes.m)) || is_few(nest.volume(&axes.n))).then_some(())?;
+        let has_few = is_few(nest.volume(&axes.m)) || is_few(nest.volume(&axes.n));
+        (has_few && self.f.operations().count() == 1).then_some(())?;
         let over = Operation::reduce(&[nest.volume(&axes.k)], axes.reduction.combiner);
         let sum = build(&[nest.shape.iter().product()], over, |body, loops| {
             let point =
@@ -146,33 +180,32 @@ impl Splitter<'_> {
 
     /// The function with a row for each point, and this reduction in place of its first member.
     fn flattened(&mut self, suffix: &str, first: Nest) -> Stage {
-        let (f, rows) = (self.f, first.shape.clone());
-        let point = Index::loops(&rows)[0].unflatten(&f.main().shape);
-        let mut new = HashMap::from([(f.members[0].0, self.add(first))]);
-        for (id, nest) in &f.members[1..] {
-            let flat = build(&rows, Operation::Map, |body, row| {
-                body.copy(nest, &point, &mut |body, tensor, at, element| match new.get(&tensor) {
-                    Some(&member) => body.load(member, row.to_vec(), element),
-                    None => body.load(tensor, at, element),
-                })
-            });
-            new.insert(*id, self.add(flat));
-        }
-        let moved =
-            |it: &Store| Store { member: new[&it.member], at: compose(&it.at, &point), ..*it };
-        let members: Vec<TensorId> = f.members.iter().map(|(id, _)| new[id]).collect();
-        self.stage(suffix, &members, f.stores.iter().map(moved).collect())
+        Stage::new(suffix, self.f.with_first(self.tensors, first))
     }
 
-    /// A few long rows would leave most of the GPU idle. Reductions that need no other of them share
-    /// two launches, and a last one stores what has a value for each column.
-    fn split_rows(&mut self) -> Option<Vec<Stage>> {
-        let (f, [rows, length]) = (self.f, domain(self.f));
-        if self.guess.of(length) < LONG_ROW || 2 * self.guess.of(rows) > self.machine.processors {
-            return None;
+    /// The length into which it may pay to split the rows, since they would leave most of the GPU idle.
+    fn part_of_row(&self) -> Option<Size> {
+        let ([rows, length], processors) = (domain(self.f), self.machine.processors);
+        let [count, long] = [rows, length].map(|size| self.guess.of(size));
+        if long >= LONG_ROW && 2 * count <= processors {
+            let wanted = div_ceil(8 * processors, count);
+            return Some(
+                (length.ceil_div(wanted * 1024).max(SHORTEST_PART / 1024) * 1024).extent(),
+            );
         }
-        let wanted = div_ceil(8 * self.machine.processors, self.guess.of(rows));
-        let part = (length.ceil_div(wanted * 1024).max(SHORTEST_PART / 1024) * 1024).extent();
+        let wanted = 4 * processors / div_ceil(count, ROWS_ACROSS);
+        let suits = wanted >= 4 && long >= 8 * COLUMN_UNIT && rows.is_fixed() && self.runs_across();
+        suits.then(|| (length.ceil_div(wanted * COLUMN_UNIT) * COLUMN_UNIT).extent())
+    }
+
+    fn runs_across(&self) -> bool {
+        runs_across(Context::new(self.machine, self.tensors, self.guess), self.f)
+    }
+
+    /// Reductions that need no other of them share two launches, and a last one stores what has a value
+    /// for each column.
+    fn split_rows(&mut self, part: Size) -> Option<Vec<Stage>> {
+        let (f, [rows, length]) = (self.f, domain(self.f));
         let (wide, narrow): (Vec<&Store>, Vec<&Store>) =
             f.stores.iter().partition(|store| self.tensors.shape(store.member).len() == 2);
         let (levels, mut stages, mut loaded) = (levels(f), Vec::new(), HashMap::new());
@@ -290,13 +323,7 @@ impl Splitter<'_> {
 
     /// A row's and a part's, outermost first: partial results lie in the order of the data.
     fn in_order<T>(&self, [row, part]: [T; 2]) -> [T; 2] {
-        let cx = Context {
-            machine: self.machine,
-            tensors: self.tensors,
-            guess: self.guess,
-            is_exhaustive: false,
-        };
-        if runs_across(cx, self.f) { [part, row] } else { [row, part] }
+        if self.runs_across() { [part, row] } else { [row, part] }
     }
 
     /// The same reduction, of those of its parts.

@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 use super::context::Context;
 use super::function::Function;
 use super::reduce::domain;
 use crate::graph::index::{Atom, Index, Var};
+use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::size::Size;
 
 /// Fewer threads than this for each processor leave it waiting for memory.
@@ -36,9 +39,9 @@ pub struct Schedule {
 
 /// One digit of a row's or a column's number.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Digit {
-    weight: i64,
-    extent: i64,
+pub(super) struct Digit {
+    pub weight: i64,
+    pub extent: i64,
 }
 
 fn digit(index: &Index, axis: usize) -> Option<Digit> {
@@ -64,14 +67,31 @@ fn is_plain(f: &Function) -> bool {
         && f.main().terms.iter().all(|(term, _)| term.index_terms().is_empty())
 }
 
-/// The best first. There are none unless some index is a row's digit plus a column's.
+/// The digits of a row and of a column that some index adds up, innermost first.
+pub(super) fn slides(f: &Function) -> Vec<(Digit, Digit)> {
+    let indices = f.main().loads().flat_map(|(_, at)| at).filter(|_| is_plain(f));
+    indices.filter_map(|at| digit(at, 0).zip(digit(at, 1))).sorted().dedup().collect()
+}
+
+/// The outermost loads and choices, each with all the indices that its value depends on.
+pub fn loaded_terms(nest: &Nest) -> Vec<(TermId, Vec<&Index>)> {
+    let mut terms = Vec::new();
+    for (id, guards) in nest.reached_from(nest.root()) {
+        if guards.is_empty() && matches!(nest.term(id), Term::Load { .. } | Term::Choose { .. }) {
+            let parts = nest.reached_from(id).into_iter();
+            terms.push((id, parts.flat_map(|(part, _)| nest.term(part).indices()).collect()));
+        }
+    }
+    terms
+}
+
+/// The best first. There are none unless something slides.
 pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
     let (nest, [rows, columns]) = (f.main(), domain(f));
-    let Some(columns) = columns.as_fixed().filter(|_| is_plain(f)) else { return Vec::new() };
-    let indices = nest.loads().flat_map(|(_, at)| at);
-    let mut slides: Vec<_> = indices.filter_map(|at| digit(at, 0).zip(digit(at, 1))).collect();
-    slides.sort();
-    let Some(&(inner, _)) = slides.first() else { return Vec::new() };
+    let slides = slides(f);
+    let Some((columns, &(inner, _))) = columns.as_fixed().zip(slides.first()) else {
+        return Vec::new();
+    };
     // With channels first it is the innermost axis that slides, so lanes share loads too.
     let lanes_share = inner.weight == 1;
     let run = if lanes_share { inner.extent } else { inner.weight };

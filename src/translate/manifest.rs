@@ -1,6 +1,7 @@
 //! Reads the host function and the kernels' signatures into a manifest.
 
 use std::collections::HashMap;
+use std::num::NonZero;
 
 use melior::ir::{Type, TypeLike};
 use tosac_runtime::Tensor;
@@ -12,7 +13,9 @@ use tosac_text::limits::MAX_CONTROL_FLOW;
 
 use super::shared_memory;
 use crate::error::{Error, Result};
-use crate::generate::{READ_ONLY, SCHEDULE, TENSOR_MAPS, WEIGHT_TYPE};
+use crate::generate::{
+    CLUSTER, PERSISTENT, READ_ONLY, SCHEDULE, STARTS_EARLY, TENSOR_MAPS, WEIGHT_TYPE,
+};
 use crate::graph::Origin;
 use crate::graph::size::{self, Factor};
 use crate::mlir::read::entry;
@@ -136,6 +139,9 @@ fn kernel(op: Op, file: &str) -> Option<Kernel> {
     let maps = op.attr(TENSOR_MAPS).and_then(Attr::list).unwrap_or_default();
     Some(Kernel {
         tensor_maps: maps.into_iter().map(tensor_map).collect::<Option<_>>()?,
+        persistent: op.attr(PERSISTENT).is_some(),
+        cluster: op.attr(CLUSTER).and_then(|it| NonZero::new(*it.ints()?.first()? as u32)),
+        starts_early: op.attr(STARTS_EARLY).is_some(),
         name: op.symbol(),
         file: file.into(),
         workgroup_size: threads.try_into().ok()?,

@@ -85,7 +85,7 @@ impl Plan {
         let rng = &mut planner.rng;
         Self {
             steps,
-            arch: pick(rng, &["sm_80", "sm_80", "sm_75", "sm_90"]),
+            arch: pick(rng, &["sm_80", "sm_80", "sm_75", "sm_90a"]),
             largest,
             has_specials: rng.f64() < 0.2,
             is_dynamic: rng.f64() < 0.25,

@@ -155,4 +155,5 @@ def test_a_streamed_row_is_read_once(p, kind, shape, axis, tmp_path):
     run_text(*p.source([result]), "--device", "sim", "--profile", tmp_path / "profile.json")
     profile = json.loads((tmp_path / "profile.json").read_text())
     assert profile["launches"] <= 2
-    assert profile["global_bytes_read"] <= 1.2 * x.array.nbytes
+    # In sectors, since the lanes that read one value share that.
+    assert 32 * profile["global_sectors"] <= 1.2 * x.array.nbytes

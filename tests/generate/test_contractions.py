@@ -1,15 +1,13 @@
 """Matmul and the convolutions. Whole numbers sum exactly in any order, so results must be equal."""
 
 import itertools
-import json
-import re
 
 import numpy as np
 import pytest
 
 import tosa_operations as op
+from schedules import check_each
 from tosa_program import Program, ulp
-from tosac_tools.program import tosac
 
 pytestmark = pytest.mark.on_source(2, 6, and_ptx=True)
 
@@ -61,49 +59,56 @@ def test_matmul_sizes(p, element, arch):
 
 
 # Batches, rows and columns that each tile is chosen for, with a part of a tile left over.
-TILES = {
-    ("f32", "sm_80"): {
-        "128x128": (27, 248, 248),
-        "128x64": (54, 248, 56),
-        "64x64": (108, 56, 56),
-        "32x32": (2, 56, 56),
-        "16x64": (108, 8, 56),
-        "64x16": (108, 56, 8),
-    },
-    ("f32", "sm_75"): {
-        "128x128": (10, 248, 248),
-        "128x64": (20, 248, 56),
-        "64x64": (40, 56, 56),
-        "32x32": (2, 56, 56),
-        "16x64": (40, 8, 56),
-        "64x16": (40, 56, 8),
-    },
-    ("f16", "sm_80"): {
-        "128x128": (27, 248, 248),
-        "128x64": (54, 248, 56),
-        "64x64": (108, 56, 56),
-        "32x64": (108, 24, 56),
-        "32x32": (108, 24, 24),
-        "16x32": (2, 24, 56),
-    },
+SCALAR = {
+    "128x128": "8x8",
+    "128x64": "8x4",
+    "64x64": "4x4",
+    "32x32": "4x4",
+    "16x64": "4x4",
+    "64x16": "4x4",
 }
+MMA = [
+    *(
+        "256x128 4x2",
+        "128x256 2x4",
+        "128x128 2x2",
+        "128x128 2x4",
+        "256x64 4x1",
+        "128x64 2x2",
+        "128x64 2x1",
+    ),
+    *("64x64 2x2", "64x64 1x1", "64x32 1x1", "32x64 2x2", "32x32 2x2", "32x32 1x1", "16x32 1x2"),
+]
+TILES = [
+    ("f32", arch, f"{tile}x16 tiles, 2 stages, {share} a thread")
+    for tile, share in SCALAR.items()
+    for arch in ("sm_75", "sm_80")
+] + [
+    ("f16", "sm_80", f"{tile}x32 tiles, 3 stages, MMA in {grid} subgroups")
+    for tile, grid in map(str.split, MMA)
+]
 
 
-@pytest.mark.parametrize(
-    ("element", "arch", "tile"), [(*key, tile) for key, tiles in TILES.items() for tile in tiles]
-)
-def test_every_tile(p, element, arch, tile, tmp_path, target):
-    batches, rows, columns = TILES[element, arch][tile]
-    p.expect(product(p, element, batches, rows, columns, 104 if element == "f16" else 52))
-    (tmp_path / "model.mlir").write_text(p.text())
-    tosac("compile", tmp_path / "model.mlir", "--arch", arch, "-o", tmp_path / "bundle")
-    (kernel,) = json.loads(tosac("inspect", tmp_path / "bundle", "--json"))["kernels"]
-    # Other chips choose other tiles for these sizes.
-    if not target or target.name == "cuda":
-        assert re.search(rf"\b{tile}x\d+ tiles", kernel["schedule"])
-
-    x, y = p.random(element, batches, 24, rows), p.random(element, batches, columns, 24)
+@pytest.mark.ptx_only
+@pytest.mark.parametrize(("element", "arch", "tile"), TILES)
+def test_every_tile(p, element, arch, tile, tmp_path):
+    rows, columns = (int(side) + 8 for side in tile.split("x")[:2])
+    p.expect(product(p, element, 2, rows, columns, 104 if element == "f16" else 52))
+    x, y = p.random(element, 2, 24, rows), p.random(element, 2, columns, 24)
     p.expect(op.matmul(op.transpose(x, 0, 2, 1), op.transpose(y, 0, 2, 1)))
+    check_each(p, tmp_path, [f"contract, {tile}"], "--arch", arch)
+
+
+@pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.parametrize(
+    "sizes",
+    [(27, 248, 248), (54, 248, 56), (108, 56, 56), (108, 24, 56), (108, 8, 56), (108, 56, 8)],
+    ids=str,
+)
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
+def test_the_tiles_of_a_full_gpu(p, element, sizes, arch):
+    batches, rows, columns = sizes
+    p.expect(product(p, element, batches, rows, columns, 104 if element == "f16" else 52))
     p.expect(product(p, element, batches, rows - 1, columns + 1, 19))
     p.check("--arch", arch)
 

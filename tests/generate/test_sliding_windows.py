@@ -1,12 +1,13 @@
 """Depthwise convolutions and pools, whose threads share the loads of neighbouring windows."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import tosa_operations as op
-from test_tune import schedules, tune
+from schedules import check_each, schedules, tune
 from tosa_program import Program
 from tosac_tools.program import tosac, write_program
 from tosac_tools.tools import is_full_run
@@ -79,3 +80,42 @@ def test_neighbours_share_their_loads(channels_first, tmp_path):
     # One window a thread would read 9 inputs and 9 weights for each result.
     assert profile["launches"] == 1
     assert profile["global_bytes_read"] / (4 * np.prod(y.shape)) < 7.5
+
+
+@pytest.mark.on_source(2, 6, and_ptx=True)
+@pytest.mark.parametrize(
+    ("element", "image", "kernel", "stride", "padding"),
+    [
+        ("f16", (2, 14, 14, 128), (3, 3), [1, 1], [1, 1, 1, 1]),
+        ("f32", (1, 19, 11, 24), (7, 7), [1, 1], [3, 3, 3, 3]),
+        ("bf16", (1, 21, 17, 64), (5, 5), [2, 2], [2, 2, 2, 2]),
+        ("f32", (3, 6, 20, 32), (2, 4), [1, 2], [0, 0, 1, 1]),
+    ],
+)
+def test_through_shared_memory(element, image, kernel, stride, padding, tmp_path, target):
+    p = Program()
+    x, filters = (
+        p.random(element, *image, reach=2),
+        p.random(element, *kernel, image[3], 1, reach=1),
+    )
+    p.expect(
+        op.clamp(
+            op.depthwise(x, filters, p.random(element, image[3]), stride, padding, [1, 1]), -9, 9
+        )
+    )
+    flags = target.flags if target else ()
+    _, lines = tune(p, tmp_path, *flags)
+    (name,) = {
+        re.search("reduce, .* through shared memory", it)[0] for it in lines if "shared" in it
+    }
+    check_each(p, tmp_path, [name], *flags)
+
+
+def test_a_large_image_goes_through_shared_memory_without_conflicts(tmp_path):
+    p = Program()
+    p.expect(op.max_pool(p.random("f16", 5, 56, 56, 64), [3, 3], [1, 1], [1, 1, 1, 1]))
+    model, report = write_program(tmp_path, p.text(), [])[0], tmp_path / "profile.json"
+    assert schedules(tmp_path) == ["reduce, 8x8x64 windows through shared memory"]
+    tosac("run", model, "--device", "sim", "--profile", report)
+    assert json.loads(report.read_text())["bank_conflicts"] == 0
+    p.check_once([], dynamic=False)

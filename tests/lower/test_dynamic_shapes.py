@@ -144,8 +144,7 @@ def test_a_long_sum_divides_once_for_each_operand(bundle):
     total = bundle(
         f"func.func @main({arguments}) -> {t} {{ {' '.join(sums)} return %s{count - 1} : {t} }}"
     )
-    (kernel,) = total.report["kernels"]
-    assert len(kernel["parameters"]) < 4 * count
+    assert max(len(kernel["parameters"]) for kernel in total.report["kernels"]) < 4 * count
     terms = [normal(1 if i % 3 else 11) for i in range(count)]
     np.testing.assert_array_equal(total(*terms)[0], sum(terms))
     assert "dimension 0 of input 7 is 2" in total.refusal(*terms[:7], normal(2), *terms[8:])

@@ -7,31 +7,16 @@ import numpy as np
 import pytest
 
 import tosa_operations as op
+from schedules import schedules, tune
 from test_attention import MASKS, attend, band, heads
 from tosa_program import Program
 from tosac_tools import workloads
-from tosac_tools.program import TosacError, tosac, write_program
+from tosac_tools.program import TosacError, write_program
 from tosac_tools.tools import tosac_path
-
-
-def tune(p, folder, *flags, dynamic=False):
-    """The tuning file, and each line of progress."""
-    text, _ = p.source([value for value, _ in p.results], dynamic)
-    model, file = write_program(folder, text, [])[0], folder / "tuning.json"
-    command = [tosac_path(), "tune", model, "--device", "sim", "-o", file, *flags]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return file, [line for line in done.stderr.splitlines() if line.startswith("[")]
 
 
 def product(p, element="f32"):
     return op.matmul(p.random(element, 1, 70, 300, reach=2), p.random(element, 1, 300, 90, reach=2))
-
-
-def schedules(folder, *flags):
-    tosac(folder / "model.mlir", "-o", folder / "bundle", *flags)
-    manifest = json.loads((folder / "bundle/manifest.json").read_text())
-    return [kernel["schedule"] for kernel in manifest["kernels"]]
 
 
 def causal(p, element):

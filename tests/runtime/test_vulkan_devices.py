@@ -21,15 +21,11 @@ LEAST = {
     "maxComputeWorkGroupSize": 128,
     "maxPerStageDescriptorStorageBuffers": 4,
 }
-# Too many sums to be split over workgroups.
-FLOORS = list(range(1, 18))
-COLUMN_SUMS = f"""func.func @main(%x: tensor<?x1xi32>) -> tensor<1x17xi32> {{
-  %floors = "tosa.const"() {{values = dense<[{FLOORS}]> : tensor<1x17xi32>}}
-      : () -> tensor<1x17xi32>
-  %y = tosa.maximum %x, %floors : (tensor<?x1xi32>, tensor<1x17xi32>) -> tensor<?x17xi32>
-  %z = tosa.reduce_sum %y {{axis = 0 : i32}} : (tensor<?x17xi32>) -> tensor<1x17xi32>
-  return %z : tensor<1x17xi32>
-}}"""
+# A dynamic number of sums is not split over workgroups.
+COLUMN_SUMS = """func.func @main(%x: tensor<?x?xi32>) -> tensor<1x?xi32> {
+  %z = tosa.reduce_sum %x {axis = 0 : i32} : (tensor<?x?xi32>) -> tensor<1x?xi32>
+  return %z : tensor<1x?xi32>
+}"""
 CUT = r"kernel \w*reduce_sum_0\w*: this lavapipe ends a thread's loops after 65,535 iterations"
 
 
@@ -103,27 +99,27 @@ def test_devices_goes_on_past_one_that_does_not_open(target, pretend, monkeypatc
 def test_long_loops_give_the_right_sum_or_an_error(newer, target, tmp_path, monkeypatch):
     for name, value in lavapipe(newer).items():
         monkeypatch.setenv(name, value)
-    bundle, [file] = compiled(tmp_path, COLUMN_SUMS, [np.ones((1, 1), "i4")])
+    bundle, files = compiled(tmp_path, COLUMN_SUMS, [np.ones((1, 1), "i4")])
     manifest = json.loads((bundle / "manifest.json").read_text())
-    (step,) = reachable(manifest["program"], [(65530, 1)])
+    (step,) = reachable(manifest["program"], [(1 << 24, 1)])
     schedule = manifest["kernels"][step["launch"]["kernel"]]["schedule"]
     threads = int(re.search(r"(\d+) threads? a row", schedule)[1])
 
     def is_right(count):
-        np.save(file, np.ones((count, 1), "i4"))
-        return (
-            run_files(bundle, [file], "--device", "vulkan")[0] == count * np.array(FLOORS)
-        ).all()
+        np.save(files[0], np.ones((count, 1), "i4"))
+        return (run_files(bundle, files, "--device", "vulkan")[0] == count).all()
 
     assert is_right(65530 * threads)
-    np.save(file, np.ones((65535 * threads + 1, 1), "i4"))
+    # A round of the loop takes up to eight steps.
+    too_long = 65536 * 8 * threads
+    np.save(files[0], np.ones((too_long, 1), "i4"))
     if newer:
-        assert is_right(65535 * threads + 1)
+        assert is_right(too_long)
         return
     with pytest.raises(TosacError, match=CUT):
-        run_files(bundle, [file], "--device", "vulkan")
+        run_files(bundle, files, "--device", "vulkan")
     with pytest.raises(TosacError, match=CUT):
-        bench(bundle, [file], "--device", "vulkan", "--runs", "1")
+        bench(bundle, files, "--device", "vulkan", "--runs", "1")
 
 
 def divide_roughly(bundle):

@@ -237,7 +237,7 @@ class Program:
         write_program(folder, *self.source(failing, dynamic))
         for i, value in enumerate(failing):
             np.save(folder / f"expected{i}.npy", value.array)
-        raise AssertionError("\n".join([f"see {folder} {' '.join(flags)}", *faults]))
+        raise AssertionError("\n".join([f"see {folder} {' '.join(map(str, flags))}", *faults]))
 
 
 def mismatch(got, value, within):

@@ -168,7 +168,11 @@ impl Call<'_> {
 
     fn launch(&mut self, index: usize, grid: &[Size; 3], places: &[Operand]) -> Result<(), Error> {
         let kernel = &self.plan.manifest.kernels[index];
-        let grid = grid.each_ref().map(|size| fixed(size) as u32);
+        let mut grid = grid.each_ref().map(|size| fixed(size) as u32);
+        if let Some(processors) = self.queue.processors().filter(|_| kernel.persistent) {
+            let cluster = kernel.cluster.map_or(1, u32::from);
+            grid[0] = grid[0].min((processors / cluster).max(1) * cluster);
+        }
         let bound = places.iter().zip(&kernel.bindings);
         self.spans.clear();
         self.spans

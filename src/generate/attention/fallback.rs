@@ -22,6 +22,8 @@ pub struct Fallback<'a> {
     /// They may lie past the last query.
     pub rows: Vec<Index>,
     pub columns: Vec<Index>,
+    /// The first of the workgroup's keys, and how many it has.
+    pub keys: (Index, Index),
 }
 
 impl Fallback<'_> {
@@ -43,13 +45,14 @@ impl Fallback<'_> {
         if starts_again {
             running = running.normalized_or_empty(k, is_rare);
         }
-        let choices = [is_rare, k.index(&keys.into()), k.index(&0.into())];
+        let choices = [is_rare, k.index(&self.keys.1), k.index(&0.into())];
         let count = k.apply(Select, &choices, I32);
         let (count, softmax) = (k.register(count, keys + 1), running.softmax);
 
         k.comment("Only for extreme inputs: this thread goes through the keys alone.");
         let values = k.fold_some(&count, keys, running.into_values(), |k, key, running| {
             let mut running = softmax.resume(&running, self.rows.len());
+            let (key, _) = k.clamp(key + &self.keys.0, keys);
             k.name(&key, "key");
             let inside = match starts_again {
                 true => self.scores(k, &key),
@@ -87,16 +90,13 @@ impl Fallback<'_> {
             self.rows.iter().map(|row| k.clamp(row.clone(), self.head.work.queries).0).collect();
         let zeros = k.zeros(F32, rows.len());
         let products = k.fold(self.head.work.depth, zeros, |k, depth, sums| {
-            let factors = self.head.factors(
-                k,
-                key,
-                &rows.iter().map(|row| (row, &depth)).collect::<Vec<_>>(),
-            );
-            factors
-                .into_iter()
-                .zip(sums)
-                .map(|([query, key], sum)| k.multiply_add(query, key, sum, F32))
-                .collect()
+            let (head, at) = (&self.head, [depth]);
+            let of_key = head.key(k, key, &at)[0];
+            let add = |(row, sum)| {
+                let of_query = head.query(k, row, &at)[0];
+                k.multiply_add(of_query, of_key, sum, F32)
+            };
+            rows.iter().zip(sums).map(add).collect()
         });
         self.head.scores(k, &rows.iter().map(|row| (row, key)).collect::<Vec<_>>(), products)
     }

@@ -1,10 +1,15 @@
 //! The generators of Attention: two products and the softmax between them, whose scores are never stored.
 
 pub mod decode;
+mod deferred;
 mod fallback;
+mod live;
+mod overlapped;
+mod parts;
 mod scores;
 mod softmax;
 pub mod tiled;
+mod weigher;
 
 use super::kernel::Kernel;
 use crate::plan::attention::Work;

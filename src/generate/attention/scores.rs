@@ -1,12 +1,13 @@
 //! The terms of attention at a thread's points: products, scores and values.
 
-use super::softmax::{number, only_if};
 use crate::generate::kernel::Kernel;
 use crate::generate::site::Site;
 use crate::generate::tile::{Rows, Tile, coordinates};
 use crate::graph::attention::{BATCH, Band, COLUMN, DEPTH, KEY, QUERY};
 use crate::graph::index::Index;
-use crate::graph::scalar::Element::F32;
+use crate::graph::nest::{Nest, Term, TermId};
+use crate::graph::scalar::ScalarOp::{AddF, ExtF, MulF, Select, SubF, TruncF};
+use crate::graph::scalar::{Element, ElementExt, Scalar};
 use crate::graph::size::Size;
 use crate::layout::{self, Layout};
 use crate::mlir::Value;
@@ -28,19 +29,16 @@ impl Head<'_> {
         point
     }
 
-    /// The elements of queries and of a key, for each `(query, depth)`.
-    pub fn factors<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        key: &Index,
-        at: &[(&Index, &Index)],
-    ) -> Vec<[Value<'c>; 2]> {
-        let site = Site::new(
-            at.iter().map(|&(row, depth)| self.point(&[(QUERY, row), (KEY, key), (DEPTH, depth)])),
-        );
-        let Work { nest, parts, .. } = self.work;
-        let [queries, keys] = [parts.query, parts.key].map(|term| site.evaluate(k, nest, term));
-        queries.into_iter().zip(keys).map(<[_; 2]>::from).collect()
+    /// These elements of a query.
+    pub fn query<'c>(&self, k: &mut Kernel<'_, 'c>, row: &Index, at: &[Index]) -> Vec<Value<'c>> {
+        let site = Site::new(at.iter().map(|depth| self.point(&[(QUERY, row), (DEPTH, depth)])));
+        site.evaluate(k, &self.work.nest, self.work.parts.query)
+    }
+
+    /// These elements of a key.
+    pub fn key<'c>(&self, k: &mut Kernel<'_, 'c>, key: &Index, at: &[Index]) -> Vec<Value<'c>> {
+        let site = Site::new(at.iter().map(|depth| self.point(&[(KEY, key), (DEPTH, depth)])));
+        site.evaluate(k, &self.work.nest, self.work.parts.key)
     }
 
     /// From the product for each `(query, key)`. The band is left to the caller.
@@ -50,9 +48,36 @@ impl Head<'_> {
         at: &[(&Index, &Index)],
         products: Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
+        self.site(at, products).evaluate(k, &self.work.nest, self.work.parts.score)
+    }
+
+    /// Likewise for some `term` on the way to the score. One of 16 bits comes in pairs.
+    fn partial_scores<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        at: &[(&Index, &Index)],
+        products: Vec<Value<'c>>,
+        term: TermId,
+    ) -> Vec<Value<'c>> {
+        let (nest, site) = (&self.work.nest, self.site(at, products));
+        if nest.terms[term].1.is_half() {
+            pairs(k, &site, nest, term)
+        } else {
+            site.evaluate(k, nest, term)
+        }
+    }
+
+    fn site<'c>(&self, at: &[(&Index, &Index)], products: Vec<Value<'c>>) -> Site<'c> {
         let points = at.iter().map(|&(row, key)| self.point(&[(QUERY, row), (KEY, key)]));
-        let site = Site { arguments: vec![products], ..Site::new(points) };
-        site.evaluate(k, &self.work.nest, self.work.parts.score)
+        Site { arguments: vec![products], ..Site::new(points) }
+    }
+
+    /// The sink of each of these rows, which may lie past the last.
+    pub fn sinks<'c>(&self, k: &mut Kernel<'_, 'c>, rows: &[Index]) -> Option<Vec<Value<'c>>> {
+        let (Work { nest, queries, .. }, sink) = (self.work, self.work.parts.sink?);
+        let point = |row: &Index| self.point(&[(QUERY, &k.clamp(row.clone(), *queries).0)]);
+        let site = Site::new(rows.iter().map(point));
+        Some(site.evaluate(k, nest, sink))
     }
 
     /// These columns of a key's value.
@@ -65,6 +90,35 @@ impl Head<'_> {
         let site =
             Site::new(columns.iter().map(|column| self.point(&[(KEY, key), (COLUMN, column)])));
         site.evaluate(k, &self.work.nest, self.work.parts.value)
+    }
+}
+
+/// A term of 16 bits, two lanes to a register. A sum or a product of such terms is the same whether it is
+/// rounded from f32 or computed in 16 bits.
+fn pairs<'c>(k: &mut Kernel<'_, 'c>, site: &Site<'c>, nest: &Nest, term: TermId) -> Vec<Value<'c>> {
+    let element = nest.terms[term].1;
+    let packed = |k: &mut Kernel<'_, 'c>, term: TermId| {
+        let values = site.evaluate(k, nest, term);
+        values.chunks(2).map(|two| k.pair(two, [nest.terms[term].1, element])).collect::<Vec<_>>()
+    };
+    let is_narrow = |&wide: &TermId| match nest.term(wide) {
+        Term::Apply { op: ExtF, args } => nest.terms[args[0]].1 == element,
+        Term::Constant(it) => Scalar::float(element, it.as_float()).as_float() == it.as_float(),
+        _ => false,
+    };
+    let Term::Apply { op: TruncF, args } = nest.term(term) else { return packed(k, term) };
+    match nest.term(args[0]) {
+        Term::Apply { op: op @ (AddF | SubF | MulF), args } if args.iter().all(is_narrow) => {
+            let [left, right] = [args[0], args[1]].map(|wide| match nest.term(wide) {
+                Term::Apply { args, .. } => pairs(k, site, nest, args[0]),
+                _ => packed(k, wide),
+            });
+            left.into_iter()
+                .zip(right)
+                .map(|(a, b)| k.apply_to_pairs(*op, [a, b], element))
+                .collect()
+        }
+        _ => packed(k, args[0]),
     }
 }
 
@@ -96,31 +150,13 @@ pub struct Block<'a> {
 }
 
 impl Block<'_> {
-    /// The first block of keys that the band lets any of the queries see, and how many there are.
-    pub fn live_keys(&self, k: &mut Kernel, blocks: Size) -> (Index, Index) {
-        let (Band { least, greatest }, top) = (self.head.work.attention.band, &self.top);
-        let block_of = |k: &mut Kernel, key: Index| k.clamp(key.quotient(self.keys), blocks).0;
-        let first = match least {
-            None => 0.into(),
-            Some(least @ 0..) => block_of(k, top + least),
-            Some(least) => {
-                let back = k.clamp(top.clone(), (1 - least).into()).0;
-                let key = k.index(&(top - back));
-                let key = k.register(key, top.bounds().1 + 1);
-                block_of(k, key)
-            }
-        };
-        let bottom = top + (self.queries - 1);
-        let last = greatest.map_or(Index::from(blocks - 1), |most| block_of(k, bottom + most));
-        (first.clone(), last - first + 1)
-    }
-
-    /// From the `products` with the block of keys that has this `number`.
+    /// A `term` of the score, from the `products` with the block of keys that has this `number`.
     pub fn scores<'c>(
         &self,
         k: &mut Kernel<'_, 'c>,
         number: &Index,
         products: Tile<'c>,
+        term: TermId,
     ) -> Rows<'c> {
         let (work, layout, left) = (self.head.work, &products.layout, number * self.keys);
         let (columns, mut scores) =
@@ -131,9 +167,10 @@ impl Block<'_> {
             // Past the last query, that one stands in.
             let (row, _) = k.clamp(&self.top + row, work.queries);
             let at: Vec<_> = columns.iter().map(|column| (&row, column)).collect();
-            scores.extend(self.head.scores(k, &at, products));
+            scores.push(self.head.partial_scores(k, &at, products, term));
         }
-        self.masked(k, layout, &left, scores).chunks(columns.len()).map(<[_]>::to_vec).collect()
+        let masked = self.masked(k, layout, &left, scores.concat(), work.nest.terms[term].1);
+        masked.chunks(scores[0].len()).map(<[_]>::to_vec).collect()
     }
 
     /// With -inf outside the band and past the last key. Most blocks have neither.
@@ -143,6 +180,7 @@ impl Block<'_> {
         layout: &Layout,
         left: &Index,
         scores: Vec<Value<'c>>,
+        element: Element,
     ) -> Vec<Value<'c>> {
         let (band, keys) = (self.head.work.attention.band, self.head.work.keys);
         let exists = |key: Index| {
@@ -153,18 +191,27 @@ impl Block<'_> {
         is_whole.extend(Band { least: None, ..band }.tests(&self.top, &right));
         is_whole.extend(exists(right));
         let hide = |k: &mut Kernel<'_, 'c>| {
-            let hidden = number(k, f64::NEG_INFINITY);
             let [rows, columns] =
                 [layout::ROW, layout::COLUMN].map(|axis| coordinates(layout, self.thread, axis));
             let places =
                 rows.iter().flat_map(|row| columns.iter().map(move |column| (row, column + left)));
-            let masked = |((row, key), &score): ((&Index, Index), &Value<'c>)| {
+            let test = |(row, key): (&Index, Index)| {
                 let mut tests = band.tests(&(&self.top + row), &key);
                 tests.extend(exists(key));
-                only_if(k, &tests, score, hidden)
+                k.test(&tests)
             };
-            places.zip(&scores).map(masked).collect()
+            let (tests, hidden) =
+                (places.map(test).collect::<Vec<_>>(), Scalar::float(element, f64::NEG_INFINITY));
+            let masked = |(tests, &score): (&[Option<Value<'c>>], &Value<'c>)| match *tests {
+                [low, high] => k.pair_where([low, high], score, hidden),
+                [Some(test), ..] => {
+                    let choice = [test, score, k.scalar(hidden)];
+                    k.apply(Select, &choice, element)
+                }
+                _ => score,
+            };
+            tests.chunks(tests.len() / scores.len()).zip(&scores).map(masked).collect()
         };
-        k.choose(&is_whole, &vec![F32; scores.len()], |_| scores.clone(), hide)
+        k.unless(&is_whole, scores.clone(), hide)
     }
 }

@@ -16,7 +16,7 @@ use crate::plan::attention::Work;
 
 /// Weights that are rounded to 16 bits are so many doublings greater, and their total with them.
 /// That takes the greatest to the top of f16's range, so that small ones do not underflow.
-const LIFT: f64 = 15.0;
+pub const LIFT: f64 = 15.0;
 
 /// So small a part of a number neither overflows in a sum nor changes that number.
 const TRACE: f64 = 1.0 / (1u64 << 40) as f64;
@@ -42,7 +42,7 @@ pub struct Softmax {
 pub struct Running<'c> {
     pub softmax: Softmax,
     pub maxima: Vec<Value<'c>>,
-    totals: Vec<Value<'c>>,
+    pub totals: Vec<Value<'c>>,
     pub results: Rows<'c>,
 }
 

@@ -14,7 +14,7 @@ use super::{Factor, Operator, Size};
 pub type Witnesses = BTreeSet<Factor>;
 
 impl Factor {
-    pub(super) fn counts_as_positive(self) -> bool {
+    pub fn counts_as_positive(self) -> bool {
         matches!(
             self,
             Factor::Dimension(..) | Factor::Apply(Operator::Extent | Operator::Broadcast, ..)

@@ -15,6 +15,7 @@ use std::iter::{Product, Sum};
 use std::ops::{Add, Mul, Neg, Sub};
 
 pub use empty::Witnesses;
+use kept::{Question, remembered};
 use polynomial::Polynomial;
 pub use tosac_runtime::manifest::Operator;
 
@@ -93,7 +94,7 @@ impl Size {
         }
     }
 
-    fn factors(self) -> impl Iterator<Item = Factor> {
+    pub fn factors(self) -> impl Iterator<Item = Factor> {
         let terms = if let Size::Dynamic(terms, _) = self { terms } else { &[] };
         terms.iter().flat_map(|(factors, _)| factors).copied()
     }
@@ -191,7 +192,8 @@ impl Size {
         self == 0 || self.is_at_least(2)
     }
 
-    fn broadcast_from(self) -> BTreeSet<Size> {
+    /// The sizes that it is the broadcast of, or else itself.
+    pub fn broadcast_from(self) -> BTreeSet<Size> {
         match self.as_factor() {
             Some(Factor::Apply(Operator::Broadcast, a, b)) => {
                 &a.broadcast_from() | &b.broadcast_from()
@@ -223,6 +225,10 @@ impl Size {
         if let (Size::Fixed(a), Size::Fixed(b)) = (self, other) {
             return Size::Fixed(gcd(a, b));
         }
+        remembered(Question::Gcd, [self, other], || self.common_factor(other))
+    }
+
+    fn common_factor(self, other: Size) -> Size {
         let mut terms = [self.terms(), other.terms()].concat();
         let scale = terms.iter().fold(0, |common, term| gcd(common, term.1));
         let mut common = Vec::new();
@@ -256,7 +262,9 @@ impl Size {
             let divides = value % scale == 0 || factors.is_empty();
             Some((without(&factors, divisor).filter(|_| divides)?, value.div_euclid(scale)))
         };
-        let whole = Size::from_terms(self.terms().into_iter().filter_map(share));
+        let whole = remembered(Question::Whole, [self, by], || {
+            Size::from_terms(self.terms().into_iter().filter_map(share))
+        });
         (whole, self - whole * by)
     }
 
@@ -269,6 +277,10 @@ impl Size {
     /// Rounds down. `by` must be positive; 0, the size of an empty tensor, gives some number.
     pub fn floor_div(self, by: impl Into<Size>) -> Size {
         let by = by.into();
+        remembered(Question::Quotient, [self, by], || self.quotient(by))
+    }
+
+    fn quotient(self, by: Size) -> Size {
         let (whole, rest) = self.split(by);
         if rest == 0 || by == 0 || (rest.is_at_least(0) && rest.is_at_most(by - 1)) {
             return whole;
@@ -370,7 +382,9 @@ impl<T: Into<Size>> Add<T> for Size {
         match (self, other.into()) {
             (Size::Fixed(a), Size::Fixed(b)) => Size::Fixed(a.saturating_add(b)),
             (Size::Fixed(0), size) | (size, Size::Fixed(0)) => size,
-            (a, b) => Size::from_terms([a.terms(), b.terms()].concat()),
+            (a, b) => remembered(Question::Sum, [a, b], || {
+                Size::from_terms([a.terms(), b.terms()].concat())
+            }),
         }
     }
 }
@@ -381,7 +395,9 @@ impl<T: Into<Size>> Mul<T> for Size {
         match (self, other.into()) {
             (Size::Fixed(a), Size::Fixed(b)) => Size::Fixed(a.saturating_mul(b)),
             (Size::Fixed(1), size) | (size, Size::Fixed(1)) => size,
-            (a, b) => Size::from_terms(Polynomial::from(a).times(&b.into()).0),
+            (a, b) => remembered(Question::Product, [a, b], || {
+                Size::from_terms(Polynomial::from(a).times(&b.into()).0)
+            }),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Comparing sizes. `true` is a proof for every value of the dimensions; `false` proves nothing.
 
 use super::empty::Witnesses;
+use super::kept::{Question, remembered};
 use super::polynomial::Polynomial;
 use super::{Factor, Operator, Size, Term, without};
 
@@ -125,7 +126,14 @@ impl Size {
     }
 
     pub fn is_at_least(self, other: impl Into<Size>) -> bool {
-        match (self, other.into()) {
+        let other = other.into();
+        remembered(Question::IsAtLeast, [self, other], || {
+            i64::from(self.proves_at_least(other)).into()
+        }) == 1
+    }
+
+    fn proves_at_least(self, other: Size) -> bool {
+        match (self, other) {
             (Size::Fixed(a), Size::Fixed(b)) => a >= b,
             // A difference from a huge bound could saturate.
             (a, b) if range(&a.terms()).0 >= range(&b.terms()).1 => true,

@@ -114,7 +114,7 @@ impl Case {
             zeroes_hidden_rows: rng.bool(),
             is_dynamic: masks.is_empty() && group == 1 && rng.bool(),
             masks,
-            arch: pick(rng, &["sm_80", "sm_80", "sm_75", "sm_90"]),
+            arch: pick(rng, &["sm_80", "sm_80", "sm_75", "sm_90a"]),
         }
     }
 

@@ -201,6 +201,11 @@ pub(crate) trait Queue: Send {
         None
     }
 
+    /// How many workgroups of a persistent kernel fill the device.
+    fn processors(&self) -> Option<u32> {
+        None
+    }
+
     fn graph_launches(&self) -> u64 {
         0
     }

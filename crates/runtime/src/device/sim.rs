@@ -141,6 +141,11 @@ impl Queue for SimQueue {
         Ok(())
     }
 
+    /// Few, so that persistent workgroups take several turns even in a small test.
+    fn processors(&self) -> Option<u32> {
+        Some(5)
+    }
+
     fn finish(&mut self) -> Result<(), Error> {
         Ok(())
     }

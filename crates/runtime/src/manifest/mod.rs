@@ -157,6 +157,16 @@ pub struct Kernel {
     /// Arguments of 128 bytes that come before the pointers. Only PTX for `sm_90a` has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tensor_maps: Vec<TensorMap>,
+    /// Whether its workgroups go through the grid's numbers in strides of the launch's own width. It
+    /// may then be launched with one for each multiprocessor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub persistent: bool,
+    /// The workgroups of a cluster, as its code declares. The grid's width must be a multiple of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<std::num::NonZero<u32>>,
+    /// Whether it waits for the kernel before it by itself, and so may be launched before that has ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub starts_early: bool,
     /// The generator and its schedule, for people: `contract 128x128x32, 3 stages, mma`.
     pub schedule: String,
     /// The source operations in it, such as `tosa.matmul 12:10`.

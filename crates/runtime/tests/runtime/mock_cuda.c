@@ -71,6 +71,7 @@ Status cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice d
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *value = CAPABILITY / 10, 0;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *value = CAPABILITY % 10, 0;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: return *value = MAX_SHARED, 0;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *value = 3, 0;
     case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE: return *value = L2_BYTES, 0;
     default: return CUDA_ERROR_INVALID_VALUE;
     }
@@ -125,6 +126,23 @@ Status cuTensorMapEncodeTiled(CUtensorMap *map, CUtensorMapDataType type, cuuint
     REQUIRE(sizes[0] == 8 && strides[0] == 16 && box[0] == 64 && steps[2] == 1);
     REQUIRE(is_on_device(address, 16));
     return map->opaque[0] = map->opaque[15] = (uintptr_t)address, 0;
+}
+
+Status cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **parameters, void **extra) {
+    REQUIRE(c->numAttrs == 1 && c->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+    REQUIRE(c->attrs->value.programmaticStreamSerializationAllowed == 1);
+    mock_counts.early_launches++;
+    return launch(function, c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->blockDimY, c->blockDimZ,
+                  c->sharedMemBytes, c->hStream, parameters, extra);
+}
+Status cuGraphAddDependencies_v2(CUgraph graph, const CUgraphNode *from, const CUgraphNode *to,
+                                 const CUgraphEdgeData *edge, size_t count) {
+    IN_CONTEXT;
+    CUgraphEdgeData wanted = {CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC, 0, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC};
+    REQUIRE(count == 1 && !memcmp(edge, &wanted, sizeof wanted));
+    REQUIRE((*from)->function && (*to)->function && (*to)->after == -1);
+    mock_counts.early_edges++;
+    return (*to)->after = *from - graph->nodes, 0;
 }
 #endif
 

@@ -80,6 +80,7 @@ static long clock_ticks;
 struct {
     _Atomic long allocations, waits, unpinned_transfers, plain_commands;
     _Atomic long graphs_begun, graph_launches, updates, live_graphs;
+    _Atomic long early_launches, early_edges;
 } mock_counts;
 
 static void *create(size_t bytes) { return live++, calloc(1, bytes); }

@@ -30,6 +30,9 @@ pub struct Counts {
     pub graph_launches: i64,
     pub updates: i64,
     pub live_graphs: i64,
+    /// Of programmatic dependent launch, on a stream and in a graph.
+    pub early_launches: i64,
+    pub early_edges: i64,
 }
 
 /// A call that waits once, and does nothing else that is counted.
@@ -67,7 +70,7 @@ impl Api {
     /// Tells how the counts have changed since this call.
     pub fn start_counting(self) -> impl Fn() -> Counts {
         // SAFETY: they are atomic longs.
-        let counts: &[AtomicI64; 8] = unsafe { self.variable("mock_counts") };
+        let counts: &[AtomicI64; 10] = unsafe { self.variable("mock_counts") };
         let before = counts.each_ref().map(|count| count.load(Ordering::Relaxed));
         move || {
             let since = |index: usize| counts[index].load(Ordering::Relaxed) - before[index];
@@ -80,6 +83,8 @@ impl Api {
                 graph_launches: since(5),
                 updates: since(6),
                 live_graphs: since(7),
+                early_launches: since(8),
+                early_edges: since(9),
             }
         }
     }
@@ -229,6 +234,30 @@ fn a_counter_is_updated_in_place_where_that_is_cheap(api: Api) {
         Api::Hip => Counts { plain_commands: 301, ..waits },
     };
     assert_eq!(api.call(&mut program, 1., 5051.), expected);
+}
+
+/// The early launches of a first call, and the early edges of the graph of the second.
+fn early_counts(api: Api) -> (i64, i64) {
+    let mut parts = with_program(chain(5));
+    parts.manifest.kernels[0].starts_early = true;
+    let mut program = api.load(parts);
+    (api.call(&mut program, 0., 5.).early_launches, api.call(&mut program, 1., 6.).early_edges)
+}
+
+#[test]
+fn kernels_start_early_behind_kernels_and_not_behind_copies() {
+    Api::Cuda.with_mock(&["CAPABILITY=90"], "1", |api| assert_eq!(early_counts(api), (5, 4)));
+}
+
+#[test]
+fn an_old_driver_starts_nothing_early() {
+    Api::Cuda.with_mock(&[], "1", |api| assert_eq!(early_counts(api), (0, 0)));
+}
+
+#[test]
+fn early_starts_can_be_switched_off() {
+    let mocks = || Some(cuda::driver(&["CAPABILITY=90"])?.variable("TOSAC_PDL", "0"));
+    with_libraries(mocks, || assert_eq!(early_counts(Api::Cuda), (0, 0)));
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub const UNSUPPORTED_PTX_VERSION: Status = 222;
 pub const JIT_COMPILATION_DISABLED: Status = 223;
 pub const LAUNCH_TIMEOUT: Status = 702;
 
+pub const PROCESSORS: c_int = 16;
 pub const L2_BYTES: c_int = 38;
 pub const CAPABILITY_MAJOR: c_int = 75;
 pub const CAPABILITY_MINOR: c_int = 76;
@@ -26,6 +27,10 @@ pub const ERROR_LOG: c_int = 5;
 pub const ERROR_LOG_BYTES: c_int = 6;
 pub const DEVICE_MEMORY: c_int = 2;
 pub const PARAM_END: usize = 0;
+
+pub const PROGRAMMATIC_LAUNCH: c_int = 6;
+pub const PROGRAMMATIC_PORT: u8 = 1;
+pub const PROGRAMMATIC_EDGE: u8 = 1;
 
 pub const MAP_OF_UINT16: c_int = 1;
 pub const NO_INTERLEAVE: c_int = 0;
@@ -46,6 +51,63 @@ pub struct KernelNode {
     pub shared_bytes: c_uint,
     pub arguments: *mut *mut c_void,
     pub extra: *mut *mut c_void,
+}
+
+#[repr(C)]
+pub struct LaunchConfig {
+    pub grid_x: c_uint,
+    pub grid_y: c_uint,
+    pub grid_z: c_uint,
+    pub block_x: c_uint,
+    pub block_y: c_uint,
+    pub block_z: c_uint,
+    pub shared_bytes: c_uint,
+    pub stream: Handle,
+    pub attributes: *mut LaunchAttribute,
+    pub attribute_count: c_uint,
+}
+
+/// One whose value is a number.
+#[repr(C, align(8))]
+#[derive(Default)]
+pub struct LaunchAttribute {
+    id: c_int,
+    _padding: c_int,
+    value: c_int,
+    _rest: [c_int; 15],
+}
+
+impl LaunchAttribute {
+    pub fn programmatic() -> Self {
+        Self { id: PROGRAMMATIC_LAUNCH, value: 1, ..Self::default() }
+    }
+}
+
+#[repr(C)]
+#[derive(Default)]
+pub struct Edge {
+    from_port: u8,
+    _to_port: u8,
+    kind: u8,
+    _reserved: [u8; 5],
+}
+
+impl Edge {
+    pub fn programmatic() -> Self {
+        Self { from_port: PROGRAMMATIC_PORT, kind: PROGRAMMATIC_EDGE, ..Self::default() }
+    }
+}
+
+/// Of programmatic dependent launch.
+pub struct EarlyCalls {
+    pub launch: unsafe extern "C" fn(
+        *const LaunchConfig,
+        Handle,
+        *mut *mut c_void,
+        *mut *mut c_void,
+    ) -> Status,
+    pub add_edges:
+        unsafe extern "C" fn(Handle, *const Handle, *const Handle, *const Edge, usize) -> Status,
 }
 
 /// A graph copies only boxes.
@@ -129,6 +191,8 @@ pub struct Api {
     pub calls: Calls,
     /// From CUDA 11.4 on.
     pub graph_calls: Option<GraphCalls<Gpu>>,
+    /// From CUDA 12.3 on, the first that can capture such a launch.
+    pub early_calls: Option<EarlyCalls>,
 }
 
 impl Api {
@@ -153,6 +217,7 @@ impl Api {
                 encode_tiled: library.function("cuTensorMapEncodeTiled").ok(),
                 calls: find_calls(library)?,
                 graph_calls: find_graph_calls(library).ok(),
+                early_calls: find_early_calls(library).ok(),
             })
         }
     }
@@ -195,6 +260,16 @@ fn find_user_object_calls(library: &impl Symbols) -> Result<UserObjectCalls, Err
             capture_info: library.function("cuStreamGetCaptureInfo_v2")?,
             create: library.function("cuUserObjectCreate")?,
             retain: library.function("cuGraphRetainUserObject")?,
+        })
+    }
+}
+
+fn find_early_calls(library: &impl Symbols) -> Result<EarlyCalls, Error> {
+    // SAFETY: the fields have the types that the header gives these functions.
+    unsafe {
+        Ok(EarlyCalls {
+            launch: library.function("cuLaunchKernelEx")?,
+            add_edges: library.function("cuGraphAddDependencies_v2")?,
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::ptr::{self, null, null_mut};
 
-use super::api::{self, Api, BoxCopy, KernelNode};
+use super::api::{self, Api, BoxCopy, Edge, KernelNode, LaunchAttribute, LaunchConfig};
 use crate::device::gpu::driver::{
     Calls, DeviceCopy, Driver, EncodedMap, GraphCalls, Handle, Launch, Status, node_list,
 };
@@ -24,6 +24,7 @@ pub(super) struct Gpu {
     pub driver_version: Option<u32>,
     pub l2_bytes: u32,
     max_shared_bytes: u32,
+    processors: u32,
     device: c_int,
     context: Handle,
     api: Api,
@@ -66,6 +67,7 @@ impl Gpu {
         };
         let capability = 10 * attribute(api::CAPABILITY_MAJOR)? + attribute(api::CAPABILITY_MINOR)?;
         let max_shared_bytes = attribute(api::MAX_SHARED_BYTES)?;
+        let processors = attribute(api::PROCESSORS)?;
         let l2_bytes = attribute(api::L2_BYTES)?;
 
         let mut context = null_mut();
@@ -77,6 +79,7 @@ impl Gpu {
             driver_version: has_version.then_some(version as u32),
             l2_bytes,
             max_shared_bytes,
+            processors,
             device,
             context,
             api,
@@ -98,7 +101,7 @@ impl Driver for Gpu {
     }
 
     fn kernel_node(launch: &Launch) -> KernelNode {
-        let Launch { function, grid, block, shared_bytes, arguments, extra } = *launch;
+        let Launch { function, grid, block, shared_bytes, arguments, extra, .. } = *launch;
         let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (grid, block);
         KernelNode {
             function,
@@ -116,6 +119,40 @@ impl Driver for Gpu {
 
     fn max_shared_bytes(&self) -> u32 {
         self.max_shared_bytes
+    }
+
+    fn launches_early(&self) -> bool {
+        self.api.early_calls.is_some()
+    }
+
+    unsafe fn launch_early(&self, launch: &Launch, stream: Handle) -> Status {
+        let calls = self.api.early_calls.as_ref().expect("they made the launch early");
+        let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (launch.grid, launch.block);
+        let mut attribute = LaunchAttribute::programmatic();
+        let config = LaunchConfig {
+            grid_x,
+            grid_y,
+            grid_z,
+            block_x,
+            block_y,
+            block_z,
+            shared_bytes: launch.shared_bytes,
+            stream,
+            attributes: &mut attribute,
+            attribute_count: 1,
+        };
+        // SAFETY: the caller vouches for the launch and the stream, and the attribute is there.
+        unsafe { (calls.launch)(&config, launch.function, launch.arguments, launch.extra) }
+    }
+
+    unsafe fn add_early_edge(&self, graph: Handle, from: Handle, to: Handle) -> Status {
+        let calls = self.api.early_calls.as_ref().expect("they made the launch early");
+        // SAFETY: the caller vouches for the nodes, and each list has one entry.
+        unsafe { (calls.add_edges)(graph, &from, &to, &Edge::programmatic(), 1) }
+    }
+
+    fn processors(&self) -> Option<u32> {
+        Some(self.processors).filter(|&count| count > 0)
     }
 
     fn strided_copy(&self) -> Result<Image, Error> {

@@ -141,6 +141,8 @@ pub struct Launch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub shared_bytes: u32,
+    /// Whether it may start before the kernel ahead of it has ended.
+    pub is_early: bool,
     /// The list that leads to the arguments, or null if there are none.
     pub extra: *mut *mut c_void,
     /// Null, or in place of `extra` a pointer to each argument.
@@ -196,6 +198,31 @@ pub trait Driver: Send + Sync + Sized + 'static {
         after: &[Handle],
         copy: DeviceCopy,
     ) -> Status;
+
+    /// Whether it has programmatic dependent launch, which the next two need.
+    fn launches_early(&self) -> bool {
+        false
+    }
+
+    /// # Safety
+    ///
+    /// The GPU is current, the stream is live, and so are the launch's pointers.
+    unsafe fn launch_early(&self, _launch: &Launch, _stream: Handle) -> Status {
+        unreachable!("no launch is early on this GPU")
+    }
+
+    /// Lets the kernel `to` start when `from` says that it may.
+    ///
+    /// # Safety
+    ///
+    /// The GPU is current, and both are kernel nodes of the live `graph`.
+    unsafe fn add_early_edge(&self, _graph: Handle, _from: Handle, _to: Handle) -> Status {
+        unreachable!("no launch is early on this GPU")
+    }
+
+    fn processors(&self) -> Option<u32> {
+        None
+    }
 
     fn encode(&self, _map: &FixedMap, _address: u64) -> Result<EncodedMap, Error> {
         Err(Error::new(ErrorKind::Unavailable, "this GPU has no tensor maps"))

@@ -46,7 +46,13 @@ impl<D: Driver> Graph<D> {
             instance: null_mut(),
             run: run.clone(),
         };
-        run.commands().try_for_each(|command| built.append(stream, command)).ok()?;
+        let mut follows_kernel = false;
+        for command in run.commands() {
+            let is_kernel = matches!(command, Command::Launch { .. });
+            built
+                .append(stream, command, std::mem::replace(&mut follows_kernel, is_kernel))
+                .ok()?;
+        }
         let mut instance = null_mut();
         // SAFETY: the graph is live, and `instance` is a place for the answer.
         gpu.call(|| unsafe { (api.instantiate)(&mut instance, graph, 0) }).ok()?;
@@ -58,22 +64,32 @@ impl<D: Driver> Graph<D> {
         self.gpu.graph_calls().expect("they made this graph")
     }
 
-    fn append(&mut self, stream: &Stream<D>, command: Command<&[u8]>) -> Result<(), Error> {
+    fn append(
+        &mut self,
+        stream: &Stream<D>,
+        command: Command<&[u8]>,
+        follows_kernel: bool,
+    ) -> Result<(), Error> {
         let (gpu, api, mut node) = (&self.gpu, self.api(), null_mut());
         let after = &self.nodes[self.nodes.len().saturating_sub(1)..];
         match command {
             Command::Launch { kernel, grid, arguments } => {
                 stream.with_launch(kernel, grid, arguments, |launch| {
-                    let kernel = D::kernel_node(launch);
+                    let (kernel, is_early) =
+                        (D::kernel_node(launch), launch.is_early && follows_kernel);
+                    let ended = if is_early { &[] } else { after };
                     // SAFETY: `after` is in the graph, and the driver copies the arguments now.
                     gpu.call(|| unsafe {
-                        (api.add_kernel)(
+                        match (api.add_kernel)(
                             &mut node,
                             self.graph,
-                            node_list(after),
-                            after.len(),
+                            node_list(ended),
+                            ended.len(),
                             &kernel,
-                        )
+                        ) {
+                            0 if is_early => gpu.add_early_edge(self.graph, after[0], node),
+                            status => status,
+                        }
                     })
                 })
             }

@@ -183,6 +183,10 @@ impl<D: Driver> Queue for StreamQueue<D> {
         })
     }
 
+    fn processors(&self) -> Option<u32> {
+        self.stream.gpu().processors()
+    }
+
     fn streams(&mut self) -> Option<&mut dyn Streams> {
         Some(self)
     }

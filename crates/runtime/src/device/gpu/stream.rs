@@ -1,6 +1,7 @@
 //! A CUDA or HIP stream behind safe functions.
 
 use std::cell::Cell;
+use std::env;
 use std::ffi::{c_uint, c_void};
 use std::mem::take;
 use std::ptr::{self, null_mut};
@@ -34,6 +35,7 @@ struct Function {
     name: String,
     block: [u32; 3],
     shared_bytes: u32,
+    is_early: bool,
     /// Where each argument starts among the packed ones, if it has tensor maps. The driver aligns
     /// those in a way of its own, so it has to lay the arguments out.
     starts: Vec<usize>,
@@ -197,6 +199,9 @@ impl<D: Driver> Stream<D> {
             name: kernel.name.clone(),
             block: kernel.workgroup_size,
             shared_bytes: kernel.shared_bytes,
+            is_early: kernel.starts_early
+                && self.gpu.launches_early()
+                && env::var_os("TOSAC_PDL").is_none_or(|value| value != "0"),
         });
         Ok(self.functions.len() - 1)
     }
@@ -283,11 +288,15 @@ impl<D: Driver> Stream<D> {
             shared_bytes,
             extra,
             arguments,
+            is_early,
         } = *launch;
         let stream = self.handle();
         // SAFETY: `extra` has its end mark, and the driver copies the arguments before it returns.
         // The kernel is given only device memory, which is not freed before the stream has drained.
         self.call(|api| unsafe {
+            if is_early {
+                return self.gpu.launch_early(launch, stream);
+            }
             (api.launch)(function, gx, gy, gz, bx, by, bz, shared_bytes, stream, arguments, extra)
         })
     }
@@ -313,7 +322,7 @@ impl<D: Driver> Stream<D> {
             (&raw mut size).cast(),
             ptr::without_provenance_mut(D::PARAM_END),
         ];
-        let Function { handle: function, block, shared_bytes, ref starts, .. } =
+        let Function { handle: function, block, shared_bytes, is_early, ref starts, .. } =
             self.functions[kernel];
         let (first, mut pointers) = (extra[1], Vec::new());
         let (extra, arguments) = if !starts.is_empty() {
@@ -324,7 +333,7 @@ impl<D: Driver> Stream<D> {
         } else {
             (if arguments.is_empty() { null_mut() } else { extra.as_mut_ptr() }, null_mut())
         };
-        take(&Launch { function, grid, block, shared_bytes, extra, arguments })
+        take(&Launch { function, grid, block, shared_bytes, is_early, extra, arguments })
     }
 
     pub fn synchronize(&mut self) -> Result<(), Error> {

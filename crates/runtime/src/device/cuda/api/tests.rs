@@ -19,6 +19,7 @@ fn declarations_are_those_of_cuda_h() {
         UNSUPPORTED_PTX_VERSION: "CUDA_ERROR_UNSUPPORTED_PTX_VERSION",
         JIT_COMPILATION_DISABLED: "CUDA_ERROR_JIT_COMPILATION_DISABLED",
         LAUNCH_TIMEOUT: "CUDA_ERROR_LAUNCH_TIMEOUT",
+        PROCESSORS: "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT",
         L2_BYTES: "CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE",
         CAPABILITY_MAJOR: "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR",
         CAPABILITY_MINOR: "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR",
@@ -27,6 +28,9 @@ fn declarations_are_those_of_cuda_h() {
         ERROR_LOG: "CU_JIT_ERROR_LOG_BUFFER",
         ERROR_LOG_BYTES: "CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES",
         DEVICE_MEMORY: "CU_MEMORYTYPE_DEVICE",
+        PROGRAMMATIC_LAUNCH: "CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION",
+        PROGRAMMATIC_PORT: "CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC",
+        PROGRAMMATIC_EDGE: "CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC",
         MAP_OF_UINT16: "CU_TENSOR_MAP_DATA_TYPE_UINT16",
         NO_INTERLEAVE: "CU_TENSOR_MAP_INTERLEAVE_NONE",
         SWIZZLE_128B: "CU_TENSOR_MAP_SWIZZLE_128B",
@@ -55,6 +59,23 @@ fn declarations_are_those_of_cuda_h() {
         arguments: "kernelParams",
         extra: "extra",
     });
+    structure!(claims, LaunchAttribute is "CUlaunchAttribute" {
+        id: "id",
+        value: "value.programmaticStreamSerializationAllowed",
+    });
+    structure!(claims, LaunchConfig is "CUlaunchConfig" {
+        grid_x: "gridDimX",
+        grid_y: "gridDimY",
+        grid_z: "gridDimZ",
+        block_x: "blockDimX",
+        block_y: "blockDimY",
+        block_z: "blockDimZ",
+        shared_bytes: "sharedMemBytes",
+        stream: "hStream",
+        attributes: "attrs",
+        attribute_count: "numAttrs",
+    });
+    structure!(claims, Edge is "CUgraphEdgeData" { from_port: "from_port", kind: "type", });
     structure!(claims, BoxCopy is "CUDA_MEMCPY3D" {
         from.memory_type: "srcMemoryType",
         from.device: "srcDevice",

@@ -1,0 +1,87 @@
+//! A workgroup's part of the keys, where several share them: see `plan/attention/flash.rs`.
+
+use super::live::Blocks;
+use super::scores::Head;
+use super::softmax::{Running, number, only_if};
+use crate::generate::kernel::Kernel;
+use crate::generate::tile::reduce::Team;
+use crate::graph::index::Index;
+use crate::graph::scalar::Element::I32;
+use crate::graph::scalar::ScalarOp::*;
+use crate::graph::size::Size;
+use crate::mlir::Value;
+use crate::plan::function::Function;
+
+pub struct Part {
+    pub number: Index,
+    pub count: Size,
+}
+
+impl Part {
+    /// Its share of the `live` blocks, of so many `blocks` in all. There are no more parts than those.
+    pub fn share(&self, k: &mut Kernel, live: Blocks, blocks: Size) -> Blocks {
+        if self.count == 1 {
+            return live;
+        }
+        let [first, end] = match live.count.as_size() {
+            Some(count) => [0, 1].map(|next| {
+                k.index(&(((&self.number + next) * count).quotient(self.count) + &live.first))
+            }),
+            None => {
+                // Every part needs a block, and a hidden one does no harm.
+                let [parts, all] = [self.count, blocks].map(|it| k.index(&it.into()));
+                let [first, count] = [&live.first, &live.count].map(|it| k.index(it));
+                let count = k.apply(MaxSI, &[count, parts], I32);
+                let latest = k.apply(SubI, &[all, count], I32);
+                let first = k.apply(MinSI, &[first, latest], I32);
+                k.must_fit(&(self.count * blocks).into());
+                [0, 1].map(|next| {
+                    let factors = [k.index(&(&self.number + next)), count];
+                    let before = k.apply(MulI, &factors, I32);
+                    let before = k.apply(DivSI, &[before, parts], I32);
+                    k.apply(AddI, &[first, before], I32)
+                })
+            }
+        };
+        let (first, end) = (k.register(first, blocks), k.register(end, blocks + 1));
+        Blocks { count: end - &first, first }
+    }
+
+    /// Lets these `rows` take in their sinks, which belong to the first part. The totals must be whole.
+    pub fn add_sinks<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        head: &Head,
+        rows: &[Index],
+        running: &mut Running<'c>,
+    ) {
+        if let Some(sinks) = head.sinks(k, rows) {
+            let nothing = number(k, f64::NEG_INFINITY);
+            let own = |sink| vec![only_if(k, &[&self.number * -1], sink, nothing)];
+            let scores = sinks.into_iter().map(own).collect();
+            running.advance(k, &scores, &Team::alone());
+        }
+    }
+
+    /// The function that stores its results.
+    pub fn function(&self, f: &Function) -> Function {
+        let mut own = f.clone();
+        if self.count != 1 {
+            own.stores[0].at[0] = self.number.clone();
+        }
+        own
+    }
+
+    /// Stores a row's maximum and total, for the merge.
+    pub fn report<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        f: &Function,
+        [batch, row]: [&Index; 2],
+        values: [Value<'c>; 2],
+    ) {
+        let at = |field: i64| [self.number.clone(), batch.clone(), row.clone(), field.into()];
+        let positions = [0, 1].map(|field| k.tensors.position(f.results[1], &at(field)));
+        k.store(f.results[1], &positions, &values);
+    }
+}
