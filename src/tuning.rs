@@ -108,8 +108,10 @@ impl Tuning {
         [own_target, own_arch]: [&str; 2],
         choices: &[Choice],
     ) -> Result<Option<Diagnostic>> {
+        // `sm_90a` is the same GPU as `sm_90`, and has all its schedules.
+        let same_gpu = [own_arch, own_arch.strip_suffix('a').unwrap_or(own_arch)];
         if let Some([target, arch, _]) = &self.machine
-            && (target != own_target || arch != own_arch)
+            && (target != own_target || !same_gpu.contains(&arch.as_str()))
         {
             let message = format!(
                 "the tuning file is for --target {target} --arch {arch}, not {own_target} and {own_arch}"

@@ -21,10 +21,10 @@ const KINDS: [Kind; 4] = [
 /// Only Vulkan runs these, so for them `auto` takes even a Vulkan device that is a CPU.
 const SHADER_TARGETS: [&str; 4] = ["spirv", "wgsl", "glsl", "hlsl"];
 
-/// Each vendor's newest first. `sm_90a` runs on one generation only, so it has to be asked for.
-const ARCHITECTURES: [&str; 11] = [
-    "sm_120", "sm_100", "sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a", "gfx1100",
-    "apple7",
+/// Each vendor's newest first.
+const ARCHITECTURES: [&str; 12] = [
+    "sm_120", "sm_100", "sm_90a", "sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a",
+    "gfx1100", "apple7",
 ];
 
 impl Device {
@@ -33,7 +33,9 @@ impl Device {
     fn best_arch(&self, target: &str) -> Option<&str> {
         // A Vulkan device names its own best profile, and `sim` has no architecture.
         let profile = Some(self.arch()?).filter(|_| target == "spirv");
-        let known = profile.into_iter().chain(ARCHITECTURES).filter(|arch| self.runs(target, arch));
+        // `sm_90a` runs on Hopper alone, and only PTX gains its instructions for that.
+        let suits = |arch: &&str| self.runs(target, arch) && (*arch != "sm_90a" || target == "ptx");
+        let known = profile.into_iter().chain(ARCHITECTURES).filter(suits);
         known.clone().find(|arch| self.0.has_room_for(arch)).or_else(|| { known }.next_back())
     }
 

@@ -54,6 +54,8 @@ macro_rules! picks {
 
 picks! {
     an_rtx_50_gets_its_own_architecture: ["CAPABILITY=120"] => "sm_120";
+    an_h100_gets_its_own_instructions: ["CAPABILITY=90", "SHARED_KIB=227"] => "sm_90a";
+    an_h100_with_cuda_11_does_without: ["CAPABILITY=90", "SHARED_KIB=227", "DRIVER_VERSION=11080"] => "sm_90";
     a_b300_gets_that_of_a_b200: ["CAPABILITY=103", "SHARED_KIB=227"] => "sm_100";
     an_old_driver_gets_ptx_that_it_reads: ["CAPABILITY=89", "DRIVER_VERSION=11070"] => "sm_86";
     a_gpu_gets_code_that_fits_its_shared_memory: ["CAPABILITY=90", "SHARED_KIB=98"] => "sm_75";

@@ -32,12 +32,13 @@ struct Needs {
     driver_version: u32,
 }
 
-const NEEDS: [Needs; 7] = [
+const NEEDS: [Needs; 8] = [
     Needs { arch: "sm_75", shared_kib: 64, driver_version: 11000 },
     Needs { arch: "sm_80", shared_kib: 99, driver_version: 11000 },
     Needs { arch: "sm_86", shared_kib: 99, driver_version: 11010 },
     Needs { arch: "sm_89", shared_kib: 99, driver_version: 11080 },
     Needs { arch: "sm_90", shared_kib: 99, driver_version: 11080 },
+    Needs { arch: "sm_90a", shared_kib: 227, driver_version: 12000 },
     Needs { arch: "sm_100", shared_kib: 99, driver_version: 12070 },
     Needs { arch: "sm_120", shared_kib: 99, driver_version: 12080 },
 ];
