@@ -134,14 +134,20 @@ def resnet_convolution(batch: int, side: int, channels: int, stride: int) -> str
     )
 
 
-def attention(heads: int, positions: int, width: int, element: str, causal: bool = False) -> str:
-    """Of q, k and v [heads, positions, width], in f32 or f16. It rounds where torch-mlir does."""
-    rows, keys = (
-        tensor((heads, *last), element) for last in [(positions, width), (width, positions)]
+def attention(
+    heads: int, positions: int, width: int, element: str, causal: bool = False, queries: int = 0
+) -> str:
+    """Of k and v [heads, positions, width], and as many `queries` unless they are given.
+
+    It is in f32 or f16, and rounds where torch-mlir does.
+    """
+    queries = queries or positions
+    own, rows, keys = (
+        tensor((heads, *last), element)
+        for last in [(queries, width), (positions, width), (width, positions)]
     )
-    square = (heads, positions, positions)
-    scores, wide = tensor(square, element), tensor(square, "f32")
-    column, sums = tensor((heads, positions, 1), "f32"), tensor((heads, positions, width), "f32")
+    scores, wide = (tensor((heads, queries, positions), it) for it in (element, "f32"))
+    column, sums = tensor((heads, queries, 1), "f32"), tensor((heads, queries, width), "f32")
     zero, one = tensor((1,), element), tensor((1, 1, 1), element)
     body = [
         constant("zero", "0.0", element),
@@ -157,17 +163,17 @@ def attention(heads: int, positions: int, width: int, element: str, causal: bool
 
     body += [
         f"%keys = tosa.transpose %k {{perms = array<i32: 0, 2, 1>}} : ({rows}) -> {keys}",
-        f"%dots = tosa.matmul %q, %keys, %zero, %zero : ({rows}, {keys}, {zero}, {zero}) -> {wide}",
+        f"%dots = tosa.matmul %q, %keys, %zero, %zero : ({own}, {keys}, {zero}, {zero}) -> {wide}",
     ]
     dots = cast("%dots", wide, scores)
     body.append(
         f"%scaled = tosa.mul {dots}, %scale, %shift : ({scores}, {one}, tensor<1xi8>) -> {scores}"
     )
     if causal:
-        down, across = (1, positions, 1), (1, 1, positions)
-        mask = tensor((1, positions, positions), "i1")
+        down, across = (1, queries, 1), (1, 1, positions)
+        mask = tensor((1, queries, positions), "i1")
         body += [
-            constant("query", str([[[i] for i in range(positions)]]), "i32", down),
+            constant("query", str([[[i] for i in range(queries)]]), "i32", down),
             constant("key", str([[list(range(positions))]]), "i32", across),
             constant("hidden", "0xFF800000" if element == "f32" else "0xFC00", element, (1, 1, 1)),
             "%seen = tosa.greater_equal %query, %key"
@@ -191,5 +197,5 @@ def attention(heads: int, positions: int, width: int, element: str, causal: bool
     if element == "f32":
         body.append(f"%result = {product}")
     else:
-        body += [f"%sums = {product}", f"%result = tosa.cast %sums : ({sums}) -> {rows}"]
-    return function({"q": rows, "k": rows, "v": rows}, rows, *body)
+        body += [f"%sums = {product}", f"%result = tosa.cast %sums : ({sums}) -> {own}"]
+    return function({"q": own, "k": rows, "v": rows}, own, *body)

@@ -23,7 +23,7 @@ from .pieces import CheckError, Piece
 from .report import Comparison, Finding, Outcome, Time
 from .results import compare
 from .timing import Side, interleave
-from .visit import Build, Subject, Visit
+from .visit import PORTABLE, Build, Subject, Visit
 from .workloads import COPY, OF_PART, Results, Workload
 
 # A peer's check only shows that it computes the same function; how it rounds is its own affair.
@@ -40,6 +40,7 @@ class Variant:
     name: str
     subject: Subject
     graphs: bool = True
+    pdl: bool = True
     tuning: Path | None = None
 
 
@@ -70,12 +71,17 @@ class Contest:
         self.place = "cuda" if self.on_gpu else "cpu"
 
         self.variants = [Variant("tosac", workload.subject)]
-        if workload.on_hopper and visit.has_hopper:
-            self.variants.append(Variant("sm_90a", workload.on_hopper))
+        if workload.uses_wgmma and visit.is_hopper:
+            name, flags = f"{self.name}, {PORTABLE[1]}", (*workload.subject.flags, *PORTABLE)
+            self.variants.append(
+                Variant(PORTABLE[1], replace(workload.subject, name=name, flags=flags))
+            )
         if visit.options.tune:
             self.variants += [self.tuned(each) for each in self.variants]
         if self.is_model:
             self.variants.append(Variant("TOSAC_GRAPHS=0", workload.subject, graphs=False))
+        if self.is_model and visit.is_hopper:
+            self.variants.append(Variant("TOSAC_PDL=0", workload.subject, pdl=False))
 
         self.builds: dict[str, Build] = {}
         self.checks: dict[str, Piece] = {}
@@ -132,9 +138,10 @@ class Contest:
         return self.workload.inputs(self.place)
 
     def call_of(self, variant: Variant, inputs: Sequence[Tensor]) -> Callable[[], Results]:
+        os.environ["TOSAC_PDL"] = str(int(variant.pdl))
         call = partial(load(self.builds[variant.name].bundle, self.device, variant.graphs), *inputs)
         call()
-        del os.environ["TOSAC_GRAPHS"]
+        del os.environ["TOSAC_GRAPHS"], os.environ["TOSAC_PDL"]
         return call
 
     def check(self, call: Callable[[], Results], inputs: Sequence[Tensor], allowance: int) -> None:

@@ -36,14 +36,13 @@ def in_products(instruction: Instruction) -> Instruction:
 
 
 MMA = r"\bmma\.sync\S*"
-MMA_F16 = in_ptx(
-    "f16 MMA", MMA + r"\.f16\.f16", 80, cuda=MMA + r"\.f16\.f16", spirv="CooperativeMatrixMulAdd"
-)
-MMA_BF16 = in_ptx("bf16 MMA", MMA + r"\.bf16\.bf16", 80, cuda=MMA + r"\.bf16\.bf16")
+# Either kind of instruction for tensor cores.
+ANY_MMA = r"\b(mma\.sync|wgmma\.mma_async)\S*"
+F16, BF16 = r"\.f16\.f16", r"\.bf16\.bf16"
+MMA_F16 = in_ptx("f16 MMA", ANY_MMA + F16, 80, cuda=MMA + F16, spirv="CooperativeMatrixMulAdd")
+MMA_BF16 = in_ptx("bf16 MMA", ANY_MMA + BF16, 80, cuda=MMA + BF16)
 MMA_TF32 = in_ptx("TF32 MMA", MMA + r"\.tf32\.tf32", 80)
 MMA_I8 = in_ptx("int8 MMA", MMA + r"\.s8\.s8", 80)
-# Either kind of instruction for tensor cores.
-ANY_MMA_F16 = in_ptx("f16 MMA or wgmma", r"\b(mma\.sync|wgmma\.mma_async)\S*\.f16\.f16", 80)
 LDMATRIX = in_ptx("ldmatrix", r"\bldmatrix\.", 80)
 CP_ASYNC = in_ptx("cp.async", r"\bcp\.async\.c[ag]\.", 80)
 WGMMA = in_ptx("wgmma", r"\bwgmma\.mma_async\.")

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,10 +15,10 @@ from . import instructions as has
 from .pieces import Piece
 from .report import PRECISIONS, Finding
 from .results import check_all
-from .visit import HOPPER, Subject, Visit
+from .visit import Subject, Visit
 
 ROUNDED_TOLERANCE = 2.0**-5
-INSTRUCTIONS = {"full": has.TILED_FMA, "tf32": has.MMA_TF32, "half": has.ANY_MMA_F16}
+INSTRUCTIONS = {"full": has.TILED_FMA, "tf32": has.MMA_TF32, "half": has.MMA_F16}
 
 
 def names(visit: Visit) -> Sequence[str]:
@@ -58,19 +57,9 @@ def subject(visit: Visit, part: str, name: str, precision: str = "full") -> Subj
     return Subject(f"{name}, {precision} precision", cases[precision], flags, needs, makers, 120)
 
 
-def on_hopper(half: Subject, name: str) -> Subject | None:
-    """Only plain matmuls use wgmma, and each of six layers has three."""
-    if name not in ("minilm_l6", "distilgpt2"):
-        return None
-    needs = {**half.needs, has.WGMMA: 18, has.TMA: 18}
-    return replace(half, name=f"{half.name}, sm_90a", flags=(*half.flags, *HOPPER), needs=needs)
-
-
 def pretrained(visit: Visit) -> list[Piece]:
-    subjects = []
-    for precision in visit.options.precisions or PRECISIONS:
-        for name in names(visit):
-            subjects.append(subject(visit, "pretrained", name, precision))
-            if precision == "half" and visit.has_hopper and (more := on_hopper(subjects[-1], name)):
-                subjects.append(more)
+    precisions = visit.options.precisions or PRECISIONS
+    subjects = [
+        subject(visit, "pretrained", name, it) for it in precisions for name in names(visit)
+    ]
     return check_all(visit, "pretrained", subjects)

@@ -4,7 +4,7 @@ Their sizes leave tiles partly empty, and take enough K steps to reuse each stag
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from . import instructions as has
 from .instructions import Instruction
 from .pieces import Piece
 from .report import Finding
-from .visit import HOPPER, Subject, Visit
+from .visit import HOPPER, PORTABLE, Subject, Visit
 
 # The sums are in f32, so a 16-bit result may be one unit of its last place from the reference.
 TOLERANCES = {"f32": DEFAULT_TOLERANCE, "f16": 2.0**-10, "bf16": 2.0**-7, "i8": 0.0}
@@ -62,7 +62,9 @@ class Probe:
         case = Case(visit.scratch / self.name)
         maker = Piece(part, self.name, partial(self.write, case), "unused")
         makers = [visit.makers.setdefault(case.folder, maker)]
-        return Subject(self.name, case, self.flags, dict.fromkeys(self.instructions, 1), makers)
+        # Or on Hopper they would not get the instructions that they are there for.
+        flags = self.flags + (PORTABLE if visit.is_hopper and "--arch" not in self.flags else ())
+        return Subject(self.name, case, flags, dict.fromkeys(self.instructions, 1), makers)
 
 
 def matmul(
@@ -108,16 +110,17 @@ def softmax(x: Array) -> Array:
     return np.asarray(weights / weights.sum(-1, keepdims=True))
 
 
-def attention(element: str, width: int, causal: bool) -> Probe:
-    heads, positions = 2, 200
+def attention(element: str, width: int, causal: bool, sizes: Shape = (2, 200, 200)) -> Probe:
+    heads, queries, positions = sizes
 
     def reference(q: Array, k: Array, v: Array) -> Array:
         scores = q @ k.swapaxes(1, 2) * width**-0.5
-        return softmax(np.where(np.tri(positions) + (not causal), scores, -np.inf)) @ v
+        return softmax(np.where(np.tri(queries, positions) + (not causal), scores, -np.inf)) @ v
 
-    name = f"{element} {'causal' if causal else 'plain'} attention {heads}x{positions}x{width}"
-    text = workloads.attention(heads, positions, width, element, causal)
-    shapes = [(heads, positions, width)] * 3
+    kind = "causal" if causal else "plain"
+    name = f"{element} {kind} attention {heads}x{queries}x{positions}x{width}"
+    text = workloads.attention(heads, positions, width, element, causal, queries)
+    shapes = [(heads, count, width) for count in (queries, positions, positions)]
     if element == "f32":
         return Probe(name, text, shapes, element, reference, [has.SHARED])
     tolerance = CAUSAL_TOLERANCE if causal else ATTENTION_TOLERANCE
@@ -137,6 +140,7 @@ def layer_norm(x: Array, scale: Array, bias: Array) -> Array:
 
 
 RAGGED = (136, 200, 392)
+MIDDLING = (520, 712, 392)
 # More tiles than a GPU has multiprocessors.
 LARGE = (2056, 2312, 1032)
 
@@ -163,11 +167,24 @@ def for_any_gpu(large: bool = False) -> Iterator[Probe]:
     yield Probe("LayerNorm 70x1000", text, [shape, row, row], "f32", layer_norm, [has.SHUFFLE])
     text = workloads.transpose(*shape)
     yield Probe("transpose 70x1000", text, [shape], "f32", np.transpose, [has.SHARED])
+    # These split their keys, or their depth, among workgroups.
+    yield attention("f16", 128, False, (2, 12, 5000))
+    yield replace(attention("f32", 64, False, (2, 1, 5000)), instructions=[has.SHUFFLE])
+    yield matmul("f16", "f16", (16, 72, 9000), [has.MMA_F16], turned="b")
     if large:
         yield matmul("f16", "f16", LARGE, [has.MMA_F16])
 
 
 def for_hopper(large: bool = False) -> Iterator[Probe]:
-    forms = [("f16", RAGGED, turned) for turned in ("", "a", "b")] + [("bf16", RAGGED, "ab")]
+    """The smallest sizes that get wgmma. A large matmul has persistent workgroups."""
+    both = [has.WGMMA, has.TMA]
+    forms = [("f16", MIDDLING, turned) for turned in ("", "a", "b")] + [("bf16", MIDDLING, "ab")]
     for element, sizes, turned in [*forms, *([("bf16", LARGE, "")] if large else [])]:
-        yield matmul(f"sm_90a {element}", element, sizes, [has.WGMMA, has.TMA], HOPPER, turned)
+        yield matmul(f"sm_90a {element}", element, sizes, both, HOPPER, turned)
+    for width, causal in ((64, True), (128, False)):
+        probe = attention("f16", width, causal, (12, 520, 520))
+        yield replace(probe, name=f"sm_90a {probe.name}", instructions=both, flags=HOPPER)
+    text, shapes = workloads.convolution(8, 27, 64, "f16"), [(8, 27, 27, 64), (64, 3, 3, 64), (64,)]
+    yield Probe(
+        "sm_90a f16 3x3 convolution 8x27x27x64", text, shapes, "f16", convolve, [has.WGMMA], HOPPER
+    )

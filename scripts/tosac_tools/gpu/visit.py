@@ -14,6 +14,8 @@ from .pieces import Piece
 from .report import Outcome, Report
 
 HOPPER = ("--arch", "sm_90a")
+# The same GPU, with only the instructions that others have too.
+PORTABLE = ("--arch", "sm_90")
 NEEDS_GPU = "a rehearsal has no GPU"
 
 
@@ -75,8 +77,12 @@ class Visit:
         return self.options.match in name
 
     @property
+    def is_hopper(self) -> bool:
+        return self.report.setting.get("arch") == HOPPER[1]
+
+    @property
     def has_hopper(self) -> bool:
-        return self.options.rehearsal or self.report.setting.get("arch") == "sm_90"
+        return self.options.rehearsal or self.is_hopper
 
     @cached_property
     def cases(self) -> list[Subject]:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .. import workloads
 from ..cases import DEFAULT_TOLERANCE, Case
@@ -17,10 +18,11 @@ from ..torch_models import with_seeded_weights
 from ..workloads import Shape
 from . import instructions as has
 from . import models
+from .clocks import EventClock
 from .instructions import Instruction
 from .probes import ATTENTION_TOLERANCE, CAUSAL_TOLERANCE, TF32_TOLERANCE, TOLERANCES
 from .report import Goal
-from .visit import HOPPER, Subject, Visit
+from .visit import Subject, Visit
 
 Results: TypeAlias = Tensor | tuple[Tensor, ...]
 
@@ -41,8 +43,8 @@ class Workload:
     peers: dict[str, Callable[..., Callable[[], Results]]]
     work: tuple[float, str] | None = None
     precision: str = "full"
-    # The same for sm_90a, if that has other kernels.
-    on_hopper: Subject | None = None
+    # Then Hopper times it as portable code too.
+    uses_wgmma: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,19 @@ class Operation:
         )
 
 
-def copier(elements: int, *inputs: Tensor) -> Callable[[], Tensor]:
-    """It reads and writes as many elements, so a share of its speed is one of the bandwidth."""
-    source = torch.rand(elements // 2, device=inputs[0].device)
+def copier(size: int, *inputs: Tensor) -> Callable[[], Tensor]:
+    """It reads and writes as many bytes, so a share of its speed is one of the bandwidth."""
+    source = torch.rand(size // 8, device=inputs[0].device)
     return partial(torch.zeros_like(source).copy_, source)
+
+
+def beside_a_copy(visit: Visit, operation: Operation, result: Shape, tolerance: float) -> Workload:
+    size = sum(map(math.prod, [*operation.shapes, result])) * DTYPES[operation.element].itemsize
+    return replace(
+        operation.workload(visit, Goal(COPY, 0.85), 0, tolerance),
+        peers={COPY: partial(copier, size), EAGER: operation.peer},
+        work=(size / 1e9, "GB/s"),
+    )
 
 
 def bandwidth(visit: Visit) -> Iterator[Workload]:
@@ -105,13 +116,21 @@ def bandwidth(visit: Visit) -> Iterator[Workload]:
         "transpose": (workloads.transpose(*shape), [shape], lambda x: x.T.contiguous()),
     }
     for name, (text, shapes, in_pytorch) in programs.items():
-        elements = sum(map(math.prod, [*shapes, shape]))
         operation = Operation(f"{name} {rows}x{columns}", text, shapes, "f32", in_pytorch)
-        yield replace(
-            operation.workload(visit, Goal(COPY, 0.85), 0, DEFAULT_TOLERANCE),
-            peers={COPY: partial(copier, elements), EAGER: operation.peer},
-            work=(4 * elements / 1e9, "GB/s"),
-        )
+        yield beside_a_copy(visit, operation, shape, DEFAULT_TOLERANCE)
+
+    # Weights, keys and values of 256 MiB too.
+    n, k, heads, keys = (64, 256, 2, 256) if visit.options.small else (16384, 8192, 32, 16384)
+    for m in (1, 4, 16):
+        text, shapes = workloads.matmul(m, n, k, "f16"), [(1, m, k), (1, k, n)]
+        operation = Operation(f"f16 matmul {m}x{n}x{k}", text, shapes, "f16", multiply)
+        yield beside_a_copy(visit, operation, (m, n), TOLERANCES["f16"])
+    for group in (1, 4):
+        name = f"f16 decode attention {heads}x{group}x{keys}x128"
+        text = workloads.attention(heads, keys, 128, "f16", queries=group)
+        shapes = [(heads, count, 128) for count in (group, keys, keys)]
+        operation = Operation(name, text, shapes, "f16", partial(attend, False))
+        yield beside_a_copy(visit, operation, shapes[0], ATTENTION_TOLERANCE)
 
 
 def multiply(a: Tensor, b: Tensor) -> Tensor:
@@ -120,20 +139,19 @@ def multiply(a: Tensor, b: Tensor) -> Tensor:
 
 
 def matmuls(visit: Visit) -> Iterator[Workload]:
-    n = 64 if visit.options.small else 4096
+    n, heights = (64, [64]) if visit.options.small else (4096, [128, 1024, 4096, 8192])
     for label, element, share, tolerance, precision, instruction in [
-        ("f16", "f16", 0.9, TOLERANCES["f16"], "full", has.MMA_F16),
-        ("bf16", "bf16", 0.9, TOLERANCES["bf16"], "full", has.MMA_BF16),
+        ("f16", "f16", 0.95, TOLERANCES["f16"], "full", has.MMA_F16),
+        ("bf16", "bf16", 0.95, TOLERANCES["bf16"], "full", has.MMA_BF16),
         ("f32", "f32", 0.8, TOLERANCES["f32"], "full", has.TILED_FMA),
         ("TF32", "f32", 0.8, TF32_TOLERANCE, "tf32", has.MMA_TF32),
     ]:
-        name, text = f"{label} matmul {n}x{n}x{n}", workloads.matmul(n, n, n, element)
-        operation = Operation(name, text, [(1, n, n)] * 2, element, multiply, [instruction])
-        workload = operation.workload(visit, Goal("cuBLAS", share), 2 * n**3, tolerance, precision)
-        hopper = Subject(
-            f"{name}, sm_90a", workload.subject.case, HOPPER, {has.WGMMA: 1, has.TMA: 1}
-        )
-        yield workload if element == "f32" else replace(workload, on_hopper=hopper)
+        for m in [n] if element == "f32" else heights:
+            name, text = f"{label} matmul {m}x{n}x{n}", workloads.matmul(m, n, n, element)
+            shapes, goal = [(1, m, n), (1, n, n)], Goal("cuBLAS", share)
+            operation = Operation(name, text, shapes, element, multiply, [instruction])
+            workload = operation.workload(visit, goal, 2 * m * n * n, tolerance, precision)
+            yield replace(workload, uses_wgmma=element == "f16")
 
 
 def convolve(stride: int, image: Tensor, filters: Tensor) -> Tensor:
@@ -154,13 +172,35 @@ def convolutions(visit: Visit) -> Iterator[Workload]:
                 name, text, shapes, "f16", partial(convolve, stride), [has.MMA_F16]
             )
             flops = 2 * batch * (side // stride) ** 2 * math.prod(shapes[1])
-            yield operation.workload(visit, Goal("cuDNN", 0.8), flops, TOLERANCES["f16"])
+            workload = operation.workload(visit, Goal("cuDNN", 0.85), flops, TOLERANCES["f16"])
+            yield replace(workload, uses_wgmma=True)
 
 
 def attend(causal: bool, *operands: Tensor) -> Tensor:
     """Its fused kernels take only operands with a batch axis."""
     batches = (x[None] for x in operands)
     return functional.scaled_dot_product_attention(*batches, is_causal=causal)[0]
+
+
+def fastest_attention(causal: bool, *operands: Tensor) -> Callable[[], Tensor]:
+    """With the backend that is quickest on these operands. PyTorch's own choice may not be."""
+
+    def call(backend: SDPBackend) -> Tensor:
+        with sdpa_kernel(backend):
+            return attend(causal, *operands)
+
+    def time(backend: SDPBackend) -> float:
+        try:
+            call(backend)
+        except RuntimeError:
+            # This GPU or this build lacks it.
+            return math.inf
+        return min(
+            EventClock(operands[0].device.type, head_start=True)(partial(call, backend), 5, False)
+        )
+
+    fused = [SDPBackend.FLASH_ATTENTION, SDPBackend.CUDNN_ATTENTION, SDPBackend.EFFICIENT_ATTENTION]
+    return partial(call, min(fused, key=time))
 
 
 def attentions(visit: Visit) -> Iterator[Workload]:
@@ -173,7 +213,10 @@ def attentions(visit: Visit) -> Iterator[Workload]:
             operation = Operation(name, text, shapes, "f16", partial(attend, causal), [has.MMA_F16])
             flops = (2 if causal else 4) * heads * positions**2 * width
             tolerance = CAUSAL_TOLERANCE if causal else ATTENTION_TOLERANCE
-            yield operation.workload(visit, Goal("SDPA", 0.8), flops, tolerance)
+            workload = operation.workload(visit, Goal("SDPA", 1.0), flops, tolerance)
+            yield replace(
+                workload, peers={"SDPA": partial(fastest_attention, causal)}, uses_wgmma=True
+            )
 
 
 def model_inputs(case: Case, device: str) -> list[Tensor]:
@@ -215,7 +258,7 @@ def whole_models(visit: Visit) -> Iterator[Workload]:
             subject, half = models.subject(visit, "models", name, precision), precision == "half"
             yield Workload(
                 subject,
-                Goal(COMPILED, 1.0),
+                Goal(COMPILED, 1.15),
                 models.tolerance(precision),
                 partial(model_inputs, subject.case),
                 partial(model_results, subject.case),
@@ -224,7 +267,7 @@ def whole_models(visit: Visit) -> Iterator[Workload]:
                     for peer in (EAGER, COMPILED)
                 },
                 precision=precision,
-                on_hopper=models.on_hopper(subject, name) if half else None,
+                uses_wgmma=half,
             )
 
 
