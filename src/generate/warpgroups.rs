@@ -26,8 +26,8 @@ pub const PANEL_WIDTH: i64 = 64;
 
 pub const WARP: i64 = 32;
 
-/// Every address in shared memory is below this.
-pub const ADDRESSES: i64 = 1 << 18;
+/// Every address in shared memory is below this. From bit 24 on it has its workgroup's rank in the cluster.
+pub const ADDRESSES: i64 = 1 << 28;
 
 /// The panels of an operand for one K step, which start at an address in shared memory.
 pub struct Panels {
@@ -50,7 +50,10 @@ impl Panels {
         };
         // Where it starts and the next panel; the next eight lines.
         let (low, high) = ((offset / 16) | (panel / 16) << 16, (8 * line / 16) | SWIZZLE_128);
-        format!("add.s32 low, ${operand}, {low}; mov.b64 {name}, {{low, {high}}};\n")
+        // The start has 14 bits, and the rank above them would spoil the next field.
+        format!(
+            "and.b32 low, ${operand}, 16383; add.s32 low, low, {low}; mov.b64 {name}, {{low, {high}}};\n"
+        )
     }
 }
 

@@ -63,6 +63,19 @@ def test_a_cluster_shares_its_right_operand(p, turned, tmp_path):
     assert "0 bytes spill stores" in report and "serialized" not in report
 
 
+def test_sim_notices_a_rank_in_a_descriptor(p, tmp_path):
+    p.expect(op.matmul(p.random("f16", 1, 256, 64), p.random("f16", 1, 64, 128)))
+    name = "contract, 128x128x64 tiles, 3 stages, TMA and wgmma, clusters of 2"
+    check_each(p, tmp_path, [name], *HOPPER)
+    file = tmp_path / "bundle/kernels.ptx"
+    file.write_text(file.read_text().replace(", 16383;", ", -1;"))
+    file = tmp_path / "bundle/manifest.json"
+    fields = json.loads(file.read_text()).items()
+    file.write_text(json.dumps({name: it for name, it in fields if "checksum" not in name}))
+    with pytest.raises(TosacError, match=r"block \[1, 0, 0\]"):
+        tosac("run", tmp_path / "bundle", "--device", "sim")
+
+
 def test_a_short_kernel_waits_first_and_caches_only_constants(p, tmp_path):
     x = op.add(p.random("f32", 40, 64), weight(p, "f32", 40, 64))
     p.expect(op.reduce("sum", x, 1))

@@ -132,7 +132,7 @@ pub(crate) enum AsyncOp {
     ClusterWait,
 }
 
-/// `mapa` puts the rank of a block, plus one, above so many bits of a shared address.
+/// As on hardware, an address in a cluster's shared memory has the block's rank above so many bits.
 pub(crate) const OWN_ADDRESS_BITS: u32 = 24;
 
 pub(crate) struct TensorCopy {
@@ -194,6 +194,8 @@ pub(crate) struct Address {
     pub space: Option<Space>,
     pub base: Reg,
     pub offset: u64,
+    /// The bits that say a block of the cluster, where the access is always to the block's own memory.
+    pub rank_bits: u64,
     /// A power of two, and the alignment too. Over 16, it is only the alignment.
     pub bytes: usize,
 }

@@ -181,9 +181,10 @@ def for_hopper(large: bool = False) -> Iterator[Probe]:
     forms = [("f16", MIDDLING, turned) for turned in ("", "a", "b")] + [("bf16", MIDDLING, "ab")]
     for element, sizes, turned in [*forms, *([("bf16", LARGE, "")] if large else [])]:
         yield matmul(f"sm_90a {element}", element, sizes, both, HOPPER, turned)
-    for width, causal in ((64, True), (128, False)):
-        probe = attention("f16", width, causal, (12, 520, 520))
-        yield replace(probe, name=f"sm_90a {probe.name}", instructions=both, flags=HOPPER)
+    yield matmul("sm_90a f16", "f16", (1024, 3072, 768), [*both, has.MULTICAST], HOPPER)
+    for heads, width, causal, more in ((12, 64, True, []), (24, 128, False, [has.SETMAXNREG])):
+        probe = attention("f16", width, causal, (heads, 520, 520))
+        yield replace(probe, name=f"sm_90a {probe.name}", instructions=both + more, flags=HOPPER)
     text, shapes = workloads.convolution(8, 27, 64, "f16"), [(8, 27, 27, 64), (64, 3, 3, 64), (64,)]
     yield Probe(
         "sm_90a f16 3x3 convolution 8x27x27x64", text, shapes, "f16", convolve, [has.WGMMA], HOPPER

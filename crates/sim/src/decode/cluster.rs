@@ -3,7 +3,7 @@
 use super::decoder::Decoder;
 use crate::error::Result;
 use crate::lanes::{Compute, map2};
-use crate::program::{AsyncOp, OWN_ADDRESS_BITS, Op};
+use crate::program::{Address, AsyncOp, OWN_ADDRESS_BITS, Op};
 use crate::syntax::Operand;
 use crate::types::Space;
 use crate::types::Type::*;
@@ -27,7 +27,7 @@ pub(super) fn map_address(d: &mut Decoder) -> Result<Compute> {
     d.needs_sm(90, true)?;
     d.require(&["shared::cluster", "u32"])?;
     Ok(map2(d.operands(U32, [U32, U32])?, |address: u32, rank: u32| {
-        (address % (1 << OWN_ADDRESS_BITS)) | (rank.min(254) + 1) << OWN_ADDRESS_BITS
+        (address % (1 << OWN_ADDRESS_BITS)) | rank.min(255) << OWN_ADDRESS_BITS
     }))
 }
 
@@ -39,5 +39,6 @@ pub(super) fn arrive(d: &mut Decoder) -> Result<Op> {
     if !matches!(d.operand()?, Operand::Name("_")) {
         return Err(d.invalid("cannot return the state of another block's mbarrier"));
     }
-    Ok(Op::Async(Box::new(AsyncOp::RemoteArrive(d.address(Some(Space::Shared), 8)?))))
+    let address = Address { rank_bits: 0, ..d.address(Some(Space::Shared), 8)? };
+    Ok(Op::Async(Box::new(AsyncOp::RemoteArrive(address))))
 }

@@ -4,7 +4,7 @@ use super::names::{Names, Symbol};
 use crate::error::{Error, Result, error};
 use crate::floats::Round;
 use crate::lanes::{Predicate, Reg};
-use crate::program::{Address, Initial};
+use crate::program::{Address, Initial, OWN_ADDRESS_BITS};
 use crate::syntax::{Literal, Operand, Statement};
 use crate::tensor_map::MAP_ALIGNMENT;
 use crate::types::{Space, Type};
@@ -262,7 +262,13 @@ impl<'a, 'n> Decoder<'a, 'n> {
         bytes: usize,
     ) -> Result<Address> {
         let Some(name) = name else {
-            return Ok(Address { space, base: self.names.constant(0, Type::U64)?, offset, bytes });
+            return Ok(Address {
+                space,
+                base: self.names.constant(0, Type::U64)?,
+                offset,
+                rank_bits: 0,
+                bytes,
+            });
         };
         let (home, base) = match self.symbol(name)? {
             Symbol::Register(reg) if reg.ty.bits() >= 32 => {
@@ -285,7 +291,9 @@ impl<'a, 'n> Decoder<'a, 'n> {
             }
             _ => {}
         }
-        Ok(Address { space, base, offset, bytes })
+        let has_rank = space == Some(Space::Shared) && self.names.kernel.cluster > 1;
+        let rank_bits = if has_rank { 7 << OWN_ADDRESS_BITS } else { 0 };
+        Ok(Address { space, base, offset, rank_bits, bytes })
     }
 
     fn elements(&mut self, count: usize) -> Result<&'a [Operand<'a>]> {

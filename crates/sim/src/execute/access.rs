@@ -20,14 +20,17 @@ pub(super) fn addresses(
     address: &Address,
     lanes: Mask,
 ) -> Result<Addresses, Fault> {
-    let &Address { base, offset, bytes, .. } = address;
-    let addresses = if base.wide {
+    let &Address { base, offset, rank_bits, bytes, .. } = address;
+    let mut addresses: Addresses = if base.wide {
         let bases = registers.get::<u64>(base);
         per_lane(|lane| bases[lane].wrapping_add(offset))
     } else {
         let bases = registers.row(base.row);
         per_lane(|lane| bases[lane].wrapping_add(offset as u32).into())
     };
+    if rank_bits != 0 {
+        addresses.iter_mut().for_each(|address| *address &= !rank_bits);
+    }
     let excess = bytes as u64 - 1;
     if addresses.iter().fold(0, |bits, address| bits | address) & excess != 0
         && let Some(lane) = members(lanes).find(|&lane| addresses[lane] & excess != 0)

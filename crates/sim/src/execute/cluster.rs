@@ -157,10 +157,9 @@ impl<'a> Block<'a> {
         pc: usize,
         lanes: Mask,
     ) -> Result<(), Fault> {
-        let (addresses, own) =
-            (shared_addresses(&warp.registers, address, lanes)?, self.rank_of(self.coordinates));
+        let addresses = shared_addresses(&warp.registers, address, lanes)?;
         for lane in members(lanes) {
-            let to = ((addresses[lane] >> OWN_ADDRESS_BITS) as usize).checked_sub(1).unwrap_or(own);
+            let to = (addresses[lane] >> OWN_ADDRESS_BITS) as usize;
             let request = Request::Arrive(addresses[lane] % (1 << OWN_ADDRESS_BITS));
             self.send(warp, 1 << lane, pc, to, request).map_err(|error| (lane, error))?;
         }

@@ -11,7 +11,7 @@ use super::{Fault, Grid, stopped};
 use crate::error::{Error, Result, error};
 use crate::lanes::{ALL_LANES, LANES, Mask, Registers, Row, accelerated, members, per_lane};
 use crate::launch::{coordinates, volume};
-use crate::program::{AsyncOp, Initial, Instruction, Op};
+use crate::program::{AsyncOp, Initial, Instruction, OWN_ADDRESS_BITS, Op};
 
 /// A block that executes more warp instructions than this is taken to loop forever.
 const MAX_INSTRUCTIONS: u64 = if cfg!(test) { 1 << 16 } else { 1 << 31 };
@@ -76,7 +76,8 @@ impl Warp {
             self.registers.0[row as usize].0 = match initial {
                 Initial::Constant(value) => [value; LANES],
                 Initial::DynamicShared(offset) => {
-                    [offset.wrapping_add(kernel.dynamic_start() as u32); LANES]
+                    let rank = (block[0] % kernel.cluster) << OWN_ADDRESS_BITS;
+                    [offset.wrapping_add(kernel.dynamic_start() as u32 + rank); LANES]
                 }
                 Initial::DynamicSharedBytes => [launch.dynamic_shared_bytes; LANES],
                 Initial::Thread(axis) => self.threads[axis],
