@@ -183,8 +183,7 @@ impl<'a> Expansion<'a> {
             }
             None => None,
         };
-        // The maximum need not count the sink, and may count nothing else.
-        let is_own = greatest.extra.is_none_or(|it| extra.is_some_and(|own| are_same(own, it)));
+        let is_own = greatest.extra.map(|it| bare(body, it)) == extra.map(|it| bare(body, it));
         (are_same(greatest.each, each) && is_own).then_some(Row { each, extra })
     }
 }

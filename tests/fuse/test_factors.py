@@ -77,7 +77,7 @@ def test_siblings_join_before_a_rotary_embedding(p, tmp_path):
 
 def test_siblings_stay_apart_where_their_epilogues_would_need_kernels(p, tmp_path):
     x = p.random("f32", 1, 20, 16)
-    first, second = (op.matmul(x, weight(p, "f32", 1, 16, 24)) for _ in range(2))
+    first, second = (op.matmul(x, weight(p, "f32", 1, 16, it)) for it in (24, 32))
     p.expect(op.apply("abs", first), op.negate(second))
     assert inspect(p, tmp_path)["launch_count"] == 2
     p.check()

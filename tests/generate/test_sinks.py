@@ -75,6 +75,18 @@ def test_extreme_sinks_and_hidden_rows(p, element, tmp_path):
     check(p, tmp_path)
 
 
+def test_a_maximum_without_the_sink_leaves_a_hidden_row_nan(p):
+    def beside_the_total(x, sink):
+        maximum = op.reduce("max", x, 2)
+        powers = op.apply("exp", op.sub(x, maximum))
+        total = op.add(op.reduce("sum", powers, 2), op.apply("exp", op.sub(sink, maximum)))
+        return op.mul(powers, op.apply("reciprocal", total))
+
+    bias = p.argument("f32", np.array([[[0], [-np.inf], [0]]]))
+    expect(p, "f32", (3, 50, 16), beside_the_total, lambda x: op.add(x, bias))
+    p.check()
+
+
 @pytest.mark.parametrize("element", ["f32", "f16"])
 @pytest.mark.parametrize("queries", [1, 20])
 def test_only_one_part_of_the_keys_has_it(p, element, queries, tmp_path):

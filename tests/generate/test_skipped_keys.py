@@ -41,13 +41,8 @@ def check_ranged(p, folder, *flags):
 @pytest.mark.parametrize("flags", [(), HOPPER], ids=["sm_80", "sm_90a"])
 def test_padding_at_either_end_and_a_sequence_of_nothing_else(p, flags, tmp_path):
     shown = between([[0], [1030], [0]], [[130], [2000], [0]], 2000)
-    mask = p.argument("f16", np.where(shown, 0, LOWEST["f16"]))
-    mask = for_heads(op.cast(mask, "f32"), 2)
-    q, k, v = heads(p, "f16", 6, 600, 2000, 64)
-    # The lowest value swallows so few digits of a score that the last sequence has to see them all.
-    expect_attention(q, k, v, lambda x: op.add(x, mask))
-    result, within = p.results.pop()
-    p.expect(result, within=within + 1e-3 * (np.arange(6) >= 4)[:, None, None])
+    mask = for_heads(p.argument("f32", np.where(shown, 0, LOWEST["f32"])), 2)
+    expect_attention(*heads(p, "f16", 6, 600, 2000, 64), lambda x: op.add(x, mask))
     check_ranged(p, tmp_path, *flags)
 
 
@@ -84,15 +79,41 @@ def test_decoding_reads_only_what_a_cache_holds(p, element, tmp_path):
     assert read < 2 * k.array.nbytes / 4
 
 
-def test_a_low_bias_is_not_outweighed(p, tmp_path):
-    """Beside keys that are nearly as low, those at the lowest value count."""
+def with_great_first_keys(p, value):
+    q, k, v = heads(p, "f32", 4, 600, 2000, 16)
+    return q, p.argument("f32", np.where(np.arange(2000)[:, None] < 50, value, k.data)), v
+
+
+def test_beside_keys_that_are_nearly_as_low_the_lowest_count(p, tmp_path):
     bias = np.full((1, 1, 2000), LOWEST["f16"])
     bias[..., 900:910] += 32
-    mask = op.cast(p.argument("f16", bias), "f32")
-    q, k, v = heads(p, "f32", 4, 600, 2000, 16)
-    k = p.argument("f32", np.where(np.arange(2000)[:, None] < 50, 40.0, k.data))
-    p.expect(attend(q, k, v, lambda x: op.add(x, mask)), within=2e-2)
+    mask = p.argument("f16", bias)
+
+    def in_half(x):
+        return op.cast(op.add(op.cast(x, "f16"), mask), "f32")
+
+    p.expect(attend(*with_great_first_keys(p, 32), in_half), within=WITHIN)
     check_ranged(p, tmp_path)
+
+
+def test_the_lowest_f16_hides_no_score_of_f32(p):
+    mask = p.argument("f16", np.where(between([[900]], [[1000]], 2000), 0, LOWEST["f16"]))
+    _, k, v = with_great_first_keys(p, 32768)
+    q = p.argument("f32", np.ones((4, 600, 16)))
+    p.expect(attend(q, k, v, lambda x: op.add(x, op.cast(mask, "f32"))), within=WITHIN)
+    p.check_once([], dynamic=False)
+
+
+def test_padding_counts_where_the_scores_hide_all_else(p):
+    mask = p.argument("f32", np.where(between([[0]], [[3]], 2000), 0, LOWEST["f32"]))
+
+    def positive(x):
+        is_kept = op.apply("greater_equal", x, number(x, 0))
+        return op.add(op.select(is_kept, x, number(x, -np.inf)), mask)
+
+    q, k, v = (p.random("f32", 4, count, 16) for count in (600, 2000, 2000))
+    p.expect(attend(q, k, v, positive), within=4 * WITHIN)
+    p.check_once([], dynamic=False)
 
 
 SELF_ATTENTION = """

@@ -56,6 +56,23 @@ impl Mask<'_> {
         self.nest.reached_from(term).iter().any(is_product)
     }
 
+    /// The terms that lead from the product to the score.
+    fn steps(&self) -> impl Iterator<Item = &(Term, Element)> {
+        let terms = self.nest.reached_from(Parts::of(self.nest).score).into_iter();
+        terms.filter(|(id, _)| self.has_product(*id)).map(|(id, _)| &self.nest.terms[id])
+    }
+
+    /// Whether the score at a product of 0 says what it is like at others.
+    fn is_telling(&self) -> bool {
+        self.steps().all(|(term, _)| match term {
+            Term::Argument(_) | Term::Apply { op: ExtF | TruncF | Tanh, .. } => true,
+            Term::Apply { op: AddF | MulF, args } => !args.iter().all(|&it| self.has_product(it)),
+            Term::Apply { op: SubF | DivF, args } => !self.has_product(args[1]),
+            Term::Apply { op: Select, args } => !self.has_product(args[0]),
+            _ => false,
+        })
+    }
+
     /// Whether `term` is minus infinity or its type's lowest value, or has that added. None if never.
     fn hides(&self, body: &mut Body, term: TermId, at: &[Index]) -> Option<TermId> {
         let is_positive =
@@ -64,7 +81,9 @@ impl Mask<'_> {
             Term::Apply { op: ExtF, args } => self.hides(body, args[0], at)?,
             _ if !self.has_product(term) => {
                 let value = body.copy_term(&self.level, term, at);
-                is_as_low(body, value, body.element(value))
+                // A score of f32 may make up for the lowest f16.
+                let is_own = body.element(value) != F16 || self.steps().any(|it| it.1 == F16);
+                is_as_low(body, value, if is_own { body.element(value) } else { F32 })
             }
             Term::Apply { op: TruncF, args } => self.hides(body, args[0], at)?,
             Term::Apply { op: MulF, args } if is_positive(args[1]) => {
@@ -75,7 +94,7 @@ impl Mask<'_> {
                     args.iter().filter_map(|&it| self.hides(body, it, at)).collect();
                 sides.into_iter().reduce(|a, b| body.apply(Or, &[a, b]))?
             }
-            Term::Apply { op: Select, args } if !self.has_product(args[0]) => {
+            Term::Apply { op: Select, args } => {
                 let (sides, never) =
                     ([1, 2].map(|i| self.hides(body, args[i], at)), body.number(I1, 0));
                 let test =
@@ -113,7 +132,8 @@ pub fn with_ranges(tensors: &mut Tensors, stages: &[Stage]) -> Option<Vec<Stage>
         *term = Term::Constant(Scalar::float(F32, 0.0));
     }
     let (extents, score) = (nest.extents(), Parts::of(nest).score);
-    mask.hides(&mut Body::default(), score, &Index::loops(&extents))?;
+    mask.is_telling()
+        .then(|| mask.hides(&mut Body::default(), score, &Index::loops(&extents)))??;
     let point = |batch: Index, query: &Index, key: &Index| {
         [batch, query.clone(), 0.into(), key.clone(), 0.into()]
     };
