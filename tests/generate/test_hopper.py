@@ -160,6 +160,13 @@ def test_ptxas_keeps_attention_in_registers_and_in_the_background(p, width, tmp_
     assert "wgmma" in ptx and "0 bytes spill stores" in report and "serialized" not in report
 
 
+def test_a_tuning_file_for_the_same_gpu_still_applies(p, tmp_path):
+    p.expect(op.matmul(p.random("f16", 1, 130, 400), p.random("f16", 1, 400, 264)))
+    file, _ = tune(p, tmp_path, "--arch", "sm_90")
+    names = list(json.loads(file.read_text())["schedules"].values())
+    assert schedules(tmp_path, *HOPPER, "--tuning", file) == names
+
+
 def test_one_bundle_takes_any_number_of_rows(p, tmp_path):
     y = weight(p, "f16", 1, 128, 64)
     p.expect(op.matmul(p.random("f16", 1, 77, 128), y))

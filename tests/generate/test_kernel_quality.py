@@ -178,3 +178,20 @@ def test_half_precision_models_use_tensor_cores_on_16_bit_weights(tmp_path, name
     assert count == case.model.read_text().count("tosa.matmul")
     assert all(f".f32.{element}.{element}.f32" in code[kernel["name"]] for kernel in matmuls)
     assert {weight["element"] for weight in bundle["weights"]} - {"i1"} == {element}
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90a"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        workloads.matmul(16, 1024, 2048, "f16"),
+        workloads.matmul(128, 2048, 1024, "f16"),
+        workloads.convolution(8, 28, 64, "f16"),
+        workloads.attention(8, 4096, 128, "f16", queries=4),
+    ],
+    ids=["skinny", "few tiles", "convolution", "decode"],
+)
+def test_split_and_swizzled_main_loops_have_no_conflicts(profile, text, arch):
+    accesses = [it for it in lines(profile(text, "--arch", arch), "") if it["in_main_loop"]]
+    assert sum(it["shared_accesses"] for it in accesses) > 0
+    assert sum(it["bank_conflicts"] for it in accesses) == 0
