@@ -16,7 +16,17 @@ import pytest
 from host_program import build_for, compile_model
 from tosac_tools import ROOT, workloads
 from tosac_tools.cases import Case
-from tosac_tools.gpu import graphs, host_function, probes, profiler, results, sanitizer, toolkit
+from tosac_tools.gpu import (
+    amd_and_apple,
+    check,
+    graphs,
+    host_function,
+    probes,
+    profiler,
+    results,
+    sanitizer,
+    toolkit,
+)
 from tosac_tools.gpu import instructions as has
 from tosac_tools.gpu.pieces import CheckError, Limits, Piece, run_pieces
 from tosac_tools.gpu.report import PARTS, Comparison, Goal, Outcome, Report, Time
@@ -25,6 +35,7 @@ from tosac_tools.gpu.visit import Options, Subject, Visit
 from tosac_tools.program import tosac, write_program
 from tosac_tools.targets import CUDA
 from tosac_tools.testing import require_tool
+from tosac_tools.tools import llvm_tool, tosac_path
 
 MLP = Case(ROOT / "tests/cases/models/mlp_dynamic_batch")
 
@@ -162,6 +173,97 @@ def test_a_goal_is_judged_by_the_default_and_only_when_timed(report):
     )
     assert f"{shown} 3% | 90% of cuBLAS | NO |" in report.markdown()
     assert profiler.furthest_behind(report, ["c", "a", "b"]) == ["b", "a", "c"]
+
+
+def test_a_time_with_no_peer_has_no_goal(report):
+    report.add("matmul", Comparison("a", None, (0.1, "TFLOP/s"), [Time("tosac", 40.0)], []))
+    assert (
+        "| matmul | tosac |\n| --- | --- |\n| a | 40.0000 ms, 2.50 TFLOP/s |" in report.markdown()
+    )
+
+
+# As on a Mac with Python 3.12 and NumPy alone.
+AS_ON_A_MAC = """
+import os, runpy, sys
+del os.sched_getaffinity, os.waitid, sys.argv[0]
+sys.modules["torch"] = None
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def gpu_check(report, *words, **variables):
+    command = [sys.executable, "-c", AS_ON_A_MAC, "gpu-check", "run", "--json", report.file, *words]
+    environment = os.environ | {"TOSAC_MODEL_CASES": ""} | variables
+    return subprocess.run(
+        command, cwd=ROOT / "scripts", env=environment, capture_output=True, text=True, timeout=300
+    )
+
+
+@pytest.mark.parametrize(("language", "arch"), [("hip", "gfx1201"), ("metal", "apple7")])
+def test_amd_and_apple_are_rehearsed_with_numpy_alone(language, arch, report, tmp_path):
+    llvm_tool("clang++")
+    name = "f16 matmul 128x128x128"
+    for label, factor in (("right", 2), ("wrong", 3)):
+        (folder := tmp_path / f"{label} b{name}").mkdir()
+        write_program(folder, workloads.transpose(2, 3), [np.full((2, 3), 2, np.float32)])
+        np.save(folder / "expected0.npy", np.full((3, 2), factor, np.float32))
+    flags = ["--device", "sim", "--target", language, "--arch", arch, "--match", f"b{name}"]
+    done = gpu_check(report, *flags, tmp_path)
+    assert done.returncode == 1, done.stdout + done.stderr
+    saved = json.loads(report.file.read_text())
+    assert (saved["target"], saved["arch"], saved["finished"]) == (language, arch, True)
+    (timed,) = saved["cases"]["matmul"]
+    assert timed["detail"] == "bf16 MMA in 1 of 1 launches"
+    for line in (f"| b{name} | not timed |", "| cases | 1 | 1 | 0 | 0 |", "- cases: wrong bf16"):
+        assert line in done.stdout
+
+
+def test_a_wrong_result_is_not_timed(report):
+    visit = visit_of("sim", report, match="transpose")
+    (timing,) = amd_and_apple.timings(visit)
+    run_pieces(timing.needs, Limits(time.monotonic() + 120, 1, 1), report)
+    (expected,) = report.file.parent.glob("transpose*/expected0.npy")
+    np.save(expected, np.load(expected) + 1)
+    assert run([timing], report)["transpose 24x256"][0] == "failed" and not report.comparisons
+
+
+@pytest.mark.parametrize("language", ["hip", "metal"])
+def test_the_table_has_the_name_and_times_of_a_gpu(language, report, tmp_path):
+    """The stand-in compiles, and answers for a GPU in `tosac bench`."""
+    said = {
+        "device": "A GPU",
+        "arch": {"hip": "gfx942", "metal": "apple7"}[language],
+        "median_ms": 2,
+    }
+    body = f"""echo "$@" >>"$0.words"; [ $1 != bench ] || exec echo '{json.dumps(said)}'"""
+    program = script(tmp_path / "tosac", f'{body}\nexec "{tosac_path()}" "$@"')
+    visit = Visit(Options(language, [], report.file, PARTS, target=language), report, tmp_path)
+    probe, work = next(amd_and_apple.bandwidth(small=True))
+    timing = amd_and_apple.timing(visit, "bandwidth", probe.subject(visit, "bandwidth"), work)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TOSAC", str(program))
+        run([check.first_run(visit), timing], report)
+    assert (report.setting["gpu"], report.setting["arch"]) == ("A GPU", said["arch"])
+    assert "| softmax 24x256 | 2.0000 ms, 0.02 GB/s |" in report.markdown()
+    calls = (tmp_path / "tosac.words").read_text().splitlines()
+    assert all(f"--device {language}" in each for each in calls if each.startswith("bench"))
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--device metal --part ncu", "metal has no part ncu, only kernels"),
+        ("--device hip --arch gfx942", "are for --device sim"),
+        ("--device hip --tune", "only for NVIDIA"),
+        ("--device sim --arch sm_80", "--arch is for --target hip or metal"),
+        ("--device sim --target hip --arch gfx1", "tosac cannot run on sim"),
+        ("--device hip", "give `--device sim --target hip`"),
+        ("--device sim", "needs NumPy and PyTorch"),
+    ],
+)
+def test_a_run_that_cannot_start_says_why(words, message, report):
+    done = gpu_check(report, *words.split(), HIP_VISIBLE_DEVICES="-1")
+    assert done.returncode and message in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_hopper_part_runs_wgmma_and_fails_without_it(report):

@@ -1,1 +1,1 @@
-"""scripts/gpu-check. `check` puts the parts in order, and `pieces` runs them."""
+"""scripts/gpu-check. `nvidia` or `amd_and_apple` puts the parts in order; `pieces` runs them."""

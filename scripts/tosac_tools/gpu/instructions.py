@@ -19,10 +19,12 @@ class Instruction:
     since_sm: int = 0
     # It counts only in kernels whose schedules begin so.
     generator: str = ""
+    # Matches the architectures that have it, but for NVIDIA's.
+    elsewhere: str = r"coop|apple|gfx(9|11|12)"
 
     def pattern(self, target: str, arch: str) -> str | None:
         number = re.match(r"sm_(\d+)", arch)
-        is_there = int(number[1]) >= self.since_sm if number else "coop" in arch
+        is_there = int(number[1]) >= self.since_sm if number else re.search(self.elsewhere, arch)
         return dict(self.patterns).get(target) if is_there else None
 
 
@@ -39,10 +41,26 @@ MMA = r"\bmma\.sync\S*"
 # Either kind of instruction for tensor cores.
 ANY_MMA = r"\b(mma\.sync|wgmma\.mma_async)\S*"
 F16, BF16 = r"\.f16\.f16", r"\.bf16\.bf16"
-MMA_F16 = in_ptx("f16 MMA", ANY_MMA + F16, 80, cuda=MMA + F16, spirv="CooperativeMatrixMulAdd")
-MMA_BF16 = in_ptx("bf16 MMA", ANY_MMA + BF16, 80, cuda=MMA + BF16)
+AMD_MMA = r"\b__builtin_amdgcn_(mfma|wmma)_\w*"
+MMA_F16 = in_ptx(
+    "f16 MMA",
+    ANY_MMA + F16,
+    80,
+    cuda=MMA + F16,
+    hip=AMD_MMA + "(?<!b)f16",
+    metal=r"\bsimdgroup_half8x8\b",
+    spirv="CooperativeMatrixMulAdd",
+)
+MMA_BF16 = in_ptx(
+    "bf16 MMA",
+    ANY_MMA + BF16,
+    80,
+    cuda=MMA + BF16,
+    hip=AMD_MMA + "bf16",
+    metal=r"\bmma_8x8_bf16\b",
+)
 MMA_TF32 = in_ptx("TF32 MMA", MMA + r"\.tf32\.tf32", 80)
-MMA_I8 = in_ptx("int8 MMA", MMA + r"\.s8\.s8", 80)
+MMA_I8 = replace(in_ptx("int8 MMA", MMA + r"\.s8\.s8", 80, hip=AMD_MMA + "i8"), elsewhere="gfx9")
 LDMATRIX = in_ptx("ldmatrix", r"\bldmatrix\.", 80)
 CP_ASYNC = in_ptx("cp.async", r"\bcp\.async\.c[ag]\.", 80)
 WGMMA = in_ptx("wgmma", r"\bwgmma\.mma_async\.")

@@ -59,6 +59,7 @@ class Limits:
 
 
 def descendants(pid: int) -> list[int]:
+    """None on macOS, which has no /proc. Only NVIDIA's tools leave their group."""
     children = defaultdict(list)
     for file in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError, IndexError):
@@ -70,11 +71,16 @@ def descendants(pid: int) -> list[int]:
     return found
 
 
+def kill(pid: int) -> None:
+    # macOS denies a signal to a group that has only zombies.
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, signal.SIGKILL)
+
+
 def kill_tree(leader: int) -> None:
     """Its group, and what has left the group, as a tool's target may."""
     for pid in [*descendants(leader), -leader]:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+        kill(pid)
 
 
 def end_with(coordinator: Connection) -> None:
@@ -143,17 +149,17 @@ class Process:
         self.note(Outcome(self.piece.name, "failed", detail), report)
 
     def has_ended(self, report: Report) -> bool:
-        # It is not reaped yet, so that its number is still its group's.
-        ending = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        # Not `waitid`, which Python before 3.13 lacks on macOS.
+        ending, status = os.waitpid(self.pid, os.WNOHANG)
         if ending:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
+            # Its number stays its group's while anything is left in that.
+            kill(-self.pid)
         with suppress(EOFError, OSError):
             while self.pipe.poll():
                 self.note(self.pipe.recv(), report)
         overdue = time.monotonic() - self.start - self.seconds
         if ending:
-            status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+            status = os.waitstatus_to_exitcode(status)
             if status and not self.is_killed:
                 how = signal.strsignal(-status) if status < 0 else None
                 self.fail(how or f"exit {status}", report)

@@ -113,9 +113,11 @@ def softmax(x: Array) -> Array:
 def attention(element: str, width: int, causal: bool, sizes: Shape = (2, 200, 200)) -> Probe:
     heads, queries, positions = sizes
 
-    def reference(q: Array, k: Array, v: Array) -> Array:
-        scores = q @ k.swapaxes(1, 2) * width**-0.5
-        return softmax(np.where(np.tri(queries, positions) + (not causal), scores, -np.inf)) @ v
+    def reference(*operands: Array) -> Array:
+        """Head by head, since the scores of all may be gigabytes."""
+        mask = np.where(np.tri(queries, positions) + (not causal), 0, -np.inf)
+        heads = zip(*operands, strict=True)
+        return np.stack([softmax(q @ k.T * width**-0.5 + mask) @ v for q, k, v in heads])
 
     kind = "causal" if causal else "plain"
     name = f"{element} {kind} attention {heads}x{queries}x{positions}x{width}"

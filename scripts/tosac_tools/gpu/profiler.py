@@ -96,7 +96,9 @@ def furthest_behind(report: Report, names: Sequence[str]) -> list[str]:
     """By the share of its goal that each reached. Those with no time come last."""
     rows = (row for rows in report.comparisons.values() for row in rows)
     reached = {
-        row.name: share / row.goal.share for row in rows if (share := row.share(row.tosac[0]))
+        row.name: share / row.goal.share
+        for row in rows
+        if row.goal and (share := row.share(row.tosac[0]))
     }
     return sorted(names, key=lambda name: reached.get(name, float("inf")))
 

@@ -13,9 +13,13 @@ CHECKED = ("kernels", "hopper", "pretrained", "cases", "graphs", "python")
 TIMED = ("matmul", "attention", "models", "bandwidth", "convolution")
 WITH_TOOLS = ("sanitizer", "host", "ncu", "vulkan", "source")
 PARTS = (*CHECKED, *TIMED, *WITH_TOOLS)
+# Those that HIP and Metal have.
+WITH_NUMPY = ("kernels", "cases", "matmul", "attention", "bandwidth")
 PRECISIONS = ("full", "tf32", "half")
 Status: TypeAlias = Literal["passed", "failed", "unsupported", "skipped"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+# How many units of work a call does, and the unit of that for each second.
+Work: TypeAlias = tuple[float, str]
 # Of a kernel's profile, as ncu names them, with a heading and a divisor for each.
 SHOWN_METRICS = {
     "Duration": ("us", 1000),
@@ -63,21 +67,22 @@ class Time:
 @dataclass
 class Comparison:
     name: str
-    goal: Goal
-    # How many units of work a call does, and the unit of that for each second.
-    work: tuple[float, str] | None
+    # None where there is no peer.
+    goal: Goal | None
+    work: Work | None
     # The first is tosac's default, by which the goal is judged.
     tosac: list[Time]
     peers: list[Time]
 
     def share(self, time: Time, cold: bool = False) -> float | None:
-        peer = next((each for each in self.peers if each.name == self.goal.peer), Time(""))
+        named = (each for each in self.peers if self.goal and each.name == self.goal.peer)
+        peer = next(named, Time(""))
         theirs, ours = (peer.cold_ms, time.cold_ms) if cold else (peer.ms, time.ms)
         return theirs / ours if theirs and ours else None
 
     def meets(self, time: Time) -> bool | None:
         share = self.share(time)
-        return None if share is None else share >= self.goal.share
+        return None if share is None or not self.goal else share >= self.goal.share
 
     @property
     def met(self) -> bool | None:
@@ -89,7 +94,8 @@ class Comparison:
             return "not timed" if time else ""
         warm, cold = [f"{time.ms:.4f} ms"], [f"cold {time.cold_ms or 0:.4f} ms"]
         if self.work:
-            warm.append(f"{self.work[0] / time.ms * 1e3:.0f} {self.work[1]}")
+            rate = self.work[0] / time.ms * 1e3
+            warm.append(f"{rate:.{0 if rate >= 100 else 2}f} {self.work[1]}")
         for words, share in ((warm, self.share(time)), (cold, self.share(time, cold=True))):
             if share and time in self.tosac:
                 words.append(f"{share:.1%}")
@@ -142,11 +148,13 @@ def comparison_table(part: str, rows: list[Comparison]) -> str:
     verdicts = {True: "yes", False: "NO", None: "not measured"}
     cells = []
     for row in rows:
-        spreads = [time.spread for time in row.tosac + row.peers if time.spread is not None]
-        spread = f"{max(spreads):.0%}" if spreads else ""
-        goal = f"{row.goal.share:.0%} of {row.goal.peer}"
-        cells.append([row.name, *map(row.cell, (*peers, *ours)), spread, goal, verdicts[row.met]])
-    return table([part, *peers, *ours, "spread", "goal", "met"], cells)
+        cells.append([row.name, *map(row.cell, (*peers, *ours))])
+        if row.goal:
+            spreads = [time.spread for time in row.tosac + row.peers if time.spread is not None]
+            spread = f"{max(spreads):.0%}" if spreads else ""
+            cells[-1] += [spread, f"{row.goal.share:.0%} of {row.goal.peer}", verdicts[row.met]]
+    judged = ["spread", "goal", "met"] if rows[0].goal else []
+    return table([part, *peers, *ours, *judged], cells)
 
 
 @dataclass

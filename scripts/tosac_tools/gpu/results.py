@@ -59,6 +59,8 @@ def check_all(visit: Visit, part: str, subjects: Iterable[Subject]) -> list[Piec
 
 def kernels(visit: Visit) -> list[Piece]:
     found = probes.for_any_gpu(large=not visit.options.rehearsal)
+    # The flags ask for what only PTX has.
+    found = (each for each in found if visit.options.target == "ptx" or not each.flags)
     return check_all(visit, "kernels", (each.subject(visit, "kernels") for each in found))
 
 

@@ -48,11 +48,11 @@ def nvrtc_environment() -> dict[str, str] | None:
     return None
 
 
-def first_run(folder: Path, device: str) -> dict[str, Any]:
+def first_run(folder: Path, device: str, *flags: str) -> dict[str, Any]:
     """What `tosac bench` says of a tiny program."""
     model = folder / f"{device}.mlir"
     model.write_text(workloads.transpose(2, 2))
-    return bench(model, [], "--device", device, "--runs", "1")
+    return bench(model, [], "--device", device, "--runs", "1", *flags)
 
 
 def find_vulkan(folder: Path, cpu_will_do: bool) -> Iterator[Finding]:

@@ -32,6 +32,9 @@ class Options:
     tune: bool = False
     full_size: bool = False
     minutes: float = 8
+    target: str = "ptx"
+    # Unless it is left to tosac.
+    arch: str | None = None
 
     @property
     def rehearsal(self) -> bool:
@@ -104,9 +107,10 @@ class Visit:
         return []
 
     def full_flags(self, flags: Sequence[str]) -> tuple[str, ...]:
-        """With the architecture that `tosac run` picks, so that compiling needs no GPU."""
-        arch = self.report.setting.get("arch")
-        return (*flags, *(("--arch", arch) if arch and "--arch" not in flags else ()))
+        """With the target and architecture that `tosac run` picks, so compiling needs no GPU."""
+        usual = {"--target": self.options.target, "--arch": self.report.setting.get("arch")}
+        added = [(flag, value) for flag, value in usual.items() if value and flag not in flags]
+        return (*flags, *itertools.chain(*added))
 
     def build(self, part: str, subject: Subject) -> Build:
         """It has an outcome only if it goes wrong, under the first part that asks for it."""
