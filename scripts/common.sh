@@ -11,6 +11,7 @@ PATH=$PATH:$rustup_bin
 
 step() { printf '\n==> %s\n' "$*" >&2; }
 have() { command -v "$1" >/dev/null; }
+is_mac_with_homebrew() { [ "$(uname)" = Darwin ] && have brew; }
 
 fail() {
   printf '%s\n' "$@" >&2
@@ -45,12 +46,18 @@ apt_install() {
 
 # Makes a Python virtual environment in the folder $1.
 make_venv() {
-  local usable='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'
-  if ! python3 -c "$usable" 2>/dev/null && have apt-get; then
-    apt_install python3 python3-venv
+  local python=python3 usable='import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'
+  if ! python3 -c "$usable" 2>/dev/null; then
+    if is_mac_with_homebrew; then
+      # Apple's is too old, and may come first on PATH.
+      python=$(brew --prefix)/bin/python3
+      [ -x "$python" ] || brew install python >&2
+    elif have apt-get; then
+      apt_install python3 python3-venv
+    fi
   fi
-  python3 -c "$usable" 2>/dev/null || fail "Install Python 3.11 or later, with its venv module."
-  python3 -m venv "$1"
+  "$python" -c "$usable" 2>/dev/null || fail "Install Python 3.11 or later, with its venv module."
+  "$python" -m venv "$1"
 }
 
 # Brings .venv up to date with requirements-test.txt.

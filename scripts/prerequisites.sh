@@ -12,11 +12,14 @@ is_debian_12() {
   [ -r /etc/os-release ] && (. /etc/os-release && [ "$ID ${VERSION_ID:-}" = "debian 12" ])
 }
 
+# Whether the pattern that gave the arguments matches a file.
+exists() { [ -e "$1" ]; }
+
 # Whether the folder $1 holds LLVM 22 with MLIR's headers and libraries.
 is_llvm_22() {
   [[ $("$1/bin/llvm-config" --version 2>/dev/null) == 22.* ]] &&
     [ -f "$1/include/mlir-c/IR.h" ] &&
-    compgen -G "$("$1/bin/llvm-config" --libdir)/libMLIRCAPIIR.*" >/dev/null
+    exists "$("$1/bin/llvm-config" --libdir)"/libMLIRCAPIIR.*
 }
 
 # Prints the folder of the first LLVM 22 found: an earlier choice, then the usual places.
@@ -44,7 +47,7 @@ use_llvm() {
   fi
   local libraries
   libraries=$("$1/bin/llvm-config" --libdir)
-  compgen -G "$libraries/libclang[.-]*" >/dev/null ||
+  exists "$libraries"/libclang[.-]* ||
     fail "$libraries has no libclang. Install Clang 22's development files beside this LLVM."
   cat >"$root/.cargo/local.toml" <<TOML
 # Written by scripts/setup.
@@ -53,6 +56,10 @@ MLIR_SYS_220_PREFIX = "$1"
 TABLEGEN_220_PREFIX = "$1"
 LIBCLANG_PATH = "$libraries"
 TOML
+  if is_mac_with_homebrew; then
+    # llvm-config asks for -lzstd, and Apple's linker does not search Homebrew's folders.
+    echo "LIBRARY_PATH = \"$(brew --prefix zstd)/lib\"" >>"$root/.cargo/local.toml"
+  fi
 }
 
 install_llvm() {
@@ -65,13 +72,17 @@ install_llvm() {
     if is_debian_12 && [ "${prefix:-$debian_llvm}" = "$debian_llvm" ]; then
       apt_install "${debian_packages[@]}"
       prefix=$(find_llvm)
+    elif [ -z "$prefix" ] && is_mac_with_homebrew; then
+      step "Installing llvm@22"
+      brew install llvm@22
+      prefix=$(find_llvm)
     fi
   fi
   [ -n "$prefix" ] || fail \
     "Found no LLVM 22 with MLIR. Install it, then run this again." \
     "  Debian or Ubuntu (apt.llvm.org has version 22 where the distribution does not):" \
     "    apt-get install ${debian_packages[*]}" \
-    "  Homebrew:" \
+    "  macOS, with Homebrew (https://brew.sh):" \
     "    brew install llvm@22" \
     "  From source: build LLVM 22 with -DLLVM_ENABLE_PROJECTS='mlir;clang'," \
     "    -DLLVM_INSTALL_UTILS=ON and the NVPTX target." \

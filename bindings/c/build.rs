@@ -2,8 +2,11 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|system| system == "linux") {
-        // It is never unloaded, since threads keep destructors that are in it.
-        println!("cargo::rustc-link-arg=-Wl,-soname,libtosac-runtime.so.0,-z,nodelete");
-    }
+    // It is never unloaded, since threads keep destructors that are in it. macOS sees to that itself.
+    let flags = match std::env::var("CARGO_CFG_TARGET_OS").as_deref() {
+        Ok("linux") => "-soname,libtosac-runtime.so.0,-z,nodelete",
+        Ok("macos") => "-install_name,@rpath/libtosac-runtime.0.dylib",
+        _ => return,
+    };
+    println!("cargo::rustc-link-arg=-Wl,{flags}");
 }
