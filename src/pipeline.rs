@@ -177,7 +177,7 @@ fn add<'c>(session: &Session<'c>, passes: &Passes<'c>, item: &str) -> Result<()>
 pub fn listed(session: &Session, name: &str) -> Option<Vec<String>> {
     let file = Module::parse(session.context, include_str!("../mlir/pipelines.mlir"))?;
     let items = Op::of(&file).attr(&format!("tosac.{name}"))?.list()?;
-    let (arch, isa) = (session.machine.arch, session.machine.isa_version.to_string());
+    let (arch, isa) = (&*session.machine.arch, session.machine.isa_version.to_string());
     let fill = |item: Attr| Some(item.string()?.replace("{arch}", arch).replace("{isa}", &isa));
     items.into_iter().map(fill).collect()
 }

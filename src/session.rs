@@ -57,7 +57,7 @@ impl Clock {
 impl<'c> Session<'c> {
     /// After the kernels are generated: whether the options' tuning file was for them.
     pub fn check_tuning(&self) -> Result<()> {
-        let machine = [self.options.target.name(), self.machine.arch];
+        let machine = [self.options.target.name(), &self.machine.arch];
         let note = self.options.tuning.check(machine, &self.choices.borrow())?;
         self.notes.borrow_mut().extend(note);
         Ok(())

@@ -1,14 +1,16 @@
 //! What generators know about the hardware. They never ask for a target's name.
 
+use tosac_runtime::manifest::Matrices;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::scalar::Element;
 use crate::graph::size::Size;
-use crate::layout::atom::{self, Atom, Family};
+use crate::layout::atom::{self, Atom, Family, Shape};
 use crate::options::{Options, Precision, Target};
 
 #[derive(Clone, Debug)]
 pub struct Machine {
-    pub arch: &'static str,
+    pub arch: String,
     /// Threads that run in step and can shuffle values.
     pub subgroup_size: i64,
     /// Threads in a workgroup.
@@ -32,16 +34,22 @@ pub struct Machine {
     pub has_f64: bool,
     /// Whether people read its code, which then gets names and comments.
     pub is_read: bool,
+    /// Whether its code keeps the loops over a tile's registers, for its compiler to unroll.
+    pub keeps_loops: bool,
     /// Multiprocessors of the architecture's usual chip: how many workgroups fill it.
     pub processors: i64,
+    pub processor: Processor,
     /// Whether global memory can be copied to shared memory in the background.
     pub async_copy: bool,
-    /// Whether a subgroup can vote, and compute on pairs of 16-bit floats.
+    /// Whether its compiler delays loads, unless it is told not to.
+    pub sinks_loads: bool,
+    /// Whether a subgroup can vote.
     pub votes: bool,
     /// Its matrix instructions, the preferred first.
     pub atoms: &'static [Atom],
     /// Whether it has Hopper's tensor memory accelerator, which feeds `wgmma`.
     pub has_tma: bool,
+    pub has_clusters: bool,
     /// Whether its kernels use programmatic dependent launch.
     pub overlaps_launches: bool,
     /// Whether the user lets an MMA round f32 operands to 10 bits.
@@ -54,6 +62,28 @@ pub struct Machine {
     pub profile: Option<Profile>,
 }
 
+/// What the workgroups on one multiprocessor share.
+#[derive(Clone, Copy, Debug)]
+pub struct Processor {
+    pub registers: i64,
+    /// Shared memory that each workgroup takes besides its own.
+    pub reserved_bytes: i64,
+    /// Instructions of 32 threads that it starts in a cycle.
+    pub issue_rate: f64,
+    /// What a kernel can tell its compiler of how many it must hold.
+    pub occupancy: Option<Occupancy>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occupancy {
+    Workgroups,
+    /// In each of its four partitions.
+    Subgroups,
+}
+
+const STREAMING: Processor =
+    Processor { registers: 1 << 16, reserved_bytes: 1024, issue_rate: 4.0, occupancy: None };
+
 #[derive(Clone, Copy, Debug)]
 pub struct Profile {
     /// Of SPIR-V 1.
@@ -62,16 +92,30 @@ pub struct Profile {
     pub is_portable: bool,
     /// Whether it goes on through naga, to become text.
     pub is_translated: bool,
-    /// Of its cooperative matrices.
-    pub matrix_side: Option<u32>,
+    /// Whether that is WGSL, which allows barriers only under conditions that it sees to be uniform.
+    pub is_for_web: bool,
+    /// Whether it stores an f16 as such, though it is portable.
+    pub has_f16: bool,
+    pub has_subgroups: bool,
 }
 
 const AMPERE: &[Atom] = &[atom::MMA_M16N8K16, atom::MMA_M16N8K8_TF32, atom::MMA_M16N8K32];
 const HOPPER: &[Atom] =
     &[atom::WGMMA, atom::MMA_M16N8K16, atom::MMA_M16N8K8_TF32, atom::MMA_M16N8K32];
 
-/// Name, threads in a wave, compute units.
-const AMD: [(&str, i64, i64); 3] = [("gfx90a", 64, 104), ("gfx942", 64, 304), ("gfx1100", 32, 96)];
+/// Name, compute units, KiB of shared memory, matrix instructions.
+const AMD: [(&str, i64, i64, &[Atom]); 10] = [
+    ("gfx90a", 104, 64, &atom::mfma(512.0, 512.0)),
+    ("gfx942", 304, 64, &atom::mfma(1024.0, 2048.0)),
+    ("gfx950", 256, 160, &atom::mfma(2048.0, 4096.0)),
+    ("gfx1030", 80, 64, &[]),
+    ("gfx1100", 96, 64, &[atom::WMMA_RDNA3]),
+    ("gfx1101", 60, 64, &[atom::WMMA_RDNA3]),
+    ("gfx1102", 32, 64, &[atom::WMMA_RDNA3]),
+    ("gfx1151", 40, 64, &[atom::WMMA_RDNA3]),
+    ("gfx1200", 32, 64, &[atom::WMMA_RDNA4]),
+    ("gfx1201", 64, 64, &[atom::WMMA_RDNA4]),
+];
 
 /// Code also runs on every later GPU, so it may use only the least shared memory of them all: that of
 /// 8.6, 8.9 and 12.0. `sm_90a` runs on 9.0 alone.
@@ -89,14 +133,10 @@ const NVIDIA: [(&str, i64, i64, u32); 8] = [
     ("sm_120", 99, 170, 87),
 ];
 
-/// Name, minor version of SPIR-V, side of the cooperative matrices, threads that shuffle together.
-const VULKAN: [(&str, u8, Option<u32>, i64); 5] = [
-    ("vulkan1.1", 3, None, 32),
-    ("vulkan1.2", 5, None, 32),
-    ("vulkan1.3-coop16", 6, Some(16), 32),
-    ("vulkan1.3-coop8", 6, Some(8), 8),
-    ("vulkan1.1-min", 3, None, 32),
-];
+const VULKAN: [&str; 5] =
+    ["vulkan1.1", "vulkan1.2", "vulkan1.3-coop16", "vulkan1.3-coop8", "vulkan1.1-min"];
+
+const WEBGPU: [&str; 4] = ["vulkan1.1", "webgpu-f16", "webgpu-subgroups", "webgpu-f16-subgroups"];
 
 impl Machine {
     pub fn for_options(options: &Options) -> Result<Machine> {
@@ -105,14 +145,16 @@ impl Machine {
             Target::Cuda => (NVIDIA.map(nvidia).map(for_source).to_vec(), "sm_80"),
             Target::Hip => (AMD.map(amd).to_vec(), "gfx942"),
             Target::Metal => (vec![apple()], "apple7"),
-            Target::Spirv => (VULKAN.map(vulkan).to_vec(), "vulkan1.2"),
-            Target::Wgsl | Target::Glsl | Target::Hlsl => {
-                (vec![for_naga(vulkan(VULKAN[0]))], "vulkan1.1")
+            Target::Spirv => {
+                let shaped = options.arch.as_deref().filter(|it| Matrices::of(it).is_some());
+                (VULKAN.into_iter().chain(shaped).map(vulkan).collect(), "vulkan1.2")
             }
+            Target::Wgsl => (WEBGPU.map(webgpu).to_vec(), "vulkan1.1"),
+            Target::Glsl | Target::Hlsl => (vec![for_naga(vulkan(VULKAN[0]))], "vulkan1.1"),
         };
         let wanted = options.arch.as_deref().unwrap_or(usual);
         let machine = machines.iter().find(|machine| machine.arch == wanted).ok_or_else(|| {
-            let known: Vec<&str> = machines.iter().map(|machine| machine.arch).collect();
+            let known: Vec<&str> = machines.iter().map(|machine| &*machine.arch).collect();
             let (target, known) = (options.target, known.join(", "));
             Error::new(
                 ErrorKind::Usage,
@@ -159,13 +201,18 @@ impl Machine {
 
     /// The matrix instructions that take operands of this type.
     pub fn atoms_for(&self, element: Element) -> impl Iterator<Item = &'static Atom> + use<> {
-        let is_allowed = element != Element::F32 || self.allows_tf32;
-        self.atoms.iter().filter(move |atom| is_allowed && atom.elements.contains(&element))
+        let (all, may_round) = (self.atoms.iter(), self.allows_tf32);
+        all.filter(move |it| it.elements.contains(&element) && (may_round || !it.rounds(element)))
     }
 
-    /// The one of them that a single subgroup runs.
+    /// The first of them that a single subgroup runs.
     pub fn mma(&self, element: Element) -> Option<&'static Atom> {
         self.atoms_for(element).find(|atom| atom.family != Family::Wgmma)
+    }
+
+    /// Whether a register holds two 16-bit floats, and an instruction works on both.
+    pub fn has_pairs(&self) -> bool {
+        self.votes && !self.keeps_loops
     }
 
     pub fn multiplies(&self, element: Element) -> bool {
@@ -178,7 +225,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
     let portable_kib =
         if arch == "sm_90a" { shared_kib } else { shared_kib.min(PORTABLE_SHARED_KIB) };
     Machine {
-        arch,
+        arch: arch.into(),
         subgroup_size: 32,
         max_threads: 1024,
         max_shared_bytes: portable_kib * 1024,
@@ -191,8 +238,11 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
         counts_threads: false,
         has_f64: true,
         is_read: false,
+        keeps_loops: false,
         processors,
+        processor: Processor { occupancy: Some(Occupancy::Workgroups), ..STREAMING },
         async_copy: since_ampere,
+        sinks_loads: false,
         votes: true,
         atoms: match arch {
             "sm_75" => &[atom::MMA_M16N8K8],
@@ -200,6 +250,7 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
             _ => AMPERE,
         },
         has_tma: arch == "sm_90a",
+        has_clusters: arch == "sm_90a",
         overlaps_launches: arch == "sm_90a",
         allows_tf32: false,
         expects_large_tensors: false,
@@ -211,14 +262,14 @@ fn nvidia((arch, shared_kib, processors, isa_version): (&'static str, i64, i64, 
 
 fn for_source(machine: Machine) -> Machine {
     // The helpers have only the instructions for 16-bit floats.
-    let atoms = machine.mma(Element::F16).map_or(&[][..], std::slice::from_ref);
+    let count = machine.atoms.iter().take_while(|it| it.elements.contains(&Element::F16)).count();
     Machine {
         pointer_casts: true,
         is_read: true,
-        has_tma: false,
+        keeps_loops: true,
         overlaps_launches: false,
-        votes: false,
-        atoms,
+        has_clusters: false,
+        atoms: &machine.atoms[..count],
         ..machine
     }
 }
@@ -228,12 +279,21 @@ fn for_naga(machine: Machine) -> Machine {
     Machine { profile, ..machine }
 }
 
-fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
+fn webgpu(arch: &str) -> Machine {
+    let (machine, [has_f16, has_subgroups]) =
+        (for_naga(vulkan(VULKAN[0])), ["f16", "subgroups"].map(|it| arch.contains(it)));
+    let profile =
+        machine.profile.map(|it| Profile { is_for_web: true, has_f16, has_subgroups, ..it });
+    Machine { arch: arch.into(), profile, ..machine }
+}
+
+fn amd((arch, processors, shared_kib, atoms): (&str, i64, i64, &'static [Atom])) -> Machine {
+    let is_cdna = arch.starts_with("gfx9");
     Machine {
-        arch,
-        subgroup_size,
+        arch: arch.into(),
+        subgroup_size: if is_cdna { 64 } else { 32 },
         max_threads: 1024,
-        max_shared_bytes: 64 * 1024,
+        max_shared_bytes: shared_kib * 1024,
         own_shared_bytes: None,
         max_tensors: 96,
         vector_bytes: 16,
@@ -242,11 +302,20 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
         counts_threads: true,
         has_f64: true,
         is_read: true,
+        keeps_loops: true,
         processors,
+        processor: Processor {
+            registers: if is_cdna { 1 << 17 } else { 1 << 16 },
+            reserved_bytes: 0,
+            issue_rate: 2.0,
+            occupancy: is_cdna.then_some(Occupancy::Subgroups),
+        },
         async_copy: false,
-        votes: false,
-        atoms: if subgroup_size == 64 { &[atom::MFMA_16X16X16] } else { &[atom::WMMA_16X16X16] },
+        sinks_loads: true,
+        votes: true,
+        atoms,
         has_tma: false,
+        has_clusters: false,
         overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
@@ -259,7 +328,7 @@ fn amd((arch, subgroup_size, processors): (&'static str, i64, i64)) -> Machine {
 /// The M1 and later.
 fn apple() -> Machine {
     Machine {
-        arch: "apple7",
+        arch: "apple7".into(),
         subgroup_size: 32,
         max_threads: 1024,
         max_shared_bytes: 32 * 1024,
@@ -272,11 +341,15 @@ fn apple() -> Machine {
         counts_threads: true,
         has_f64: false,
         is_read: true,
+        keeps_loops: true,
         processors: 32,
+        processor: Processor { reserved_bytes: 0, ..STREAMING },
         async_copy: false,
-        votes: false,
-        atoms: &[atom::COOPERATIVE_8],
+        sinks_loads: false,
+        votes: true,
+        atoms: &[atom::SIMDGROUP],
         has_tma: false,
+        has_clusters: false,
         overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
@@ -287,12 +360,14 @@ fn apple() -> Machine {
 }
 
 /// The portable profile has WebGPU's default limits, and its least form those that Vulkan guarantees.
-fn vulkan(
-    (arch, minor_version, matrix_side, subgroup_size): (&'static str, u8, Option<u32>, i64),
-) -> Machine {
-    let (is_portable, is_least) = (minor_version == 3, arch == "vulkan1.1-min");
+fn vulkan(arch: &str) -> Machine {
+    let (is_portable, is_least) = (arch.starts_with("vulkan1.1"), arch == "vulkan1.1-min");
+    let matrices = Matrices::of(arch);
+    let minor_version = if is_portable { 3 } else { 5 + u8::from(matrices.is_some()) };
+    let subgroup_size = matrices.map_or(32, |it| it.subgroup_size.into());
+    let shape = matrices.map(|it| it.shape.map(i64::from)).map(|[m, n, k]| Shape::new(m, n, k));
     Machine {
-        arch,
+        arch: arch.into(),
         subgroup_size,
         max_threads: if is_least { 128 } else { 256 },
         max_shared_bytes: if is_portable { 16 * 1024 } else { 32 * 1024 },
@@ -311,19 +386,26 @@ fn vulkan(
         counts_threads: false,
         has_f64: !is_portable,
         is_read: true,
+        keeps_loops: false,
         processors: 32,
+        processor: STREAMING,
         async_copy: false,
+        sinks_loads: false,
         votes: false,
-        atoms: match matrix_side {
-            Some(8) => &[atom::COOPERATIVE_8],
-            Some(_) => &[atom::COOPERATIVE_16],
-            None => &[],
-        },
+        atoms: shape.and_then(atom::cooperative).map_or(&[], std::slice::from_ref),
         has_tma: false,
+        has_clusters: false,
         overlaps_launches: false,
         allows_tf32: false,
         expects_large_tensors: false,
         isa_version: 0,
-        profile: Some(Profile { minor_version, is_portable, is_translated: false, matrix_side }),
+        profile: Some(Profile {
+            minor_version,
+            is_portable,
+            is_translated: false,
+            is_for_web: false,
+            has_f16: false,
+            has_subgroups: !is_portable,
+        }),
     }
 }

@@ -12,7 +12,7 @@
 // CHECK: arith.index_cast %[[SUM]] : i64 to index
 // CHECK-NOT: i64
 // CHECK: memref.store
-// CUDA: const i64 offset = i64({{.*}}) * i64(4096)
+// CUDA: const i64 in1_offset = i64({{.*}}) * i64(4096)
 // CUDA-NEXT: + i64(thread_id * 8 + (group_id & 1) * 2048);
 // SPIRV: large.mlir:[[@LINE+1]]:1: error: over a limit: tensor<1x16000000x4096xf16> has more than {{[0-9]+}} elements, which vulkan1.2 cannot index
 func.func @main(%table: tensor<1x16000000x4096xf16>, %rows: tensor<1x8xi32>) -> tensor<1x8x4096xf16> {

@@ -1,12 +1,12 @@
-// RUN: tosac %s --target hip > %t.first
-// RUN: tosac %s --target hip > %t.second
+// RUN: tosac %s --target hip --arch gfx1100 > %t.first
+// RUN: tosac %s --target hip --arch gfx1100 > %t.second
 // RUN: diff %t.first %t.second
 // RUN: FileCheck %s < %t.first
 
 // CHECK-LABEL: void __launch_bounds__({{[0-9]+}}) matmul_0(
-// CHECK: float acc[16] = {};
+// CHECK: float acc[4][4] = {};
 // CHECK: for (int k_step = 0; k_step < {{[0-9]+}}; ++k_step) {
-// CHECK: for (int k = 0; k < 4; ++k) acc[4 * j + k] = fmaf(a[j][i], b[i][k], acc[4 * j + k]);
+// CHECK: for (int k = 0; k < 4; ++k) acc[j][k] = fmaf(a[j][i], b[i][k], acc[j][k]);
 
 // CHECK-LABEL: void __launch_bounds__(128) softmax_1(
 // CHECK: float row_max = -infinity();

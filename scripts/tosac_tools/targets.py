@@ -18,11 +18,13 @@ class Target:
 
 CUDA = Target("cuda", "sm_80")
 METAL = Target("metal", "apple7")
-GFX90A, GFX942, GFX1100 = (Target("hip", arch) for arch in ("gfx90a", "gfx942", "gfx1100"))
+HOPPER = Target("cuda", "sm_90a")
+GFX90A, GFX942, GFX950 = (Target("hip", arch) for arch in ("gfx90a", "gfx942", "gfx950"))
+GFX1030, GFX1100, GFX1201 = (Target("hip", arch) for arch in ("gfx1030", "gfx1100", "gfx1201"))
 
-# gfx90a gets the same instructions and wave size as gfx942, so sim cannot tell them apart.
-SIMULATED = (CUDA, METAL, GFX942, GFX1100)
-COMPILED = (*SIMULATED, GFX90A)
+# One of each kind of instructions. The others differ from these only in their count of processors.
+SIMULATED = (CUDA, METAL, GFX942, GFX1100, HOPPER, GFX1201, GFX950, GFX90A, GFX1030)
+COMPILED = (*SIMULATED, *(Target("hip", f"gfx{it}") for it in (1101, 1102, 1151, 1200)))
 
 # These run on Vulkan, not on sim.
 SPIRV, PORTABLE = Target("spirv", "vulkan1.2"), Target("spirv", "vulkan1.1")

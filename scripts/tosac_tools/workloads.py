@@ -1,6 +1,7 @@
 """TOSA text of the programs that are timed. Every operand is an argument."""
 
 Shape = tuple[int, ...]
+MINUS_INFINITY = {"f32": "0xFF800000", "f16": "0xFC00", "bf16": "0xFF80"}
 
 
 def tensor(shape: Shape, element: str) -> str:
@@ -20,15 +21,21 @@ def function(arguments: dict[str, str], result: str, *body: str) -> str:
 
 
 def matmul(m: int, n: int, k: int, element: str) -> str:
-    """[1, m, k] times [1, k, n], summed in f32."""
+    """[1, m, k] times [1, k, n], summed in f32. Bytes give their sums in i32."""
     a, b = tensor((1, m, k), element), tensor((1, k, n), element)
-    sums, result = tensor((1, m, n), "f32"), tensor((1, m, n), element)
+    wide, own = ("i32", "i32") if element == "i8" else ("f32", element)
+    sums, result = tensor((1, m, n), wide), tensor((1, m, n), own)
     zero = tensor((1,), element)
     product = f"tosa.matmul %a, %b, %zero, %zero : ({a}, {b}, {zero}, {zero}) -> {sums}"
     body = [f"%result = {product}"]
-    if element != "f32":
+    if own != wide:
         body = [f"%sums = {product}", f"%result = tosa.cast %sums : ({sums}) -> {result}"]
-    return function({"a": a, "b": b}, result, constant("zero", "0.0", element), *body)
+    return function(
+        {"a": a, "b": b},
+        result,
+        constant("zero", "0" if element == "i8" else "0.0", element),
+        *body,
+    )
 
 
 def convolution(batch: int, side: int, channels: int, element: str) -> str:
@@ -139,7 +146,7 @@ def attention(
 ) -> str:
     """Of k and v [heads, positions, width], and as many `queries` unless they are given.
 
-    It is in f32 or f16, and rounds where torch-mlir does.
+    It is in a float type, and rounds where torch-mlir does.
     """
     queries = queries or positions
     own, rows, keys = (
@@ -175,7 +182,7 @@ def attention(
         body += [
             constant("query", str([[[i] for i in range(queries)]]), "i32", down),
             constant("key", str([[list(range(positions))]]), "i32", across),
-            constant("hidden", "0xFF800000" if element == "f32" else "0xFC00", element, (1, 1, 1)),
+            constant("hidden", MINUS_INFINITY[element], element, (1, 1, 1)),
             "%seen = tosa.greater_equal %query, %key"
             f" : ({tensor(down, 'i32')}, {tensor(across, 'i32')}) -> {mask}",
             "%masked = tosa.select %seen, %scaled, %hidden"

@@ -17,6 +17,7 @@ use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
 use crate::graph::weights::Weights;
 use crate::graph::{Graph, Origin, TensorId, TensorType, Tensors, build};
+use crate::layout::atom::Atom;
 use crate::mlir::Op;
 use crate::options::Precision;
 use crate::session::Session;
@@ -212,10 +213,11 @@ fn lay_out(
     };
     let any = Index::loops(&[columns, depth]);
     let along_depth = tensors.position(*tensor, &source(&any[0], &any[1])).stride(1) == 1;
-    let vector = machine.vector_bytes / element.bytes() as i64;
+    let (vector, mma) = (machine.vector_bytes / element.bytes() as i64, machine.mma(*element));
     let wants_depth = match depth.alignment(vector).cmp(&columns.alignment(vector)) {
-        // `ldmatrix` can turn only elements of 16 bits.
-        _ if machine.multiplies(*element) && element.bytes() != 2 => true,
+        // `ldmatrix` can turn only elements of 16 bits, and AMD's loads none.
+        _ if mma.is_some_and(|it| it.takes_words() && element.bytes() != 2) => true,
+        _ if mma.is_some_and(Atom::wants_k_major) && depth.alignment(vector) == vector => true,
         std::cmp::Ordering::Equal => along_depth || may_be_skinny,
         order => order.is_gt(),
     };

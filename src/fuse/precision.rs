@@ -158,7 +158,7 @@ pub fn check_f64<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         return Ok(());
     }
     let place = origins.into_iter().flatten().next().and_then(|origin| origin.place.clone());
-    let (target, arch) = (session.options.target, session.machine.arch);
+    let (target, arch) = (session.options.target, &session.machine.arch);
     let message = format!(
         "f64, which {} does not have; --narrow-f64 computes it in f32 instead",
         if target == Target::Spirv { arch } else { target.name() }

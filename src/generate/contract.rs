@@ -8,7 +8,7 @@ use super::tile::load::{Loader, Names, Place};
 use super::tile::mma::Mma;
 use super::tile::pipeline::{Crew, Job, Pipeline, Steps, Stream};
 use crate::graph::index::Index;
-use crate::layout::atom::Side;
+use crate::layout::atom::{Family, Side};
 use crate::layout::{COLUMN, ROW};
 use crate::plan::contract::Schedule;
 use crate::plan::function::Function;
@@ -27,7 +27,7 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
         schedule.is_persistent,
     )
     .in_clusters(k, cluster);
-    if tiling.is_on_warpgroups() {
+    if matches!(tiling.atom.family, Family::Wgmma | Family::Mfma) {
         k.allow_registers(schedule.registers());
     }
     for (operand, name) in
@@ -45,7 +45,7 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
     let streams = [(&a, ROW)].into_iter().chain(b.iter().map(|it| (it, COLUMN)));
     let streams = streams.map(|(loader, own)| Stream { loader, axis: COLUMN, follows: Some(own) });
     let mma = Mma::new(k, tiling, shape, work.a.element, &crew.thread).with_outlet(k, &crew);
-    let pipeline = Pipeline::new(k, &crew, vec![streams.collect()]);
+    let pipeline = Pipeline::new(k, &crew, vec![streams.collect()]).prefetching();
 
     let locate = |k: &mut Kernel<'_, 'c>, number: &Index| {
         let [batch, within, rank] = number
@@ -53,24 +53,26 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
             .try_into()
             .expect("there are three");
         let [row, column] = k.in_bands(&within, tiles);
-        let tile = [row * cluster + rank, column];
-        k.define(&[(&batch, "batch"), (&tile[ROW], "tile_m"), (&tile[COLUMN], "tile_n")]);
+        let batch = k.place_named(&batch, "batch");
+        let tile =
+            [k.place_named(&(row * cluster + rank), "tile_m"), k.place_named(&column, "tile_n")];
         Job { place: Place { batch, tile }, steps: Steps::along_k(work.k.ceil_div(shape.k)) }
     };
     pipeline.run(k, locate, |k, flow| {
-        let zeros = mma.zeros(k).repeat(b.len());
+        let c: Vec<_> = b.iter().map(|_| mma.zeros(k, "acc")).collect();
+        let arrays: Vec<_> = c.iter().map(|it| it.array).collect();
         flow.start(k);
         k.comment("Multiply one stage of the tiles while the next ones load.");
-        let c = flow.each_step(k, 0, zeros, |k, step, c| {
+        flow.each_step(k, 0, &arrays, |k, step| {
             step.consume(k, 0, |k, stage| {
                 let b: Vec<_> = b.iter().map(|it| it.at(stage)).collect();
-                mma.accumulate(k, &a.at(stage), &b, c)
-            })
+                mma.accumulate(k, &a.at(stage), &b.iter().zip(&c).collect::<Vec<_>>());
+            });
         });
-        let c = mma.finish(k, c);
+        mma.finish(k, &arrays);
         flow.finish(k);
         pipeline.release(k);
-        let results = c.chunks(c.len() / b.len()).map(|it| Results::Accumulators(it.to_vec()));
+        let results = c.into_iter().map(Results::Accumulators);
         epilogue::write(k, f, &work.epilogue, &mma, &flow.job.place, results.collect());
     });
 }

@@ -16,7 +16,7 @@ pub fn write<'c>(
     epilogue: &Epilogue,
     mma: &Mma<'c>,
     Place { batch, tile }: &Place,
-    results: Vec<Results<'c>>,
+    results: Vec<Results>,
 ) {
     let (Epilogue { axes, width, next, .. }, (_, nest)) = (epilogue, &f.members[0]);
     let ([rows, columns], width) = (axes.extents(nest), *width);

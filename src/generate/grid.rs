@@ -5,12 +5,16 @@ use crate::graph::index::Index;
 use crate::graph::scalar::ScalarOp;
 use crate::graph::size::{Size, div_ceil};
 use crate::mlir::{Ty, Value};
+use crate::target::Occupancy;
 
 /// A kernel's attribute that says that it is right on a grid of any size.
 pub const PERSISTENT: &str = "tosac.persistent";
 
 /// A kernel's attribute that has the shape of its clusters.
 pub const CLUSTER: &str = "nvvm.cluster_dim";
+
+/// A kernel's attribute that has the second of its launch bounds in source.
+pub const OCCUPANCY: &str = "tosac.occupancy";
 
 /// A processor of NVIDIA's has four partitions, each with so many registers for a lane of its warps.
 const PARTITIONS: i64 = 4;
@@ -93,11 +97,15 @@ impl<'c> Kernel<'_, 'c> {
 
     /// Lets a thread have this many registers. `ptxas` would rather spill a few, to fit more workgroups.
     pub fn allow_registers(&mut self, count: i64) {
-        if !self.machine.is_read {
-            let warps = div_ceil(self.launch.0, self.machine.subgroup_size);
-            let groups = (REGISTERS / count * PARTITIONS / warps).clamp(1, 16);
-            self.function.set_attr("nvvm.minctasm", self.b.int(INDEX, groups));
-        }
+        let warps = div_ceil(self.launch.0, self.machine.subgroup_size);
+        let least = match self.machine.processor.occupancy {
+            Some(Occupancy::Workgroups) => (REGISTERS / count * PARTITIONS / warps).clamp(1, 16),
+            // With room for one, LLVM keeps sums apart from other registers, and copies them to and fro.
+            Some(Occupancy::Subgroups) => 2,
+            None => return,
+        };
+        let name = if self.machine.keeps_loops { OCCUPANCY } else { "nvvm.minctasm" };
+        self.function.set_attr(name, self.b.int(INDEX, least));
     }
 
     fn set_grid(&mut self, groups: Size, threads: i64) -> [Size; 2] {

@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use melior::ir::Attribute;
 
+use super::arrays::Storage;
 use super::memory::Binding;
 use crate::graph::index::{Atom, Index, Var};
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
@@ -37,6 +38,14 @@ pub(super) enum Key<'c> {
     Load(TensorId, Index, i64, Condition),
 }
 
+#[derive(Default)]
+pub(super) struct Scope<'c> {
+    known: HashMap<Key<'c>, Vec<Value<'c>>>,
+    /// The loop or the branch that it is in.
+    pub owner: Option<Op<'c>>,
+    pub is_unrolled: bool,
+}
+
 pub struct Kernel<'a, 'c> {
     pub machine: &'a Machine,
     pub tensors: &'a Tensors,
@@ -61,7 +70,10 @@ pub struct Kernel<'a, 'c> {
     pub(super) may_be_long: bool,
     pub(super) registers: Vec<Value<'c>>,
     register_of: HashMap<Value<'c>, usize>,
-    scopes: Vec<HashMap<Key<'c>, Vec<Value<'c>>>>,
+    /// How many scopes were open when each register was made.
+    pub(super) depths: Vec<usize>,
+    pub(super) arrays: Vec<Storage<'c>>,
+    pub(super) scopes: Vec<Scope<'c>>,
 }
 
 impl<'a, 'c> Kernel<'a, 'c> {
@@ -96,7 +108,9 @@ impl<'a, 'c> Kernel<'a, 'c> {
             may_be_long: super::long::may_be_needed(machine, tensors),
             registers: Vec::new(),
             register_of: HashMap::new(),
-            scopes: vec![HashMap::new()],
+            depths: Vec::new(),
+            arrays: Vec::new(),
+            scopes: vec![Scope::default()],
         }
     }
 
@@ -105,11 +119,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
         key: Key<'c>,
         make: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
-        if let Some(values) = self.scopes.iter().rev().find_map(|scope| scope.get(&key)) {
+        if let Some(values) = self.scopes.iter().rev().find_map(|scope| scope.known.get(&key)) {
             return values.clone();
         }
         let values = make(self);
-        self.scopes.last_mut().expect("the function is a scope").insert(key, values.clone());
+        self.scopes.last_mut().expect("the function is a scope").known.insert(key, values.clone());
         values
     }
 
@@ -125,6 +139,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
     pub fn register(&mut self, value: Value<'c>, extent: Size) -> Index {
         let number = *self.register_of.entry(value).or_insert_with(|| {
             self.registers.push(value);
+            self.depths.push(self.scopes.len());
             self.registers.len() - 1
         });
         Index::var(Var::Register(number), extent)
@@ -162,6 +177,10 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     pub(super) fn index_as_it_is(&mut self, index: &Index) -> Value<'c> {
+        self.hoisted(&[index], |k| k.index_here(index))
+    }
+
+    fn index_here(&mut self, index: &Index) -> Value<'c> {
         let value = self.cached_one(Key::Index(index.clone()), |k| {
             k.must_fit(index);
             let (offset, constant) = (index.offset(), index.offset().constant_part());
@@ -177,7 +196,11 @@ impl<'a, 'c> Kernel<'a, 'c> {
                 _ if offset != 0 => ("arith.addi", index - offset, offset.into()),
                 [(atom, scale)] => ("arith.muli", atom.clone().into(), Index::from(*scale)),
                 terms => {
-                    let (atom, scale) = &terms[terms.len() - 1];
+                    // What changes most often is added last, so that the rest can stay outside its loop.
+                    let depth = |atom: &Atom| k.depth(&atom.clone().into());
+                    let last =
+                        terms.iter().max_by_key(|it| k.machine.keeps_loops.then(|| depth(&it.0)));
+                    let (atom, scale) = last.expect("it is no size");
                     let last = Index::from(atom.clone()) * scale;
                     ("arith.addi", index - &last, last)
                 }
@@ -299,7 +322,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
     fn block(&mut self, op: Op<'c>, block: usize, body: impl FnOnce(&mut Self) -> Vec<Value<'c>>) {
         let outer = self.b;
         self.b = outer.inside(op, block);
-        self.scopes.push(HashMap::new());
+        self.scopes.push(Scope { owner: Some(op), ..Scope::default() });
         let values = body(self);
         self.b.yield_values(&values);
         self.scopes.pop();
@@ -315,12 +338,13 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     /// As [`Kernel::when`], for an index having one value.
-    pub fn when_equal(&mut self, index: &Index, value: i64, body: impl FnOnce(&mut Self)) {
-        if index.as_size().is_some() {
-            return self.when(&[index - value, Index::from(value) - index], body);
+    pub fn when_equal(&mut self, index: &Index, value: &Index, body: impl FnOnce(&mut Self)) {
+        if (index - value).as_size().is_some() {
+            return self.when(&[index - value, value - index], body);
         }
-        let sides = self.indices_alike([index, &value.into()]);
+        let sides = self.indices_alike([index, value]);
         let op = self.b.if_op(self.b.apply(ScalarOp::EqI, &sides, Element::I1), &[]);
+        self.attach_comment(op);
         self.block(op, 0, |k| {
             body(k);
             Vec::new()
@@ -348,7 +372,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
     }
 
     /// The same values where the condition holds, and what `change` makes of them elsewhere.
-    pub fn unless(
+    pub(super) fn unless(
         &mut self,
         condition: &[Index],
         values: Vec<Value<'c>>,
@@ -359,19 +383,21 @@ impl<'a, 'c> Kernel<'a, 'c> {
         }
         let Some(test) = self.test(condition) else { return values };
         let op = self.b.if_op(test, &values.iter().map(|it| it.ty()).collect::<Vec<_>>());
+        self.attach_comment(op);
         self.block(op, 0, |_| values);
         self.block(op, 1, change);
         op.results()
     }
 
     /// What `change` makes of the values where `test` is true, and the same elsewhere.
-    pub fn provided(
+    pub(super) fn provided(
         &mut self,
         test: Value<'c>,
         values: Vec<Value<'c>>,
         change: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
     ) -> Vec<Value<'c>> {
         let op = self.b.if_op(test, &values.iter().map(|it| it.ty()).collect::<Vec<_>>());
+        self.attach_comment(op);
         self.block(op, 0, change);
         self.block(op, 1, |_| values);
         op.results()
@@ -446,7 +472,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
     /// Keeps compilers of PTX from unrolling the loop with this counter. Its body is long already.
     pub fn keep_rolled(&self, round: &Index) {
         round.for_each_var(&mut |var| {
-            if let (Var::Register(number), true) = (var, self.machine.votes) {
+            if let (Var::Register(number), true) = (var, !self.machine.is_read) {
                 let annotation = self.b.keyword("#llvm.loop_annotation<unroll = <disable = true>>");
                 self.loops[&self.registers[number]].set_attr("loop_annotation", annotation);
             }

@@ -36,6 +36,33 @@ impl<'c> Kernel<'_, 'c> {
         }
     }
 
+    /// In source, an index as one variable with a name, which the indices after it are then written with. Only
+    /// its range and its alignment stay known.
+    pub fn named(&mut self, index: &Index, name: &'static str) -> Index {
+        let is_plain = index.as_size().is_some() || matches!(index.terms(), [(Atom::Var(..), _)]);
+        if !self.machine.keeps_loops
+            || is_plain
+            || !index.is_never_negative()
+            || self.is_long(index)
+        {
+            return index.clone();
+        }
+        let unit = [16, 8, 4, 2].into_iter().find(|&it| index.is_multiple_of(it)).unwrap_or(1);
+        let index = index.quotient(unit);
+        self.outside(self.scopes.len(), &[&index], |k| {
+            let value = k.index(&index);
+            k.name_value(value, name);
+            k.register(value, index.bounds().1 + 1) * unit
+        })
+    }
+
+    /// Both [`Kernel::named`] and [`Kernel::define`], for a workgroup's place.
+    pub fn place_named(&mut self, index: &Index, name: &'static str) -> Index {
+        let index = self.named(index, name);
+        self.define(&[(&index, name)]);
+        index
+    }
+
     /// The same values as lanes of one vector, where they came in several, so that one loop covers them.
     pub(super) fn gathered(&mut self, values: Vec<Value<'c>>, element: Element) -> Vec<Value<'c>> {
         let count = values.len() as i64;

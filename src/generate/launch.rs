@@ -94,7 +94,7 @@ pub fn generate(
         return Err(Error::over_limit("an index of this operation does not fit 32 bits"));
     }
     if k.machine.pointer_casts && k.bindings.len() > k.machine.max_tensors {
-        let (count, arch, most) = (k.bindings.len(), k.machine.arch, k.machine.max_tensors);
+        let (count, arch, most) = (k.bindings.len(), &k.machine.arch, k.machine.max_tensors);
         return Err(Error::over_limit(format!(
             "this operation uses {count} tensors, and {arch} allows {most}"
         )));

@@ -1,108 +1,65 @@
 //! The kernel layer: how each family of atoms is spelled in MLIR, and how its fragments are held.
 //!
-//! `mma.sync` has two spellings. For PTX it is on single registers, as LLVM takes it; MLIR 22 could not
-//! lower the other for bf16. For source it is on whole fragments, which reads better.
+//! Source calls a helper for a whole block. For PTX `mma.sync` is on single registers, as LLVM takes it;
+//! MLIR 22 could not lower nvgpu's for bf16.
 
 use super::kernel::Kernel;
 use super::memory::Buffer;
 use crate::graph::index::Index;
-use crate::graph::scalar::{Element, Scalar, ScalarOp};
+use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
 use crate::layout::COLUMN;
 use crate::layout::atom::{Atom, Family, Shape, Side};
 use crate::layout::shared::SharedLayout;
 use crate::mlir::{Ty, Value};
 
 /// How many elements fill a register.
-fn word(element: Element) -> i64 {
+pub fn word(element: Element) -> i64 {
     4 / element.bytes() as i64
 }
 
+fn opaque_sums(atom: &Atom) -> Ty {
+    Ty::Matrix(Element::F32, "COp", [atom.shape.m, atom.shape.n])
+}
+
 impl<'c> Kernel<'_, 'c> {
-    /// Of an atom's accumulators, unless each is a value of its own.
-    fn accumulator_type(&self, atom: &Atom) -> Option<Ty> {
-        let count = atom.c.len() as i64;
-        match atom.family {
-            Family::MmaSync if self.machine.is_read => {
-                Some(Ty::Vector(vec![count / 2, 2], Element::F32))
-            }
-            Family::Fma | Family::MmaSync | Family::Wgmma => None,
-            Family::Mfma | Family::Wmma => Some(Ty::lanes(Element::F32, count)),
-            Family::Cooperative => Some(Ty::Matrix(Element::F32, "COp", atom.shape.m)),
-        }
+    /// The product that one call of [`Kernel::mma`] makes.
+    pub fn mma_shape(&self, atom: &Atom) -> Shape {
+        if self.machine.keeps_loops && !atom.is_scalar() { atom.block } else { atom.shape }
     }
 
-    /// One atom's accumulators, before anything is added.
-    pub fn zero_fragment(&mut self, atom: &Atom, element: Element) -> Vec<Value<'c>> {
-        let zero = Scalar::number(element, 0);
-        match self.accumulator_type(atom) {
-            Some(ty @ Ty::Matrix(..)) => {
-                vec![
-                    self.b
-                        .op("gpu.subgroup_mma_constant_matrix")
-                        .operands(&[self.scalar(zero)])
-                        .value(ty),
-                ]
-            }
-            Some(ty) => vec![self.b.constant(self.b.splat(ty, zero))],
-            None => self.zeros(element, atom.c.len()),
-        }
+    pub fn opaque_zeros(&mut self, atom: &Atom) -> Value<'c> {
+        let zero = self.scalar(Scalar::number(Element::F32, 0));
+        self.b.op("gpu.subgroup_mma_constant_matrix").operands(&[zero]).value(opaque_sums(atom))
     }
 
-    fn vector(&self, lanes: &[Value<'c>], ty: Ty) -> Value<'c> {
-        self.b.op("vector.from_elements").operands(lanes).value(ty)
-    }
-
-    /// Of one atom.
-    pub fn pack_accumulators(&self, atom: &Atom, registers: &[Value<'c>]) -> Vec<Value<'c>> {
-        self.accumulator_type(atom)
-            .map_or(registers.to_vec(), |ty| vec![self.vector(registers, ty)])
-    }
-
-    /// Of any number of atoms.
-    pub fn unpack_accumulators(&self, atom: &Atom, values: &[Value<'c>]) -> Vec<Value<'c>> {
-        let Some(Ty::Vector(shape, element)) = self.accumulator_type(atom) else {
-            return values.to_vec();
-        };
-        let at = |i: i64| if shape.len() == 2 { vec![i / 2, i % 2] } else { vec![i] };
-        let registers =
-            values.iter().flat_map(|&value| (0..atom.c.len() as i64).map(move |i| (value, i)));
-        registers.map(|(value, i)| self.extract(value, &at(i), element)).collect()
-    }
-
-    /// One atom's A or B, from its `registers`. They are rounded if their type is not yet the operand's.
-    pub fn pack_operand(
+    /// A register of an operand, from its `lanes`. They are rounded if their type is not yet the operand's.
+    pub fn pack(
         &mut self,
         atom: &Atom,
-        registers: &[Value<'c>],
+        lanes: &[Value<'c>],
         [from, to]: [Element; 2],
-        name: &'static str,
-    ) -> Vec<Value<'c>> {
-        let (b, count) = (self.b, registers.len() as i64);
+    ) -> Value<'c> {
         let rounded = |value: Value<'c>, ty: Ty| {
-            if from == to { value } else { b.apply(ScalarOp::TruncF, &[value], ty) }
+            if from == to { value } else { self.b.apply(ScalarOp::TruncF, &[value], ty) }
         };
-        let ty = match atom.family {
-            Family::Fma => return registers.to_vec(),
-            Family::MmaSync if self.machine.is_read => {
-                Ty::Vector(vec![count / word(to), word(to)], to)
+        match atom.family {
+            _ if !atom.takes_words() => rounded(lanes[0], to.into()),
+            _ if self.machine.keeps_loops => {
+                self.call_for(&format!("pack_{to}"), lanes, Element::I32)
             }
-            Family::MmaSync | Family::Wgmma => {
-                let pack = |lanes: &[Value<'c>]| {
-                    let [wide, narrow] =
-                        [from, to].map(|element| Ty::Vector(vec![word(to)], element));
-                    self.as_register(rounded(self.vector(lanes, wide), narrow), to)
-                };
-                return registers.chunks(word(to) as usize).map(pack).collect();
+            _ => {
+                let ty = Ty::Vector(vec![word(to)], to);
+                self.as_register(rounded(self.vector(lanes, from), ty), to)
             }
-            _ => Ty::lanes(to, count),
-        };
-        let lanes: Vec<Value> = registers.iter().map(|&value| rounded(value, to.into())).collect();
-        let fragment = self.vector(&lanes, ty);
-        self.name_value(fragment, name);
-        vec![fragment]
+        }
     }
 
-    /// A register of an operand, as inline PTX takes it.
+    /// A register of an operand, as the `atom` takes it.
+    pub fn as_operand(&self, atom: &Atom, word: Value<'c>) -> Value<'c> {
+        if atom.family == Family::Wgmma { self.as_bits(word) } else { word }
+    }
+
+    /// A word as inline PTX takes it.
     pub fn as_bits(&self, word: Value<'c>) -> Value<'c> {
         if word.ty() == self.b.ty(Element::I32) {
             word
@@ -129,39 +86,20 @@ impl<'c> Kernel<'_, 'c> {
             .value(Element::I32)
     }
 
-    /// Four words, as the fragments of atoms that have so many `elements` each. This lane names the
-    /// line `at` a position.
-    pub fn ldmatrix(
-        &mut self,
-        from: Buffer<'c>,
-        at: Index,
-        transposes: bool,
-        elements: usize,
-        name: &'static str,
-    ) -> Vec<Vec<Value<'c>>> {
-        let (b, element, at) = (self.b, from.ty.element, self.item(from, at));
-        let (word, words) = (word(element), elements as i64 / word(element));
-        let all = (b.op("nvgpu.ldmatrix").operands(&[from.value, at]))
+    /// Four words. This lane names the line `at` a position.
+    pub fn ldmatrix(&mut self, from: Buffer<'c>, at: Index, transposes: bool) -> Vec<Value<'c>> {
+        let (b, element, operands) = (self.b, from.ty.element, [from.value, self.item(from, at)]);
+        if self.machine.keeps_loops {
+            let name = if transposes { "load_matrices_transposed" } else { "load_matrices" };
+            let all = self.call_for(name, &operands, Ty::lanes(Element::I32, 4));
+            return (0..4).map(|i| self.extract(all, &[i], Element::I32)).collect();
+        }
+        let all = (b.op("nvgpu.ldmatrix").operands(&operands))
             .attr("transpose", b.int(Element::I1, transposes.into()))
             .attr("numTiles", b.int(Element::I32, 4))
-            .value(Ty::Vector(vec![4, word], element));
-        self.name_value(all, name);
-        let register = |i: i64| {
-            self.as_register(self.extract(all, &[i], Ty::Vector(vec![word], element)), element)
-        };
-        let fragment = |first: i64| match self.machine.is_read {
-            false => (first..first + words).map(register).collect(),
-            true if words == 4 => vec![all],
-            true => {
-                let numbers = |n: i64| b.list(&[b.int(Element::I64, n)]);
-                let slice = (b.op("vector.extract_strided_slice").operands(&[all]))
-                    .attr("offsets", numbers(first))
-                    .attr("sizes", numbers(words))
-                    .attr("strides", numbers(1));
-                vec![slice.value(Ty::Vector(vec![words, word], element))]
-            }
-        };
-        (0..4).step_by(words as usize).map(fragment).collect()
+            .value(Ty::Vector(vec![4, word(element)], element));
+        let register = |i: i64| self.extract(all, &[i], Ty::Vector(vec![word(element)], element));
+        (0..4).map(|i| self.as_register(register(i), element)).collect()
     }
 
     /// The fragment whose corner is `at` a position.
@@ -172,18 +110,16 @@ impl<'c> Kernel<'_, 'c> {
         from: Buffer<'c>,
         layout: SharedLayout,
         at: Index,
-        name: &'static str,
     ) -> Value<'c> {
         let (b, operands) = (self.b, [from.value, self.item(from, at)]);
         let mut load = b.op("gpu.subgroup_mma_load_matrix").operands(&operands);
         if (layout.along == COLUMN) != (side == Side::A) {
             load = load.attr("transpose", b.unit());
         }
-        let ty =
-            Ty::Matrix(layout.element, if side == Side::A { "AOp" } else { "BOp" }, atom.shape.m);
-        let fragment = load.attr("leadDimension", b.index_attr(layout.pitch())).value(ty);
-        self.name_value(fragment, name);
-        fragment
+        let Shape { m, n, k } = atom.shape;
+        let (role, shape) = if side == Side::A { ("AOp", [m, k]) } else { ("BOp", [k, n]) };
+        let ty = Ty::Matrix(layout.element, role, shape);
+        load.attr("leadDimension", b.index_attr(layout.pitch())).value(ty)
     }
 
     pub fn store_opaque(
@@ -198,7 +134,7 @@ impl<'c> Kernel<'_, 'c> {
         store.attr("leadDimension", self.b.index_attr(layout.pitch())).finish();
     }
 
-    /// One instruction: `c += a * b`, on operands of this type.
+    /// `c += a * b`, on operands of this type.
     pub fn mma(
         &mut self,
         atom: &Atom,
@@ -207,32 +143,22 @@ impl<'c> Kernel<'_, 'c> {
         b: &[Value<'c>],
         c: &mut [Value<'c>],
     ) {
-        let (builder, Shape { m, n, k }) = (self.b, atom.shape);
-        let new = match (atom.family, self.accumulator_type(atom)) {
-            (Family::Fma, _) => self.multiply_add(a[0], b[0], c[0], element),
-            (_, None) => return self.mma_on_registers(atom, element, a, b, c),
-            (Family::MmaSync, Some(ty)) => {
-                let shape = builder.list(&[m, n, k].map(|side| builder.int(Element::I64, side)));
-                builder
-                    .op("nvgpu.mma.sync")
-                    .operands(&[a[0], b[0], c[0]])
-                    .attr("mmaShape", shape)
-                    .value(ty)
+        match atom.family {
+            Family::Fma => c[0] = self.multiply_add(a[0], b[0], c[0], element),
+            Family::Cooperative => {
+                let product = self.b.op("gpu.subgroup_mma_compute").operands(&[a[0], b[0], c[0]]);
+                c[0] = product.value(opaque_sums(atom));
             }
-            (Family::Cooperative, Some(ty)) => {
-                builder.op("gpu.subgroup_mma_compute").operands(&[a[0], b[0], c[0]]).value(ty)
+            _ if self.machine.keeps_loops => {
+                let own = if atom.takes_words() { Element::I32 } else { element };
+                let total = if element.is_float() { Element::F32 } else { Element::I32 };
+                let operands = [self.vector(a, own), self.vector(b, own), self.vector(c, total)];
+                let ty = Ty::lanes(total, c.len() as i64);
+                let sums = self.call_for(&format!("{}_{element}", atom.name), &operands, ty);
+                (0..).zip(c).for_each(|(lane, sum)| *sum = self.extract(sums, &[lane], total));
             }
-            // With B first, as the table's layouts have it.
-            (family, Some(ty)) => {
-                (builder.op(if family == Family::Mfma { "amdgpu.mfma" } else { "amdgpu.wmma" }))
-                    .operands(&[b[0], a[0], c[0]])
-                    .attr("m", builder.int(Element::I32, n))
-                    .attr("n", builder.int(Element::I32, m))
-                    .attr("k", builder.int(Element::I32, k))
-                    .value(ty)
-            }
-        };
-        c[0] = self.update(c[0], new, "acc");
+            _ => self.mma_on_registers(atom, element, a, b, c),
+        }
     }
 
     fn mma_on_registers(

@@ -189,11 +189,7 @@ impl<'c> Kernel<'_, 'c> {
         for (start, lanes) in (0..).step_by(width as usize).zip(values.chunks(width as usize)) {
             let item = match lanes {
                 [value] => *value,
-                _ => self
-                    .b
-                    .op("vector.from_elements")
-                    .operands(lanes)
-                    .value(Ty::lanes(element, width)),
+                _ => self.vector(lanes, element),
             };
             let at = self.item(buffer, position + start);
             self.access(["memref.store", "vector.store"], buffer, width)
@@ -215,6 +211,11 @@ impl<'c> Kernel<'_, 'c> {
         // Without the alignment LLVM splits the access into scalars.
         let alignment = self.b.int(Element::I64, width * buffer.element.bytes() as i64);
         self.b.op(wider).attr("alignment", alignment)
+    }
+
+    pub(super) fn vector(&self, lanes: &[Value<'c>], element: Element) -> Value<'c> {
+        let ty = Ty::Vector(vec![lanes.len() as i64], element);
+        self.b.op("vector.from_elements").operands(lanes).value(ty)
     }
 
     pub(super) fn extract(&self, vector: Value<'c>, at: &[i64], part: impl Into<Ty>) -> Value<'c> {

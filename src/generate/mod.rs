@@ -1,11 +1,13 @@
 //! The generate stage: a `gpu.func` for each launch of each plan, and a host function that launches them.
 
+mod arrays;
 mod attention;
 mod combiner;
 mod contract;
 mod epilogue;
 mod grid;
 mod halo;
+mod helpers;
 mod host;
 mod kernel;
 mod labels;
@@ -25,8 +27,10 @@ mod sizes;
 mod sort;
 mod summand;
 mod tile;
+mod unrolled;
 mod update;
 mod warpgroups;
+mod wgmma;
 mod window;
 mod workspace;
 
@@ -44,11 +48,14 @@ use crate::session::Session;
 use launch::Interface;
 use reuse::Reuse;
 
-pub use grid::{CLUSTER, PERSISTENT};
+pub use arrays::VECTORS;
+pub use grid::{CLUSTER, OCCUPANCY, PERSISTENT};
+pub use helpers::{HELPER, UNIFORM};
 pub use host::WEIGHT_TYPE;
 pub use kernel::NOT_NEGATIVE;
 pub use labels::{COMMENT, NAME, UPDATES};
 pub use launch::{READ_ONLY, SCHEDULE, TENSOR_TYPE};
+pub use unrolled::UNROLLED;
 pub use warpgroups::{STARTS_EARLY, TENSOR_MAP, TENSOR_MAPS};
 pub use workspace::{Arena, plan_memory};
 
@@ -64,7 +71,7 @@ struct Callee {
 pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let (main, old) = (entry(module)?, module.children());
     if !session.machine.has_long_indices() {
-        check_stored(main, session.machine.arch)?;
+        check_stored(main, &session.machine.arch)?;
     }
     let b = Builder::at_end(session.context, module.blocks()[0]);
     let name = if main.symbol() == KERNELS { "device_kernels" } else { KERNELS };

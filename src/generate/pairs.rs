@@ -51,6 +51,9 @@ impl<'c> Kernel<'_, 'c> {
 
     /// Whether `test` is true in any thread of the subgroup, all of which must be here.
     pub fn any(&mut self, test: Value<'c>) -> Value<'c> {
+        if self.machine.keeps_loops {
+            return self.mark_as_uniform(self.call_for("any_lane", &[test], Element::I1));
+        }
         let (b, everyone) = (self.b, self.scalar(Scalar::int(Element::I32, -1)));
         (b.op("llvm.call_intrinsic").operand_groups(&[&[everyone, test], &[]]))
             .attr("intrin", b.string("llvm.nvvm.vote.any.sync"))

@@ -1,17 +1,13 @@
-//! The kernel layer: Hopper's TMA, its barriers in shared memory, and `wgmma`.
+//! The kernel layer: Hopper's TMA, and its barriers in shared memory.
 //!
-//! They are inline PTX, which ties the accumulators to the waits for them. A *panel* has lines
-//! of 64 16-bit floats, with the 128-byte swizzle.
-
-use itertools::Itertools;
+//! They are inline PTX, or in source helpers. A *panel* has lines of 64 16-bit floats, with the
+//! 128-byte swizzle.
 
 use super::kernel::{INDEX, Kernel};
 use super::memory::Buffer;
 use crate::graph::index::Index;
 use crate::graph::scalar::Element;
 use crate::graph::size::Size;
-use crate::layout::COLUMN;
-use crate::layout::atom::{Atom, Shape};
 use crate::mlir::{Ty, Value};
 use crate::plan::operand::TensorMap;
 
@@ -29,43 +25,8 @@ pub const WARP: i64 = 32;
 /// Every address in shared memory is below this. From bit 24 on it has its workgroup's rank in the cluster.
 pub const ADDRESSES: i64 = 1 << 28;
 
-/// The panels of an operand for one K step, which start at an address in shared memory.
-pub struct Panels {
-    pub start: Index,
-    /// The axis along which their lines run.
-    pub along: usize,
-    /// Of each panel.
-    pub lines: i64,
-}
-
-impl Panels {
-    /// PTX that sets the register `name` to the descriptor of the part that starts at this `depth`. The
-    /// `operand` with this number has their start. All is in units of 16 bytes.
-    fn descriptor(&self, name: &str, operand: usize, depth: i64) -> String {
-        const SWIZZLE_128: i64 = 1 << 30;
-        let (line, panel) = (2 * PANEL_WIDTH, 2 * PANEL_WIDTH * self.lines);
-        let offset = match self.along {
-            COLUMN => depth / PANEL_WIDTH * panel + depth % PANEL_WIDTH * 2,
-            _ => depth * line,
-        };
-        // Where it starts and the next panel; the next eight lines.
-        let (low, high) = ((offset / 16) | (panel / 16) << 16, (8 * line / 16) | SWIZZLE_128);
-        // The start has 14 bits, and the rank above them would spoil the next field.
-        format!(
-            "and.b32 low, ${operand}, 16383; add.s32 low, low, {low}; mov.b64 {name}, {{low, {high}}};\n"
-        )
-    }
-}
-
-/// The A of a product.
-pub enum Left<'a, 'c> {
-    Shared(Panels),
-    /// Four for each instruction.
-    Registers(&'a [Value<'c>]),
-}
-
 impl<'c> Kernel<'_, 'c> {
-    fn ptx(
+    pub(super) fn ptx(
         &self,
         text: &str,
         constraints: &str,
@@ -95,7 +56,21 @@ impl<'c> Kernel<'_, 'c> {
         self.ptx(text, &vec!["r"; operands.len()].join(","), &operands, 0);
     }
 
+    /// The `helper` takes the indices, and then the number that is part of the `text`.
+    fn instruction(&mut self, helper: &str, text: &str, indices: &[&Index], number: Option<i64>) {
+        if !self.machine.keeps_loops {
+            return self.ptx_on(text, indices);
+        }
+        let number = number.map(Index::from);
+        let all = indices.iter().copied().chain(&number);
+        let operands: Vec<Value> = all.map(|index| self.index(index)).collect();
+        self.call(helper, &operands, None);
+    }
+
     pub fn shared_address(&mut self, buffer: Buffer<'c>) -> Value<'c> {
+        if self.machine.keeps_loops {
+            return self.call_for("shared_address", &[buffer.value], INDEX);
+        }
         let pointer =
             self.b.op("memref.extract_aligned_pointer_as_index").operands(&[buffer.value]);
         let address = self.b.op("arith.index_cast").operands(&[pointer.value(Ty::Index)]);
@@ -127,48 +102,51 @@ impl<'c> Kernel<'_, 'c> {
 
     /// A phase of the barrier at `address` ends after so many `arrivals`.
     pub fn start_barrier(&mut self, address: &Index, arrivals: i64) {
-        self.ptx_on(&format!("mbarrier.init.shared.b64 [$0], {arrivals};"), &[address]);
+        let text = format!("mbarrier.init.shared.b64 [$0], {arrivals};");
+        self.instruction("start_barrier", &text, &[address], Some(arrivals));
     }
 
     /// Lets TMA see the barriers that this thread has started.
     pub fn publish_barriers(&mut self) {
-        self.ptx_on("fence.mbarrier_init.release.cluster;", &[]);
+        self.instruction("publish_barriers", "fence.mbarrier_init.release.cluster;", &[], None);
     }
 
     /// Lets `wgmma` see what this thread has written to shared memory, once a barrier has followed.
     pub fn publish_writes(&mut self) {
-        self.ptx_on("fence.proxy.async.shared::cta;", &[]);
+        self.instruction("publish_writes", "fence.proxy.async.shared::cta;", &[], None);
     }
 
     /// A barrier for the first so many `threads` alone.
     pub fn barrier_among(&mut self, threads: i64) {
-        self.ptx_on(&format!("bar.sync 1, {threads};"), &[]);
+        self.instruction("sync_first", &format!("bar.sync 1, {threads};"), &[], Some(threads));
     }
 
     pub fn warp_barrier(&mut self) {
-        self.ptx_on("bar.warp.sync 0xffffffff;", &[]);
+        self.instruction("__syncwarp", "bar.warp.sync 0xffffffff;", &[], None);
     }
 
     /// Gives each thread of the warpgroup so many registers, `more` or fewer than it was launched with.
     pub fn set_registers(&mut self, count: i64, more: bool) {
-        let way = if more { "inc" } else { "dec" };
-        self.ptx_on(&format!("setmaxnreg.{way}.sync.aligned.u32 {count};"), &[]);
+        let (way, verb) = if more { ("inc", "raise") } else { ("dec", "lower") };
+        let text = format!("setmaxnreg.{way}.sync.aligned.u32 {count};");
+        self.instruction(&format!("{verb}_registers<{count}>"), &text, &[], None);
     }
 
     /// Waits for the end of a phase. That before the first has ended.
     pub fn await_phase(&mut self, barrier: &Index, phase: &Index) {
         let text = "{ .reg .pred done; again: mbarrier.try_wait.parity.shared.b64 done, [$0], $1;\n\
                     @!done bra again; }";
-        self.ptx_on(text, &[barrier, &phase.remainder(2)]);
+        self.instruction("wait_for_phase", text, &[barrier, &phase.remainder(2)], None);
     }
 
     pub fn arrive(&mut self, barrier: &Index) {
-        self.ptx_on("mbarrier.arrive.shared.b64 _, [$0];", &[barrier]);
+        self.instruction("arrive", "mbarrier.arrive.shared.b64 _, [$0];", &[barrier], None);
     }
 
     /// Arrives, and keeps the phase open until copies have brought so many bytes.
     pub fn expect_bytes(&mut self, barrier: &Index, bytes: i64) {
-        self.ptx_on(&format!("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {bytes};"), &[barrier]);
+        let text = format!("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {bytes};");
+        self.instruction("expect_bytes", &text, &[barrier], Some(bytes));
     }
 
     /// Arrives at the same barrier of the cluster's workgroup with this `rank`.
@@ -207,11 +185,21 @@ impl<'c> Kernel<'_, 'c> {
              [$0], [$5, {{$1, $2, $3}}], [$4]{mask};"
         );
         let numbers = [to, at[0], at[1], at[2], barrier].map(|index| self.index(index));
-        self.ptx(text, "r,r,r,r,r,l", &[&numbers[..], &[map]].concat(), 0);
+        if self.machine.keeps_loops {
+            self.call("copy_panel", &[&[numbers[0], map], &numbers[1..]].concat(), None);
+        } else {
+            self.ptx(text, "r,r,r,r,r,l", &[&numbers[..], &[map]].concat(), 0);
+        }
     }
 
     /// The same value, which `ptxas` then knows to be that of the whole warp. So must it be.
     pub fn uniform(&mut self, index: &Index) -> Index {
+        if self.machine.keeps_loops {
+            let own = self.index(index);
+            let value = self.call_for("same_in_warp", &[own], INDEX);
+            self.name_value(value, "warpgroup");
+            return self.register(value, index.bounds().1 + 1);
+        }
         let (b, [everyone, lane, last]) =
             (self.b, [-1, 0, WARP - 1].map(|it| self.index(&it.into())));
         let value = (b
@@ -222,70 +210,4 @@ impl<'c> Kernel<'_, 'c> {
         .value(INDEX);
         self.register(value, index.bounds().1 + 1)
     }
-
-    /// A warpgroup starts a product of this `shape`, which it adds to the `sums` if there are any. Only
-    /// another such product may touch the results until [`Kernel::await_wgmma`].
-    pub fn start_wgmma(
-        &mut self,
-        atom: &Atom,
-        (element, shape): (Element, Shape),
-        (a, b): (Left<'_, 'c>, Panels),
-        sums: Option<&[Value<'c>]>,
-    ) -> Vec<Value<'c>> {
-        let Shape { m, n, k } = Shape { n: shape.n, ..atom.shape };
-        let count = (n / atom.shape.n) as usize * atom.c.len();
-        let listed =
-            |first: usize, count: usize| (first..first + count).map(|i| format!("${i}")).join(", ");
-        let mut operands = sums.unwrap_or_default().to_vec();
-        let mut constraints =
-            if sums.is_some() { tied(count) } else { vec!["=f"; count].join(",") };
-        let first = count + operands.len();
-        operands.push(self.index(&b.start.quotient(16)));
-        match &a {
-            Left::Shared(panels) => operands.push(self.index(&panels.start.quotient(16))),
-            Left::Registers(words) => operands.extend(*words),
-        }
-        constraints += &",r".repeat(count + operands.len() - first);
-
-        let mut text =
-            String::from("{ .reg .b32 low; .reg .b64 a, b;\nwgmma.fence.sync.aligned;\n");
-        for (step, depth) in (0..shape.k).step_by(k as usize).enumerate() {
-            let (left, turn_a) = match &a {
-                Left::Shared(panels) => {
-                    text += &panels.descriptor("a", first + 1, depth);
-                    ("a".into(), format!("{}, ", u8::from(panels.along != COLUMN)))
-                }
-                Left::Registers(_) => {
-                    (format!("{{{}}}", listed(first + 1 + 4 * step, 4)), String::new())
-                }
-            };
-            text += &b.descriptor("b", first, depth);
-            text += &format!(
-                "wgmma.mma_async.sync.aligned.m{m}n{n}k{k}.f32.{element}.{element} \
-                 {{{}}}, {left}, b, {}, 1, 1, {turn_a}{};\n",
-                listed(0, count),
-                u8::from(step > 0 || sums.is_some()),
-                u8::from(b.along != COLUMN),
-            );
-        }
-        self.ptx(&(text + "wgmma.commit_group.sync.aligned; }"), &constraints, &operands, count)
-    }
-
-    /// Waits until only the last `pending` products are under way. The `sums` are among those that are
-    /// done, and `words` the A of those, which must not change before.
-    pub fn await_wgmma(
-        &mut self,
-        pending: i64,
-        sums: &[Value<'c>],
-        words: &[Value<'c>],
-    ) -> Vec<Value<'c>> {
-        let constraints = tied(sums.len()) + &",r".repeat(words.len());
-        let text = format!("wgmma.wait_group.sync.aligned {pending};");
-        self.ptx(&text, &constraints, &[sums, words].concat(), sums.len())
-    }
-}
-
-/// The constraints of so many f32 results, each in the register of an operand.
-fn tied(count: usize) -> String {
-    "=f,".repeat(count) + &(0..count).join(",")
 }

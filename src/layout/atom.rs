@@ -1,5 +1,9 @@
 //! The instructions that multiply, as a table. Which lane has which elements is as in the PTX manual
-//! and in AMD's CDNA 3 and RDNA 3 manuals.
+//! and in AMD's CDNA and RDNA manuals.
+
+use std::sync::LazyLock;
+
+use itertools::iproduct;
 
 use super::{Digit, Layout};
 use crate::graph::scalar::Element::{self, *};
@@ -39,7 +43,9 @@ pub enum Family {
     Wgmma,
     Mfma,
     Wmma,
-    /// Apple's `simdgroup_matrix` and Vulkan's cooperative matrices.
+    /// Apple's `simdgroup_matrix`.
+    Simdgroup,
+    /// Vulkan's cooperative matrices.
     Cooperative,
 }
 
@@ -57,6 +63,8 @@ pub enum Fragment {
 #[derive(Debug, PartialEq)]
 pub struct Atom {
     pub family: Family,
+    /// Of the helper in source that multiplies a block, but for its operands' type.
+    pub name: &'static str,
     /// The types that A and B may have.
     pub elements: &'static [Element],
     pub shape: Shape,
@@ -87,6 +95,7 @@ const SCALAR: Fragment = Fragment::Known { registers: &[], lanes: &[] };
 
 pub const FMA: Atom = Atom {
     family: Family::Fma,
+    name: "",
     elements: &[F32, I32],
     shape: Shape::new(1, 1, 1),
     block: Shape::new(4, 4, 4),
@@ -98,6 +107,7 @@ pub const FMA: Atom = Atom {
 
 pub const MMA_M16N8K16: Atom = Atom {
     family: Family::MmaSync,
+    name: "mma",
     elements: &[F16, Bf16],
     shape: Shape::new(16, 8, 16),
     block: Shape::new(16, 16, 16),
@@ -109,6 +119,7 @@ pub const MMA_M16N8K16: Atom = Atom {
 
 /// Turing's.
 pub const MMA_M16N8K8: Atom = Atom {
+    name: "mma_k8",
     elements: &[F16],
     shape: Shape::new(16, 8, 8),
     a: known!(registers [columns(2, 1), rows(2, 8)], lanes [columns(4, 2), rows(8, 1)]),
@@ -140,6 +151,7 @@ pub const MMA_M16N8K32: Atom = Atom {
 /// It reads B from swizzled shared memory, and A from there or from registers.
 pub const WGMMA: Atom = Atom {
     family: Family::Wgmma,
+    name: "wgmma",
     elements: &[F16, Bf16],
     shape: Shape::new(64, 8, 16),
     block: Shape::new(64, 16, 16),
@@ -153,6 +165,7 @@ pub const WGMMA: Atom = Atom {
 /// part of one row, as a softmax and the next product's A want.
 pub const MFMA_16X16X16: Atom = Atom {
     family: Family::Mfma,
+    name: "mfma_16x16x16",
     elements: &[F16, Bf16],
     shape: Shape::new(16, 16, 16),
     block: Shape::new(16, 16, 16),
@@ -162,28 +175,112 @@ pub const MFMA_16X16X16: Atom = Atom {
     rate: 512.0,
 };
 
-pub const WMMA_16X16X16: Atom = Atom {
-    family: Family::Wmma,
-    a: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
-    b: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
-    c: known!(registers [columns(8, 2)], lanes [rows(16, 1), columns(2, 1)]),
+/// One instruction of CDNA 4. Before that, each of two takes half of a lane's K. A sum has no order, so
+/// a lane may have neighbours, and load them at once.
+pub const MFMA_16X16X32: Atom = Atom {
+    name: "mfma_16x16x32",
+    shape: Shape::new(16, 16, 32),
+    block: Shape::new(16, 16, 32),
+    a: known!(registers [columns(8, 1)], lanes [rows(16, 1), columns(4, 8)]),
+    b: known!(registers [columns(8, 1)], lanes [rows(16, 1), columns(4, 8)]),
     ..MFMA_16X16X16
 };
 
-/// MLIR has these for f16 only.
-pub const COOPERATIVE_16: Atom = Atom {
-    family: Family::Cooperative,
-    elements: &[F16],
-    shape: Shape::new(16, 16, 16),
-    block: Shape::new(16, 16, 16),
-    a: Fragment::Opaque,
-    b: Fragment::Opaque,
-    c: Fragment::Opaque,
-    rate: 512.0,
+/// Likewise. Lanes take B's rows in the order that gives each of them C's columns in runs of 8, as in A.
+pub const MFMA_32X32X16: Atom = Atom {
+    name: "mfma_32x32x16",
+    shape: Shape::new(32, 32, 16),
+    block: Shape::new(32, 32, 16),
+    a: known!(registers [columns(8, 1)], lanes [rows(32, 1), columns(2, 8)]),
+    b: known!(registers [columns(8, 1)], lanes [rows(4, 1), rows(2, 8), rows(2, 4), rows(2, 16), columns(2, 8)]),
+    c: known!(registers [columns(8, 1), columns(2, 16)], lanes [rows(32, 1), columns(2, 8)]),
+    ..MFMA_16X16X16
 };
 
-pub const COOPERATIVE_8: Atom =
-    Atom { shape: Shape::new(8, 8, 8), block: Shape::new(8, 8, 8), ..COOPERATIVE_16 };
+pub const MFMA_16X16X64: Atom = Atom {
+    name: "mfma_16x16x64",
+    elements: &[I8],
+    shape: Shape::new(16, 16, 64),
+    block: Shape::new(16, 16, 64),
+    a: known!(registers [columns(16, 1)], lanes [rows(16, 1), columns(4, 16)]),
+    b: known!(registers [columns(16, 1)], lanes [rows(16, 1), columns(4, 16)]),
+    ..MFMA_16X16X16
+};
+
+pub const MFMA_32X32X32: Atom = Atom {
+    name: "mfma_32x32x32",
+    elements: &[I8],
+    shape: Shape::new(32, 32, 32),
+    block: Shape::new(32, 32, 32),
+    a: known!(registers [columns(16, 1)], lanes [rows(32, 1), columns(2, 16)]),
+    b: known!(registers [columns(16, 1)], lanes [rows(4, 1), rows(2, 8), rows(2, 4), rows(2, 16), columns(2, 16)]),
+    ..MFMA_32X32X16
+};
+
+/// Those of a generation of CDNA, with its rates for 16-bit floats and for bytes.
+pub const fn mfma(halves: f64, bytes: f64) -> [Atom; 7] {
+    [
+        Atom { rate: halves, ..MFMA_32X32X16 },
+        Atom { rate: halves, ..MFMA_16X16X32 },
+        Atom { rate: halves, ..MFMA_16X16X16 },
+        Atom { rate: bytes, ..MFMA_32X32X32 },
+        Atom { rate: bytes, ..MFMA_16X16X64 },
+        Atom { rate: 128.0, elements: &[F32], ..MFMA_32X32X16 },
+        Atom { rate: 128.0, elements: &[F32], ..MFMA_16X16X16 },
+    ]
+}
+
+pub const WMMA_RDNA3: Atom = Atom {
+    family: Family::Wmma,
+    name: "wmma_rdna3",
+    a: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
+    b: known!(registers [columns(16, 1)], lanes [rows(16, 1), Digit::copies(2)]),
+    c: known!(registers [columns(8, 2)], lanes [rows(16, 1), columns(2, 1)]),
+    rate: 256.0,
+    ..MFMA_16X16X16
+};
+
+pub const WMMA_RDNA4: Atom = Atom {
+    name: "wmma_rdna4",
+    a: known!(registers [columns(8, 1)], lanes [rows(16, 1), columns(2, 8)]),
+    b: known!(registers [columns(8, 1)], lanes [rows(16, 1), columns(2, 8)]),
+    c: known!(registers [columns(8, 1)], lanes [rows(16, 1), columns(2, 8)]),
+    rate: 512.0,
+    ..WMMA_RDNA3
+};
+
+/// Metal's specification leaves this layout open. It is the one that Apple's MLX counts on.
+pub const SIMDGROUP: Atom = Atom {
+    family: Family::Simdgroup,
+    name: "mma_8x8",
+    elements: &[F16, Bf16, F32],
+    shape: Shape::new(8, 8, 8),
+    block: Shape::new(8, 8, 8),
+    a: known!(registers [columns(2, 1)], lanes [columns(2, 2), rows(4, 1), columns(2, 4), rows(2, 4)]),
+    b: known!(registers [rows(2, 1)], lanes [rows(2, 2), columns(4, 1), rows(2, 4), columns(2, 4)]),
+    c: known!(registers [columns(2, 1)], lanes [columns(2, 2), rows(4, 1), columns(2, 4), rows(2, 4)]),
+    rate: 128.0,
+};
+
+/// Vulkan's of this shape, whose sides are powers of two from 4 to 64.
+pub fn cooperative(shape: Shape) -> Option<&'static Atom> {
+    static ALL: LazyLock<Vec<Atom>> = LazyLock::new(|| {
+        let of_shape = |(m, n, k)| Atom {
+            family: Family::Cooperative,
+            name: "",
+            elements: &[F16],
+            shape: Shape::new(m, n, k),
+            block: Shape::new(m, n, k),
+            a: Fragment::Opaque,
+            b: Fragment::Opaque,
+            c: Fragment::Opaque,
+            rate: 512.0,
+        };
+        let sides = [4, 8, 16, 32, 64];
+        iproduct!(sides, sides, sides).map(of_shape).collect()
+    });
+    ALL.iter().find(|atom| atom.shape == shape)
+}
 
 impl Fragment {
     /// Where it is opaque, all `lanes` have its corner for their one register.
@@ -195,8 +292,8 @@ impl Fragment {
     }
 
     /// The registers of its layout.
-    pub fn len(self) -> usize {
-        self.layout([1, 1], 1).register_count() as usize
+    pub fn len(self) -> i64 {
+        self.layout([1, 1], 1).register_count()
     }
 }
 
@@ -215,5 +312,20 @@ impl Atom {
 
     pub fn is_scalar(&self) -> bool {
         self.family == Family::Fma
+    }
+
+    /// Whether it drops digits of operands of this type.
+    pub fn rounds(&self, element: Element) -> bool {
+        self.family == Family::MmaSync && element == F32
+    }
+
+    /// Whether it takes its operands in words of 32 bits, whatever their type.
+    pub fn takes_words(&self) -> bool {
+        matches!(self.family, Family::MmaSync | Family::Wgmma)
+    }
+
+    /// Whether a lane loads runs along K, and no instruction can turn a tile for it.
+    pub fn wants_k_major(&self) -> bool {
+        matches!(self.family, Family::Mfma | Family::Wmma)
     }
 }

@@ -45,6 +45,33 @@ impl Raster {
     }
 }
 
+/// Threads turn a tile whose memory runs along its rows. Each loads a patch as runs of rows, and stores it
+/// as runs of columns.
+#[derive(Clone, Copy)]
+pub struct Patches {
+    pub tile: [i64; 2],
+    pub shape: [i64; 2],
+}
+
+impl Patches {
+    /// As square as they can be, with runs of rows that are `most` or less, and of columns likewise.
+    pub fn new(tile: [i64; 2], threads: i64, most: [i64; 2]) -> Patches {
+        let own = tile[ROW] * tile[COLUMN] / threads;
+        let rows = most[ROW].min(own >> (own.ilog2() / 2)).min(tile[ROW]);
+        Patches { tile, shape: [rows, most[COLUMN].min(own / rows).min(tile[COLUMN])] }
+    }
+
+    /// Where the patch with this number starts. Four neighbours load one stretch of memory, and four
+    /// such groups fill the banks.
+    pub fn start(&self, patch: &Index) -> [Index; 2] {
+        let counts = [ROW, COLUMN].map(|axis| self.tile[axis] / self.shape[axis]);
+        let near = counts.map(|count| count.min(4));
+        let far = [ROW, COLUMN].map(|axis| counts[axis] / near[axis]);
+        let at = patch.unflatten(&[far[COLUMN], far[ROW], near[COLUMN], near[ROW]]);
+        [ROW, COLUMN].map(|axis| (&at[1 - axis] * near[axis] + &at[3 - axis]) * self.shape[axis])
+    }
+}
+
 /// If `ldmatrix` can load this layout from a tile that runs `along` an axis: the line that each lane
 /// names, with a register for each instruction.
 ///

@@ -16,6 +16,7 @@
 pub mod atom;
 pub mod convert;
 pub mod copy;
+mod registers;
 pub mod shared;
 pub mod tiling;
 
@@ -82,9 +83,15 @@ fn point(digits: &[Digit], mut number: i64) -> Point {
     point
 }
 
-/// As [`point`], for a number that only the kernel knows.
+fn follows(a: &Digit, b: &Digit) -> bool {
+    a.axis == b.axis && a.stride * a.size == b.stride
+}
+
+/// As [`point`], for a number that only the kernel may know.
 fn symbolic_point(digits: &[Digit], number: &Index) -> [Index; 3] {
-    let follows = |a: &Digit, b: &Digit| a.axis == b.axis && a.stride * a.size == b.stride;
+    if let Some(number) = number.as_constant() {
+        return point(digits, number).map(Index::from);
+    }
     let (mut point, mut place) = ([0; 3].map(Index::from), 1);
     for run in digits.chunk_by(follows) {
         let (Digit { axis, stride, .. }, size) = (run[0], count(run));
@@ -140,19 +147,6 @@ impl Layout {
     /// Where a thread's first element is.
     pub fn origin(&self, thread: &Index) -> [Index; 3] {
         symbolic_point(&self.threads, thread)
-    }
-
-    /// How far from the origin each register's element is.
-    pub fn offsets(&self) -> impl Iterator<Item = Point> {
-        (0..self.register_count()).map(|register| point(&self.registers, register))
-    }
-
-    /// The different offsets along one axis, in order. A thread has each row with each column.
-    pub fn offsets_along(&self, axis: usize) -> Vec<i64> {
-        let mut digits = self.registers.clone();
-        digits.retain(|digit| digit.moves_along(axis));
-        digits.sort_by_key(|digit| digit.stride);
-        (0..count(&digits)).map(|number| point(&digits, number)[axis]).collect()
     }
 
     /// A thread's elements are aligned runs of this power of two, which is `most` or less.

@@ -1,4 +1,4 @@
-//! Tiles in shared memory, and the two ways to spread their lines over its banks.
+//! Tiles in shared memory, and the ways to spread their lines over its banks.
 
 use super::{COLUMN, ROW};
 use crate::graph::index::Index;
@@ -21,6 +21,9 @@ pub enum Skew {
     /// The 128-byte swizzle of TMA and `wgmma`. The tile is cut into panels whose lines have that many
     /// bytes, and a piece's place in its line is xored with the line's number.
     Swizzled,
+    /// For AMD, whose lanes read 16 bytes in groups such as 0 to 3 with 20 to 23. The swizzle changes
+    /// every eight lines, so that those who write lines eight apart hit different banks too.
+    Rotating,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,11 +37,11 @@ pub struct SharedLayout {
     pub skew: Skew,
 }
 
-/// An element is at `start + (piece ^ line) * piece_length`.
+/// An element is at `start + (piece ^ keys[0] ^ keys[1]) * piece_length`.
 pub struct Position {
     pub start: Index,
     pub piece: Index,
-    pub line: Index,
+    pub keys: [Index; 2],
     pub piece_length: i64,
 }
 
@@ -48,7 +51,7 @@ impl SharedLayout {
         let plain = self.shape[ROW] * self.shape[COLUMN];
         match self.skew {
             Skew::Padded { padding, period } => self.stages * (plain + plain / period * padding),
-            Skew::Swizzled => self.stages * plain,
+            Skew::Swizzled | Skew::Rotating => self.stages * plain,
         }
     }
 
@@ -71,14 +74,19 @@ impl SharedLayout {
 
     /// The elements in a line of a panel.
     pub fn panel_width(&self) -> i64 {
-        BANK_BYTES / self.element.bytes() as i64
+        let whole = BANK_BYTES / self.element.bytes() as i64;
+        if self.skew == Skew::Rotating { whole.min(self.shape[self.along]) } else { whole }
     }
 
     pub fn position(&self, stage: &Index, point: [Index; 2]) -> Position {
         let (line, place) = (&point[1 - self.along], &point[self.along]);
         let (lines, length) = (self.shape[1 - self.along], self.shape[self.along]);
-        let unswizzled =
-            |start| Position { start, piece: 0.into(), line: 0.into(), piece_length: 1 };
+        let unswizzled = |start| Position {
+            start,
+            piece: 0.into(),
+            keys: [0.into(), 0.into()],
+            piece_length: 1,
+        };
         match self.skew {
             Skew::Padded { padding, period } if period == length => {
                 unswizzled((stage * lines + line) * (length + padding) + place)
@@ -87,14 +95,18 @@ impl SharedLayout {
                 let plain = (stage * lines + line) * length + place;
                 unswizzled(plain.quotient(period) * padding + plain)
             }
-            Skew::Swizzled => {
+            Skew::Swizzled | Skew::Rotating => {
                 let (width, piece_length) =
-                    (self.panel_width(), self.panel_width() / SWIZZLE_LINES);
+                    (self.panel_width(), PIECE_BYTES / self.element.bytes() as i64);
                 let panel = stage * (length / width) + place.quotient(width);
+                let turn = if self.skew == Skew::Rotating { 5 } else { 0 };
+                let keys = [line.clone(), line.quotient(SWIZZLE_LINES).remainder(4) * turn];
+                // Short lines share a row of banks, in which their numbers' low bits tell them apart.
+                let together = SWIZZLE_LINES * piece_length / width;
                 Position {
                     start: (panel * lines + line) * width + place.remainder(piece_length),
                     piece: place.remainder(width).quotient(piece_length),
-                    line: line.remainder(SWIZZLE_LINES),
+                    keys: keys.map(|key| key.remainder(SWIZZLE_LINES).quotient(together)),
                     piece_length,
                 }
             }

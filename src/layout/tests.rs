@@ -1,16 +1,16 @@
 use std::collections::{HashMap, HashSet};
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 use super::atom::{self, Atom, Fragment, Shape, Side};
 use super::convert::Conversion;
-use super::copy::{Raster, ldmatrix_lines};
+use super::copy::{Patches, Raster, ldmatrix_lines};
 use super::shared::{BANK_BYTES, SharedLayout, Skew};
 use super::tiling::Tiling;
 use super::*;
 use crate::graph::scalar::Element;
 
-const ATOMS: [&Atom; 8] = [
+const ATOMS: [&Atom; 14] = [
     &atom::FMA,
     &atom::MMA_M16N8K16,
     &atom::MMA_M16N8K8,
@@ -18,18 +18,27 @@ const ATOMS: [&Atom; 8] = [
     &atom::MMA_M16N8K32,
     &atom::WGMMA,
     &atom::MFMA_16X16X16,
-    &atom::WMMA_16X16X16,
+    &atom::MFMA_16X16X32,
+    &atom::MFMA_32X32X16,
+    &atom::MFMA_16X16X64,
+    &atom::MFMA_32X32X32,
+    &atom::WMMA_RDNA3,
+    &atom::WMMA_RDNA4,
+    &atom::SIMDGROUP,
 ];
 
 fn number(index: &Index) -> i64 {
     index.as_constant().unwrap()
 }
 
+fn offsets(layout: &Layout) -> impl Iterator<Item = Point> {
+    (0..layout.register_count()).map(|register| point(&layout.registers, register))
+}
+
 /// A thread's elements, by the arithmetic that kernels use.
 fn elements(layout: &Layout, thread: i64) -> Vec<Point> {
     let origin = layout.origin(&thread.into());
-    layout
-        .offsets()
+    offsets(layout)
         .map(|offset| [0, 1, 2].map(|axis| number(&origin[axis]) + offset[axis]))
         .collect()
 }
@@ -88,10 +97,11 @@ fn a_team_has_the_operands_of_its_accumulators() {
 fn a_thread_has_each_of_its_rows_with_each_of_its_columns_in_aligned_runs() {
     for (tiling, tile) in tilings() {
         let layout = tiling.accumulators([tile.m, tile.n]);
-        let [rows, columns] = [ROW, COLUMN].map(|axis| layout.offsets_along(axis));
+        let [rows, columns] = [ROW, COLUMN]
+            .map(|axis| offsets(&layout).map(|it| it[axis]).sorted().dedup().collect_vec());
         let crossed: HashSet<_> =
             iproduct!(&rows, &columns).map(|(&row, &column)| [row, column, 0]).collect();
-        assert_eq!(layout.offsets().collect::<HashSet<_>>(), crossed);
+        assert_eq!(offsets(&layout).collect::<HashSet<_>>(), crossed);
         let run = layout.run(COLUMN, 8);
         for (thread, columns) in iproduct!(0..tiling.threads(), columns.chunks(run as usize)) {
             assert_eq!((elements(&layout, thread)[0][COLUMN] + columns[0]) % run, 0);
@@ -103,16 +113,20 @@ fn a_thread_has_each_of_its_rows_with_each_of_its_columns_in_aligned_runs() {
 #[test]
 fn scores_become_the_next_operand_in_the_cheapest_way() {
     let chaining =
-        |atom, grid, subgroup| Tiling::new(atom, grid, subgroup).chaining([64, 48], subgroup);
+        |atom, grid, subgroup| Tiling::new(atom, grid, subgroup).chaining([64, 96], subgroup);
     assert_eq!(chaining(&atom::MMA_M16N8K16, [2, 1], 32), Conversion::Registers);
     assert_eq!(chaining(&atom::MFMA_16X16X16, [4, 1], 64), Conversion::Registers);
+    assert_eq!(chaining(&atom::MFMA_32X32X16, [2, 1], 64), Conversion::Registers);
+    assert_eq!(chaining(&atom::WMMA_RDNA4, [4, 1], 32), Conversion::Registers);
+    assert_eq!(chaining(&atom::SIMDGROUP, [4, 1], 32), Conversion::Registers);
     assert!(matches!(
-        chaining(&atom::WMMA_16X16X16, [4, 1], 32),
+        chaining(&atom::WMMA_RDNA3, [4, 1], 32),
         Conversion::Shuffle { mask: 16, .. }
     ));
     assert_eq!(chaining(&atom::MMA_M16N8K8_TF32, [4, 1], 32), Conversion::Shared);
     assert_eq!(chaining(&atom::FMA, [16, 4], 32), Conversion::Shared);
-    assert_eq!(chaining(&atom::COOPERATIVE_16, [4, 1], 32), Conversion::Shared);
+    let cooperative = atom::cooperative(Shape::new(16, 16, 16)).unwrap();
+    assert_eq!(chaining(cooperative, [4, 1], 32), Conversion::Shared);
 }
 
 #[test]
@@ -178,7 +192,8 @@ fn ldmatrix_gives_each_lane_its_fragments() {
 
 fn offset(layout: &SharedLayout, stage: i64, point: [i64; 2]) -> i64 {
     let at = layout.position(&stage.into(), point.map(Index::from));
-    number(&at.start) + (number(&at.piece) ^ number(&at.line)) * at.piece_length
+    number(&at.start)
+        + (number(&at.piece) ^ number(&at.keys[0]) ^ number(&at.keys[1])) * at.piece_length
 }
 
 fn half_tiles() -> impl Iterator<Item = SharedLayout> {
@@ -187,10 +202,12 @@ fn half_tiles() -> impl Iterator<Item = SharedLayout> {
         move |(rows, columns, along)| {
             let padded = SharedLayout {
                 stages: 2,
-                ..tiling.padded(Element::F16, [rows, columns], along, 8)
+                ..tiling.shared(Element::F16, [rows, columns], along, 8)
             };
             let swizzled = SharedLayout { skew: Skew::Swizzled, ..padded };
-            [padded].into_iter().chain((padded.shape[along] % 64 == 0).then_some(swizzled))
+            [padded, SharedLayout { skew: Skew::Rotating, ..padded }]
+                .into_iter()
+                .chain((padded.shape[along] % 64 == 0).then_some(swizzled))
         },
     )
 }
@@ -218,6 +235,49 @@ fn the_eight_lines_of_a_matrix_are_in_different_banks() {
             let pieces: HashSet<i64> = (0..8).map(piece).collect();
             assert!(pieces.len() == 8 && pieces.iter().all(|it| it % 16 == 0), "{layout:?}");
         }
+    }
+}
+
+#[test]
+fn a_register_is_found_from_its_offset() {
+    for (tiling, tile) in tilings() {
+        let layout = tiling.accumulators([tile.m, tile.n]);
+        for register in (0..layout.register_count()).map(Index::from) {
+            assert_eq!(layout.register_at(&layout.offset(&register)), register, "{tiling:?}");
+        }
+    }
+}
+
+/// CDNA serves a 16-byte read to eight lanes at once: four neighbours, and four that are 20 or 12 further.
+#[test]
+fn the_lanes_that_read_together_on_amd_use_different_banks() {
+    for (atom, depth) in iproduct!([&atom::MFMA_32X32X16, &atom::MFMA_16X16X32], [32, 64, 128]) {
+        let tiling = Tiling::new(atom, [1, 1], 64);
+        let shared = tiling.shared(Element::F16, [32, depth], COLUMN, 8);
+        for (side, half, group) in iproduct!([Side::A, Side::B], [0, 32], 0..4) {
+            let layout = tiling.operand(side, Shape::new(32, 32, atom.block.k));
+            let lanes =
+                iproduct!([group, group ^ 5], 0..4).map(|(four, lane)| half + 4 * four + lane);
+            let bank = |lane| {
+                let [row, column, _] = elements(&layout, lane)[0];
+                offset(&shared, 0, [row, column]) * 2 % BANK_BYTES
+            };
+            assert_eq!(lanes.map(bank).unique().count(), 8, "{} {side:?} {depth}", atom.name);
+        }
+    }
+}
+
+#[test]
+fn patches_cover_their_tile_once() {
+    for (rows, columns, threads) in iproduct!([32, 64, 256], [16, 64], [64, 256]) {
+        let patches = Patches::new([rows, columns], threads, [8, 8]);
+        let [height, width] = patches.shape;
+        let all = iproduct!(0..rows * columns / (height * width), 0..height, 0..width);
+        let points = all.map(|(patch, down, across)| {
+            let [top, left] = patches.start(&patch.into()).each_ref().map(number);
+            (top + down, left + across)
+        });
+        assert!(points.sorted().eq(iproduct!(0..rows, 0..columns)), "{rows} {columns} {threads}");
     }
 }
 

@@ -1,5 +1,7 @@
 //! An atom laid over a workgroup's tile, and the layouts that follow from that.
 
+use std::fmt;
+
 use super::atom::{Atom, Family, Fragment, Shape, Side};
 use super::convert::Conversion;
 use super::shared::{BANK_BYTES, SharedLayout, Skew};
@@ -89,15 +91,18 @@ impl Tiling {
         Conversion::between(&self.results([m, n]), &next, subgroup_size)
     }
 
-    /// For an operand that runs `along` an axis and is written `vector` elements at a time, padded so
-    /// that those who read it together hit different banks.
-    pub fn padded(
+    /// For an operand that runs `along` an axis and is written `vector` elements at a time, so that those
+    /// who read it together hit different banks.
+    pub fn shared(
         &self,
         element: Element,
         shape: [i64; 2],
         along: usize,
         vector: i64,
     ) -> SharedLayout {
+        if self.atom.wants_k_major() {
+            return SharedLayout { element, shape, along: COLUMN, stages: 1, skew: Skew::Rotating };
+        }
         let (line, banks) = (shape[along], BANK_BYTES / element.bytes() as i64);
         let (padding, period) = match () {
             // Opaque loads take lines that are evenly spaced.
@@ -108,6 +113,7 @@ impl Tiling {
             () if !self.atom.is_scalar() && element.bytes() == 4 && along == ROW => {
                 (2 * vector, line)
             }
+            () if self.atom.family == Family::Simdgroup => (banks / 8, line),
             () => (vector, banks.max(line)),
         };
         SharedLayout { element, shape, along, stages: 1, skew: Skew::Padded { padding, period } }
@@ -118,6 +124,15 @@ impl Tiling {
         self.slab(Element::F32, 32)
     }
 
+    /// For the widest piece of a slab with so many `columns` that fits so many `bytes`, if any does.
+    pub fn piece_of_slab(&self, element: Element, columns: i64, bytes: i64) -> SharedLayout {
+        let (whole, least) = (self.slab(element, columns), self.atom.block.n * self.grid[COLUMN]);
+        match whole.bytes() > bytes && columns % (2 * least) == 0 && self.atom.wants_k_major() {
+            true => self.piece_of_slab(element, columns / 2, bytes),
+            false => whole,
+        }
+    }
+
     /// For one slab of results, with a stage for each slice.
     pub fn slab(&self, element: Element, columns: i64) -> SharedLayout {
         // Rows that are written together start as many banks apart as each is given at once.
@@ -126,5 +141,16 @@ impl Tiling {
         let skew = Skew::Padded { padding, period: columns };
         let shape = [self.slab_rows(), columns];
         SharedLayout { element, shape, along: COLUMN, stages: self.slices, skew }
+    }
+}
+
+/// As schedules name one of subgroups.
+impl fmt::Display for Tiling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ([down, across], Shape { m, n, .. }) = (self.grid, self.atom.shape);
+        if self.atom.family == Family::Mfma && m > 16 {
+            write!(f, "{m}x{n} ")?;
+        }
+        write!(f, "MMA in {down}x{across} subgroups")
     }
 }

@@ -68,6 +68,11 @@ impl<'c> Draft<'c> {
         self.with(|operation| operation.add_regions([region]))
     }
 
+    /// Adds a region with no block, as a declaration has.
+    pub fn empty_region(self) -> Self {
+        self.with(|operation| operation.add_regions([Region::new()]))
+    }
+
     pub fn finish(self) -> Op<'c> {
         self.builder.insert(self.operation.build().expect("only type inference can fail"))
     }
@@ -88,6 +93,11 @@ impl<'c> Builder<'c> {
     pub fn before(context: &'c Context, op: Op<'c>) -> Builder<'c> {
         let block = BlockRef(op.0.block().expect("the operation is in a block"));
         Builder { context, block, before: Some(op), location: op.location() }
+    }
+
+    /// Builds just before `op`, with the same location as now.
+    pub fn ahead_of(self, op: Op<'c>) -> Builder<'c> {
+        Builder { location: self.location, ..Builder::before(self.context, op) }
     }
 
     /// Builds at the end of one of the blocks of `op`.

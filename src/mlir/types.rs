@@ -62,8 +62,10 @@ pub enum Ty {
     Tensor(TensorType),
     Memref(Memref),
     AsyncToken,
-    /// A square that a subgroup holds together, its role (`AOp`, `BOp` or `COp`) and its side.
-    Matrix(Element, &'static str, i64),
+    /// A memref of any rank, which one thread has to itself.
+    Array(Vec<i64>, Element),
+    /// What a subgroup holds together, its role (`AOp`, `BOp` or `COp`) and its shape.
+    Matrix(Element, &'static str, [i64; 2]),
     /// An LLVM struct of so many equal fields.
     Struct(Element, usize),
 }
@@ -103,12 +105,18 @@ impl Ty {
         // The C API has no reader for a matrix.
         let matrix = || {
             let text = ty.to_string();
-            let (side, rest) = text.strip_prefix("!gpu.mma_matrix<")?.split_once('x')?;
+            let (rows, rest) = text.strip_prefix("!gpu.mma_matrix<")?.split_once('x')?;
+            let (columns, rest) = rest.split_once('x')?;
             let element = if rest.contains("f16") { Element::F16 } else { Element::F32 };
             let role = ["AOp", "BOp", "COp"].into_iter().find(|role| rest.contains(role))?;
-            Some(Ty::Matrix(element, role, side.parse().ok()?))
+            Some(Ty::Matrix(element, role, [rows.parse().ok()?, columns.parse().ok()?]))
         };
         describe_element(ty).map(Ty::Scalar).or_else(matrix)
+    }
+
+    /// The shape and the elements of a [`Ty::Array`].
+    pub fn describe_array(ty: Type) -> Option<(Vec<i64>, Element)> {
+        ty.is_mem_ref().then(|| static_shape(ty).zip(describe_element(element_of(ty))))?
     }
 
     pub fn to_type<'c>(&self, context: &'c Context) -> Type<'c> {
@@ -148,14 +156,17 @@ impl Ty {
                 )
                 .into()
             }
+            Ty::Array(shape, element) => {
+                MemRefType::new(scalar(*element), shape, None, None).into()
+            }
             Ty::Struct(element, count) => melior::dialect::llvm::r#type::r#struct(
                 context,
                 &vec![scalar(*element); *count],
                 false,
             ),
-            Ty::Matrix(element, role, side) => Type::parse(
+            Ty::Matrix(element, role, [rows, columns]) => Type::parse(
                 context,
-                &format!("!gpu.mma_matrix<{side}x{side}x{element}, \"{role}\">"),
+                &format!("!gpu.mma_matrix<{rows}x{columns}x{element}, \"{role}\">"),
             )
             .expect("gpu is loaded"),
             Ty::AsyncToken => {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::rc::Rc;
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 
 use super::context::Context;
 use super::cost::{BARRIER_CYCLES, Usage, ranked, tiles};
@@ -12,10 +12,10 @@ use super::epilogue::Epilogue;
 use super::function::{Function, Member};
 use super::operand::{Axes, Operand};
 use crate::graph::contraction::{factors, narrow};
-use crate::graph::nest::Nest;
+use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::Operation;
 use crate::graph::size::{Size, div_ceil};
-use crate::layout::atom::{FMA, Family, Shape, Side};
+use crate::layout::atom::{Atom, FMA, Family, Shape, Side};
 use crate::layout::shared::{BARRIER_BYTES, SharedLayout, Skew};
 use crate::layout::tiling::Tiling;
 use crate::target::Machine;
@@ -36,7 +36,8 @@ const SCALAR: [Form; 7] = [
     ([64, 16], [16, 4]),
     ([16, 32], [4, 8]),
 ];
-const MMA: [Form; 14] = [
+const MMA: [Form; 15] = [
+    ([256, 256], [2, 4]),
     ([256, 128], [4, 2]),
     ([128, 256], [2, 4]),
     ([128, 128], [2, 2]),
@@ -136,6 +137,15 @@ impl Work {
         self.operands().all(|it| it.async_width.is_some())
     }
 
+    /// Whether whole vectors load with no test and no arithmetic.
+    fn is_plain(&self, machine: &Machine) -> bool {
+        self.operands().all(|it| {
+            let vector = machine.vector_width(it.element);
+            matches!(it.nest.term(it.term), Term::Load { .. })
+                && it.extents[it.along].alignment(vector) == vector
+        })
+    }
+
     fn is_mapped(&self) -> bool {
         self.operands().all(|it| it.tensor_map.is_some())
     }
@@ -168,19 +178,29 @@ pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
 fn listed(cx: Context, f: &Function) -> Vec<Schedule> {
     let Some(work) = Work::of(cx, f).map(Rc::new) else { return Vec::new() };
     let (machine, element, extents) = (cx.machine, work.a.element, work.extents(cx));
-    let atom = machine.mma(element).unwrap_or(&FMA);
-    let wgmma = machine.atoms_for(element).find(|atom| atom.family == Family::Wgmma);
-    let families =
-        [(Some(atom), if atom.is_scalar() { &SCALAR[..] } else { &MMA }), (wgmma, &WARPGROUPS)];
+    // Of those with one M, the first loads the most at once.
+    let atoms = machine.atoms_for(element).unique_by(|it| (it.shape.m, it.family == Family::Wgmma));
+    let mut atoms: Vec<&Atom> = atoms.sorted_by_key(|it| it.family == Family::Wgmma).collect();
+    atoms.extend(atoms.is_empty().then_some(&FMA));
     let mut all = Vec::new();
-    for (atom, forms) in families.into_iter().filter_map(|(atom, forms)| Some((atom?, forms))) {
+    for atom in atoms {
+        let forms = match atom.family {
+            Family::Fma => &SCALAR[..],
+            Family::Wgmma => &WARPGROUPS,
+            _ => &MMA,
+        };
         let is_big = atom.family == Family::Wgmma;
         let depths = if is_big { &[2, 4][..] } else { &[1, 2] };
         let slices = if is_big { &[1][..] } else { &[1, 2, 4, 8] };
         let stages =
-            if work.is_async() || cx.is_exhaustive { &[2, 3, 4, 6, 8][..] } else { &[2, 3] };
+            if work.is_async() || cx.is_exhaustive { &[2, 3, 4, 6, 8, 1][..] } else { &[2, 3, 1] };
+        let is_whole = |([m, n], [down, across]): &&Form| {
+            m % (atom.block.m * down) == 0 && n % (atom.block.n * across) == 0
+        };
+        let forms = forms.iter().filter(is_whole);
         for (&([m, n], grid), depth, &slices, &stages) in iproduct!(forms, depths, slices, stages) {
-            let tile = Shape::new(m, n, STEP_BYTES / element.bytes() as i64 * depth * slices);
+            let step = (STEP_BYTES / element.bytes() as i64).max(atom.block.k);
+            let tile = Shape::new(m, n, step * depth * slices);
             let tiling = Tiling { slices, ..Tiling::new(atom, grid, machine.subgroup_size) };
             let (is_swizzled, work) = (is_big, work.clone());
             let plain = Schedule {
@@ -193,7 +213,8 @@ fn listed(cx: Context, f: &Function) -> Vec<Schedule> {
                 cluster: 1,
             };
             if tiling.threads() <= machine.max_threads
-                && (cx.is_exhaustive || plain.is_sensible(&extents))
+                && stages >= plain.fewest_stages()
+                && (cx.is_exhaustive || plain.is_sensible(machine, &extents))
             {
                 let is_alone = |it: &Schedule| {
                     let usage = it.usage_at(&extents);
@@ -201,8 +222,10 @@ fn listed(cx: Context, f: &Function) -> Vec<Schedule> {
                         && (cx.is_exhaustive || usage.groups > machine.processors as f64)
                 };
                 let may_persist = plain.uses_tma() && is_alone(&plain);
-                let may_pair =
-                    plain.uses_tma() && m >= 128 && (cx.is_exhaustive || extents.tiled[1] > m);
+                let may_pair = machine.has_clusters
+                    && plain.uses_tma()
+                    && m >= 128
+                    && (cx.is_exhaustive || extents.tiled[1] > m);
                 let turns = [true, false].into_iter().filter(|&it| may_persist || !it);
                 for (is_persistent, cluster) in iproduct!(turns, 1..=1 + i64::from(may_pair)) {
                     all.push(Schedule { is_persistent, cluster, ..plain.clone() });
@@ -235,21 +258,35 @@ impl Schedule {
     }
 
     /// Whether the cost model is to rank it.
-    fn is_sensible(&self, extents: &Extents) -> bool {
+    fn is_sensible(&self, machine: &Machine, extents: &Extents) -> bool {
         let (Shape { m, n, k }, tiling) = (self.joint(), self.tiling);
-        let is_least = tiling.slices == 1 && k * self.work.a.element.bytes() as i64 == STEP_BYTES;
+        let is_least = tiling.slices == 1
+            && k == (STEP_BYTES / self.work.a.element.bytes() as i64).max(tiling.atom.block.k);
         let useful = match self.work.is_async() {
             true => div_ceil(extents.k, k) + 1 + self.lag(),
             false => 2 + self.lag(),
         };
         // With two stages, an MMA that runs in the background would leave no slack for the loads.
-        let fewest = if tiling.is_on_warpgroups() { 3 } else { 2 };
+        let fewest = if tiling.is_on_warpgroups() { 3 } else { 1 };
         (fewest..=useful.max(3)).contains(&self.stages)
             && (is_least || k <= extents.k)
             && (tiling.slices == 1 || (m * n <= 128 * 64 && 4 * k <= extents.k))
-            && (tiling.threads() >= if tiling.lanes > 1 { 64.min(2 * tiling.lanes) } else { 64 } && self.registers() * tiling.threads() <= 1 << 16)
-            // Only NVIDIA's compiler is known to keep more in registers.
-            && (self.work.is_async() || m * n <= 128 * 128)
+            && (tiling.threads() >= if tiling.lanes > 1 { 64.min(2 * tiling.lanes) } else { 64 } && self.registers() * tiling.threads() <= machine.processor.registers)
+            // Only NVIDIA's compiler and AMD's are known to keep more in registers.
+            && (self.work.is_async() || tiling.atom.wants_k_major() || m * n <= 128 * 128)
+    }
+
+    /// With one, the next tiles wait in registers. That suits GPUs with little shared memory for their MMAs.
+    fn fewest_stages(&self) -> i64 {
+        match self.tiling.atom.family {
+            Family::Mfma | Family::Wmma | Family::Simdgroup => 1,
+            _ => 2 + self.lag(),
+        }
+    }
+
+    /// The registers of a thread's share of the next tiles.
+    fn prefetched(&self) -> i64 {
+        self.ring_bytes() / self.stages / 4 / self.tiling.threads()
     }
 
     /// The stages that MMAs still read when the threads that load them have gone on.
@@ -269,6 +306,7 @@ impl Schedule {
         match self.tiling.is_on_warpgroups() {
             true if self.uses_tma() => sums + if self.work.epilogue.has_work { 80 } else { 32 },
             true => sums + if self.work.epilogue.has_work { 96 } else { 64 },
+            false if self.tiling.atom.wants_k_major() => sums * 5 / 4 + self.prefetched() + 40,
             false => sums * 4 / 3 + 40,
         }
     }
@@ -287,6 +325,15 @@ impl Schedule {
         let held = if self.tiling.is_on_warpgroups() { 64 } else { 32 };
         let is_crowded = match () {
             () if !is_mma => self.sums() > 64,
+            () if self.tiling.atom.wants_k_major() => {
+                let most = if self.tiling.atom.family == Family::Mfma && self.work.is_plain(machine)
+                {
+                    160
+                } else {
+                    96
+                };
+                self.sums() + self.prefetched() > most
+            }
             () if !self.work.is_async() => self.sums() > held,
             () => self.sums() > 128,
         };
@@ -294,7 +341,8 @@ impl Schedule {
         let layouts: Vec<_> =
             of_b.chain([self.shared_layout(machine, &self.work.a, Side::A)]).collect();
         let tiles: i64 = layouts.iter().map(SharedLayout::bytes).sum();
-        let slab = self.tiling.slab(self.work.a.nest.element(), n);
+        let slab =
+            self.tiling.piece_of_slab(self.work.a.nest.element(), n, machine.max_shared_bytes);
         let bytes = match () {
             () if self.uses_tma() => tiles + self.tiling.outlet().bytes() + BARRIER_BYTES,
             // A shader cannot put the results where operands of another type were.
@@ -305,7 +353,6 @@ impl Schedule {
         m.min(n) * k * element.bytes() as i64 / machine.vector_bytes >= threads
             && !is_crowded
             && self.work.b.iter().flat_map(|it| &it.pieces).all(|(start, _)| start % n == 0)
-            && self.stages >= 2 + self.lag()
             && layouts.iter().all(SharedLayout::is_possible)
             && threads <= machine.max_threads
             && bytes <= machine.max_shared_bytes
@@ -314,7 +361,7 @@ impl Schedule {
     pub fn shared_layout(&self, machine: &Machine, operand: &Operand, side: Side) -> SharedLayout {
         let Operand { element, along, .. } = *operand;
         let padded =
-            self.tiling.padded(element, self.tile.of(side), along, machine.vector_width(element));
+            self.tiling.shared(element, self.tile.of(side), along, machine.vector_width(element));
         let skew = if self.is_swizzled { Skew::Swizzled } else { padded.skew };
         SharedLayout { stages: self.stages, skew, ..padded }
     }
@@ -355,7 +402,11 @@ impl Schedule {
         // The results pass through shared memory, and the first step's code is fetched.
         let draining = (m * n * tiling.slices / threads * 8 + 100 * m / tiling.slab_rows()) as f64;
         let starting = if self.is_persistent { 0.0 } else { 600.0 * self.cluster as f64 };
-        let padding = if self.is_swizzled { 1.0 } else { 1.0 + 16.0 / (k as f64 * element) };
+        let padding = if self.is_swizzled || tiling.atom.wants_k_major() {
+            1.0
+        } else {
+            1.0 + 16.0 / (k as f64 * element)
+        };
         Usage {
             groups: tiles(extents.tiled, [1, m * self.cluster, self.tile.n]) * self.cluster as f64,
             threads,
@@ -371,7 +422,8 @@ impl Schedule {
             instructions,
             shared_traffic: product.shared_traffic + bytes,
             bytes: ((m + n / self.cluster) * k) as f64 * element,
-            held_cycles: product.held_cycles + BARRIER_CYCLES,
+            held_cycles: product.held_cycles
+                + BARRIER_CYCLES * if self.stages == 1 { 2.0 } else { 1.0 },
             other_cycles: starting
                 + draining
                 + (instructions + copying * self.stages as f64) * 16.0 / threads as f64,
@@ -385,7 +437,8 @@ impl fmt::Display for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Shape { m, n, k }, Tiling { atom, grid: [down, across], slices, .. }) =
             (self.tile, self.tiling);
-        write!(f, "contract, {m}x{n}x{k} tiles, {} stages, ", self.stages)?;
+        let plural = if self.stages == 1 { "" } else { "s" };
+        write!(f, "contract, {m}x{n}x{k} tiles, {} stage{plural}, ", self.stages)?;
         match atom.family {
             Family::Fma => write!(f, "{}x{} a thread", m / down, n / across)?,
             Family::Wgmma => {
@@ -397,7 +450,7 @@ impl fmt::Display for Schedule {
                     Ok(())
                 };
             }
-            _ => write!(f, "MMA in {down}x{across} subgroups")?,
+            _ => write!(f, "{}", self.tiling)?,
         }
         if slices > 1 {
             write!(f, ", split-K in {slices} slices")?;

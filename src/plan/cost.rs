@@ -5,7 +5,7 @@
 use crate::graph::size::div_ceil;
 use crate::layout::atom::{Atom, Family, Shape};
 use crate::layout::tiling::Tiling;
-use crate::target::Machine;
+use crate::target::{Machine, Processor};
 
 pub const LAUNCH_CYCLES: f64 = 3500.0;
 
@@ -21,14 +21,15 @@ const IDLE_LOSS: f64 = 0.4;
 /// From asking for memory to having it, while all processors ask.
 const LATENCY: f64 = 1500.0;
 
-/// A processor starts so many instructions in a cycle, and a subgroup one in so many cycles.
-const SCHEDULERS: f64 = 4.0;
+/// A processor has so many, each with its own subgroups and its own unit for MMAs.
+const PARTITIONS: f64 = 4.0;
+
+/// A subgroup starts an instruction in so many cycles.
 const ISSUE_CYCLES: f64 = 2.0;
 
 /// A barrier.
 pub const BARRIER_CYCLES: f64 = 40.0;
 
-const REGISTERS: i64 = 1 << 16;
 const MOST_THREADS: i64 = 2048;
 
 /// Units overlap their work, but not perfectly. Their times combine as a norm of this order.
@@ -82,14 +83,17 @@ impl Usage {
     /// What a step takes to multiply a `tile`, of whose operands it reads so many bytes of shared memory.
     pub fn of_product(tiling: Tiling, tile: Shape, read: f64) -> Usage {
         let (products, Atom { shape, rate, .. }) = ((tile.m * tile.n * tile.k) as f64, tiling.atom);
-        let (subgroups, cycles) = (tiling.threads() as f64 / 32.0, products / rate);
+        let (subgroups, cycles) =
+            (tiling.threads() as f64 / tiling.lanes.clamp(32, 64) as f64, products / rate);
         let (mma_cycles, instructions, shared_traffic, held_cycles) = match tiling.atom.family {
             // Neighbours read the same, which halves the traffic.
             Family::Fma => (0.0, products / 32.0 + read / 512.0, read / 4.0, 0.0),
-            Family::Wgmma => (cycles, subgroups * (tile.k / shape.k * 4) as f64, read, 0.0),
+            Family::Wgmma => {
+                (cycles, (tiling.threads() / 8 * (tile.k / shape.k)) as f64, read, 0.0)
+            }
             _ => {
                 let count = products / (shape.m * shape.n * shape.k) as f64;
-                (cycles, count + read / 512.0, read, cycles * SCHEDULERS / subgroups)
+                (cycles, count + read / 512.0, read, cycles * PARTITIONS / subgroups)
             }
         };
         Usage { mma_cycles, instructions, shared_traffic, held_cycles, ..Usage::default() }
@@ -97,9 +101,12 @@ impl Usage {
 
     /// How many workgroups a processor holds at once.
     pub fn resident(&self, machine: &Machine) -> i64 {
-        let shared = machine.own_shared_bytes.unwrap_or(machine.max_shared_bytes) + 1024;
-        let threads = MOST_THREADS.min(REGISTERS / (div_ceil(self.registers.min(255), 8) * 8));
-        (threads / self.threads).min(shared / (self.shared_bytes + 1024)).clamp(1, 32)
+        let Processor { registers, reserved_bytes, .. } = machine.processor;
+        let shared = machine.own_shared_bytes.unwrap_or(machine.max_shared_bytes) + reserved_bytes;
+        let threads = MOST_THREADS.min(registers / (div_ceil(self.registers.min(255), 8) * 8));
+        (threads / self.threads)
+            .min(shared / (self.shared_bytes + reserved_bytes).max(1))
+            .clamp(1, 32)
     }
 
     pub fn cycles(&self, machine: &Machine) -> f64 {
@@ -108,7 +115,8 @@ impl Usage {
         let waves = (turns / self.resident(machine) as f64).max(1.0);
         let (steps, subgroups) = (turns * self.steps, div_ceil(self.threads, 32) as f64);
         let alone = self.instructions / subgroups * ISSUE_CYCLES + self.held_cycles;
-        let issue = (steps * self.instructions / SCHEDULERS).max(waves * self.steps * alone);
+        let issue = (steps * self.instructions / machine.processor.issue_rate)
+            .max(waves * self.steps * alone);
         let idle = (1.0 - self.groups / processors).max(0.0);
         let memory = [
             self.memory_bytes / processors / MEMORY_BYTES * (1.0 + IDLE_LOSS * idle),

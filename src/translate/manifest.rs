@@ -70,7 +70,7 @@ pub fn read<'c>(
         Some(Manifest {
             format_version: FORMAT_VERSION,
             target: session.options.target.name().into(),
-            arch: session.machine.arch.into(),
+            arch: session.machine.arch.clone(),
             math_mode: MathMode::Safe,
             entry: function.symbol(),
             inputs: inputs.into_iter().map(tensor_type).collect::<Option<_>>()?,

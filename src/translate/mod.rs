@@ -8,12 +8,14 @@ mod ptx;
 mod shared_memory;
 mod spirv;
 mod tensor_maps;
+mod web;
 
 use melior::ir::Module;
 use tosac_runtime::Bundle;
 
 use crate::error::{Error, Result};
 use crate::mlir::Op;
+use crate::options::Target;
 use crate::session::Session;
 
 pub use math::link_math;
@@ -47,7 +49,11 @@ pub fn bundle<'c>(
         }
         None if session.machine.profile.is_some() => {
             run_stage(session, module, "spirv")?;
-            spirv::write(session, Op::of(module), &mut manifest)?
+            let mut files = spirv::write(session, Op::of(module), &mut manifest)?;
+            if session.options.target == Target::Wgsl {
+                web::complete(&mut manifest, &weights, &mut files)?;
+            }
+            files
         }
         None => ptx::write(session, module, &manifest, run_stage)?,
     };

@@ -63,7 +63,7 @@ pub fn write<'c>(
         }
     }
     if manifest.kernels.is_empty() {
-        let (isa, arch) = (session.machine.isa_version, session.machine.arch);
+        let (isa, arch) = (session.machine.isa_version, &session.machine.arch);
         let _ =
             write!(text, ".version {}.{}\n.target {arch}\n.address_size 64\n", isa / 10, isa % 10);
     }

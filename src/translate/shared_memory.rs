@@ -47,7 +47,7 @@ pub fn layout(kernel: Op) -> (Vec<(Op, Memref, i64)>, i64) {
 }
 
 pub fn check_bytes(session: &Session, bytes: i64) -> Result<()> {
-    let (arch, machine) = (session.machine.arch, &session.machine);
+    let (arch, machine) = (&session.machine.arch, &session.machine);
     let tuned = machine.own_shared_bytes.filter(|_| !session.options.tuning.is_empty());
     let limit = tuned.unwrap_or(machine.max_shared_bytes);
     let message = format!("a kernel needs {bytes} bytes of shared memory, and {arch} has {limit}");

@@ -6,6 +6,7 @@ result must be their product, dealt as Triton has that too.
 
 import functools
 import importlib.util
+import re
 import subprocess
 
 import numpy as np
@@ -15,12 +16,19 @@ from host_program import HOST, build
 from tosa_program import DTYPES
 from tosac_tools.tools import MissingToolError
 
-# The instruction's result has 16 rows. These are its N and K, and how many neighbours along K a
-# lane has.
-SIZES = {"mfma": (16, 16, 4), "wmma": (16, 16, 16), "mma": (8, 16, 2), "mma_k8": (8, 8, 2)}
+INSTRUCTIONS = re.findall(
+    r"^  (?:AMD|OFFER)\((\w+_\w+)", (HOST / "matrix_instruction.cpp").read_text(), re.MULTILINE
+)
+ONE_OF_EACH_KIND = [it for it in INSTRUCTIONS if re.search(r"(?<!b)f16", it)]
 
 
-def tritons_places(family):
+def describe(name):
+    """The side of its result, its K, and its operands' element."""
+    side, depth, element = re.search(r"(\d+)x\d+x(\d+)_?(b?f16|f32|i8)", name).groups()
+    return int(side), int(depth), element
+
+
+def tritons_places(name):
     """For a, b and c, the row and the column of each lane's registers, as [2, lane, register]."""
     if not importlib.util.find_spec("triton"):
         raise MissingToolError("Triton is not installed")
@@ -30,13 +38,16 @@ def tritons_places(family):
     context = ir.context()
     ir.load_dialects(context)
     builder = gluon_ir.GluonOpBuilder(context)
-    sums = {
-        "mfma": language.amd.AMDMFMALayout(3, [16, 16, 16], False, [1, 1]),
-        "wmma": language.amd.AMDWMMALayout(1, False, [1, 1]),
-        "mma": language.NVMMADistributedLayout([2, 0], [1, 1], [16, 8]),
-    }[family.partition("_")[0]]
-    columns, depth, neighbours = SIZES[family]
-    a, b = (language.DotOperandLayout(side, sums, neighbours) for side in (0, 1))
+    side, depth, _ = describe(name)
+    if name.startswith("mfma"):
+        sums = language.amd.AMDMFMALayout(4, [side, side, depth], False, [1, 1])
+        neighbours = side * depth // 64
+    elif name.startswith("wmma"):
+        version, neighbours = (2, 8) if name.endswith("gfx12") else (1, 16)
+        sums = language.amd.AMDWMMALayout(version, False, [1, 1])
+    else:
+        sums, neighbours = language.NVMMADistributedLayout([2, 0], [1, 1], [16, 8]), 2
+    a, b = (language.DotOperandLayout(which, sums, neighbours) for which in (0, 1))
 
     def span(bases):
         """A linear layout gives each bit of a number a step, and combines them by xor."""
@@ -49,10 +60,8 @@ def tritons_places(family):
         linear = builder.to_linear_layout(layout._to_ir(builder), shape)
         return span(linear.lane_bases)[:, :, None] ^ span(linear.reg_bases)[:, None, :]
 
-    # Triton has the instruction whose K is 16. One with less has its first registers.
-    operands = [places(a, [16, 16]), places(b, [16, columns])]
-    operands = [it[:, :, : it.shape[2] * depth // 16] for it in operands]
-    return [*operands, places(sums, [16, columns])]
+    result = places(sums, [side, side])
+    return [places(a, [side, depth]), places(b, [depth, side]), result]
 
 
 @pytest.fixture(scope="module")
@@ -61,32 +70,30 @@ def program(tmp_path_factory):
     return functools.cache(lambda lanes: build(folder / f"lanes{lanes}", lanes, source))
 
 
-def multiplies(program, family, element, places):
-    rng, (n, k, _) = np.random.default_rng(0), SIZES[family]
-    a, b, c = (rng.integers(-100, 100, shape) for shape in ((16, k), (k, n), (16, n)))
-    dealt = zip((a, b, c), places, (element, element, "f32"), strict=True)
+def multiplies(program, name, places):
+    rng, (side, depth, element) = np.random.default_rng(0), describe(name)
+    a, b, c = (
+        rng.integers(-100, 100, shape) for shape in ((side, depth), (depth, side), (side, side))
+    )
+    total = "i32" if element == "i8" else "f32"
+    dealt = zip((a, b, c), places, (element, element, total), strict=True)
     registers = b"".join(x[*at].astype(DTYPES[ty]).tobytes() for x, at, ty in dealt)
-    command = [program(places[0].shape[1]), f"{family}_{element}"]
-    got = np.frombuffer(subprocess.check_output(command, input=registers), np.float32)
-    return np.array_equal(got, (a @ b + c)[*places[2]].ravel())
+    got = subprocess.check_output([program(places[0].shape[1]), name], input=registers)
+    return np.array_equal(np.frombuffer(got, DTYPES[total]), (a @ b + c)[*places[2]].ravel())
 
 
-@pytest.mark.parametrize(
-    ("family", "element"),
-    [*((it, "f16") for it in SIZES), *((it, "bf16") for it in ("mfma", "wmma", "mma"))],
-)
-def test_sim_has_tritons_layouts(program, family, element):
-    assert multiplies(program, family, element, tritons_places(family))
+@pytest.mark.parametrize("name", INSTRUCTIONS)
+def test_sim_has_tritons_layouts(program, name):
+    assert multiplies(program, name, tritons_places(name))
 
 
-@pytest.mark.parametrize("family", SIZES)
-def test_a_transposed_or_permuted_layout_is_noticed(program, family):
-    right = tritons_places(family)
+@pytest.mark.parametrize("name", ONE_OF_EACH_KIND)
+def test_a_transposed_or_permuted_layout_is_noticed(program, name):
+    right = tritons_places(name)
     for operand, places in enumerate(right):
         lanes, registers = (np.arange(size) for size in places.shape[1:])
         wrong = [places[:, lanes ^ 1], places[:, lanes ^ 8], places[:, :, registers ^ 1]]
         if places[0].max() == places[1].max():
             wrong.append(places[::-1])
         for changed in wrong:
-            layouts = [*right[:operand], changed, *right[operand + 1 :]]
-            assert not multiplies(program, family, "f16", layouts)
+            assert not multiplies(program, name, [*right[:operand], changed, *right[operand + 1 :]])

@@ -1,25 +1,7 @@
 // Calls a model once for each request on standard input, on the stand-in runtime. It is compiled
 // after the model's host function, with MODEL(name), INPUTS, OUTPUTS and DIMENSIONS defined.
-//
-// Numbers have 64 bits. A request has the dynamic dimensions, each input's size and bytes, and each
-// output's element size. Its answer has each output's rank, shape and bytes.
 
-#include <stdio.h>
-#include <stdlib.h>
-
-#include <utility>
-
-static void require(bool holds, const char* otherwise) {
-  if (holds) return;
-  fprintf(stderr, "%s\n", otherwise);
-  _Exit(1);
-}
-
-static long long read_number() {
-  long long number;
-  require(fread(&number, sizeof number, 1, stdin) == 1, "the request is cut short");
-  return number;
-}
+#include "requests.h"
 
 // The stand-in's device memory can be read and written in place.
 template <size_t... Tensor, size_t... Dimension>

@@ -13,11 +13,10 @@ struct Vector {
 template <typename T, int N>
 using Registers = T __attribute__((ext_vector_type(N)));
 
-template <typename A, typename B, typename C, typename Instruction>
+template <typename Factor, typename Sums, typename Instruction>
 int execute(Instruction instruction) {
-  static A a[sim::subgroup_size];
-  static B b[sim::subgroup_size];
-  static C c[sim::subgroup_size];
+  static Factor a[sim::subgroup_size], b[sim::subgroup_size];
+  static Sums c[sim::subgroup_size];
   const auto read = [](auto& all) { return fread(all, sizeof all, 1, stdin) == 1; };
   if (!read(a) || !read(b) || !read(c) || getchar() != EOF) return 1;
   sim::launch(1, sim::subgroup_size, 0, [&] {
@@ -27,29 +26,36 @@ int execute(Instruction instruction) {
   return fwrite(c, sizeof c, 1, stdout) != 1;
 }
 
-#define OFFER(name, A, B, C, call)     \
-  if (strcmp(arguments[1], name) == 0) \
-  return execute<A, B, C>([](A a, B b, C c) { return call; })
+#define OFFER(name, function, ...)     \
+  if (strcmp(arguments[1], #name) == 0) \
+  return execute<__VA_ARGS__>([](auto a, auto b, auto c) { return function(a, b, c); })
+
+// With the bytes of a lane's operand, and its sums.
+#define AMD(name, bytes, Sum, sums) \
+  OFFER(name, __builtin_amdgcn_##name, Registers<int, bytes / 4>, Registers<Sum, sums>)
 
 int main(int, char** arguments) {
-  using f16x4 = Registers<_Float16, 4>;
-  using i16x4 = Registers<short, 4>;
-  using f32x4 = Registers<float, 4>;
-  OFFER("mfma_f16", f16x4, f16x4, f32x4, __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, 0, 0, 0));
-  OFFER("mfma_bf16", i16x4, i16x4, f32x4,
-        __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, 0, 0, 0));
-
-  using f16x16 = Registers<_Float16, 16>;
-  using i16x16 = Registers<short, 16>;
-  using f32x8 = Registers<float, 8>;
-  OFFER("wmma_f16", f16x16, f16x16, f32x8, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, c));
-  OFFER("wmma_bf16", i16x16, i16x16, f32x8, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(a, b, c));
-
-  using FourPairs = Vector<unsigned, 4>;
-  using TwoPairs = Vector<unsigned, 2>;
-  using Sums = Vector<float, 4>;
-  OFFER("mma_f16", FourPairs, TwoPairs, Sums, mma_f16(a, b, c));
-  OFFER("mma_bf16", FourPairs, TwoPairs, Sums, mma_bf16(a, b, c));
-  OFFER("mma_k8_f16", TwoPairs, unsigned, Sums, mma_k8_f16(a, b, c));
+  AMD(mfma_f32_16x16x16f16, 8, float, 4);
+  AMD(mfma_f32_32x32x8f16, 8, float, 16);
+  AMD(mfma_f32_16x16x32_f16, 16, float, 4);
+  AMD(mfma_f32_32x32x16_f16, 16, float, 16);
+  AMD(mfma_f32_16x16x16bf16_1k, 8, float, 4);
+  AMD(mfma_f32_32x32x8bf16_1k, 8, float, 16);
+  AMD(mfma_f32_16x16x32_bf16, 16, float, 4);
+  AMD(mfma_f32_32x32x16_bf16, 16, float, 16);
+  AMD(mfma_f32_16x16x4f32, 4, float, 4);
+  AMD(mfma_f32_32x32x2f32, 4, float, 16);
+  AMD(mfma_i32_16x16x16i8, 4, int, 4);
+  AMD(mfma_i32_32x32x8i8, 4, int, 16);
+  AMD(mfma_i32_16x16x32_i8, 8, int, 4);
+  AMD(mfma_i32_32x32x16_i8, 8, int, 16);
+  AMD(mfma_i32_16x16x64_i8, 16, int, 4);
+  AMD(mfma_i32_32x32x32_i8, 16, int, 16);
+  AMD(wmma_f32_16x16x16_f16_w32, 32, float, 8);
+  AMD(wmma_f32_16x16x16_bf16_w32, 32, float, 8);
+  AMD(wmma_f32_16x16x16_f16_w32_gfx12, 16, float, 8);
+  AMD(wmma_f32_16x16x16_bf16_w32_gfx12, 16, float, 8);
+  OFFER(mma_16x16x16_f16, mma_f16, Vector<int, 4>, Vector<float, 8>);
+  OFFER(mma_16x16x16_bf16, mma_bf16, Vector<int, 4>, Vector<float, 8>);
   return 2;
 }

@@ -13,13 +13,17 @@ from tosac_tools.tools import MissingToolError, find_tool
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 FLAGS = [
     "--headless",
-    "--disable-gpu",
     "--disable-quic",
     "--no-first-run",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
     "--remote-debugging-pipe",
+]
+WEBGPU = [
+    "--enable-unsafe-webgpu",
+    "--use-webgpu-adapter=swiftshader",
+    "--enable-unsafe-swiftshader",
 ]
 PATIENCE_SECONDS = 120
 KEY_CODES = {"Tab": 9, "Enter": 13}
@@ -28,12 +32,17 @@ KEY_CODES = {"Tab": 9, "Enter": 13}
 class Browser:
     """One page. `problems` has its errors and warnings, and `requests` what it has loaded."""
 
-    def __init__(self, profile):
+    def __init__(self, profile, options=("--disable-gpu",)):
         program = next(filter(None, map(find_tool, NAMES)), None)
         if not program:
             raise MissingToolError("chromium is not installed")
         # Chromium does not start as root with its sandbox.
-        flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = [
+            *FLAGS,
+            *options,
+            f"--user-data-dir={profile}",
+            *["--no-sandbox"] * (os.geteuid() == 0),
+        ]
         # It wants the pipes as descriptors 3 and 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null', "sh", program, *flags]
         self.process = subprocess.Popen(

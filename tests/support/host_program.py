@@ -3,6 +3,7 @@
 import io
 import json
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import numpy as np
 from tosa_program import DTYPES
 from tosac_tools import ROOT
 from tosac_tools.program import Array, Word, tosac
-from tosac_tools.source_check.compilers import quietly
+from tosac_tools.source_check.compilers import OBJECTIVE_C, quietly
 from tosac_tools.targets import Target
 from tosac_tools.tools import llvm_tool
 
@@ -36,17 +37,49 @@ def build_for(target: Target, program: Path, *words: Word) -> Path:
     sanitizers = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     # sim's fibers do not keep the extra stacks that this check needs.
     sanitizers.append("-fsanitize-address-use-after-return=never")
+    sanitizers += [f"-D__{target.arch}__"] * (target.name == "hip")
     return build(program, 64 if target.arch.startswith("gfx9") else 32, *sanitizers, *words)
 
 
-def compile_model(model: Path, target: Target, bundle: Path) -> Path:
-    """Writes the bundle, and beside it a file with its host function and kernels registered."""
-    tosac("compile", model, *target.flags, "-o", bundle)
+def copier_of(bundle: Path) -> str:
+    """The source of the kernel that Metal's host function has in a string."""
+    literal = (bundle / "model.mm").read_text().partition("copier_source =")[2].partition(";\n")[0]
+    return "".join(map(json.loads, re.findall(r'".*"', literal)))
+
+
+def metal_kernels(bundle: Path) -> list[str]:
+    """Lines that put the kernels into the stand-in's library."""
+    calls = {"copy": ["sim::arguments[0], sim::arguments[1], *(unsigned*)sim::arguments[2]"]}
+    calls["copy"].append("sim::group * 32 + sim::thread_number")
+    for kernel in json.loads((bundle / "manifest.json").read_text())["kernels"]:
+        count = len(kernel["bindings"]) + bool(kernel["parameters"])
+        calls[kernel["name"]] = [f"sim::arguments[{slot}]" for slot in range(count)]
+        calls[kernel["name"]] += ["shared_memory"] * (kernel["shared_bytes"] > 0)
+        calls[kernel["name"]].append("sim::group, sim::thread_number")
+    entries = [f'{{"{name}", [] {{ {name}({", ".join(it)}); }}}},' for name, it in calls.items()]
+    return [
+        '#include "metal_stand_in.h"',
+        '#pragma clang diagnostic ignored "-Weverything"',
+        f'#include "{bundle.name}/kernels.metal"',
+        copier_of(bundle),
+        "static const auto& registered = stand_in::kernels = {",
+        *entries,
+        "};",
+    ]
+
+
+def compile_model(model: Path, target: Target, bundle: Path, *flags: Word) -> Path:
+    """Writes the bundle, and beside it a file with its kernels registered. But for Metal, that
+    has its host function too."""
+    tosac("compile", model, *target.flags, *flags, "-o", bundle)
+    unit = bundle.with_suffix(".cpp")
+    if target.name == "metal":
+        unit.write_text("\n".join([*metal_kernels(bundle), ""]))
+        return unit
     lines = [f'#include "{bundle.name}/model.{"cu" if target.name == "cuda" else "hip"}"']
     for kernel in json.loads((bundle / "manifest.json").read_text())["kernels"]:
         name = kernel["name"]
         lines.append(f"static const bool has_{name} = stand_in::register_kernel({name});")
-    unit = bundle.with_suffix(".cpp")
     unit.write_text("\n".join([*lines, ""]))
     return unit
 
@@ -58,8 +91,8 @@ class CallError(Exception):
 class Caller:
     """tests/host/call.cpp, built for a model."""
 
-    def __init__(self, model: Path, target: Target, folder: Path) -> None:
-        unit = compile_model(model, target, folder / "bundle")
+    def __init__(self, model: Path, target: Target, folder: Path, *flags: Word) -> None:
+        unit = compile_model(model, target, folder / "bundle", *flags)
         self.weights = folder / "bundle/weights.safetensors"
         self.manifest = json.loads((folder / "bundle/manifest.json").read_text())
         self.dimensions = [
@@ -68,6 +101,11 @@ class Caller:
             for axis, size in enumerate(ty["shape"])
             if size == f"arg{number}[{axis}]"
         ]
+        self.argument, sources = self.weights, ("-include", unit, HOST / "call.cpp")
+        if target.name == "metal":
+            self.argument, whole = folder / "bundle", folder / "whole.mm"
+            whole.write_text(f'#include "bundle/model.mm"\n#include "{HOST}/call.mm"\n')
+            sources = (*OBJECTIVE_C, whole, unit)
         self.program = build_for(
             target,
             folder / "call",
@@ -75,7 +113,7 @@ class Caller:
             f"-DINPUTS={len(self.manifest['inputs'])}",
             f"-DOUTPUTS={len(self.manifest['outputs'])}",
             f"-DDIMENSIONS={len(self.dimensions)}",
-            *("-include", unit, HOST / "call.cpp"),
+            *sources,
         )
 
     def dtypes(self, side: str) -> list[np.dtype]:
@@ -92,7 +130,7 @@ class Caller:
         """The results of each call, on one loaded model. bf16 comes as float32."""
         requests = b"".join(map(self.request, calls))
         done = subprocess.run(
-            [self.program, self.weights], input=requests, capture_output=True, timeout=600
+            [self.program, self.argument], input=requests, capture_output=True, timeout=600
         )
         if done.returncode:
             raise CallError(done.stderr.decode()[:3000])

@@ -1,17 +1,24 @@
-"""The host function of CUDA and HIP bundles: compiled with real headers, and run on stand-ins."""
+"""Host functions for CUDA, HIP and Metal: compiled with real headers, and run on stand-ins."""
 
+import json
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from host_program import HOST, Caller, CallError, build_for, compile_model
+from host_program import HOST, Caller, CallError, build_for, compile_model, copier_of
 from tosac_tools import ROOT, workloads
 from tosac_tools.cases import Case, difference
 from tosac_tools.program import run_files, tosac, write_program
-from tosac_tools.source_check.compilers import RefusedError, compile_with_real_headers
+from tosac_tools.source_check.compilers import (
+    RefusedError,
+    clang_as_metal,
+    compile_with_real_headers,
+)
 from tosac_tools.source_check.judge import judge_host_function
-from tosac_tools.targets import CUDA, GFX942, GFX1100
+from tosac_tools.targets import CUDA, GFX942, GFX1100, HOPPER, METAL
 
 EXAMPLE = ROOT / "examples/host/classify.cpp"
 CASES = {
@@ -46,6 +53,11 @@ def on_both(ordinary, full):
     return pytest.mark.on_source(ordinary, full, targets=(CUDA, GFX942, GFX1100))
 
 
+def with_metal(*others):
+    """Metal has a template of its own, and the others share one."""
+    return pytest.mark.parametrize("chip", [METAL, *others], ids=str)
+
+
 def case_of(kind):
     return Case(ROOT / "tests/cases" / CASES[kind])
 
@@ -63,7 +75,7 @@ def test_the_example_and_its_model_compile_with_real_headers(chip, tmp_path):
     compile_with_real_headers(EXAMPLE, chip, "-I", bundle)
 
 
-@on_both(2, 8)
+@pytest.mark.on_source(4, 16, targets=(CUDA, HOPPER, GFX942, METAL))
 @pytest.mark.parametrize("kind", ["dynamic", "while", "for", "variables", "much shared memory"])
 def test_the_host_function_compiles_with_real_headers(kind, target, tmp_path):
     text = VARIABLES if kind == "variables" else workloads.matmul(4096, 4096, 4096, "f16")
@@ -90,7 +102,7 @@ def test_the_example_prints_what_ptx_computes(target, tmp_path):
     assert_results([np.float32(printed.split())], [want.ravel()])
 
 
-@on_both(2, 10)
+@pytest.mark.on_source(4, 15, targets=(CUDA, GFX942, METAL))
 @pytest.mark.parametrize("kind", ["static", "bf16", "rotation", "branch", "for"])
 def test_a_case_gives_its_expected_results(kind, target, tmp_path):
     case = case_of(kind)
@@ -98,10 +110,10 @@ def test_a_case_gives_its_expected_results(kind, target, tmp_path):
     assert_results(got, map(np.load, case.expected), case.tolerance)
 
 
-@on_both(1, 2)
-def test_a_while_loop_runs_twice_and_bad_weights_are_refused(target, tmp_path):
+@with_metal(CUDA)
+def test_a_while_loop_runs_twice_and_bad_weights_are_refused(chip, tmp_path):
     case = case_of("while")
-    call, inputs = Caller(case.model, target, tmp_path), [*map(np.load, case.inputs)]
+    call, inputs = Caller(case.model, chip, tmp_path), [*map(np.load, case.inputs)]
     for got in call(inputs, inputs):
         assert_results(got, map(np.load, case.expected), case.tolerance)
 
@@ -112,20 +124,20 @@ def test_a_while_loop_runs_twice_and_bad_weights_are_refused(target, tmp_path):
             call(inputs)
 
 
-@on_both(1, 3)
-def test_dynamic_sizes_change_from_call_to_call(target, tmp_path):
+@with_metal(GFX942)
+def test_dynamic_sizes_change_from_call_to_call(chip, tmp_path):
     case = case_of("dynamic")
     (x,), (y,) = map(np.load, case.inputs), map(np.load, case.expected)
-    call = Caller(case.model, target, tmp_path)
+    call = Caller(case.model, chip, tmp_path)
     batches = [np.arange(rows) % len(x) for rows in (1, 70, 3)]
     for rows, got in zip(batches, call(*([x[rows]] for rows in batches)), strict=True):
         assert_results(got, [y[rows]], case.tolerance)
     assert call([x[:0]])[0][0].shape == y[:0].shape
 
 
-@on_both(1, 2)
-def test_variables_last_from_call_to_call(target, tmp_path):
-    call = Caller(write_program(tmp_path, VARIABLES, [])[0], target, tmp_path)
+@with_metal(GFX1100)
+def test_variables_last_from_call_to_call(chip, tmp_path):
+    call = Caller(write_program(tmp_path, VARIABLES, [])[0], chip, tmp_path)
     got = call([np.float32([10, 20])], [np.float32([100, 200])])
     np.testing.assert_array_equal(got, [[[11, 22], [0, 0]], [[111, 222], [10, 20]]])
 
@@ -140,3 +152,55 @@ def test_two_models_with_kernels_of_one_name_link_into_one_program(target, tmp_p
     program = build_for(target, tmp_path / "both", "-I", tmp_path, HOST / "two_models.cpp", *units)
     printed = subprocess.check_output([program], cwd=tmp_path, text=True)
     assert printed == "9 12 7 14\n99 102 97 104\n"
+
+
+ODD_BYTES = """func.func @main(%x: tensor<?xi8>, %n: tensor<i32>) -> (tensor<?xi8>, tensor<i32>) {
+  %c0 = arith.constant 0 : i32
+  %own = tensor.extract %n[] : tensor<i32>
+  %holds = arith.cmpi sgt, %own, %c0 : i32
+  cf.assert %holds, "n must be positive"
+  return %x, %n : tensor<?xi8>, tensor<i32>
+}
+"""
+
+
+def test_metal_copies_any_number_of_bytes_and_reports_an_assertion(tmp_path):
+    call = Caller(write_program(tmp_path, ODD_BYTES, [])[0], METAL, tmp_path)
+    calls = [[np.arange(1, length + 1, dtype=np.int8), np.int32(5)] for length in (1, 4, 71)]
+    for (x, _), (y, n) in zip(calls, call(*calls), strict=True):
+        assert (y.tolist(), n) == (x.tolist(), 5)
+    with pytest.raises(CallError, match="n must be positive"):
+        call([np.int8([1]), np.int32(0)])
+    clang_as_metal(f"#include <metal_stdlib>\n{copier_of(tmp_path / 'bundle')}")
+
+
+def test_the_stand_in_has_only_apples_methods():
+    """objc2's crates are generated from Apple's headers."""
+    command = ["cargo", "metadata", "--format-version=1", "--filter-platform=aarch64-apple-darwin"]
+    packages = json.loads(subprocess.check_output(command, cwd=ROOT))["packages"]
+    folders = [
+        Path(it["manifest_path"]).parent
+        for it in packages
+        if it["name"] in ("objc2-metal", "objc2-foundation")
+    ]
+    theirs = "".join(
+        file.read_text() for folder in folders for file in folder.glob("src/generated/*.rs")
+    )
+    header = (HOST / "include/Metal/Metal.h").read_text()
+    methods = re.findall(r"^[-+] \(.*?\)(.*?);", header, re.MULTILINE | re.DOTALL)
+    selectors = {"".join(re.findall(r"\w+:", it)) or it for it in methods}
+    assert len(selectors) > 25
+    assert {it for it in selectors if f"method({it})" not in theirs} == set()
+
+
+def test_hoppers_tensor_maps_follow_dynamic_sizes(tmp_path):
+    text = workloads.matmul(777, 256, 256, "f16").replace("777", "?")
+    call = Caller(write_program(tmp_path, text, [])[0], HOPPER, tmp_path)
+    assert "encode_map" in (tmp_path / "bundle/model.cu").read_text()
+    rng = np.random.default_rng(0)
+    calls = [
+        [rng.integers(-2, 3, (1, rows, 256)), rng.integers(-2, 3, (1, 256, 256))]
+        for rows in (0, 130, 2100)
+    ]
+    for (a, b), (got,) in zip(calls, call(*calls), strict=True):
+        np.testing.assert_array_equal(got, a @ b)

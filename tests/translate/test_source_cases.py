@@ -6,11 +6,12 @@ import re
 import numpy as np
 import pytest
 
+from tosac_tools import workloads
 from tosac_tools.cases import difference, find_cases
-from tosac_tools.program import TosacError, run_files, tosac
+from tosac_tools.program import TosacError, run_files, tosac, write_program
 from tosac_tools.source_check.compilers import nvrtc
 from tosac_tools.source_check.judge import judge_kernels
-from tosac_tools.targets import COMPILED, CUDA
+from tosac_tools.targets import COMPILED, HOPPER
 from tosac_tools.testing import allow_edits
 from tosac_tools.tools import case_folders
 
@@ -53,16 +54,44 @@ def test_real_compilers_accept_case(case, target, tmp_path):
     judge_kernels(tmp_path / "bundle")
 
 
-@pytest.mark.parametrize("name", ["gpt_block_f16", "mlp_bf16"])
-def test_the_helpers_in_ptx_give_right_results(name, tmp_path):
-    """On the CPU other functions stand in for them, so NVRTC's output goes to the interpreter."""
-    case, bundle = next(case for case in CASES if case.name == name), tmp_path / "bundle"
-    tosac("compile", case.model, *CUDA.flags, "-o", bundle)
-    ptx = nvrtc((bundle / "kernels.cu").read_text(), CUDA.arch)
-    assert all(word in ptx for word in ("mma.sync", "ldmatrix", "cp.async"))
+def run_as_ptx(bundle, arch, inputs, words):
+    """On the CPU others stand in for the helpers in PTX, so NVRTC's output is interpreted."""
+    ptx = nvrtc((bundle / "kernels.cu").read_text(), arch)
+    assert all(word in ptx for word in words)
     (bundle / "kernels.cu").write_text(ptx)
     manifest = json.loads((allow_edits(bundle) / "manifest.json").read_text())
     (bundle / "manifest.json").write_text(json.dumps({**manifest, "target": "ptx"}))
-    results = run_files(bundle, case.inputs, "--device", "sim")
-    for got, path in zip(results, case.expected, strict=True):
+    return run_files(bundle, inputs, "--device", "sim")
+
+
+@pytest.mark.parametrize(
+    ("name", "arch"),
+    [("gpt_block_f16", "sm_80"), ("mlp_bf16", "sm_80"), ("gpt_block_f16", "sm_75")],
+)
+def test_the_helpers_in_ptx_give_right_results(name, arch, tmp_path):
+    case, bundle = next(case for case in CASES if case.name == name), tmp_path / "bundle"
+    tosac("compile", case.model, "--target", "cuda", "--arch", arch, "-o", bundle)
+    words = ["mma.sync", "ldmatrix", *["cp.async"] * (arch != "sm_75")]
+    for got, path in zip(run_as_ptx(bundle, arch, case.inputs, words), case.expected, strict=True):
         assert difference(got, np.load(path), case.tolerance) is None
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+@pytest.mark.parametrize("kind", ["matmul", "attention"])
+def test_hoppers_helpers_and_their_stand_ins_give_right_results(kind, element, tmp_path):
+    rng, bundle = np.random.default_rng(0), tmp_path / "bundle"
+    if kind == "matmul":
+        text, shapes = workloads.matmul(1000, 1024, 136, element), [(1, 1000, 136), (1, 136, 1024)]
+    else:
+        text, shapes = workloads.attention(24, 328, 64, element, True), [(24, 328, 64)] * 3
+    arrays = [
+        rng.integers(-2, 3, shape).astype(np.float16 if element == "f16" else np.float32)
+        for shape in shapes
+    ]
+    model, inputs = write_program(tmp_path, text, arrays)
+    (want,) = run_files(model, inputs, "--target", "ptx", "--arch", "sm_80", "--device", "sim")
+    tosac("compile", model, *HOPPER.flags, "-o", bundle)
+    tolerance = 0 if kind == "matmul" else 2**-9 if element == "f16" else 2**-6
+    assert difference(*run_files(bundle, inputs, "--device", "sim"), want, tolerance) is None
+    words = ["wgmma.mma_async", "cp.async.bulk.tensor", "mbarrier.try_wait"]
+    assert difference(*run_as_ptx(bundle, HOPPER.arch, inputs, words), want, tolerance) is None

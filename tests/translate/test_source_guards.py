@@ -51,6 +51,8 @@ def check_verdict(done, words):
         ("f16", "gfx1100", "gfx1151", ""),
         ("f16", "gfx1100", "gfx1030", "WMMA"),
         ("bf16", "gfx1100", "gfx1200", "WMMA"),
+        ("f16", "gfx1201", "gfx1200", ""),
+        ("f16", "gfx1201", "gfx1100", "RDNA 4"),
         ("sum", "gfx942", "gfx942 -ffast-math", "safe math"),
         ("sum", "gfx942", "gfx942 -ffinite-math-only", "safe math"),
         ("f16", "gfx1100", "gfx1100 --cuda-host-only", ""),
@@ -74,6 +76,15 @@ def test_cuda_needs_ampere_only_for_its_instructions():
     assert ".entry" in nvrtc(source("sum", "cuda", "sm_80"), "sm_75")
     with pytest.raises(RefusedError, match="need sm_80 or later"):
         nvrtc(source("f16", "cuda", "sm_80"), "sm_75")
+
+
+def test_cuda_for_hopper_needs_its_own_instructions():
+    command = [tosac_path(), "-", "--target", "cuda", "--arch", "sm_90a"]
+    text = subprocess.check_output(
+        command, input=workloads.matmul(2048, 2048, 256, "f16"), text=True
+    )
+    with pytest.raises(RefusedError, match="need sm_90a"):
+        nvrtc(text, "sm_90")
 
 
 def test_nvrtc_with_fast_math():

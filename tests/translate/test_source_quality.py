@@ -1,4 +1,4 @@
-"""What real compilers make of a big matmul in source: matrix instructions, and no spills."""
+"""What real compilers make of big matmuls and attention in source, and how that reads."""
 
 import re
 import subprocess
@@ -8,15 +8,28 @@ import pytest
 
 from tosac_tools import workloads
 from tosac_tools.program import tosac, write_program
-from tosac_tools.source_check.compilers import clang_as_metal, hiprtc, nvrtc
-from tosac_tools.targets import CUDA, GFX90A, GFX942, GFX1100, METAL
-from tosac_tools.tools import assemble, llvm_tool, tool
+from tosac_tools.sass import amd
+from tosac_tools.source_check.compilers import amd_machine_code, clang_as_metal, nvrtc
+from tosac_tools.targets import CUDA, GFX90A, GFX942, GFX950, GFX1100, GFX1201, HOPPER, METAL
+from tosac_tools.tools import assemble, is_full_run, llvm_tool, tool
 
 NO_SPILLS = "0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"
 AMD_INSTRUCTIONS = {
-    GFX90A: {"f16": "v_mfma_f32_16x16x16f16", "bf16": "v_mfma_f32_16x16x16bf16_1k"},
-    GFX942: {"f16": "v_mfma_f32_16x16x16_f16", "bf16": "v_mfma_f32_16x16x16_bf16"},
-    GFX1100: {"f16": "v_wmma_f32_16x16x16_f16", "bf16": "v_wmma_f32_16x16x16_bf16"},
+    GFX90A: {"f16": "32x32x8f16", "bf16": "32x32x8bf16_1k", "f32": "32x32x2f32", "i8": "32x32x8i8"},
+    GFX942: {
+        "f16": "32x32x8_f16",
+        "bf16": "32x32x8_bf16",
+        "f32": "32x32x2_f32",
+        "i8": "32x32x16_i8",
+    },
+    GFX950: {
+        "f16": "32x32x16_f16",
+        "bf16": "32x32x16_bf16",
+        "f32": "32x32x2_f32",
+        "i8": "32x32x32_i8",
+    },
+    GFX1100: {"f16": "16x16x16_f16", "bf16": "16x16x16_bf16"},
+    GFX1201: {"f16": "16x16x16_f16", "bf16": "16x16x16_bf16"},
 }
 # An index that is not known keeps the array out of registers.
 SPILLING = """extern "C" __global__ void spill(int* data) {
@@ -24,29 +37,34 @@ SPILLING = """extern "C" __global__ void spill(int* data) {
   for (int i = 0; i < data[0]; ++i) own[data[i] & 511] = i;
   data[threadIdx.x] = own[data[1] & 511];
 }"""
+# For a linear layer of dynamic M, Triton's shortest loop has tiles that fill under half of the GPU.
+BESIDE_TRITON = [it for it in amd.compared() if not re.search("f32|linear.*dyn", it.name)]
 halves = pytest.mark.parametrize("element", ["f16", "bf16"])
 
 
-def matmul(element, chip, folder):
-    model, _ = write_program(folder, workloads.matmul(1024, 1024, 1024, element), [])
+def matmul(element, chip, folder, side=1024):
+    model, _ = write_program(folder, workloads.matmul(side, side, side, element), [])
     return tosac("compile", model, *chip.flags)
 
 
-def amd_machine_code(source, arch, folder):
-    """Its instructions, and how much it keeps in scratch memory or spills."""
+def disassembled(source, arch, folder):
+    """Its matrix instructions, and how much it keeps in scratch memory or spills."""
     file = folder / "kernels.hsaco"
-    file.write_bytes(hiprtc(source, arch))
+    file.write_bytes(amd_machine_code(source, arch))
     listing = subprocess.check_output([llvm_tool("llvm-objdump"), "-d", file], text=True)
     notes = subprocess.check_output([llvm_tool("llvm-readelf"), "--notes", file], text=True)
     fields = ("private_segment_fixed_size", "vgpr_spill_count", "sgpr_spill_count")
     spills = {field: int(re.search(rf"\.{field}: *(\d+)", notes)[1]) for field in fields}
-    return set(re.findall(r"^\t(\w+)", listing, re.MULTILINE)), spills
+    return set(re.findall(r"^\tv_(?:mfma|wmma)_.32_(\w+)", listing, re.MULTILINE)), spills
 
 
-@halves
-@pytest.mark.parametrize("chip", AMD_INSTRUCTIONS, ids=str)
+@pytest.mark.parametrize(
+    ("chip", "element"),
+    [(chip, it) for chip, all in AMD_INSTRUCTIONS.items() for it in all],
+    ids=str,
+)
 def test_hip_uses_matrix_cores_and_no_scratch(chip, element, tmp_path):
-    instructions, spills = amd_machine_code(matmul(element, chip, tmp_path), chip.arch, tmp_path)
+    instructions, spills = disassembled(matmul(element, chip, tmp_path, 4096), chip.arch, tmp_path)
     assert AMD_INSTRUCTIONS[chip][element] in instructions
     assert not any(spills.values()), spills
 
@@ -57,9 +75,9 @@ def test_attention_keeps_its_accumulators_in_amds_registers(chip, width, causal,
     model, _ = write_program(tmp_path, workloads.attention(64, 2048, width, "f16", causal), [])
     source = tosac("compile", model, *chip.flags)
     loop = source.partition("For each block of keys")[2].partition("result_tile")[0]
-    assert set(re.findall(r"\w+_tile\b", loop)) == {"query_tile", "key_tile", "value_tile"}
+    assert set(re.findall(r"\w+_tile\b", loop)) - {"query_tile"} == {"key_tile", "value_tile"}
     assert loop.count("__syncthreads()") == 2
-    instructions, spills = amd_machine_code(source, chip.arch, tmp_path)
+    instructions, spills = disassembled(source, chip.arch, tmp_path)
     assert AMD_INSTRUCTIONS[chip]["f16"] in instructions
     assert not any(spills.values()), spills
 
@@ -78,14 +96,63 @@ def test_cuda_for_turing_uses_its_tensor_cores(tmp_path):
     assert NO_SPILLS in assemble(tool("ptxas"), ptx, chip.arch)
 
 
-def test_metal_uses_simdgroup_matrices(tmp_path):
-    source = matmul("f16", METAL, tmp_path)
-    assert "simdgroup_multiply_accumulate(" in source
-    clang_as_metal(source)
+@pytest.mark.parametrize("element", ["f16", "bf16", "f32"])
+def test_metal_uses_simdgroup_matrices_and_keeps_attentions_sums_in_them(element, tmp_path):
+    product = matmul(element, METAL, tmp_path)
+    model, _ = write_program(tmp_path, workloads.attention(8, 1024, 64, element, True), [])
+    attention = tosac("compile", model, *METAL.flags)
+    for source in (product, attention):
+        assert "simdgroup_multiply_accumulate(" in source
+        clang_as_metal(source)
+    loop = attention.partition("For each block of keys")[2].partition("result_tile")[0]
+    assert set(re.findall(r"\w+_tile\b|\bsums\b", loop)) - {"query_tile"} == {
+        "key_tile",
+        "value_tile",
+    }
+
+
+@halves
+def test_cuda_for_hopper_overlaps_its_wgmmas_and_does_not_spill(element, tmp_path):
+    product = matmul(element, HOPPER, tmp_path, 4096)
+    model, _ = write_program(tmp_path, workloads.attention(16, 4096, 128, element, True), [])
+    for source in (product, tosac("compile", model, *HOPPER.flags)):
+        ptx = nvrtc(source, HOPPER.arch)
+        assert all(word in ptx for word in ("wgmma.mma_async", "cp.async.bulk.tensor"))
+        report = assemble(tool("ptxas"), ptx, HOPPER.arch)
+        assert NO_SPILLS in report
+        assert "Potential Performance Loss" not in report
+
+
+@pytest.mark.parametrize(
+    "workload", BESIDE_TRITON if is_full_run() else BESIDE_TRITON[::4], ids=lambda it: it.name
+)
+def test_gfx942s_main_loop_is_about_as_short_as_tritons(workload):
+    (_, own), theirs = amd.ours(workload, "hiprtc"), amd.tritons(workload)
+    assert own.spills == 0
+    assert 1 <= own.cost <= 1.25 * theirs.cost
+
+
+@pytest.mark.parametrize("chip", [CUDA, HOPPER, GFX942, GFX1100, GFX1201, METAL], ids=str)
+@pytest.mark.parametrize(
+    ("program", "most"),
+    [
+        (workloads.matmul(1024, 1024, 1024, "f16"), 150),
+        (workloads.attention(16, 4096, 64, "f16", False), 300),
+        (workloads.attention(16, 4096, 128, "f16", True), 300),
+    ],
+    ids=["matmul", "attention", "causal"],
+)
+def test_source_is_short_and_keeps_its_vectors_and_loops(program, most, chip, tmp_path):
+    source = tosac("compile", write_program(tmp_path, program, [])[0], *chip.flags)
+    kernel = source[re.search(r"^(KERNEL|kernel) void", source, re.MULTILINE).start() :]
+    assert len(kernel.splitlines()) <= most
+    # One array of vectors, and no value with a number that tells it from many like it.
+    assert len(re.findall(r"\b(?:f32x\d+|float2) acc\[", kernel)) == 1
+    assert not re.findall(r"\b(?:float|f16|half) [a-z_]+(?:[3-9]|\d\d)\b", kernel)
 
 
 def test_amd_scratch_memory_is_noticed(tmp_path):
-    assert amd_machine_code(SPILLING, "gfx942", tmp_path)[1]["private_segment_fixed_size"] >= 2048
+    assert disassembled(SPILLING, "gfx942", tmp_path)[1]["private_segment_fixed_size"] >= 2048
 
 
 def test_a_cuda_stack_frame_is_noticed():

@@ -2,7 +2,7 @@
 
 import triton
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource
+from triton.compiler import ASTSource, CompiledKernel
 
 from . import triton_kernels
 from .counts import Launch
@@ -11,20 +11,34 @@ from .workloads import Peer
 VERSION: str = triton.__version__
 
 
-def launch_of(peer: Peer, arch: str) -> Launch:
+def compile_for(peer: Peer, target: GPUTarget, promises: list[list[str | int]]) -> CompiledKernel:
+    """`promises` are about its pointers."""
     kernel = getattr(triton_kernels, peer.kernel)
     names = kernel.arg_names
     fixed = {name: it for name, it in peer.sizes.items() if isinstance(it, str) or it >= 0}
     signature = dict.fromkeys(names, f"*{peer.element}") | dict.fromkeys(peer.sizes, "i32")
     signature |= dict.fromkeys(fixed, "constexpr")
     aligned = [(number,) for number, name in enumerate(names) if name not in fixed]
-    attributes = {place: [["tt.divisibility", 16]] for place in aligned}
-    compiled = triton.compile(
+    attributes = {
+        place: [["tt.divisibility", 16], *(promises if names[place[0]] not in peer.sizes else [])]
+        for place in aligned
+    }
+    return triton.compile(
         ASTSource(kernel, signature, fixed, attributes),
-        target=GPUTarget("cuda", int(arch[3:5]), 32),
+        target=target,
         options={"num_warps": peer.warps, "num_stages": peer.stages},
     )
-    tile = "x".join(str(fixed[name]) for name in ("BM", "BN", "BK") if name in fixed)
+
+
+def amd_machine_code(peer: Peer, arch: str) -> tuple[bytes, str]:
+    """With the kernel's name. Triton would see in a call that the tensors are under 2 GiB."""
+    compiled = compile_for(peer, GPUTarget("hip", arch, 64), [["tt.pointer_range", 32]])
+    return compiled.asm["hsaco"], compiled.name
+
+
+def launch_of(peer: Peer, arch: str) -> Launch:
+    compiled = compile_for(peer, GPUTarget("cuda", int(arch[3:5]), 32), [])
+    tile = "x".join(str(peer.sizes[name]) for name in ("BM", "BN", "BK") if name in peer.sizes)
     return Launch(
         ptx=compiled.asm["ptx"],
         entry=compiled.name,

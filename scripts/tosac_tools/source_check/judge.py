@@ -20,7 +20,7 @@ def judge_kernels(bundle: Path) -> None:
             compilers.clang_as_metal(source)
             faults = metal_rules.violations(source, shared_bytes)
         elif target == "hip":
-            code = compilers.hiprtc(source, arch)
+            code = compilers.amd_machine_code(source, arch)
             faults = [f"no kernel {k}" for k in shared_bytes if f"\0{k}.kd\0".encode() not in code]
         else:
             try:
@@ -34,6 +34,6 @@ def judge_kernels(bundle: Path) -> None:
 
 
 def judge_host_function(bundle: Path, target: Target) -> None:
-    """Raises as judge_kernels does. A Metal bundle has no host function."""
-    if file := {"cuda": "model.cu", "hip": "model.hip"}.get(target.name):
-        compilers.compile_with_real_headers(bundle / file, target)
+    """Raises as judge_kernels does."""
+    file = {"cuda": "model.cu", "hip": "model.hip", "metal": "model.mm"}[target.name]
+    compilers.compile_with_real_headers(bundle / file, target)

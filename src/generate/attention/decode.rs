@@ -4,14 +4,13 @@
 //! A team of threads shares the columns of a key. Each team has a softmax of its own keys, and they
 //! are merged at the end.
 
-use itertools::izip;
-
 use super::live::Blocks;
 use super::parts::Part;
 use super::scores::Head;
 use super::softmax::{Running, Softmax, number, only_if};
 use crate::generate::kernel::{Condition, Kernel};
 use crate::generate::site::Site;
+use crate::generate::tile::Tile;
 use crate::generate::tile::reduce::{Simple, Team};
 use crate::graph::index::Index;
 use crate::graph::scalar::Element::F32;
@@ -28,96 +27,127 @@ struct Run {
     exists: Condition,
 }
 
-/// The elements of each run.
-type Runs<'c> = Vec<Vec<Value<'c>>>;
-
 /// One thread's view of its queries.
 struct Queries<'a> {
     head: Head<'a>,
     softmax: Softmax,
     schedule: &'a Schedule,
-    /// The first, and each one. Past the last query, that one stands in.
+    /// The first.
     top: Index,
-    rows: Vec<Index>,
     team: Index,
     sharer: Index,
 }
 
 pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
-    let work @ &Work { queries, keys, depth, width, .. } = &*schedule.work;
+    let work @ &Work { keys, depth, width, .. } = &*schedule.work;
     super::name_tensors(k, work);
     let [batches, blocks] = schedule.groups();
     let (group, thread) = k.launch(batches * blocks * schedule.parts, schedule.threads);
-    let [batch, block, number] =
+    let [batch, block, own_part] =
         group.unflatten(&[batches, blocks, schedule.parts]).try_into().expect("there are three");
     let (team, sharer) = (thread.quotient(schedule.sharers), thread.remainder(schedule.sharers));
     k.define(&[(&batch, "batch"), (&team, "team"), (&sharer, "part")]);
     let (softmax, sharers) = (Softmax::of(work, false), Team::new(schedule.layout(), &thread));
-    let (top, part) = (block * schedule.queries, Part { number, count: schedule.parts });
-    let rows: Vec<Index> = (0..schedule.queries).map(|i| k.clamp(&top + i, queries).0).collect();
-    let (count, head) = (rows.len(), Head { work, batch: &batch });
-    let own = Queries { head, softmax, schedule, top, rows, team, sharer };
-    let [deep, wide] = [depth, width].map(|extent| own.runs(k, extent));
+    let (top, part) = (block * schedule.queries, Part { number: own_part, count: schedule.parts });
+    let own = Queries { head: Head { work, batch: &batch }, softmax, schedule, top, team, sharer };
+    let (rows, lanes) = (schedule.queries, schedule.lanes);
 
-    let mut of_row = |row| deep.iter().map(|run| own.head.query(k, row, &run.columns)).collect();
-    let held: Vec<Runs> = own.rows.iter().map(&mut of_row).collect();
-    let start = softmax.start(k, count, wide.len() * schedule.lanes as usize).into_values();
+    let held = own.load(k, "q", (rows, depth), |k, row, columns| {
+        let query = own.query(k, row);
+        own.head.query(k, &query, columns)
+    });
+    let results = Tile::plain(k, "acc", [rows, own.runs(width) * lanes], F32, lanes).cleared(k);
+    let running = softmax.start(k, results, F32);
     let in_round = schedule.teams() * schedule.keys;
     let all_rounds = keys.ceil_div(in_round);
     let live = Blocks::all(all_rounds).unmasked(k, f, &own.head, &own.top, in_round);
     let Blocks { first, count: rounds } = part.share(k, live, all_rounds);
     k.comment("Each team takes some keys a round: their scores, the softmax so far, their values.");
-    let running = k.fold_some(&rounds, all_rounds, start, |k, round, running| {
-        let (mut running, round) =
-            (softmax.resume(&running, count), k.clamp(round + first, all_rounds).0);
-        let key = |i: i64| (&round * schedule.keys + i) * schedule.teams() + &own.team;
+    k.change_in_rounds((&rounds, all_rounds), &running.arrays(), |k, round| {
+        let (round, _) = k.clamp(round + first, all_rounds);
         // Past the last key, the last one stands in.
-        let keys: Vec<_> = (0..schedule.keys).map(|i| k.clamp(key(i), keys)).collect();
-        let values: Vec<_> = keys.iter().map(|key| own.value(k, &wide, key)).collect();
-        let mut scores = vec![Vec::new(); count];
-        for key in &keys {
-            let elements = deep.iter().map(|run| own.head.key(k, &key.0, &run.columns)).collect();
-            for ((row, query), scores) in own.rows.iter().zip(&held).zip(&mut scores) {
-                scores.push(own.score(k, &sharers, &deep, (row, key), [query, &elements]));
-            }
-        }
-        for (row, weights) in running.advance(k, &scores, &Team::alone()).into_iter().enumerate() {
-            weights
+        let key = |k: &mut Kernel, i: &Index| {
+            let key = k.clamp((&round * schedule.keys + i) * schedule.teams() + &own.team, keys);
+            k.name(&key.0, "key_number");
+            key
+        };
+        // Zeros for a key that does not exist, since an infinite stand-in would make NaN of no weight.
+        let values = own.load(k, "v", (schedule.keys, width), |k, i, columns| {
+            let ((key, exists), zero) = (key(k, i), number(k, 0.0));
+            own.head
+                .value(k, &key, columns)
                 .into_iter()
-                .zip(&values)
-                .for_each(|(weight, value)| running.add(k, row, weight, value));
-        }
-        running.into_values()
+                .map(|it| only_if(k, &exists, it, zero))
+                .collect()
+        });
+        let scores = Tile::plain(k, "scores", [rows, schedule.keys], F32, 1);
+        k.unroll(schedule.keys, |k, i| {
+            let key = key(k, i);
+            let elements =
+                own.load(k, "k", (1, depth), |k, _, columns| own.head.key(k, &key.0, columns));
+            k.unroll(rows, |k, row| {
+                let score = own.score(k, &sharers, (row, &key), [&held, &elements]);
+                k.set(scores.array, &(row * schedule.keys + i), score);
+            });
+        });
+        running.advance(k, &scores, &Team::alone());
+        scores.each(k, |k, weighted| {
+            let ([row, i], weight) = (&weighted.number, k.get(scores.array, &weighted.register));
+            running.add(k, (row, weight), 1, |k, cells| {
+                values.at(k, [[i.clone(), cells[0].number[1].clone()]].into_iter())
+            });
+        });
     });
 
     let storing = part.function(f);
-    own.merge(
-        k,
-        softmax.resume(&running, count),
-        &wide,
-        &thread,
-        |k, [row, column], mut merged| {
-            part.add_sinks(k, &own.head, std::slice::from_ref(&row), &mut merged);
-            if part.count != 1 {
-                let statistics = [merged.maxima[0], merged.totals[0]];
-                k.when(&[&column * -1], |k| part.report(k, f, [&batch, &row], statistics));
-            }
-            let mut site = Site::new([vec![batch.clone(), row, column]]);
-            site.members.insert(f.members[0].0, merged.finish(k).concat());
-            storing.store(k, &mut site, 3, &[]);
-        },
-    );
+    own.merge(k, &running, &thread, |k, [row, column], merged| {
+        part.add_sinks(k, &own.head, &|_| row.clone(), &merged);
+        if part.count != 1 {
+            k.when(&[&column * -1], |k| {
+                let statistics = [merged.maxima, merged.totals].map(|it| k.get(it, &0.into()));
+                part.report(k, f, [&batch, &row], statistics);
+            });
+        }
+        let (mut site, result) = (Site::new([vec![batch.clone(), row, column]]), merged.finish(k));
+        site.members.insert(f.members[0].0, vec![k.get(result.array, &0.into())]);
+        storing.store(k, &mut site, 3, &[]);
+    });
 }
 
 impl Queries<'_> {
-    fn runs(&self, k: &mut Kernel, extent: Size) -> Vec<Run> {
+    /// Of a row. Past the last query, that one stands in.
+    fn query(&self, k: &mut Kernel, row: &Index) -> Index {
+        k.clamp(&self.top + row, self.head.work.queries).0
+    }
+
+    /// How many runs of columns a thread has.
+    fn runs(&self, extent: Size) -> i64 {
+        extent.floor_div(self.schedule.lanes).ceil_div(self.schedule.sharers).fixed()
+    }
+
+    fn run(&self, k: &mut Kernel, extent: Size, step: &Index) -> Run {
         let Schedule { sharers, lanes, .. } = *self.schedule;
-        let units = extent.floor_div(lanes);
-        let run = |step: i64| {
-            let (unit, exists) = k.clamp(&self.sharer + step * sharers, units);
-            Run { columns: (0..lanes).map(|lane| &unit * lanes + lane).collect(), exists }
-        };
-        (0..units.ceil_div(sharers).fixed()).map(run).collect()
+        let (unit, exists) = k.clamp(step * sharers + &self.sharer, extent.floor_div(lanes));
+        Run { columns: (0..lanes).map(|lane| &unit * lanes + lane).collect(), exists }
+    }
+
+    /// The thread's runs of so many `lines` with this `extent`, as `elements` gives them.
+    fn load<'a, 'c>(
+        &self,
+        k: &mut Kernel<'a, 'c>,
+        name: &'static str,
+        (lines, extent): (i64, Size),
+        elements: impl Fn(&mut Kernel<'a, 'c>, &Index, &[Index]) -> Vec<Value<'c>>,
+    ) -> Tile {
+        let (runs, lanes) = (self.runs(extent), self.schedule.lanes);
+        let tile = Tile::plain(k, name, [lines, runs * lanes], F32, lanes);
+        tile.each_item(k, |k, first| {
+            let at = first.quotient(lanes).unflatten(&[lines, runs]);
+            let run = self.run(k, extent, &at[1]);
+            let values = elements(k, &at[0], &run.columns);
+            k.set_all(tile.array, first, &values);
+        });
+        tile
     }
 
     /// The same in every thread of the team.
@@ -125,64 +155,67 @@ impl Queries<'_> {
         &self,
         k: &mut Kernel<'_, 'c>,
         team: &Team<'c>,
-        runs: &[Run],
         (row, (key, exists)): (&Index, &(Index, Condition)),
-        [of_query, of_key]: [&Runs<'c>; 2],
+        [queries, of_key]: [&Tile; 2],
     ) -> Value<'c> {
-        let (attention, mut sum) = (self.head.work.attention, number(k, 0.0));
-        for (run, of_query, of_key) in izip!(runs, of_query, of_key) {
-            let factors = of_query.iter().zip(of_key);
-            let new = factors.fold(sum, |sum, (&query, &key)| k.multiply_add(query, key, sum, F32));
-            sum = only_if(k, &run.exists, new, sum);
-        }
+        let (Work { attention, depth, .. }, lanes) = (self.head.work, self.schedule.lanes);
+        let (zero, only) = (number(k, 0.0), &Index::from(0));
+        let sum = k.variable("sum", F32, zero);
+        k.unroll(self.runs(*depth), |k, step| {
+            let (run, before) = (self.run(k, *depth, step), k.get(sum, only));
+            k.unroll(lanes, |k, lane| {
+                let column = step * lanes + lane;
+                let factors = [
+                    k.get(queries.array, &(row * queries.counts()[1] + &column)),
+                    k.get(of_key.array, &column),
+                ];
+                k.change(sum, only, |k, sum| k.multiply_add(factors[0], factors[1], sum, F32));
+            });
+            if !run.exists.is_empty() {
+                k.change(sum, only, |k, new| only_if(k, &run.exists, new, before));
+            }
+        });
+        let (sum, query) = (k.get(sum, only), self.query(k, row));
         let product = team.reduce(k, sum, Simple(ScalarOp::AddF, F32));
-        let score = self.head.scores(k, &[(row, key)], vec![product])[0];
+        let score = self.head.scores(k, &[(&query, key)], vec![product])[0];
         let [outside, nothing] =
             [attention.outside.as_float(), f64::NEG_INFINITY].map(|it| number(k, it));
-        let score = only_if(k, &attention.band.tests(row, key), score, outside);
+        let score = only_if(k, &attention.band.tests(&query, key), score, outside);
         only_if(k, exists, score, nothing)
-    }
-
-    /// Zeros for a key that does not exist, since an infinite stand-in would make NaN of no weight.
-    fn value<'c>(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        runs: &[Run],
-        (key, exists): &(Index, Condition),
-    ) -> Vec<Value<'c>> {
-        let columns: Vec<Index> = runs.iter().flat_map(|run| run.columns.clone()).collect();
-        let (elements, zero) = (self.head.value(k, key, &columns), number(k, 0.0));
-        elements.into_iter().map(|element| only_if(k, exists, element, zero)).collect()
     }
 
     /// Merges the teams' maxima, totals and sums, and hands those of each row and column to one thread.
     fn merge<'c>(
         &self,
         k: &mut Kernel<'_, 'c>,
-        running: Running<'c>,
-        runs: &[Run],
+        running: &Running,
         thread: &Index,
-        store: impl Fn(&mut Kernel<'_, 'c>, [Index; 2], Running<'c>),
+        store: impl Fn(&mut Kernel<'_, 'c>, [Index; 2], Running),
     ) {
         let (&Schedule { threads, lanes, queries, .. }, teams) =
             (self.schedule, self.schedule.teams());
         let (width, slots) = (self.head.work.width.fixed(), queries * teams);
         let softmaxes = k.shared("softmaxes", F32, 2 * slots, 1);
         let sums = k.shared("sums", F32, slots * width, 1);
-        for (row, own) in running.results.iter().enumerate() {
-            let slot = &self.team + row as i64 * teams;
+        k.unroll(queries, |k, row| {
+            let slot = row * teams + &self.team;
             k.when(&[&self.sharer * -1], |k| {
-                k.write(softmaxes, &slot, &[running.maxima[row]]);
-                k.write(softmaxes, &(&slot + slots), &[running.totals[row]]);
+                for (own, start) in [(running.maxima, 0), (running.totals, slots)] {
+                    let value = k.get(own, row);
+                    k.write(softmaxes, &(&slot + start), &[value]);
+                }
             });
-            for (run, own) in runs.iter().zip(own.chunks(lanes as usize)) {
+            k.unroll(self.runs(width.into()), |k, step| {
+                let run = self.run(k, width.into(), step);
                 k.when(&run.exists, |k| {
-                    for (column, &sum) in run.columns.iter().zip(own) {
-                        k.write(sums, &(&slot * width + column), &[sum]);
-                    }
+                    k.unroll(lanes, |k, lane| {
+                        let own =
+                            running.results.at(k, [[row.clone(), step * lanes + lane]].into_iter());
+                        k.write(sums, &(&slot * width + &run.columns[0] + lane), &own);
+                    });
                 });
-            }
-        }
+            });
+        });
         k.comment("Merge the softmaxes of the teams.");
         k.barrier();
         k.repeat(div_ceil(queries * width, threads), |k, step| {
@@ -191,21 +224,19 @@ impl Queries<'_> {
             let (query, is_query) = k.clamp(&self.top + &row, self.head.work.queries);
             k.name(&column, "column");
             k.when(&[exists, is_query].concat(), |k| {
-                let start = self.softmax.start(k, 1, 1).into_values();
-                let merged = k.fold(teams, start, |k, team, merged| {
+                let result = Tile::plain(k, "merged", [1, 1], F32, 1).cleared(k);
+                let merged = self.softmax.start(k, result, F32);
+                k.change_in_rounds((&teams.into(), teams.into()), &merged.arrays(), |k, team| {
                     let slot = &row * teams + team;
                     let places = [
                         (softmaxes, slot.clone()),
                         (softmaxes, &slot + slots),
                         (sums, &slot * width + &column),
                     ];
-                    let other: Vec<_> =
-                        places.iter().flat_map(|(from, at)| k.read(*from, at, 1)).collect();
-                    let mut merged = self.softmax.resume(&merged, 1);
-                    merged.absorb(k, &self.softmax.resume(&other, 1));
-                    merged.into_values()
+                    let other = places.map(|(from, at)| k.read(from, &at, 1)[0]);
+                    merged.absorb(k, other);
                 });
-                store(k, [query, column.clone()], self.softmax.resume(&merged, 1));
+                store(k, [query, column.clone()], merged);
             });
         });
     }

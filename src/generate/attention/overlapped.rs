@@ -1,6 +1,7 @@
 //! Attention's loop on warpgroups, whose products run in the background. While the threads work out a
 //! block's softmax, the tensor cores multiply the weights of the block before by their values.
 
+use super::deferred::Rescaling;
 use super::softmax::Running;
 use super::tiled::{KEYS, VALUES};
 use super::weigher::Weigher;
@@ -9,7 +10,6 @@ use crate::generate::tile::Tile;
 use crate::generate::tile::load::Loader;
 use crate::generate::tile::mma::{Matrix, Mma};
 use crate::generate::tile::pipeline::{Flow, Step};
-use crate::mlir::Value;
 
 pub struct Overlapped<'a, 'c> {
     pub weigher: &'a Weigher<'a, 'c>,
@@ -21,63 +21,53 @@ pub struct Overlapped<'a, 'c> {
 }
 
 impl<'c> Overlapped<'_, 'c> {
-    pub fn run(&self, k: &mut Kernel<'_, 'c>, flow: &Flow<'_, 'c>) -> Running<'c> {
-        let (weigher, first) = (self.weigher, flow.step(k, 0.into()));
-        let (mut running, products) = (weigher.start(k), self.start_scoring(k, &first));
-        let products = self.end_scoring(k, &first, 0, &products);
-        // There are no results yet to rescale.
-        let (weights, _) = weigher.weights(k, &mut running, &first.number, products);
-        let p = self.pv.hold(k, &Matrix::Registers(weights));
+    pub fn run(&self, k: &mut Kernel<'_, 'c>, flow: &Flow<'_, 'c>, running: &Running) {
+        let (weigher, first, results) = (self.weigher, flow.step(k, 0.into()), &running.results);
+        let scores = self.qk.zeros(k, "scores");
+        self.start_scoring(k, &first, &scores);
+        self.end_scoring(k, &first, 0, &scores);
+        weigher.weigh(k, running, (&first.number, &scores), Rescaling::Never);
+        let p = self.pv.hold(k, &Matrix::Registers(scores.clone()));
 
-        let words = p.len();
-        let state = flow.each_step(k, 1, [p, running.into_values()].concat(), |k, step, state| {
-            let ((p, running), before) = (state.split_at(words), step.previous());
-            let (mut running, products) = (weigher.resume(running), self.start_scoring(k, step));
-            let sums = self.start_weighing(k, &before, p, &running);
-            let products = self.end_scoring(k, step, 1, &products);
-            let (weights, rescale) = weigher.weights(k, &mut running, &step.number, products);
-            let sums = k.await_wgmma(0, &sums, p);
+        k.comment("For each block of keys: its scores, and their softmax during p @ v of the block before.");
+        flow.each_step(k, 1, &[&[p.array], &running.arrays()[..]].concat(), |k, step| {
+            let before = step.previous();
+            self.start_scoring(k, step, &scores);
+            self.start_weighing(k, &before, &p, results);
+            self.end_scoring(k, step, 1, &scores);
+            let rescale = weigher.weigh(k, running, (&step.number, &scores), Rescaling::Later);
+            k.await_wgmma(0, &[results.array], &[p.array]);
             before.release(k, VALUES);
-            let results = self.pv.to_tile(k, &sums).rows;
-            running.results = rescale.expect("warpgroups vote").apply(k, results);
-            [self.pv.hold(k, &Matrix::Registers(weights)), running.into_values()].concat()
+            rescale.expect("warpgroups vote").apply(k, results);
+            self.pv.pack(k, &scores, &[0.into(), 0.into()], &p);
         });
 
-        let ((p, running), last) = (state.split_at(words), flow.step(k, &flow.job.steps.count - 1));
-        let running = weigher.resume(running);
-        let sums = self.start_weighing(k, &last, p, &running);
-        let sums = k.await_wgmma(0, &sums, p);
-        Running { results: self.pv.to_tile(k, &sums).rows, ..running }
+        let last = flow.step(k, &flow.job.steps.count - 1);
+        self.start_weighing(k, &last, &p, results);
+        k.await_wgmma(0, &[results.array], &[p.array]);
     }
 
-    fn start_scoring(&self, k: &mut Kernel<'_, 'c>, step: &Step<'_, 'c>) -> Vec<Value<'c>> {
+    fn start_scoring(&self, k: &mut Kernel<'_, 'c>, step: &Step<'_, 'c>, scores: &Tile) {
         let keys = self.key.at(&step.acquire(k, KEYS));
-        self.qk.start(k, self.queries, &keys, None)
+        self.qk.start(k, self.queries, &keys, scores, false);
     }
 
-    /// So many later products may go on.
-    fn end_scoring(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        step: &Step<'_, 'c>,
-        later: i64,
-        products: &[Value<'c>],
-    ) -> Tile<'c> {
-        let words = if let Matrix::Fragments(words) = self.queries { &words[..] } else { &[] };
-        let products = k.await_wgmma(later, products, words);
+    /// So many `later` products may go on.
+    fn end_scoring(&self, k: &mut Kernel<'_, 'c>, step: &Step<'_, 'c>, later: i64, scores: &Tile) {
+        let words =
+            if let Matrix::Fragments(words) = self.queries { Some(words.array) } else { None };
+        k.await_wgmma(later, &[scores.array], words.as_slice());
         step.release(k, KEYS);
-        self.qk.to_tile(k, &products)
     }
 
     fn start_weighing(
         &self,
         k: &mut Kernel<'_, 'c>,
         step: &Step<'_, 'c>,
-        weights: &[Value<'c>],
-        running: &Running<'c>,
-    ) -> Vec<Value<'c>> {
-        let sums = self.weigher.tile(running.results.clone()).registers(&self.weigher.layout, 0);
+        p: &Tile,
+        results: &Tile,
+    ) {
         let values = self.value.at(&step.acquire(k, VALUES));
-        self.pv.start(k, &Matrix::Fragments(weights.to_vec()), &values, Some(&sums))
+        self.pv.start(k, &Matrix::Fragments(p.clone()), &values, results, true);
     }
 }

@@ -4,9 +4,10 @@ use super::live::Blocks;
 use super::scores::Head;
 use super::softmax::{Running, number, only_if};
 use crate::generate::kernel::Kernel;
+use crate::generate::tile::Tile;
 use crate::generate::tile::reduce::Team;
 use crate::graph::index::Index;
-use crate::graph::scalar::Element::I32;
+use crate::graph::scalar::Element::{F32, I32};
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::size::Size;
 use crate::mlir::Value;
@@ -47,20 +48,22 @@ impl Part {
         Blocks { count: end - &first, first }
     }
 
-    /// Lets these `rows` take in their sinks, which belong to the first part. The totals must be whole.
-    pub fn add_sinks<'c>(
+    /// Lets each row take in the sink of its `query`, which belongs to the first part. The totals must be whole.
+    pub fn add_sinks(
         &self,
-        k: &mut Kernel<'_, 'c>,
+        k: &mut Kernel,
         head: &Head,
-        rows: &[Index],
-        running: &mut Running<'c>,
+        query: &dyn Fn(&Index) -> Index,
+        running: &Running,
     ) {
-        if let Some(sinks) = head.sinks(k, rows) {
-            let nothing = number(k, f64::NEG_INFINITY);
-            let own = |sink| vec![only_if(k, &[&self.number * -1], sink, nothing)];
-            let scores = sinks.into_iter().map(own).collect();
-            running.advance(k, &scores, &Team::alone());
-        }
+        let Some(term) = head.work.parts.sink else { return };
+        let sinks = Tile::plain(k, "sinks", [running.rows(), 1], F32, 1);
+        k.unroll(running.rows(), |k, row| {
+            let (sink, nothing) = (head.sink(k, term, query(row)), number(k, f64::NEG_INFINITY));
+            let own = only_if(k, &[&self.number * -1], sink, nothing);
+            k.set(sinks.array, row, own);
+        });
+        running.advance(k, &sinks, &Team::alone());
     }
 
     /// The function that stores its results.

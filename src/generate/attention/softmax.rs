@@ -2,9 +2,10 @@
 
 use std::f64::consts::LOG2_E;
 
+use crate::generate::arrays::Array;
 use crate::generate::kernel::Kernel;
-use crate::generate::tile::Rows;
 use crate::generate::tile::reduce::{Simple, Team};
+use crate::generate::tile::{Cell, Tile};
 use crate::graph::attention::lowest;
 use crate::graph::index::Index;
 use crate::graph::nest::Term;
@@ -29,7 +30,7 @@ const BITS_OF_ONE: i64 = 0x3f80_0000;
 pub struct Softmax {
     /// The narrowest type that holds the values.
     pub values: Element,
-    /// Whether the weights go to an MMA.
+    /// Whether the weights go to an MMA, in 16 bits.
     pub rounds_weights: bool,
     pub zeroes_hidden_rows: bool,
 }
@@ -39,11 +40,13 @@ pub struct Softmax {
 /// A sum of values with f32's range could overflow where their mean does not, so it is kept divided by
 /// [`bound`] of the total. Values of f16 need none of that, and beside an MMA it would cost too
 /// much. There each thread also keeps its own part of the total.
-pub struct Running<'c> {
+pub struct Running {
     pub softmax: Softmax,
-    pub maxima: Vec<Value<'c>>,
-    pub totals: Vec<Value<'c>>,
-    pub results: Rows<'c>,
+    pub maxima: Array,
+    pub totals: Array,
+    pub results: Tile,
+    /// What a [`Deferred`](super::deferred::Deferred) softmax makes of the maxima, if it keeps that.
+    pub shifts: Option<Array>,
 }
 
 impl Softmax {
@@ -59,22 +62,18 @@ impl Softmax {
         }
     }
 
-    /// The maximum starts finite, so that a block of nothing but -inf gives zeros.
-    pub fn start<'c>(self, k: &mut Kernel<'_, 'c>, rows: usize, columns: usize) -> Running<'c> {
+    /// From `results` that are zeros. The maximum starts as the least finite value of its `element`, so that
+    /// a block of nothing but -inf gives zeros.
+    pub fn start(self, k: &mut Kernel, results: Tile, element: Element) -> Running {
+        let [rows, _] = results.counts();
+        let maxima = k.filled("row_max", rows, Scalar::float(F32, lowest(element)));
         Running {
             softmax: self,
-            maxima: vec![number(k, lowest(F32)); rows],
-            totals: k.zeros(F32, rows),
-            results: vec![k.zeros(F32, columns); rows],
+            maxima,
+            totals: k.filled("row_sum", rows, Scalar::float(F32, 0.0)),
+            results,
+            shifts: None,
         }
-    }
-
-    /// The reverse of [`Running::into_values`].
-    pub fn resume<'c>(self, values: &[Value<'c>], rows: usize) -> Running<'c> {
-        let (firsts, results) = values.split_at(2 * rows);
-        let results = results.chunks(results.len() / rows).map(<[_]>::to_vec).collect();
-        let (maxima, totals) = (firsts[..rows].to_vec(), firsts[rows..].to_vec());
-        Running { softmax: self, maxima, totals, results }
     }
 
     fn normalizes(self) -> bool {
@@ -110,9 +109,7 @@ impl Softmax {
         let (difference, rate, lift) =
             (k.apply(SubF, &sides, F32), number(k, LOG2_E), number(k, LIFT));
         let doublings = k.multiply_add(difference, rate, lift, F32);
-        let weight = k.exp2(doublings);
-        k.name_value(weight, "weight");
-        weight
+        k.exp2(doublings)
     }
 
     /// What takes results to a new maximum and total, if `shrink` takes them to the maximum.
@@ -133,125 +130,145 @@ impl Softmax {
     }
 }
 
-impl<'c> Running<'c> {
-    pub fn into_values(self) -> Vec<Value<'c>> {
-        [self.maxima, self.totals, self.results.concat()].concat()
+impl Running {
+    pub fn arrays(&self) -> Vec<Array> {
+        [self.maxima, self.totals, self.results.array].into_iter().chain(self.shifts).collect()
     }
 
-    /// Takes in a block of scores, and returns their weights. A NaN passes
+    pub fn rows(&self) -> i64 {
+        self.results.counts()[0]
+    }
+
+    /// Takes in a block of `scores`, which become their weights. A NaN passes
     /// the maximum by, and reaches the results through its weight.
-    pub fn advance(
-        &mut self,
-        k: &mut Kernel<'_, 'c>,
-        scores: &Rows<'c>,
-        team: &Team<'c>,
-    ) -> Rows<'c> {
-        let (softmax, mut all) = (self.softmax, Vec::new());
-        for (row, scores) in scores.iter().enumerate() {
-            let (old, old_total) = (self.maxima[row], self.totals[row]);
-            let own = scores.iter().fold(old, |most, &score| k.apply(MaxNum, &[most, score], F32));
+    pub fn advance<'c>(&self, k: &mut Kernel<'_, 'c>, scores: &Tile, team: &Team<'c>) {
+        let softmax = self.softmax;
+        k.unroll(self.rows(), |k, row| {
+            let [old, old_total] = [self.maxima, self.totals].map(|it| k.get(it, row));
+            let own = fold_row(k, scores, row, ("top", old), |k, most, score| {
+                k.apply(MaxNum, &[most, score], F32)
+            });
             let maximum = team.reduce(k, own, Simple(MaxNum, F32));
-            k.name_value(maximum, "row_max");
+            k.name_value(maximum, "new_max");
             let shrink = softmax.power(k, [old, maximum], "shrink");
-            let mut weights: Vec<Value> =
-                scores.iter().map(|&score| softmax.weight(k, [score, maximum])).collect();
-            let sum = weights.iter().copied().reduce(|sum, one| k.apply(AddF, &[sum, one], F32));
-            let sum = sum.expect("a row has scores");
+            scores.change_row(k, row, |k, score| softmax.weight(k, [score, maximum]));
+            // Adding to this zero is no instruction.
+            let zero = number(k, -0.0);
+            let sum = fold_row(k, scores, row, ("sum", zero), |k, sum, one| {
+                k.apply(AddF, &[sum, one], F32)
+            });
             let sum =
                 if softmax.normalizes() { team.reduce(k, sum, Simple(AddF, F32)) } else { sum };
             let total = k.multiply_add(old_total, shrink, sum, F32);
-            k.name_value(total, "row_sum");
-            (self.maxima[row], self.totals[row]) = (maximum, total);
+            k.name_value(total, "new_sum");
             let factor = softmax.rescaling(k, shrink, [old_total, total]);
-            scale(k, &mut self.results[row], factor, "acc");
+            scale(k, &self.results, row, factor);
             if softmax.normalizes() {
                 let share = inverse_bound(k, total);
-                scale(k, &mut weights, share, "weight");
+                scale(k, scores, row, share);
             }
-            all.push(weights);
-        }
-        all
+            k.set(self.maxima, row, maximum);
+            k.set(self.totals, row, total);
+        });
     }
 
-    /// Adds a key's `value` to a row's results, with a weight from [`Self::advance`].
-    pub fn add(
-        &mut self,
-        k: &mut Kernel<'_, 'c>,
-        row: usize,
-        weight: Value<'c>,
-        value: &[Value<'c>],
+    /// Adds a key's value to a row's results, with a weight from [`Self::advance`]. `value` gives so many
+    /// columns `together`.
+    pub fn add<'a, 'c>(
+        &self,
+        k: &mut Kernel<'a, 'c>,
+        (row, weight): (&Index, Value<'c>),
+        together: i64,
+        value: impl Fn(&mut Kernel<'a, 'c>, &[Cell]) -> Vec<Value<'c>>,
     ) {
-        for (sum, &element) in self.results[row].iter_mut().zip(value) {
-            let new = k.multiply_add(weight, element, *sum, F32);
-            *sum = k.update(*sum, new, "acc");
-        }
+        self.results.each_in_row(k, row, together, |k, cells| {
+            for (cell, element) in cells.iter().zip(value(k, cells)) {
+                k.change(self.results.array, &cell.register, |k, sum| {
+                    k.multiply_add(weight, element, sum, F32)
+                });
+            }
+        });
     }
 
     /// Gives the whole total to each thread of the team.
-    pub fn gather(&mut self, k: &mut Kernel<'_, 'c>, team: &Team<'c>) {
-        for total in self.totals.iter_mut().filter(|_| !self.softmax.normalizes()) {
-            *total = team.reduce(k, *total, Simple(AddF, F32));
+    pub fn gather<'c>(&self, k: &mut Kernel<'_, 'c>, team: &Team<'c>) {
+        if !self.softmax.normalizes() {
+            k.unroll(self.rows(), |k, row| {
+                k.change(self.totals, row, |k, total| team.reduce(k, total, Simple(AddF, F32)));
+            });
         }
     }
 
-    /// Takes in what another thread knows of the same rows, from other keys.
-    pub fn absorb(&mut self, k: &mut Kernel<'_, 'c>, other: &Self) {
-        let softmax = self.softmax;
-        for row in 0..self.results.len() {
-            let maxima = [self.maxima[row], other.maxima[row]];
-            let totals = [self.totals[row], other.totals[row]];
-            let maximum = k.apply(MaxNum, &maxima, F32);
-            k.name_value(maximum, "row_max");
-            let shrinks = maxima.map(|old| softmax.power(k, [old, maximum], "shrink"));
-            let shrunk = k.apply(MulF, &[totals[0], shrinks[0]], F32);
-            let total = k.multiply_add(totals[1], shrinks[1], shrunk, F32);
-            k.name_value(total, "row_sum");
-            (self.maxima[row], self.totals[row]) = (maximum, total);
-            let [own, theirs] =
-                [0, 1].map(|side| softmax.rescaling(k, shrinks[side], [totals[side], total]));
-            scale(k, &mut self.results[row], own, "acc");
-            self.add(k, row, theirs, &other.results[row]);
-        }
+    /// For one result alone: takes in the maximum, total and sum that another thread has from other keys.
+    pub fn absorb<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        [other_maximum, other_total, other_sum]: [Value<'c>; 3],
+    ) {
+        let (softmax, row) = (self.softmax, &Index::from(0));
+        let maxima = [k.get(self.maxima, row), other_maximum];
+        let totals = [k.get(self.totals, row), other_total];
+        let maximum = k.apply(MaxNum, &maxima, F32);
+        k.name_value(maximum, "new_max");
+        let shrinks = maxima.map(|old| softmax.power(k, [old, maximum], "shrink"));
+        let shrunk = k.apply(MulF, &[totals[0], shrinks[0]], F32);
+        let total = k.multiply_add(totals[1], shrinks[1], shrunk, F32);
+        k.name_value(total, "new_sum");
+        let [own, theirs] =
+            [0, 1].map(|side| softmax.rescaling(k, shrinks[side], [totals[side], total]));
+        scale(k, &self.results, row, own);
+        self.add(k, (row, theirs), 1, |_, _| vec![other_sum]);
+        k.set(self.maxima, row, maximum);
+        k.set(self.totals, row, total);
     }
 
     /// Whether a result is not finite though its row's weights are.
-    pub fn has_overflowed(&self, k: &mut Kernel<'_, 'c>) -> Value<'c> {
+    pub fn has_overflowed<'c>(&self, k: &mut Kernel<'_, 'c>) -> Value<'c> {
         let [zero, trace] = [0.0, TRACE].map(|it| number(k, it));
-        let mut all = zero;
-        for (results, &total) in self.results.iter().zip(&self.totals) {
-            let sum = results.iter().fold(all, |sum, &one| k.multiply_add(one, trace, sum, F32));
-            let has_weights = k.apply(GeF, &[total, zero], Element::I1);
-            all = k.apply(Select, &[has_weights, sum, all], F32);
-        }
+        let all = k.variable("traces", F32, zero);
+        k.unroll(self.rows(), |k, row| {
+            k.change(all, &0.into(), |k, all| {
+                let add = |k: &mut Kernel<'_, 'c>, sum, one| k.multiply_add(one, trace, sum, F32);
+                let (sum, total) =
+                    (fold_row(k, &self.results, row, ("sum", all), add), k.get(self.totals, row));
+                let has_weights = k.apply(GeF, &[total, zero], Element::I1);
+                k.apply(Select, &[has_weights, sum, all], F32)
+            });
+        });
+        let all = k.get(all, &0.into());
         let bits = [k.bitcast(all, I32), k.scalar(Scalar::int(I32, EXPONENT_BITS))];
         let exponent = k.apply(And, &bits, I32);
         k.apply(EqI, &[exponent, bits[1]], Element::I1)
     }
 
     /// What an MMA has summed, as FMAs would have. It is dropped where `is_empty`.
-    pub fn normalized_or_empty(self, k: &mut Kernel<'_, 'c>, is_empty: Value<'c>) -> Self {
-        let Running { softmax, maxima, mut totals, mut results } = self;
-        let (softmax, drop) =
-            (Softmax { rounds_weights: false, ..softmax }, number(k, (-LIFT).exp2()));
-        scale(k, &mut totals, drop, "row_sum");
-        for (results, &total) in results.iter_mut().zip(&totals) {
+    pub fn normalized_or_empty<'c>(self, k: &mut Kernel<'_, 'c>, is_empty: Value<'c>) -> Self {
+        let [drop, zero, least] = [(-LIFT).exp2(), 0.0, lowest(F32)].map(|it| number(k, it));
+        let or = |k: &mut Kernel<'_, 'c>, own, empty| k.apply(Select, &[is_empty, empty, own], F32);
+        k.unroll(self.rows(), |k, row| {
+            let total = k.get(self.totals, row);
+            let total = k.apply(MulF, &[total, drop], F32);
             let factors = [inverse_bound(k, total), drop];
             let factor = k.apply(MulF, &factors, F32);
-            scale(k, results, factor, "acc");
-        }
-        let rows = totals.len();
-        let empty = softmax.start(k, rows, results[0].len()).into_values();
-        let own = Running { softmax, maxima, totals, results }.into_values();
-        let choose = |(empty, own)| k.apply(Select, &[is_empty, empty, own], F32);
-        softmax.resume(&empty.into_iter().zip(own).map(choose).collect::<Vec<_>>(), rows)
+            k.name_value(factor, "rescale");
+            self.results.change_row(k, row, |k, sum| {
+                let scaled = k.apply(MulF, &[sum, factor], F32);
+                or(k, scaled, zero)
+            });
+            k.change(self.maxima, row, |k, maximum| or(k, maximum, least));
+            let total = or(k, total, zero);
+            k.set(self.totals, row, total);
+        });
+        Running { softmax: Softmax { rounds_weights: false, ..self.softmax }, ..self }
     }
 
     /// The results. The totals must be whole.
-    pub fn finish(mut self, k: &mut Kernel<'_, 'c>) -> Rows<'c> {
+    pub fn finish(self, k: &mut Kernel) -> Tile {
         let (softmax, least) = (self.softmax, lowest(self.softmax.values));
         let [zero, one, least, greatest, trace] =
             [0.0, 1.0, least, -least, TRACE].map(|it| number(k, it));
-        for (results, total) in self.results.iter_mut().zip(self.totals) {
+        k.unroll(self.rows(), |k, row| {
+            let total = k.get(self.totals, row);
             let unit = if softmax.normalizes() { bound(k, total) } else { one };
             let mut share = k.apply(DivF, &[unit, total], F32);
             if softmax.zeroes_hidden_rows {
@@ -263,16 +280,32 @@ impl<'c> Running<'c> {
             // A trace of it, too small to change a finite one, brings back infinity and NaN.
             let trace = k.apply(MulF, &[share, trace], F32);
             k.name_value(trace, "trace");
-            for sum in results {
-                let mean = k.apply(MulF, &[*sum, share], F32);
+            self.results.change_row(k, row, |k, sum| {
+                let mean = k.apply(MulF, &[sum, share], F32);
                 let raised = k.apply(MaxNum, &[mean, least], F32);
                 let clamped = k.apply(MinNum, &[raised, greatest], F32);
-                let result = k.multiply_add(*sum, trace, clamped, F32);
-                *sum = k.update(*sum, result, "acc");
-            }
-        }
+                k.name_value(clamped, "mean");
+                k.multiply_add(sum, trace, clamped, F32)
+            });
+        });
         self.results
     }
+}
+
+/// Takes a row's elements into a running value, which has a name and a start.
+pub fn fold_row<'a, 'c>(
+    k: &mut Kernel<'a, 'c>,
+    tile: &Tile,
+    row: &Index,
+    (name, start): (&'static str, Value<'c>),
+    join: impl Fn(&mut Kernel<'a, 'c>, Value<'c>, Value<'c>) -> Value<'c>,
+) -> Value<'c> {
+    let all = k.variable(name, F32, start);
+    tile.each_in_row(k, row, 1, |k, cells| {
+        let one = k.get(tile.array, &cells[0].register);
+        k.change(all, &0.into(), |k, all| join(k, all, one));
+    });
+    k.get(all, &0.into())
 }
 
 /// A power of two above a total, by enough for the roundings of a sum, and by about twice at most.
@@ -314,9 +347,6 @@ pub fn only_if<'c>(
     k.test(condition).map_or(value, |test| k.apply(Select, &[test, value, otherwise], F32))
 }
 
-fn scale<'c>(k: &mut Kernel<'_, 'c>, values: &mut [Value<'c>], by: Value<'c>, name: &'static str) {
-    for value in values {
-        let scaled = k.apply(MulF, &[*value, by], F32);
-        *value = k.update(*value, scaled, name);
-    }
+pub fn scale<'c>(k: &mut Kernel<'_, 'c>, tile: &Tile, row: &Index, by: Value<'c>) {
+    tile.change_row(k, row, |k, value| k.apply(MulF, &[value, by], F32));
 }

@@ -1,6 +1,7 @@
 //! Attention with many queries. A workgroup takes some of them through all blocks of keys that they
 //! can see. Values load while the scores are worked out, and the next keys during `p @ v`.
 
+use super::deferred::Rescaling;
 use super::live::Blocks;
 use super::overlapped::Overlapped;
 use super::parts::Part;
@@ -20,6 +21,7 @@ use crate::graph::size::Size;
 use crate::layout::{COLUMN, ROW};
 use crate::plan::attention::tiled::{Buffers, Schedule};
 use crate::plan::function::Function;
+use crate::plan::operand::Operand;
 
 pub(super) const KEYS: i64 = 0;
 pub(super) const VALUES: i64 = 1;
@@ -38,7 +40,8 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
     let key = loader(&work.key, key, "key_tile", "next_keys", "column");
     let value =
         loader(&work.value, value, "value_tile", "next_values", "column").spaced(schedule.width);
-    let query = loader(&work.query, query, "query_tile", "next_queries", "row");
+    let query =
+        query.map(|layout| loader(&work.query, layout, "query_tile", "next_queries", "row"));
     let converter = Converter::new(schedule.chaining(k.machine), || {
         operand_tile(k, "weight_tile", tiling, weights)
     });
@@ -48,51 +51,46 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
     });
     let (is_held, steps) =
         (schedule.held_queries(k.machine).is_some(), work.depth.ceil_div(schedule.depth));
-    let scoring = Scoring { crew: &crew, mma: qk, query, key, steps };
+    let scoring = Scoring { crew: &crew, mma: qk.named(["q", "k"]), query, key, steps };
     let values = Stream { loader: &value, axis: COLUMN, follows: Some(COLUMN) };
     let pipeline = Pipeline::new(k, &crew, vec![scoring.streams(), vec![values]]);
-    if is_held && crew.producers > 0 {
-        k.release(scoring.query.tile.buffer);
+    if let Some(query) = scoring.query.as_ref().filter(|_| is_held && crew.producers > 0) {
+        k.release(query.tile.buffer);
     }
-    let pv = pv.with_outlet(k, &crew);
+    let pv = pv.named(["p", "v"]).with_outlet(k, &crew);
 
     let part = Part { number: crew.group.remainder(schedule.parts), count: schedule.parts };
     let locate = |k: &mut Kernel<'_, 'c>, number: &Index| locate(k, f, schedule, number, &part);
     pipeline.run(k, locate, |k, mut flow| {
-        let queries = scoring.start(k, &mut flow, is_held);
+        let queries = scoring.start(k, &work.query, &mut flow, is_held);
         let (job @ Job { place, .. }, thread) = (&flow.job, &crew.thread);
         let (head, top) = (Head { work, batch: &place.batch }, &place.tile[ROW] * schedule.queries);
         let block =
             Block { head: &head, thread, top, queries: schedule.queries, keys: schedule.keys };
         let weigher = Weigher::new(k, &block, schedule);
-        let running = if tiling.is_on_warpgroups() {
+        let results = pv.zero_results(k, "acc");
+        let running = weigher.start(k, results);
+        if tiling.is_on_warpgroups() {
             let (weigher, queries, Scoring { mma: qk, key, .. }) = (&weigher, &queries, &scoring);
-            Overlapped { weigher, queries, key, value: &value, qk, pv: &pv }.run(k, &flow)
+            Overlapped { weigher, queries, key, value: &value, qk, pv: &pv }
+                .run(k, &flow, &running);
         } else {
-            let start = weigher.start(k).into_values();
             k.comment("For each block of keys: its scores, the softmax so far, and p @ v.");
-            let running = flow.each_step(k, 0, start, |k, step, running| {
-                let mut running = weigher.resume(&running);
-                let products = step.consume(k, KEYS, |k, stage| {
-                    scoring.products(k, &queries, place, &step.number, stage)
+            flow.each_step(k, 0, &running.arrays(), |k, step| {
+                let p = step.consume(k, KEYS, |k, stage| {
+                    let scores = scoring.products(k, &queries, place, &step.number, stage);
+                    weigher.weigh(k, &running, (&step.number, &scores), Rescaling::Now);
+                    converter.apply(k, scores, thread)
                 });
-                let (weights, rescale) = weigher.weights(k, &mut running, &step.number, products);
-                if let Some(rescale) = rescale {
-                    running.results = rescale.apply(k, running.results);
-                }
-                let (p, sums) =
-                    (converter.apply(k, weights, thread), weigher.tile(running.results));
-                running.results = step
-                    .consume(k, VALUES, |k, stage| pv.multiply(k, &p, &value.at(stage), Some(sums)))
-                    .rows;
-                running.into_values()
+                step.consume(k, VALUES, |k, stage| {
+                    pv.add_product(k, &p, &value.at(stage), &running.results)
+                });
             });
             flow.finish(k);
-            let tiles = [scoring.query.tile, scoring.key.tile, value.tile];
-            tiles.into_iter().chain(exchange).for_each(|tile| k.release(tile.buffer));
+            let loaders = scoring.query.iter().chain([&scoring.key, &value]);
+            loaders.map(|it| it.tile).chain(exchange).for_each(|tile| k.release(tile.buffer));
             converter.release(k);
-            weigher.resume(&running)
-        };
+        }
         let results = vec![Results::Tile(weigher.finish(k, f, (job, &part), running))];
         epilogue::write(k, &part.function(f), &work.epilogue, &pv, place, results);
     });
@@ -111,7 +109,7 @@ fn locate(k: &mut Kernel, f: &Function, schedule: &Schedule, number: &Index, par
         let place = rest.unflatten(&[batches, blocks]);
         (place[0].clone(), place[1].clone())
     };
-    k.define(&[(&batch, "batch"), (&down, "query_block")]);
+    let (batch, down) = (k.place_named(&batch, "batch"), k.place_named(&down, "query_block"));
     let end = work.keys.ceil_div(schedule.keys);
     let (head, top) = (Head { work, batch: &batch }, &down * schedule.queries);
     let live = Blocks::in_band(k, &head, &top, [schedule.queries, schedule.keys]);
@@ -126,7 +124,7 @@ fn locate(k: &mut Kernel, f: &Function, schedule: &Schedule, number: &Index, par
 struct Scoring<'a, 'c> {
     crew: &'a Crew,
     mma: Mma<'c>,
-    query: Loader<'a, 'c>,
+    query: Option<Loader<'a, 'c>>,
     key: Loader<'a, 'c>,
     /// The tiles that a head takes.
     steps: Size,
@@ -142,10 +140,22 @@ impl<'c> Scoring<'_, 'c> {
     }
 
     /// Starts the flow, and gives the queries, which may be `held` in registers.
-    fn start(&self, k: &mut Kernel<'_, 'c>, flow: &mut Flow<'_, 'c>, is_held: bool) -> Matrix<'c> {
-        let (queries, has_producers) = (self.query.at(&0.into()), self.crew.producers > 0);
+    fn start(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        operand: &Operand,
+        flow: &mut Flow<'_, 'c>,
+        is_held: bool,
+    ) -> Matrix<'c> {
+        let Some(query) = &self.query else {
+            let Place { batch, tile } = &flow.job.place;
+            let held = self.mma.hold_directly(k, operand, batch, &tile[ROW] * self.mma.shape.m);
+            flow.start(k);
+            return Matrix::Fragments(held);
+        };
+        let (queries, has_producers) = (query.at(&0.into()), self.crew.producers > 0);
         if self.steps == 1 {
-            flow.preload(k, &self.query, [flow.job.place.tile[ROW].clone(), 0.into()]);
+            flow.preload(k, query, [flow.job.place.tile[ROW].clone(), 0.into()]);
         }
         flow.start(k);
         if is_held || has_producers {
@@ -170,12 +180,12 @@ impl<'c> Scoring<'_, 'c> {
         place: &Place,
         block: &Index,
         stage: &Index,
-    ) -> Tile<'c> {
+    ) -> Tile {
         let (mma, keys) = (&self.mma, self.key.at(stage));
-        if self.steps == 1 {
-            return mma.multiply(k, queries, &keys, None);
-        }
-        let streams = [(&self.query, ROW), (&self.key, COLUMN)].map(|(loader, own)| Stream {
+        let Some(query) = self.query.as_ref().filter(|_| self.steps != 1) else {
+            return mma.multiply(k, "scores", queries, &keys);
+        };
+        let streams = [(query, ROW), (&self.key, COLUMN)].map(|(loader, own)| Stream {
             loader,
             axis: COLUMN,
             follows: Some(own),
@@ -183,12 +193,14 @@ impl<'c> Scoring<'_, 'c> {
         let pipeline = Pipeline::new(k, self.crew, vec![streams.into()]);
         let place =
             Place { batch: place.batch.clone(), tile: [place.tile[ROW].clone(), block.clone()] };
-        let (flow, zeros) =
-            (pipeline.flow(Job { place, steps: Steps::along_k(self.steps) }), mma.zeros(k));
+        let (flow, sums) = (
+            pipeline.flow(Job { place, steps: Steps::along_k(self.steps) }),
+            mma.zeros(k, "scores"),
+        );
         k.comment("A head is deeper than the tiles.");
-        let sums = flow.each_step(k, 0, zeros, |k, step, c| {
-            step.consume(k, 0, |k, _| mma.accumulate(k, queries, std::slice::from_ref(&keys), c))
+        flow.each_step(k, 0, &[sums.array], |k, step| {
+            step.consume(k, 0, |k, _| mma.accumulate(k, queries, &[(&keys, &sums)]));
         });
-        mma.to_tile(k, &sums)
+        mma.to_results(k, sums)
     }
 }

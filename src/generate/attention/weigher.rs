@@ -1,19 +1,19 @@
 //! Takes a block of queries from products to weights, and at last to its results.
 
-use super::deferred::{Deferred, Rescale};
+use super::deferred::{Deferred, Rescale, Rescaling};
 use super::fallback::Fallback;
 use super::parts::Part;
-use super::scores::{Block, columns_within};
+use super::scores::Block;
 use super::softmax::{Running, Softmax};
 use crate::generate::kernel::Kernel;
 use crate::generate::tile::pipeline::Job;
 use crate::generate::tile::reduce::Team;
-use crate::generate::tile::{Rows, Tile, coordinates};
+use crate::generate::tile::{OWN, Tile, origin};
 use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::scalar::Element::F32;
-use crate::layout::{COLUMN, Layout, ROW};
-use crate::mlir::Value;
+use crate::graph::scalar::ElementExt;
+use crate::layout::COLUMN;
 use crate::plan::attention::tiled::Schedule;
 use crate::plan::function::Function;
 
@@ -24,63 +24,46 @@ pub struct Weigher<'a, 'c> {
     deferred: Option<Deferred>,
     /// The term of the scores that the softmax takes.
     score: TermId,
-    /// Of the results.
-    pub layout: Layout,
     team: Team<'c>,
 }
 
 impl<'a, 'c> Weigher<'a, 'c> {
     pub fn new(k: &Kernel, block: &'a Block<'a>, schedule: &'a Schedule) -> Self {
         let (work, tiling) = (&*schedule.work, schedule.tiling);
-        let (is_mma, layout) =
-            (!tiling.atom.is_scalar(), tiling.results([schedule.queries, schedule.width]));
-        let scaled = (is_mma && k.machine.votes).then(|| work.scaled_score());
+        let layout = tiling.results([schedule.queries, schedule.width]);
+        let rounds_weights = work.query.element.is_half();
+        let scaled = (rounds_weights && k.machine.votes).then(|| work.scaled_score());
         Weigher {
             block,
             schedule,
-            softmax: Softmax::of(work, is_mma),
+            softmax: Softmax::of(work, rounds_weights),
             deferred: scaled
                 .map(|it| Deferred { element: work.nest.terms[it.term].1, scale: it.scale }),
             score: scaled.map_or(work.parts.score, |it| it.term),
-            team: Team::new(layout.clone(), block.thread),
-            layout,
+            team: Team::new(layout, block.thread),
         }
     }
 
-    pub fn start(&self, k: &mut Kernel<'_, 'c>) -> Running<'c> {
-        let [rows, columns] = [ROW, COLUMN].map(|axis| self.layout.offsets_along(axis).len());
-        match self.deferred {
-            Some(it) => it.start(k, self.softmax, rows, columns),
-            None => self.softmax.start(k, rows, columns),
-        }
+    /// From `results` that are zeros.
+    pub fn start(&self, k: &mut Kernel<'_, 'c>, results: Tile) -> Running {
+        let running = self.softmax.start(k, results, self.deferred.map_or(F32, |it| it.element));
+        Running { shifts: self.deferred.and_then(|it| it.first_shifts(k, &running)), ..running }
     }
 
-    pub fn resume(&self, values: &[Value<'c>]) -> Running<'c> {
-        self.softmax.resume(values, self.layout.offsets_along(ROW).len())
-    }
-
-    pub fn tile(&self, rows: Rows<'c>) -> Tile<'c> {
-        Tile { layout: self.layout.clone(), element: F32, rows }
-    }
-
-    /// From the `products` with the block of keys that has this `number`. The results may be left to rescale.
-    pub fn weights(
+    /// Makes weights of the `products` with the block of keys that has this `number`.
+    pub fn weigh(
         &self,
         k: &mut Kernel<'_, 'c>,
-        running: &mut Running<'c>,
-        number: &Index,
-        products: Tile<'c>,
-    ) -> (Tile<'c>, Option<Rescale<'c>>) {
-        let layout = products.layout.clone();
+        running: &Running,
+        (number, products): (&Index, &Tile),
+        rescaling: Rescaling,
+    ) -> Option<Rescale<'c>> {
         let scores = self.block.scores(k, number, products, self.score);
-        let (rows, rescale) = match self.deferred {
-            Some(it) => {
-                let (rows, rescale) = it.advance(k, running, &scores, &self.team);
-                (rows, Some(rescale))
-            }
-            None => (running.advance(k, &scores, &self.team), None),
+        let Some(deferred) = self.deferred else {
+            running.advance(k, products, &self.team);
+            return None;
         };
-        (Tile { layout, element: F32, rows }, rescale)
+        deferred.advance(k, running, (&scores, products), &self.team, rescaling)
     }
 
     /// The results, after the last block of the `job`.
@@ -89,20 +72,20 @@ impl<'a, 'c> Weigher<'a, 'c> {
         k: &mut Kernel<'_, 'c>,
         f: &Function,
         (job, part): (&Job, &Part),
-        mut running: Running<'c>,
-    ) -> Tile<'c> {
+        mut running: Running,
+    ) -> Tile {
         let (Block { head, thread, top, .. }, schedule) = (self.block, self.schedule);
         let (work, has_fallback) = (head.work, Fallback::is_needed(head.work, self.softmax));
         running.gather(k, &self.team);
         let goes_on = has_fallback || part.count != 1 || work.parts.sink.is_some();
         if let Some(deferred) = self.deferred.filter(|_| goes_on) {
-            deferred.settle(k, &mut running);
+            deferred.settle(k, &running);
         }
-        let rows: Vec<Index> =
-            coordinates(&self.layout, thread, ROW).into_iter().map(|row| top + row).collect();
-        let left = &job.place.tile[COLUMN] * schedule.width;
+        let (results, [first_row, first_column]) =
+            (running.results.clone(), origin(k, &running.results.layout, thread, OWN));
+        let query = |row: &Index| top + &first_row + results.row_offset(row);
+        let left = &job.place.tile[COLUMN] * schedule.width + first_column;
         if has_fallback {
-            let columns = columns_within(k, &self.layout, thread, &left, work.width);
             let keys = if part.count == 1 {
                 (0.into(), work.keys.into())
             } else {
@@ -110,16 +93,16 @@ impl<'a, 'c> Weigher<'a, 'c> {
                 let end = k.clamp(&first + &job.steps.count * schedule.keys, work.keys + 1).0;
                 (first.clone(), end - first)
             };
-            running = Fallback { head, rows: rows.clone(), columns, keys }.run(k, running);
+            running = Fallback { head, query: &query, left: &left, keys }.run(k, running);
         }
-        part.add_sinks(k, head, &rows, &mut running);
-        let is_first = (left + &self.layout.origin(thread)[COLUMN]) * -1;
-        for (i, row) in rows.into_iter().enumerate().filter(|_| part.count != 1) {
-            let (row, exists) = k.clamp(row, work.queries);
-            k.when(&[exists, vec![is_first.clone()]].concat(), |k| {
-                part.report(k, f, [head.batch, &row], [running.maxima[i], running.totals[i]]);
+        part.add_sinks(k, head, &query, &running);
+        k.unroll(if part.count == 1 { 0 } else { running.rows() }, |k, row| {
+            let (query, exists) = k.clamp(query(row), work.queries);
+            k.when(&[exists, vec![&left * -1]].concat(), |k| {
+                let statistics = [running.maxima, running.totals].map(|it| k.get(it, row));
+                part.report(k, f, [head.batch, &query], statistics);
             });
-        }
-        self.tile(running.finish(k))
+        });
+        running.finish(k)
     }
 }

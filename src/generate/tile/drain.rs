@@ -1,9 +1,9 @@
 //! A tile of results leaves through shared memory, a slab of rows at a time. That makes every access
 //! after it wide and coalesced whatever layout it had, and puts the code for those in one loop.
 
-use super::Tile;
-use super::mma::{Accumulators, Mma};
+use super::mma::Mma;
 use super::shared::SharedTile;
+use super::{Tile, moved};
 use crate::generate::kernel::{Condition, Kernel};
 use crate::generate::warpgroups::WARP;
 use crate::graph::index::Index;
@@ -12,9 +12,10 @@ use crate::layout::copy::Raster;
 use crate::layout::{COLUMN, ROW};
 use crate::mlir::Value;
 
-pub enum Results<'c> {
-    Accumulators(Accumulators<'c>),
-    Tile(Tile<'c>),
+pub enum Results {
+    Accumulators(Tile),
+    /// In the layout in which threads work on them.
+    Tile(Tile),
 }
 
 /// Neighbouring columns of a tile, which a thread has where `exists` holds.
@@ -30,43 +31,39 @@ impl<'c> Mma<'c> {
     pub fn drain(
         &self,
         k: &mut Kernel<'_, 'c>,
-        results: Vec<Results<'c>>,
+        results: Vec<Results>,
         (width, next): (i64, usize),
         visit: impl Fn(&mut Kernel<'_, 'c>, Run<'c>),
     ) {
         if let Some(outlet) = &self.outlet {
-            let tile = |results| match results {
-                Results::Accumulators(all) => self.to_tile(k, &all),
-                Results::Tile(tile) => tile,
-            };
+            let tile = |(Results::Accumulators(tile) | Results::Tile(tile))| tile;
             let tiles: Vec<Tile> = results.into_iter().map(tile).collect();
             return self.drain_by_warps(k, outlet, &tiles, (width, next), visit);
         }
-        let (tiling, element, layout) =
-            (self.tiling, self.element, self.tiling.slab(self.element, self.shape.n));
+        let (tiling, element) = (self.tiling, self.element);
+        let layout = tiling.piece_of_slab(element, self.shape.n, k.machine.max_shared_bytes);
+        let counts = [self.shape.m / layout.shape[ROW], self.shape.n / layout.shape[COLUMN]];
+        let corner = |number: &Index| {
+            let place = number.unflatten(&counts);
+            [ROW, COLUMN].map(|axis| &place[axis] * layout.shape[axis])
+        };
         let item = if k.machine.async_copy || !tiling.atom.is_scalar() { 1 } else { 4 };
         let (slab, slabs) =
-            (SharedTile::new(k, "result_tile", layout, item), self.shape.m / tiling.slab_rows());
+            (SharedTile::new(k, "result_tile", layout, item), counts[ROW] * counts[COLUMN]);
         let (unit, threads) = (width.max(item), tiling.threads());
         let raster = Raster { shape: layout.shape, along: COLUMN, unit, next, threads };
-        let store = |k: &mut Kernel<'_, 'c>, results: &Results<'c>, number: usize| match results {
+        let store = |k: &mut Kernel<'_, 'c>, results: &Results, corner: &[Index; 2]| match results {
             Results::Accumulators(all) => {
-                let count = all.len() / slabs as usize;
-                self.store_slab(k, &slab, &all[number * count..][..count]);
+                self.store_sums(k, &slab, all, layout.shape[COLUMN], corner)
             }
             Results::Tile(all) => {
-                let rows = all.rows.chunks(all.rows.len() / slabs as usize).nth(number);
-                let rows = rows.unwrap_or_default().to_vec();
-                slab.store(
-                    k,
-                    &Tile { layout: tiling.results(layout.shape), element, rows },
-                    &self.thread,
-                );
+                slab.store(k, all, (&tiling.results(layout.shape), corner), &self.thread)
             }
         };
         let place = |k: &mut Kernel<'_, 'c>, step: &Index| {
             let (run, exists) = k.clamp(step * threads + &self.thread, raster.runs().into());
-            (raster.start(&run), exists)
+            let [row, column] = raster.start(&run);
+            ([k.named(&row, "slab_row"), k.named(&column, "slab_run")], exists)
         };
         let get = |k: &mut Kernel<'_, 'c>, step: &Index| {
             let (start, _) = place(k, step);
@@ -86,17 +83,17 @@ impl<'c> Mma<'c> {
         );
         k.repeat(slabs, |k, number| {
             k.name(&number, "slab");
-            let put = |k: &mut Kernel<'_, 'c>, results: &Results<'c>| {
+            let put = |k: &mut Kernel<'_, 'c>, results: &Results| {
                 k.barrier();
-                for each in 0..slabs {
-                    k.when_equal(&number, each, |k| store(k, results, each as usize));
-                }
+                k.unroll(slabs, |k, each| {
+                    k.when_equal(&number, each, |k| store(k, results, &corner(each)))
+                });
                 k.barrier();
             };
             in_turn(k, &results, raster.steps(), put, get, |k, step, all| {
                 let ([row, column], exists) = place(k, step);
                 for offset in (0..unit).step_by(width as usize) {
-                    let start = [&number * tiling.slab_rows() + &row, &column + offset];
+                    let start = moved(&corner(&number), [row.clone(), &column + offset]);
                     let values =
                         all.iter().map(|it| it[offset as usize..][..width as usize].to_vec());
                     visit(k, Run { start, exists: exists.clone(), values: values.collect() });
@@ -110,37 +107,42 @@ impl<'c> Mma<'c> {
         &self,
         k: &mut Kernel<'_, 'c>,
         outlet: &SharedTile<'c>,
-        tiles: &[Tile<'c>],
+        tiles: &[Tile],
         (unit, next): (i64, usize),
         visit: impl Fn(&mut Kernel<'_, 'c>, Run<'c>),
     ) {
-        let ([rows, columns], element) = (outlet.layout.shape, self.element);
+        let [rows, columns] = outlet.layout.shape;
         let (layout, pieces) = (self.tiling.results([rows, columns]), self.shape.n / columns);
         let shape = [rows * WARP / self.tiling.threads(), columns];
         let raster = Raster { shape, along: COLUMN, unit, next, threads: WARP };
-        let place = |step: &Index| {
+        let place = |k: &mut Kernel<'_, 'c>, step: &Index| {
             let [row, column] = raster.start(&(step * WARP + self.thread.remainder(WARP)));
-            [self.thread.quotient(WARP) * shape[ROW] + row, column]
+            [
+                k.named(&(self.thread.quotient(WARP) * shape[ROW] + row), "slab_row"),
+                k.named(&column, "slab_run"),
+            ]
         };
-        let get =
-            |k: &mut Kernel<'_, 'c>, step: &Index| outlet.read(k, &0.into(), place(step), unit);
+        let get = |k: &mut Kernel<'_, 'c>, step: &Index| {
+            let start = place(k, step);
+            outlet.read(k, &0.into(), start, unit)
+        };
+        k.comment(
+            "Each warp passes its results through shared memory, so that its stores are coalesced.",
+        );
         k.repeat(pieces, |k, number| {
-            let put = |k: &mut Kernel<'_, 'c>, tile: &Tile<'c>| {
+            k.name(&number, "piece");
+            let put = |k: &mut Kernel<'_, 'c>, tile: &Tile| {
                 k.warp_barrier();
-                for each in 0..pieces {
+                k.unroll(pieces, |k, each| {
+                    let corner = [0.into(), each * columns];
                     k.when_equal(&number, each, |k| {
-                        let registers = tile.registers(&layout, each * columns);
-                        outlet.store(
-                            k,
-                            &Tile::new(layout.clone(), element, &registers),
-                            &self.thread,
-                        );
+                        outlet.store(k, tile, (&layout, &corner), &self.thread)
                     });
-                }
+                });
                 k.warp_barrier();
             };
             in_turn(k, tiles, raster.steps(), put, get, |k, step, values| {
-                let [row, column] = place(step);
+                let [row, column] = place(k, step);
                 visit(
                     k,
                     Run { start: [row, &number * columns + column], exists: Vec::new(), values },

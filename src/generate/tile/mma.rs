@@ -1,31 +1,35 @@
 //! `C += A * B` on tiles, with whichever atom.
 
-use super::Tile;
+use super::load::load_directly;
 use super::pipeline::Crew;
 use super::shared::SharedTile;
+use super::{OWN, Tile, moved, origin};
+use crate::generate::arrays::Array;
 use crate::generate::kernel::Kernel;
-use crate::generate::warpgroups::{Left, Panels};
+use crate::generate::matrix::word;
+use crate::generate::wgmma::{Left, Panels, Product};
 use crate::graph::index::Index;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::layout::atom::{Family, Fragment, Shape, Side};
 use crate::layout::copy::ldmatrix_lines;
 use crate::layout::shared::SharedLayout;
 use crate::layout::tiling::Tiling;
-use crate::layout::{COLUMN, ROW, SLICE};
-use crate::mlir::Value;
+use crate::layout::{COLUMN, Layout, ROW, SLICE};
+use crate::plan::operand::Operand;
+
+/// What people call the place of a thread's first element in each operand.
+const A: [&str; 2] = ["a_row", "a_run"];
+const B: [&str; 2] = ["b_row", "b_run"];
 
 /// An operand.
 pub enum Matrix<'c> {
     /// In this stage of a tile.
     Shared(SharedTile<'c>, Index),
     /// As f32, with the threads of the operand's layout.
-    Registers(Tile<'c>),
-    /// As the instructions take it, block after block of K.
-    Fragments(Vec<Value<'c>>),
+    Registers(Tile),
+    /// As the instructions take it.
+    Fragments(Tile),
 }
-
-/// Accumulators as the instructions take them: the values of each atom, in row-major order.
-pub type Accumulators<'c> = Vec<Value<'c>>;
 
 pub struct Mma<'c> {
     pub tiling: Tiling,
@@ -36,7 +40,9 @@ pub struct Mma<'c> {
     pub thread: Index,
     /// The number of the thread's team.
     team: Index,
-    /// Through which opaque accumulators become tiles.
+    /// What people call the fragments of A, and of B.
+    names: [&'static str; 2],
+    /// Through which opaque accumulators become results.
     exchange: Option<SharedTile<'c>>,
     /// Through which each warp's results leave, where there can be no barrier of the workgroup.
     pub(super) outlet: Option<SharedTile<'c>>,
@@ -61,16 +67,6 @@ impl<'c> Mma<'c> {
         operands: Element,
         thread: &Index,
     ) -> Self {
-        let team = thread.quotient(tiling.lanes).unflatten(&[
-            tiling.slices + 1,
-            tiling.grid[ROW],
-            tiling.grid[COLUMN],
-        ]);
-        let names = match tiling.atom.is_scalar() {
-            true => ["thread_row", "thread_column"],
-            false => ["subgroup_row", "subgroup_column"],
-        };
-        k.define(&[(&team[1], names[ROW]), (&team[2], names[COLUMN]), (&team[0], "slice")]);
         let element = if operands.is_float() { Element::F32 } else { Element::I32 };
         let team = thread.quotient(tiling.lanes);
         let is_addressed = tiling.is_on_warpgroups() && team.as_size().is_none();
@@ -82,9 +78,14 @@ impl<'c> Mma<'c> {
             element,
             thread: thread.clone(),
             team,
+            names: ["a", "b"],
             exchange: None,
             outlet: None,
         }
+    }
+
+    pub fn named(self, names: [&'static str; 2]) -> Self {
+        Mma { names, ..self }
     }
 
     /// With what [`Mma::multiply`] needs if the atom is opaque.
@@ -98,212 +99,300 @@ impl<'c> Mma<'c> {
         Mma { outlet: (crew.producers > 0).then(outlet), ..self }
     }
 
-    /// An A in registers, from which any number of products can take it.
-    pub fn hold(&self, k: &mut Kernel<'_, 'c>, a: &Matrix<'c>) -> Vec<Value<'c>> {
-        let blocks = (0..self.shape.k).step_by(self.tiling.atom.block.k as usize);
-        let values: Vec<Value> = blocks
-            .flat_map(|depth| self.fragments(k, Side::A, a, &depth.into()).concat())
-            .collect();
-        let is_inline = self.tiling.is_on_warpgroups();
-        values.into_iter().map(|value| if is_inline { k.as_bits(value) } else { value }).collect()
-    }
-
-    /// Starts `c + a * b` on warpgroups. With no `c`, just the product.
-    pub fn start(
-        &self,
-        k: &mut Kernel<'_, 'c>,
-        a: &Matrix<'c>,
-        b: &Matrix<'c>,
-        c: Option<&[Value<'c>]>,
-    ) -> Accumulators<'c> {
-        let a = match a {
-            Matrix::Fragments(words) => Left::Registers(words),
-            shared => Left::Shared(panels(k, shared, &self.team * self.tiling.atom.shape.m)),
-        };
-        let b = panels(k, b, 0.into());
-        k.start_wgmma(self.tiling.atom, (self.operands, self.shape), (a, b), c)
-    }
-
     fn size(&self) -> [i64; 2] {
         [self.shape.m, self.shape.n]
     }
 
-    /// Along M and along N, in one thread.
-    fn atoms(&self) -> [usize; 2] {
-        let (Tiling { atom, grid, .. }, Shape { m, n, .. }) = (self.tiling, self.shape);
-        [m / grid[ROW] / atom.shape.m, n / grid[COLUMN] / atom.shape.n].map(|count| count as usize)
+    /// How many registers of a fragment one call of [`Kernel::mma`] takes, along these of its sides.
+    fn registers(&self, k: &Kernel, fragment: Fragment, sides: fn(Shape) -> [i64; 2]) -> i64 {
+        let atom = self.tiling.atom;
+        let [one, all] =
+            [atom.shape, k.mma_shape(atom)].map(|it| sides(it).iter().product::<i64>());
+        fragment.len() * all / one
     }
 
-    pub fn zeros(&self, k: &mut Kernel<'_, 'c>) -> Accumulators<'c> {
-        k.zero_fragment(self.tiling.atom, self.element).repeat(self.atoms().iter().product())
+    fn sums(&self, k: &Kernel) -> i64 {
+        self.registers(k, self.tiling.atom.c, |it| [it.m, it.n])
     }
 
-    /// `c + a * b`, where threads can work on it. With no `c`, just the product.
+    /// Likewise of an operand, in elements.
+    fn elements(&self, k: &Kernel, side: Side) -> i64 {
+        let sides =
+            if side == Side::A { |it: Shape| it.of(Side::A) } else { |it: Shape| it.of(Side::B) };
+        self.registers(k, self.tiling.atom.operand(side), sides)
+    }
+
+    /// The elements in each register of an operand.
+    fn word(&self) -> i64 {
+        if self.tiling.atom.takes_words() { word(self.operands) } else { 1 }
+    }
+
+    /// Accumulators, before anything is added.
+    pub fn zeros(&self, k: &mut Kernel<'_, 'c>, name: &'static str) -> Tile {
+        let (atom, layout) = (self.tiling.atom, self.tiling.accumulators(self.size()));
+        let tile = Tile::new(k, name, layout, self.element, self.sums(k));
+        if atom.c != Fragment::Opaque {
+            return tile.cleared(k);
+        }
+        let zeros = k.opaque_zeros(atom);
+        tile.each(k, |k, cell| k.set(tile.array, &cell.register, zeros));
+        tile
+    }
+
+    /// Likewise where threads can work on each element.
+    pub fn zero_results(&self, k: &mut Kernel<'_, 'c>, name: &'static str) -> Tile {
+        Tile::new(k, name, self.tiling.results(self.size()), self.element, self.sums(k)).cleared(k)
+    }
+
+    /// `a * b`, where threads can work on it.
     pub fn multiply(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        name: &'static str,
+        a: &Matrix<'c>,
+        b: &Matrix<'c>,
+    ) -> Tile {
+        let sums = self.zeros(k, name);
+        self.accumulate(k, a, &[(b, &sums)]);
+        self.to_results(k, sums)
+    }
+
+    /// Adds `a * b` to what [`Mma::zero_results`] has made.
+    pub fn add_product(
         &self,
         k: &mut Kernel<'_, 'c>,
         a: &Matrix<'c>,
         b: &Matrix<'c>,
-        c: Option<Tile<'c>>,
-    ) -> Tile<'c> {
-        let start = match c.as_ref().filter(|_| self.exchange.is_none()) {
-            Some(c) => {
-                let registers = c.registers(&c.layout, 0);
-                let atoms = registers.chunks(self.tiling.atom.c.len());
-                atoms.flat_map(|values| k.pack_accumulators(self.tiling.atom, values)).collect()
-            }
-            None => self.zeros(k),
-        };
-        let sums = self.accumulate(k, a, std::slice::from_ref(b), start);
-        let mut tile = self.to_tile(k, &sums);
-        let earlier = c.iter().filter(|_| self.exchange.is_some()).flat_map(|c| c.rows.concat());
-        for (new, old) in tile.rows.iter_mut().flatten().zip(earlier) {
-            *new = k.apply(ScalarOp::AddF, &[old, *new], self.element);
+        results: &Tile,
+    ) {
+        if self.exchange.is_none() {
+            return self.accumulate(k, a, &[(b, results)]);
         }
-        tile
+        let product = self.multiply(k, "product", a, b);
+        results.each(k, |k, cell| {
+            let more = product.at(k, [cell.offset.clone()].into_iter())[0];
+            k.change(results.array, &cell.register, |k, sum| {
+                k.apply(ScalarOp::AddF, &[sum, more], self.element)
+            });
+        });
     }
 
-    /// Adds `a` times each of `b` to its share of `c`. That may still be under way until the next call, or
+    /// Adds `a` times each B to its accumulators. That may still be under way until the next call, or
     /// [`Mma::finish`].
     pub fn accumulate(
         &self,
         k: &mut Kernel<'_, 'c>,
         a: &Matrix<'c>,
-        b: &[Matrix<'c>],
-        mut c: Accumulators<'c>,
-    ) -> Accumulators<'c> {
+        products: &[(&Matrix<'c>, &Tile)],
+    ) {
         let (atom, depth) = (self.tiling.atom, self.shape.k / self.tiling.slices);
-        let first = &self.tiling.accumulators(self.size()).origin(&self.thread)[SLICE] * depth;
+        let first = k
+            .named(&self.tiling.accumulators(self.size()).origin(&self.thread)[SLICE], "slice")
+            * depth;
+        let blocks = depth / atom.block.k;
+        let add = |k: &mut Kernel<'_, 'c>, block: &Index| {
+            self.add_block(k, a, products, &(block * atom.block.k + &first));
+        };
         match atom.family {
             Family::Wgmma => {
-                let products = b.iter().zip(c.chunks(c.len() / b.len()));
-                let sums = products.flat_map(|(b, c)| self.start(k, a, b, Some(c))).collect();
-                k.await_wgmma(b.len() as i64, &[], &[]);
-                sums
+                products.iter().for_each(|(b, c)| self.start(k, a, b, c, true));
+                k.await_wgmma(products.len() as i64, &[], &[]);
             }
             // Unrolled, this would be thousands of instructions.
-            Family::Fma => k.fold(depth / atom.block.k, c, |k, block, mut c| {
-                self.add_block(k, (a, b), &(block * atom.block.k + first), &mut c);
-                c
-            }),
-            _ => {
-                for start in (0..depth).step_by(atom.block.k as usize) {
-                    self.add_block(k, (a, b), &(&first + start), &mut c);
-                }
-                c
+            Family::Fma => {
+                let arrays: Vec<Array> = products.iter().map(|it| it.1.array).collect();
+                k.change_in_rounds((&blocks.into(), blocks.into()), &arrays, |k, block| {
+                    add(k, &block)
+                });
             }
+            _ => k.unroll(blocks, add),
         }
     }
 
-    pub fn finish(&self, k: &mut Kernel<'_, 'c>, c: Accumulators<'c>) -> Accumulators<'c> {
-        if self.tiling.atom.family == Family::Wgmma { k.await_wgmma(0, &c, &[]) } else { c }
+    /// Starts `a * b` on warpgroups. It `adds` to `c`, or takes its place.
+    pub fn start(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        a: &Matrix<'c>,
+        b: &Matrix<'c>,
+        c: &Tile,
+        adds: bool,
+    ) {
+        let (atom, element, shape) = (self.tiling.atom, self.operands, self.shape);
+        let a = match a {
+            Matrix::Fragments(words) => Left::Registers(words.array),
+            shared => Left::Shared(panels(k, shared, &self.team * atom.shape.m)),
+        };
+        let b = panels(k, b, 0.into());
+        k.start_wgmma(&Product { atom, element, shape, a, b, c: c.array, adds });
+    }
+
+    pub fn finish(&self, k: &mut Kernel<'_, 'c>, c: &[Array]) {
+        if self.tiling.is_on_warpgroups() {
+            k.await_wgmma(0, c, &[]);
+        }
     }
 
     /// For the block of K that starts at `depth`.
     fn add_block(
         &self,
         k: &mut Kernel<'_, 'c>,
-        (a, b): (&Matrix<'c>, &[Matrix<'c>]),
+        a: &Matrix<'c>,
+        products: &[(&Matrix<'c>, &Tile)],
         depth: &Index,
-        c: &mut [Value<'c>],
     ) {
-        let (atom, [down, across]) = (self.tiling.atom, self.atoms());
-        let (a, each) = (self.fragments(k, Side::A, a, depth), c.len() / b.len());
-        let (steps, values) = ((atom.block.k / atom.shape.k) as usize, each / (down * across));
-        for (b, c) in b.iter().zip(c.chunks_mut(each)) {
-            let b = self.fragments(k, Side::B, b, depth);
-            for step in 0..steps {
-                for (number, c) in c.chunks_mut(values).enumerate() {
-                    let (a, b) =
-                        (&a[number / across * steps + step], &b[number % across * steps + step]);
-                    k.mma(atom, self.operands, a, b, c);
-                }
+        let (Tiling { atom, grid, .. }, unit) = (self.tiling, k.mma_shape(self.tiling.atom));
+        let (steps, sums) = (atom.block.k / unit.k, self.sums(k));
+        let (down, across) =
+            (self.shape.m / grid[ROW] / unit.m, self.shape.n / grid[COLUMN] / unit.n);
+        let side = |k: &mut Kernel<'_, 'c>, side: Side, matrix: &Matrix<'c>| {
+            let layout = self.tiling.operand(side, self.shape);
+            let (tile, start) = match matrix {
+                Matrix::Fragments(all) => (all.clone(), depth.clone()),
+                other => (self.fragments(k, side, other, layout.clone(), depth), 0.into()),
+            };
+            let (layout, count) =
+                (layout.packed(self.word()), self.elements(k, side) / self.word());
+            let corner = [0.into(), start];
+            move |k: &mut Kernel<'_, 'c>, number: Index| {
+                tile.at(
+                    k,
+                    (0..count).map(|i| moved(&corner, layout.offset(&(&number * count + i)))),
+                )
             }
+        };
+        let a = side(k, Side::A, a);
+        for (b, c) in products {
+            let b = side(k, Side::B, b);
+            k.unroll_all(&[steps, down, across], &mut |k, number| {
+                let at = number.unflatten(&[steps, down, across]);
+                let (a, b) = (a(k, &at[1] * steps + &at[0]), b(k, &at[2] * steps + &at[0]));
+                let first = (&at[1] * across + &at[2]) * sums;
+                let mut own =
+                    k.get_all(c.array, &(0..sums).map(|i| &first + i).collect::<Vec<_>>());
+                k.mma(atom, self.operands, &a, &b, &mut own);
+                k.set_all(c.array, &first, &own);
+            });
         }
     }
 
-    /// An operand's values for each atom.
+    /// An A in registers, from which any number of products can take it.
+    pub fn hold(&self, k: &mut Kernel<'_, 'c>, a: &Matrix<'c>) -> Tile {
+        let layout = self.tiling.operand(Side::A, self.shape).filling(COLUMN, self.shape.k);
+        self.fragments(k, Side::A, a, layout, &0.into())
+    }
+
+    /// Likewise from global memory, with the rows from `top` on. The atom must take plain elements.
+    pub fn hold_directly(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        a: &Operand,
+        batch: &Index,
+        top: Index,
+    ) -> Tile {
+        let layout = self.tiling.operand(Side::A, self.shape).filling(COLUMN, self.shape.k);
+        let start = moved(&origin(k, &layout, &self.thread, A), [top, 0.into()]);
+        let tile = Tile::new(k, self.names[0], layout, self.operands, self.elements(k, Side::A));
+        load_directly(k, a, (batch, &start), &tile);
+        tile
+    }
+
+    /// The part of an operand that has this `layout` and starts at `depth`, as the instructions take it.
     fn fragments(
         &self,
         k: &mut Kernel<'_, 'c>,
         side: Side,
         matrix: &Matrix<'c>,
+        layout: Layout,
         depth: &Index,
-    ) -> Vec<Vec<Value<'c>>> {
-        let (atom, layout) = (self.tiling.atom, self.tiling.operand(side, self.shape));
-        let (fragment, name) = (atom.operand(side), if side == Side::A { "a" } else { "b" });
-        let (registers, element) = match matrix {
-            Matrix::Fragments(all) => {
-                let in_block = all.len() / (self.shape.k / atom.block.k) as usize;
-                let block = depth.as_constant().expect("the loop is unrolled") / atom.block.k;
-                let own = all[block as usize * in_block..][..in_block].chunks(fragment.len() / 2);
-                return own.map(<[_]>::to_vec).collect();
-            }
-            Matrix::Registers(tile) => (
-                tile.registers(&layout, depth.as_constant().expect("the loop is unrolled")),
-                tile.element,
-            ),
-            Matrix::Shared(tile, stage) => {
-                let (along, is_opaque) = (tile.layout.along, fragment == Fragment::Opaque);
-                let lines = ldmatrix_lines(&layout, self.operands, along)
-                    .filter(|_| matches!(atom.family, Family::MmaSync | Family::Wgmma));
-                let [row, column, _] = lines.as_ref().unwrap_or(&layout).origin(&self.thread);
-                let column = column + depth;
-                if let Some(starts) = lines.as_ref().or(is_opaque.then_some(&layout)) {
-                    let load = |offset: [i64; 3]| {
-                        let at =
-                            tile.position(k, stage, [&row + offset[ROW], &column + offset[COLUMN]]);
-                        match is_opaque {
-                            true => vec![vec![k.load_opaque(
-                                atom,
-                                side,
-                                tile.buffer,
-                                tile.layout,
-                                at,
-                                name,
-                            )]],
-                            false => {
-                                k.ldmatrix(tile.buffer, at, along == ROW, fragment.len(), name)
-                            }
-                        }
-                    };
-                    return starts.offsets().flat_map(load).collect();
-                }
-                (
-                    tile.load(k, stage, layout.clone(), [&row, &column]).registers(&layout, 0),
-                    self.operands,
-                )
-            }
+    ) -> Tile {
+        let (atom, name) = (self.tiling.atom, self.names[usize::from(side == Side::B)]);
+        let (elements, corner) = (self.elements(k, side), [0.into(), depth.clone()]);
+        let empty = |k: &mut Kernel<'_, 'c>| {
+            let element = if atom.takes_words() { Element::I32 } else { self.operands };
+            Tile::new(k, name, layout.packed(self.word()), element, elements / self.word())
         };
-        let pack = |values| k.pack_operand(atom, values, [element, self.operands], name);
-        registers.chunks(fragment.len()).map(pack).collect()
+        let packed = |k: &mut Kernel<'_, 'c>, from: &Tile, corner: &[Index; 2]| {
+            let fragments = empty(k);
+            self.pack(k, from, corner, &fragments);
+            fragments
+        };
+        let (tile, stage) = match matrix {
+            Matrix::Shared(tile, stage) => (tile, stage),
+            Matrix::Registers(tile) => return packed(k, tile, &corner),
+            Matrix::Fragments(tile) => return tile.clone(),
+        };
+        let along = tile.layout.along;
+        let lines = ldmatrix_lines(&layout, self.operands, along).filter(|_| atom.takes_words());
+        let names = if side == Side::A { A } else { B };
+        let start =
+            moved(&origin(k, lines.as_ref().unwrap_or(&layout), &self.thread, names), corner);
+        if let Some(lines) = lines {
+            let fragments = empty(k);
+            k.unroll_all(&lines.items(1), &mut |k, number| {
+                let at = tile.position(k, stage, moved(&start, lines.offset(number)));
+                let words = k.ldmatrix(tile.buffer, at, along == ROW);
+                let words: Vec<_> =
+                    words.into_iter().map(|word| k.as_operand(atom, word)).collect();
+                k.set_all(fragments.array, &(number * 4), &words);
+            });
+            return fragments;
+        }
+        if atom.operand(side) == Fragment::Opaque {
+            let fragments = empty(k);
+            fragments.each(k, |k, cell| {
+                let at = tile.position(k, stage, moved(&start, cell.offset.clone()));
+                let value = k.load_opaque(atom, side, tile.buffer, tile.layout, at);
+                k.set(fragments.array, &cell.register, value);
+            });
+            return fragments;
+        }
+        let loaded = tile.load(k, name, (stage, &start), layout.clone(), elements);
+        if atom.takes_words() { packed(k, &loaded, &[0.into(), 0.into()]) } else { loaded }
+    }
+
+    /// Fills `fragments` with the part of a tile that has this `corner`.
+    pub fn pack(&self, k: &mut Kernel<'_, 'c>, from: &Tile, corner: &[Index; 2], fragments: &Tile) {
+        let atom = self.tiling.atom;
+        fragments.each(k, |k, cell| {
+            let first = moved(corner, cell.offset.clone());
+            let lanes = from.at(k, (0..self.word()).map(|i| moved(&first, [0.into(), i.into()])));
+            let word = k.pack(atom, &lanes, [from.element, self.operands]);
+            k.set(fragments.array, &cell.register, k.as_operand(atom, word));
+        });
     }
 
     /// Threads wait for each other here if the atom is opaque.
-    pub fn to_tile(&self, k: &mut Kernel<'_, 'c>, c: &[Value<'c>]) -> Tile<'c> {
-        let layout = self.tiling.results(self.size());
-        let Some(exchange) = self.exchange else {
-            return Tile::new(layout, self.element, &k.unpack_accumulators(self.tiling.atom, c));
-        };
-        self.store_slab(k, &exchange, c);
+    pub fn to_results(&self, k: &mut Kernel<'_, 'c>, sums: Tile) -> Tile {
+        let Some(exchange) = self.exchange else { return sums };
+        self.store_sums(k, &exchange, &sums, self.shape.n, &[0.into(), 0.into()]);
         k.barrier();
-        let [row, column, _] = layout.origin(&self.thread);
-        exchange.load(k, &0.into(), layout, [&row, &column])
+        let layout = self.tiling.results(self.size());
+        let start = origin(k, &layout, &self.thread, OWN);
+        exchange.load(k, "sums", (&0.into(), &start), layout, 1)
     }
 
-    /// Writes the accumulators of one slab of rows.
-    pub fn store_slab(&self, k: &mut Kernel<'_, 'c>, to: &SharedTile<'c>, c: &[Value<'c>]) {
-        let (atom, layout) =
-            (self.tiling.atom, self.tiling.accumulators([self.tiling.slab_rows(), self.shape.n]));
-        if atom.c != Fragment::Opaque {
-            let tile = Tile::new(layout, self.element, &k.unpack_accumulators(atom, c));
-            return to.store(k, &tile, &self.thread);
+    /// Writes so many `columns` of one slab of accumulators, from this `corner` on.
+    pub fn store_sums(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        to: &SharedTile<'c>,
+        sums: &Tile,
+        columns: i64,
+        corner: &[Index; 2],
+    ) {
+        let part = self.tiling.accumulators([self.tiling.slab_rows(), columns]);
+        if self.tiling.atom.c != Fragment::Opaque {
+            return to.store(k, sums, (&part, corner), &self.thread);
         }
-        let [row, column, slice] = layout.origin(&self.thread);
-        for (offset, &value) in layout.offsets().zip(c) {
-            let at = to.position(k, &slice, [&row + offset[ROW], &column + offset[COLUMN]]);
+        let (start, slice) =
+            (origin(k, &part, &self.thread, OWN), &part.origin(&self.thread)[SLICE]);
+        k.unroll(part.register_count(), |k, register| {
+            let offset = part.offset(register);
+            let value = sums.at(k, [moved(corner, offset.clone())].into_iter())[0];
+            let at = to.position(k, slice, moved(&start, offset));
             k.store_opaque(value, to.buffer, to.layout, at);
-        }
+        });
     }
 }
 

@@ -118,16 +118,24 @@ impl<'c> Team<'c> {
         k.comment("Combine the partial results of the subgroups that share a row.");
         k.barrier();
         self.exchange.replace(buffers.clone()).into_iter().for_each(|previous| k.release(previous));
-        let read = |k: &mut Kernel<'_, 'c>, row: i64, subgroup: i64, name| -> Vec<Value<'c>> {
-            let values: Vec<Value> =
-                buffers.iter().flat_map(|&it| k.read(it, &slot(row, subgroup.into()), 1)).collect();
+        let read = |k: &mut Kernel<'_, 'c>, row: i64, subgroup: Index, name| -> Vec<Value<'c>> {
+            let values: Vec<Value> = buffers
+                .iter()
+                .flat_map(|&it| k.read(it, &slot(row, subgroup.clone()), 1))
+                .collect();
             values.iter().for_each(|&value| k.name_value(value, name));
             values
         };
         let total = |row: i64| {
-            let first = read(k, row, 0, combiner.name());
+            let first = read(k, row, 0.into(), combiner.name());
+            if k.machine.keeps_loops && elements.len() > 1 {
+                return k.fold(subgroups - 1, first, |k, before, total| {
+                    let other = read(k, row, before + 1, "other");
+                    combiner.combine(k, &total, &other)
+                });
+            }
             (1..subgroups).fold(first, |total, subgroup| {
-                let other = read(k, row, subgroup, "other");
+                let other = read(k, row, subgroup.into(), "other");
                 combiner.combine(k, &total, &other)
             })
         };

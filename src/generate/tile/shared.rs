@@ -1,13 +1,13 @@
 //! Tiles in shared memory, and copies between them and registers.
 
-use super::Tile;
-use crate::generate::kernel::{INDEX, Kernel};
+use super::{OWN, Tile, moved, origin};
+use crate::generate::kernel::Kernel;
 use crate::generate::memory::Buffer;
 use crate::generate::warpgroups::ADDRESSES;
 use crate::graph::index::Index;
 use crate::graph::scalar::ScalarOp;
 use crate::layout::shared::{Position, SWIZZLE_LINES, SharedLayout, Skew};
-use crate::layout::{COLUMN, Layout, ROW, SLICE};
+use crate::layout::{COLUMN, Layout, SLICE};
 use crate::mlir::Value;
 
 #[derive(Clone, Copy)]
@@ -38,13 +38,9 @@ impl<'c> SharedTile<'c> {
     }
 
     pub fn position(&self, k: &mut Kernel<'_, 'c>, stage: &Index, point: [Index; 2]) -> Index {
-        let Position { start, piece, line, piece_length } = self.layout.position(stage, point);
-        if line.as_constant() == Some(0) {
-            return start + piece * piece_length;
-        }
-        let sides = [k.index(&piece), k.index(&line)];
-        let moved = k.apply(ScalarOp::Xor, &sides, INDEX);
-        start + k.register(moved, SWIZZLE_LINES.into()) * piece_length
+        let Position { start, piece, keys, piece_length } = self.layout.position(stage, point);
+        let key = k.xor(keys.each_ref(), SWIZZLE_LINES.into(), Some("swizzle"));
+        start + k.xor([&piece, &key], SWIZZLE_LINES.into(), None) * piece_length
     }
 
     /// So many elements from `point` on, along memory.
@@ -70,49 +66,48 @@ impl<'c> SharedTile<'c> {
         k.write(self.buffer, &position, values);
     }
 
-    /// A thread's part of the tile, of which `origin` is its first element.
+    /// A thread's part of the tile, of which `start` is its first element, in vectors of at least so many
+    /// `lanes`.
     pub fn load(
         &self,
         k: &mut Kernel<'_, 'c>,
-        stage: &Index,
+        name: &'static str,
+        (stage, start): (&Index, &[Index; 2]),
         layout: Layout,
-        origin: [&Index; 2],
-    ) -> Tile<'c> {
+        lanes: i64,
+    ) -> Tile {
         let SharedLayout { element, along, .. } = self.layout;
-        let (run, mut lines) = (layout.run(along, k.vector_width(element)), Vec::new());
-        for line in layout.offsets_along(1 - along) {
-            let read = |place: i64| {
-                let offset = if along == COLUMN { [line, place] } else { [place, line] };
-                self.read(k, stage, [ROW, COLUMN].map(|axis| origin[axis] + offset[axis]), run)
-            };
-            let starts = layout.offsets_along(along).into_iter().step_by(run as usize);
-            lines.push(starts.flat_map(read).collect::<Vec<_>>());
-        }
-        let crosswise = |place: usize| lines.iter().map(|line| line[place]).collect();
-        let rows =
-            if along == COLUMN { lines } else { (0..lines[0].len()).map(crosswise).collect() };
-        Tile { layout, element, rows }
+        let run = layout.run(along, k.vector_width(element));
+        let tile = Tile::new(k, name, layout.leading(along, run), element, lanes.max(run));
+        tile.each_item(k, |k, first| {
+            let read =
+                |lane| self.read(k, stage, moved(start, tile.layout.offset(&(first + lane))), run);
+            let values: Vec<Value> = (0..tile.lanes).step_by(run as usize).flat_map(read).collect();
+            k.set_all(tile.array, first, &values);
+        });
+        tile
     }
 
-    /// Each slice of `tile` goes to the stage with its number. Floats are rounded to this one's type.
-    pub fn store(&self, k: &mut Kernel<'_, 'c>, tile: &Tile<'c>, thread: &Index) {
-        let (layout, element) = (&tile.layout, self.layout.element);
-        let (origin, run) =
-            (layout.origin(thread), layout.run(COLUMN, k.vector_width(element)) as usize);
-        let columns = layout.offsets_along(COLUMN);
-        for (row, values) in layout.offsets_along(ROW).into_iter().zip(&tile.rows) {
-            for (columns, values) in columns.chunks(run).zip(values.chunks(run)) {
-                let mut values = values.to_vec();
-                for value in values.iter_mut().filter(|_| element != tile.element) {
-                    *value = k.apply(ScalarOp::TruncF, &[*value], element);
-                }
-                self.write(
-                    k,
-                    &origin[SLICE],
-                    [&origin[ROW] + row, &origin[COLUMN] + columns[0]],
-                    &values,
-                );
+    /// Of a `tile`, the `part` that has this `corner`. Each slice goes to the stage with its number, and
+    /// floats are rounded to this one's type.
+    pub fn store(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        tile: &Tile,
+        (part, corner): (&Layout, &[Index; 2]),
+        thread: &Index,
+    ) {
+        let (element, stage) = (self.layout.element, &part.origin(thread)[SLICE]);
+        let run = part.run(COLUMN, k.vector_width(element));
+        let part = part.clone().leading(COLUMN, run);
+        let (lanes, start) = (tile.lanes.max(run), origin(k, &part, thread, OWN));
+        k.unroll_all(&[part.items(lanes), vec![lanes / run]].concat(), &mut |k, number| {
+            let offset = |lane: i64| part.offset(&(number * run + lane));
+            let mut values = tile.at(k, (0..run).map(|lane| moved(corner, offset(lane))));
+            for value in values.iter_mut().filter(|_| element != tile.element) {
+                *value = k.apply(ScalarOp::TruncF, &[*value], element);
             }
-        }
+            self.write(k, stage, moved(&start, offset(0)), &values);
+        });
     }
 }

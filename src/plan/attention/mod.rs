@@ -20,7 +20,7 @@ use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::ScalarOp::{ExtF, MulF, TruncF};
 use crate::graph::size::Size;
-use crate::layout::atom::{Atom, FMA};
+use crate::layout::atom::{Atom, FMA, Family, Fragment};
 use crate::target::Machine;
 
 /// So many schedules are worth timing.
@@ -40,7 +40,8 @@ pub struct Work {
     pub query: Operand,
     pub key: Operand,
     pub value: Operand,
-    pub atom: &'static Atom,
+    /// Those that may make both products.
+    pub atoms: Vec<&'static Atom>,
     pub epilogue: Epilogue,
 }
 
@@ -95,13 +96,19 @@ impl Work {
         // An MMA needs the weights in the operands' type. Rounding them does no harm if the program
         // does so itself, or rounds its results.
         let wide = [parts.query, parts.key, parts.value];
-        let for_mma = narrow(nest, wide).and_then(|terms| {
+        let for_mma = narrow(nest, wide).filter(|terms| {
             let element = nest.terms[terms[0]].1;
             let is_rounded = attention.weighting.element == element
                 || f.results.iter().all(|&result| cx.tensors[result].ty.element == element);
-            Some((terms, cx.machine.mma(element).filter(|_| is_rounded)?))
+            is_rounded && cx.machine.multiplies(element)
         });
-        let ([query, key, value], atom) = for_mma.unwrap_or((wide, &FMA));
+        let [query, key, value] = for_mma.unwrap_or(wide);
+        let element = nest.terms[query].1;
+        // With a longer K, a lane's scores would not be its part of the next A.
+        let chains = |it: &Atom| it.c == Fragment::Opaque || it.block.k <= it.block.n;
+        let suits = |it: &&Atom| it.family != Family::Wgmma && !it.rounds(element) && chains(it);
+        let mut atoms: Vec<&Atom> = cx.machine.atoms_for(element).filter(suits).collect();
+        atoms.extend(atoms.is_empty().then_some(&FMA));
         let (axes, extents) =
             (|rows, columns| Axes::new(&[BATCH], &[rows], &[columns]), nest.extents());
         Work {
@@ -116,7 +123,7 @@ impl Work {
             query: Operand::new(cx, nest, query, axes(QUERY, DEPTH)),
             key: Operand::new(cx, nest, key, axes(KEY, DEPTH)),
             value: Operand::new(cx, nest, value, axes(COLUMN, KEY)),
-            atom,
+            atoms,
             epilogue: Epilogue::of(cx, f, axes(QUERY, COLUMN)),
         }
     }

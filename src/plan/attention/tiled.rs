@@ -6,10 +6,10 @@ use std::rc::Rc;
 use itertools::{Itertools, iproduct};
 
 use super::{Extents, Work};
-use crate::graph::scalar::Element;
+use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::{Size, div_ceil};
 use crate::layout;
-use crate::layout::atom::{Family, Fragment, Shape};
+use crate::layout::atom::{Atom, Family, Fragment, Shape, Side};
 use crate::layout::convert::Conversion;
 use crate::layout::shared::{BARRIER_BYTES, SharedLayout, Skew};
 use crate::layout::tiling::Tiling;
@@ -21,7 +21,9 @@ use crate::target::Machine;
 type Form = (i64, [i64; 2]);
 
 const SCALAR: [Form; 5] = [(64, [16, 8]), (32, [8, 8]), (64, [16, 4]), (32, [8, 4]), (16, [4, 4])];
-const MMA: [Form; 5] = [(128, [4, 1]), (128, [8, 1]), (64, [4, 1]), (32, [2, 1]), (16, [1, 1])];
+
+/// The subgroups of a block, and the atoms that each has along its queries.
+const MMA: [(i64, i64); 5] = [(4, 2), (8, 1), (4, 1), (2, 1), (1, 1)];
 
 /// Of a line of a swizzled tile, in elements.
 const PANEL: i64 = 64;
@@ -46,7 +48,8 @@ pub struct Schedule {
 
 /// A schedule's tiles in shared memory.
 pub struct Buffers {
-    pub query: SharedLayout,
+    /// Unless lanes load their own queries.
+    pub query: Option<SharedLayout>,
     pub key: SharedLayout,
     pub value: SharedLayout,
     /// Used unless the weights stay in registers.
@@ -57,19 +60,23 @@ pub struct Buffers {
 
 /// In no order, and whether they fit or not.
 pub fn all(cx: Context, work: &Rc<Work>) -> Vec<Schedule> {
-    let (machine, atom) = (cx.machine, work.atom);
-    let forms: Vec<Form> = match () {
-        () if atom.is_scalar() => SCALAR.into(),
-        () if atom.c == Fragment::Opaque => [4, 2, 1].map(|n| (n * atom.block.m, [n, 1])).into(),
-        () => MMA.into(),
+    let machine = cx.machine;
+    let forms = |&atom: &&'static Atom| {
+        let of_subgroups = |&(count, each): &(i64, i64)| (count * each * atom.block.m, [count, 1]);
+        let forms: Vec<Form> = match () {
+            () if atom.is_scalar() => SCALAR.into(),
+            () if atom.c == Fragment::Opaque => MMA[2..].iter().map(of_subgroups).collect(),
+            () => MMA.iter().map(of_subgroups).collect(),
+        };
+        forms.into_iter().map(move |form| (atom, form))
     };
     let [depth, width] = [work.depth, work.width].map(|size| cx.guess.of(size));
     let mut all = on_warpgroups(cx, work);
     let is_async = work.key.async_width.is_some() && work.value.async_width.is_some();
-    for (queries, grid) in forms {
+    for (atom, (queries, grid)) in work.atoms.iter().flat_map(forms) {
         let tiling = Tiling::new(atom, grid, machine.subgroup_size);
         let unit = match atom.c {
-            Fragment::Opaque => (8 * tiling.threads() / queries).max(16),
+            Fragment::Opaque => (8 * tiling.threads() / queries).max(atom.block.n).max(16),
             _ => atom.block.n * grid[layout::COLUMN],
         };
         let units = if cx.is_exhaustive { vec![unit, 2 * unit] } else { vec![unit] };
@@ -113,13 +120,15 @@ fn halvings(size: i64) -> impl Iterator<Item = i64> + Clone {
 
 /// So many `lines` of this length give every thread a vector to load.
 fn shortest_line(machine: &Machine, work: &Work, tiling: Tiling, lines: i64) -> i64 {
-    (tiling.threads() * machine.vector_width(work.query.element) / lines).max(16)
+    (tiling.threads() * machine.vector_width(work.query.element) / lines)
+        .max(tiling.atom.block.k)
+        .max(16)
 }
 
 impl Schedule {
     /// Of queries by keys. It leaves out the zeros that pad a head to the tiles' depth.
     pub fn scoring(&self) -> Shape {
-        let step = if self.tiling.atom.is_scalar() { self.tiling.atom.block.k } else { 16 };
+        let step = self.tiling.atom.block.k;
         let used =
             self.work.depth.as_fixed().map_or(self.depth, |depth| div_ceil(depth, step) * step);
         Shape::new(self.queries, self.keys, used.min(self.depth))
@@ -160,6 +169,13 @@ impl Schedule {
         let is_async = work.key.async_width.is_some() && work.value.async_width.is_some();
         match () {
             () if self.tiling.is_on_warpgroups() => 192,
+            () if self.tiling.atom.family == Family::Simdgroup => 80,
+            () if is_plain
+                && self.tiling.atom.family == Family::Mfma
+                && work.score_loads() == 0 =>
+            {
+                144
+            }
             () if is_plain && is_async && machine.votes && work.score_loads() == 0 => 160,
             () if is_plain && (is_static || work.score_loads() == 0) => 128,
             () => 112,
@@ -168,7 +184,9 @@ impl Schedule {
 
     /// The registers in which a thread keeps its queries from block to block, if it does.
     pub fn held_queries(&self, machine: &Machine) -> Option<i64> {
-        let registers = self.queries * self.scoring().k / 2 / self.tiling.threads();
+        let operand =
+            self.tiling.operand(Side::A, self.scoring()).filling(layout::COLUMN, self.scoring().k);
+        let registers = operand.register_count() * self.work.query.element.bytes() as i64 / 4;
         let can = machine.votes
             && !self.tiling.atom.is_scalar()
             && self.work.depth.is_at_most(self.depth);
@@ -201,7 +219,7 @@ impl Schedule {
     pub fn buffers(&self, machine: &Machine) -> Buffers {
         let (work, tiling, element) = (&self.work, self.tiling, self.work.query.element);
         let padded = |shape, along| {
-            let padded = tiling.padded(element, shape, along, machine.vector_width(element));
+            let padded = tiling.shared(element, shape, along, machine.vector_width(element));
             SharedLayout {
                 skew: if tiling.is_on_warpgroups() { Skew::Swizzled } else { padded.skew },
                 ..padded
@@ -221,7 +239,8 @@ impl Schedule {
         }
         let exchange = || tiling.slab(Element::F32, self.keys.max(self.width));
         Buffers {
-            query: padded([self.queries, self.depth], work.query.along),
+            query: (tiling.atom.takes_words() || self.held_queries(machine).is_none())
+                .then(|| padded([self.queries, self.depth], work.query.along)),
             key: staged([self.keys, self.depth], work.key.along),
             value: staged([across, self.keys], work.value.along),
             weights,
@@ -233,7 +252,8 @@ impl Schedule {
         let (tiling, threads) = (self.tiling, self.tiling.threads());
         // The portable profile shuffles through memory, so it needs no whole subgroup.
         let is_portable = machine.profile.is_some_and(|profile| profile.is_portable);
-        let has_work = self.keys >= tiling.atom.block.n * tiling.grid[layout::COLUMN]
+        let has_work = self.keys
+            >= (tiling.atom.block.n * tiling.grid[layout::COLUMN]).max(tiling.atom.block.k)
             && self.keys * self.queries >= 4 * threads;
         if !has_work
             || threads > machine.max_threads
@@ -245,23 +265,24 @@ impl Schedule {
         let (Buffers { query, key, value, weights, exchange }, is_mma) =
             (self.buffers(machine), !tiling.atom.is_scalar());
         if tiling.is_on_warpgroups() {
-            let (own, outlet) = (query.bytes(), tiling.outlet().bytes());
+            let (own, outlet) = (query.map_or(0, |it| it.bytes()), tiling.outlet().bytes());
             let rest =
                 if self.held_queries(machine).is_some() { own.max(outlet) } else { own + outlet };
             return key.bytes() + value.bytes() + rest + BARRIER_BYTES <= machine.max_shared_bytes
                 && self.sums() <= self.room(machine)
-                && self.depth <= 256
-                && !self.work.atom.is_scalar();
+                && self.depth <= 256;
         }
         let weights = (self.chaining(machine) == Conversion::Shared).then_some(weights);
-        let all = [query, key, value].into_iter().chain(weights).chain(exchange);
-        let (tiles, slab) =
-            (all.map(|it| it.bytes()).sum::<i64>(), tiling.slab(Element::F32, self.width));
+        let all = [key, value].into_iter().chain(query).chain(weights).chain(exchange);
+        let (tiles, slab) = (
+            all.map(|it| it.bytes()).sum::<i64>(),
+            tiling.piece_of_slab(Element::F32, self.width, machine.max_shared_bytes),
+        );
         // A shader cannot put the results where tiles of another type were.
         let is_apart = machine.profile.is_some() && is_mma;
         let bytes = if is_apart { tiles + slab.bytes() } else { tiles.max(slab.bytes()) };
         // A shader may shuffle through a word for each thread.
-        let spare = 4 * threads;
+        let spare = if machine.profile.is_some() { 4 * threads } else { 0 };
         bytes + spare <= machine.max_shared_bytes
     }
 
@@ -274,7 +295,9 @@ impl Schedule {
         let held = [(&work.key, key), (&work.value, value)].map(|(operand, tile)| {
             if operand.async_width.is_some() { 0 } else { tile.shape.iter().product() }
         });
-        let elements = self.queries * (self.keys + self.width) + held[0].max(held[1]);
+        let in_register =
+            if self.tiling.atom.wants_k_major() { 4 / key.element.bytes() as i64 } else { 1 };
+        let elements = self.queries * (self.keys + self.width) + held[0].max(held[1]) / in_register;
         let registers = elements / self.tiling.threads();
         if let Conversion::Shuffle { .. } = self.chaining(machine) {
             // Lanes have copies of each other's operands, and a whole tile of those is loaded early.
@@ -308,8 +331,11 @@ impl Schedule {
         let copying =
             if tiling.is_on_warpgroups() { 0.0 } else { work.key.instructions(machine, copied) };
         let per_score = 7 + 3 * work.score_loads();
-        let rescaled =
-            if machine.votes && !tiling.atom.is_scalar() { 0 } else { self.width + 2 * self.keys };
+        let rescaled = if machine.votes && work.key.element.is_half() {
+            0
+        } else {
+            self.width + 2 * self.keys
+        };
         let softmax = (self.queries * (self.keys * per_score + rescaled + 16 * tiling.grid[1])
             + 40 * threads)
             / 32;
@@ -321,7 +347,7 @@ impl Schedule {
         Usage {
             groups: tiles([batches, queries, width], [1, self.queries, self.width]) * parts as f64,
             threads,
-            shared_bytes: query.bytes() + key.bytes() + value.bytes(),
+            shared_bytes: query.map_or(0, |it| it.bytes()) + key.bytes() + value.bytes(),
             registers: self.sums() + held.unwrap_or(0) + 72,
             steps: (tiles([work.live_keys(extents, self.queries)], [self.keys]) / parts as f64)
                 .ceil(),
@@ -348,7 +374,7 @@ impl fmt::Display for Schedule {
         match tiling.grid {
             [_, parts] if tiling.atom.is_scalar() => write!(f, "{parts} threads a row"),
             _ if tiling.is_on_warpgroups() => write!(f, "TMA and wgmma"),
-            [down, across] => write!(f, "MMA in {down}x{across} subgroups"),
+            _ => write!(f, "{tiling}"),
         }?;
         if self.parts != 1 { write!(f, ", keys split") } else { Ok(()) }
     }

@@ -153,7 +153,7 @@ fn integer(op: ScalarOp, a: Expr, b: Expr, promises: Promises) -> Option<(Expr, 
         RemUI => (infix("%", is_index), "rest"),
         And => (bitwise("&", a, b), "bits"),
         Or => (bitwise("|", a, b), "bits"),
-        Xor => (bitwise("^", a, b), "bits"),
+        Xor => (bitwise("^", a, b), if is_index { "piece" } else { "bits" }),
         Shl | ShrSI | ShrUI => {
             let [value, _] = both(op == ShrSI);
             let value =

@@ -24,8 +24,10 @@ pub struct Language {
     /// Whether it has no pragma to keep a product from fusing with a sum. One that is rounded for a
     /// maximum and fused when that is subtracted would not cancel.
     pub fuses_products: bool,
-    /// Starts the names in its runtime API, if we write a host function for it.
-    pub api: Option<&'static str>,
+    /// Whether a load saves instructions if its offset in bytes is known to fit 32 bits.
+    pub has_short_offsets: bool,
+    /// Starts the names in its runtime API.
+    pub api: &'static str,
 }
 
 pub const COMMON_HELPERS: &str = include_str!("include/common.h");
@@ -33,7 +35,7 @@ pub const COMMON_HELPERS: &str = include_str!("include/common.h");
 const CUDA: Language = Language {
     extension: "cu",
     preamble: include_str!("include/cuda_preamble.h"),
-    helpers: include_str!("include/cuda.h"),
+    helpers: concat!(include_str!("include/cuda.h"), "\n", include_str!("include/hopper.h")),
     words: &[
         (GROUP, "blockIdx.x"),
         (THREAD, "threadIdx.x"),
@@ -45,7 +47,8 @@ const CUDA: Language = Language {
     space: |_| "",
     has_slots: false,
     fuses_products: true,
-    api: Some("cuda"),
+    has_short_offsets: false,
+    api: "cuda",
 };
 
 const HIP: Language = Language {
@@ -59,6 +62,8 @@ const HIP: Language = Language {
         ("leading_zeros", "__clz"),
         ("leading_zeros_64", "__clzll"),
         ("shuffle_xor", "__shfl_xor"),
+        ("any_lane", "__any"),
+        ("fast_exp2", "__builtin_amdgcn_exp2f"),
         ("to_f16", "f16"),
         ("f16_to_float", "float"),
     ],
@@ -66,7 +71,8 @@ const HIP: Language = Language {
     space: |_| "",
     has_slots: false,
     fuses_products: false,
-    api: Some("hip"),
+    has_short_offsets: true,
+    api: "hip",
 };
 
 const METAL: Language = Language {
@@ -100,7 +106,8 @@ const METAL: Language = Language {
         ("ceilf", "ceil"),
         ("rintf", "rint"),
         ("expf", "precise::exp"),
-        ("exp2f", "precise::exp2"),
+        ("fast_exp2", "precise::exp2"),
+        ("any_lane", "simd_any"),
         ("logf", "precise::log"),
         ("sinf", "precise::sin"),
         ("cosf", "precise::cos"),
@@ -116,7 +123,8 @@ const METAL: Language = Language {
     },
     has_slots: true,
     fuses_products: false,
-    api: None,
+    has_short_offsets: false,
+    api: "MTL",
 };
 
 impl Language {
@@ -180,7 +188,7 @@ const KEYWORDS: &str = "alignas alignof and asm auto bitand bitor bool break cas
     blockDim blockIdx gridDim threadIdx warpSize dim3 min max abs exp exp2 log pow sin cos tanh erf fma fmin fmax fabs sqrt floor ceil rint round \
     array bfloat buffer constant device fragment half kernel matrix mesh metal object precise ray_data sampler texture thread \
     threadgroup vec vertex visible \
-    shared_memory sizes";
+    shared_memory sizes wgmma_f16 wgmma_bf16";
 
 /// Whether some language, or one of our helpers, has a use for the name.
 pub fn is_reserved(name: &str) -> bool {

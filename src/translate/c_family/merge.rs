@@ -22,17 +22,6 @@ pub fn merge(block: &mut Vec<Statement>) {
     block.iter_mut().flat_map(|statement| statement.parts_mut().1).for_each(merge);
 }
 
-/// The variables that a statement assigns, itself or inside.
-fn assigned(statement: &Statement) -> HashSet<Variable> {
-    let mut variables = HashSet::new();
-    statement.each(&mut |inner| {
-        if let Statement::Assign(to, _) = inner {
-            variables.extend(to.root());
-        }
-    });
-    variables
-}
-
 /// Whether nothing in it reads or writes memory, or waits.
 fn only_computes(statement: &Statement) -> bool {
     let mut is_pure = true;
@@ -67,7 +56,7 @@ fn can_join(first: &Statement, second: &Statement) -> bool {
     match (first, second) {
         (Statement::If(test, _, neither), Statement::If(again, _, nor)) => {
             let is_steady = only_computes(&Statement::Do(test.clone()))
-                && !assigned(first).into_iter().any(|variable| test.mentions(variable));
+                && !first.assigned().into_iter().any(|variable| test.mentions(variable));
             test == again && neither.is_empty() && nor.is_empty() && is_steady
         }
         (
@@ -77,7 +66,8 @@ fn can_join(first: &Statement, second: &Statement) -> bool {
             // Rounds may interleave if what one loop changes and the other sees goes item by item.
             [(first, second), (second, first)].into_iter().all(|(writer, other)| {
                 let seen = other.mentioned();
-                assigned(writer)
+                writer
+                    .assigned()
                     .into_iter()
                     .filter(|variable| seen.contains(variable))
                     .all(|variable| [first, second].iter().all(|s| keeps_to_own_item(s, variable)))
@@ -132,7 +122,7 @@ fn make_local(statement: &mut Statement, array: Variable) -> bool {
     if !is_own || !is_own_item(to, array, *counter) || value.mentions(array) {
         return false;
     }
-    let mutable = body[first + 1..].iter().any(|later| assigned(later).contains(&array));
+    let mutable = body[first + 1..].iter().any(|later| later.assigned().contains(&array));
     body[first] = Statement::Declare {
         variable: array,
         ty: to.ty.clone(),

@@ -1,6 +1,7 @@
 //! CUDA, HIP and Metal source, from the same kernels as PTX.
 
 mod arithmetic;
+mod forward;
 mod helpers;
 mod host;
 mod language;
@@ -14,7 +15,9 @@ mod roll;
 mod tree;
 mod updates;
 mod uses;
+mod vectors;
 mod walk;
+mod wgmma;
 
 use std::collections::BTreeMap;
 
@@ -47,12 +50,12 @@ pub fn write(
     find_grids(&manifest.program, &mut grids);
     for (number, (op, entry)) in kernels(module).into_iter().zip(&manifest.kernels).enumerate() {
         let groups = grids.get(&number).map_or("no", String::as_str);
-        let mut kernel = read::read(op, language.fuses_products)?;
+        let mut kernel = read::read(op, language)?;
         roll::roll(&mut kernel.body, &mut kernel.hints);
         merge::merge(&mut kernel.body);
         printer.kernel(&kernel, entry, groups).map_err(|error| error.or_at(op.place()))?;
     }
-    let code = std::mem::take(&mut printer.text);
+    let code = wgmma::helpers(module) + &std::mem::take(&mut printer.text);
     printer.paragraph(
         0,
         &format!("The kernels of @{}, compiled by tosac for {}.", manifest.entry, manifest.arch),
@@ -65,9 +68,7 @@ pub fn write(
     );
 
     let mut files = BTreeMap::from([(language.kernel_file(), format!("{}\n", text.trim_end()))]);
-    if let Some(api) = language.api {
-        files.extend(host::write(language, api, manifest, weights)?);
-    }
+    files.extend(host::write(language, manifest, weights)?);
     Ok(files.into_iter().map(|(name, text)| (name, text.into_bytes())).collect())
 }
 

@@ -5,8 +5,9 @@ use melior::ir::{Type as MlirType, TypeLike};
 use super::arithmetic::{self, Promises};
 use super::read::{Reader, cannot_print, loaded_from};
 use super::tree::{Expr, INT, Kind, Qualifier, Scalar, Space, Statement, Type, UINT};
+use super::vectors::of_lanes;
 use crate::error::Result;
-use crate::generate::{COMMENT, NOT_NEGATIVE, UPDATES};
+use crate::generate::{COMMENT, HELPER, NOT_NEGATIVE, TENSOR_MAP, UPDATES, VECTORS};
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::mlir::{Attr, Memref, Op, Ty};
 
@@ -32,22 +33,30 @@ pub fn type_of(ty: MlirType) -> Result<Type> {
     }
     Ok(match Ty::describe(ty).ok_or_else(|| cannot_print(ty))? {
         Ty::Scalar(element) => scalar_of(element).into(),
-        // NVIDIA's matrix instructions take pairs of 16-bit floats as words.
-        Ty::Vector(shape, element) if shape.len() == 2 && element.is_half() => {
-            Type::Value(UINT, shape[0] as u32)
-        }
         Ty::Vector(shape, element) => {
             Type::Value(scalar_of(element), shape.iter().product::<i64>() as u32)
         }
-        Ty::Matrix(element, ..) => Type::Matrix(scalar_of(element)),
         _ => INT.into(),
     })
+}
+
+fn array_type(op: Op) -> Option<Type> {
+    let (mut shape, element) = Ty::describe_array(op.result().ty())?;
+    let lanes = if op.attr(VECTORS).is_some() { shape.pop()? } else { 1 };
+    let item = Type::Value(scalar_of(element), lanes as u32);
+    Some(shape.into_iter().rev().fold(item, |item, count| Type::Array(item.into(), count as usize)))
 }
 
 /// What a pointer points at, read as a vector.
 fn wide(pointer: Expr, index: Expr, ty: Type) -> Expr {
     let address = pointer.ty.pointing_to(ty.clone());
     Expr::new(ty, Kind::Prefix("*"), vec![pointer.offset(index).cast(address)])
+}
+
+/// Whether a `load` at this position is less than 4 GiB into its tensor.
+fn has_short_offsets(load: Op, at: &Expr) -> bool {
+    let whole = Memref::describe(load.operand(0).ty(), || Some((1 << 31).into()));
+    at.ty == INT.into() && whole.is_some_and(|it| it.bytes().is_at_most(1 << 32))
 }
 
 fn varying(expr: Expr) -> Expr {
@@ -64,12 +73,23 @@ impl<'c> Reader<'c> {
             return Err(cannot_print(format_args!("'{name}' where threads may diverge")));
         }
         self.statements.extend(op.attr(COMMENT).and_then(Attr::string).map(Statement::Comment));
+        if self.array_operation(op, &x).is_some() {
+            return Ok(());
+        }
+        for pair in x.windows(2).filter(|pair| matches!(pair[0].ty, Type::Pointer { .. })) {
+            self.name_offsets(&pair[0], &pair[1]);
+        }
         if let Some(statement) = statement(op, &x) {
             self.statements.push(statement);
             return Ok(());
         }
         let result =
             *op.results().iter().find(|&&result| self.is_needed(result)).ok_or_else(unknown)?;
+        if let Some(number) = int_attr(op, TENSOR_MAP) {
+            let (name, ty) = (&self.tensor_maps[number as usize], Type::Struct("TensorMap".into()));
+            self.define(result, Expr::name(name, ty, Qualifier::Uniform), "");
+            return Ok(());
+        }
         let ty = type_of(result.ty())?;
         match (name.as_str(), &x[..]) {
             ("memref.alloc", []) => {
@@ -87,8 +107,15 @@ impl<'c> Reader<'c> {
                 let (from, at) = (from.clone(), at.clone());
                 let hint = loaded_from(&self.hint(&from));
                 let is_fixed = matches!(from.ty, Type::Pointer { writable: false, .. });
-                let value =
-                    if name == "vector.load" { wide(from, at, ty.clone()) } else { from.item(at) };
+                let is_short =
+                    self.language.has_short_offsets && is_fixed && has_short_offsets(op, &at);
+                let value = match name == "vector.load" {
+                    true if is_short => {
+                        Expr::new(ty.clone(), Kind::Typed("load_vector"), vec![from, at])
+                    }
+                    true => wide(from, at, ty.clone()),
+                    false => from.item(at),
+                };
                 match is_fixed && matches!(ty, Type::Value(_, 1)) {
                     true => self.define(result, varying(value), &hint),
                     false => self.define_here(result, varying(value), &hint),
@@ -98,8 +125,14 @@ impl<'c> Reader<'c> {
                 let operands = vec![value.clone().cast(ty.clone()), mask.clone()];
                 self.define_here(result, varying(Expr::call("shuffle_xor", ty, operands)), "other");
             }
-            _ if let Some(value) = matrix_load(op, &x, &ty) => {
-                self.define_here(result, varying(value), "block")
+            ("func.call", _) => {
+                let call = helper(op, &x, ty).ok_or_else(unknown)?;
+                let hint = x
+                    .first()
+                    .filter(|it| matches!(it.ty, Type::Pointer { .. }))
+                    .map(|it| self.hint(it));
+                let hint = hint.map_or("result".into(), |it| it.replace("_tile", "_address"));
+                self.define_here(result, varying(call), &hint);
             }
             ("arith.mulf", _) if self.summed.contains(&result) => {
                 let name = if ty.scalar() == Scalar::F64 { "__dmul_rn" } else { "__fmul_rn" };
@@ -125,6 +158,45 @@ impl<'c> Reader<'c> {
         }
         Ok(())
     }
+
+    /// Reads the operation if it makes an array of a thread's own, or is on one.
+    fn array_operation(&mut self, op: Op<'c>, x: &[Expr]) -> Option<()> {
+        let is_array = |expr: &Expr| expr.as_variable().is_some_and(|it| self.arrays.contains(&it));
+        let name = op.name();
+        // A vector's first lane stands for all.
+        let element = |array: &Expr, subscripts: &[Expr]| {
+            let count = subscripts.len() - usize::from(name.starts_with("vector"));
+            subscripts[..count].iter().cloned().fold(array.clone(), Expr::item)
+        };
+        match (name.as_str(), x) {
+            ("memref.alloca", []) => self.define_array(op.result(), array_type(op)?),
+            ("memref.load" | "vector.load", [array, at @ ..]) if is_array(array) => {
+                let hint = format!("{}_value", self.hint(array));
+                self.define_here(op.result(), element(array, at), &hint);
+            }
+            ("vector.store", [_, array, ..])
+                if is_array(array) && op.operand(0).defining_op()?.is("arith.constant") =>
+            {
+                self.statements
+                    .push(Statement::Assign(array.clone(), Expr::zeros(array.ty.clone())));
+            }
+            ("memref.store" | "vector.store", [value, array, at @ ..]) if is_array(array) => {
+                let to = element(array, at);
+                self.statements.push(Statement::Assign(to.clone(), value.clone().cast(to.ty)));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+fn helper(op: Op, x: &[Expr], ty: Type) -> Option<Expr> {
+    let mut operands: Vec<Expr> = Vec::new();
+    for (value, own) in op.operands().into_iter().zip(x) {
+        let pointer = operands.pop_if(|_| value.ty().is_index());
+        operands.push(pointer.map_or(own.clone(), |it| it.offset(own.clone())));
+    }
+    Some(Expr::new(ty, Kind::Helper(op.attr(HELPER)?.string()?), operands))
 }
 
 fn int_attr(op: Op, name: &str) -> Option<i64> {
@@ -132,9 +204,8 @@ fn int_attr(op: Op, name: &str) -> Option<i64> {
 }
 
 fn statement(op: Op, x: &[Expr]) -> Option<Statement> {
-    let call = |name, number, operands| {
-        Statement::Do(Expr::new(Type::Void, Kind::Call(name, number), operands))
-    };
+    let call =
+        |name: String, operands| Statement::Do(Expr::new(Type::Void, Kind::Helper(name), operands));
     Some(match (op.name().as_str(), x) {
         ("memref.store", [value, to, at]) => {
             let place = to.clone().item(at.clone());
@@ -143,63 +214,29 @@ fn statement(op: Op, x: &[Expr]) -> Option<Statement> {
         ("vector.store", [value, to, at]) => {
             Statement::Assign(wide(to.clone(), at.clone(), value.ty.clone()), value.clone())
         }
-        ("gpu.barrier", []) => call("__syncthreads", None, Vec::new()),
-        ("nvvm.cp.async.commit.group", []) => call("commit_copies", None, Vec::new()),
-        ("nvvm.cp.async.wait.group", []) => call("wait_for_copies", int_attr(op, "n"), Vec::new()),
+        ("gpu.barrier", []) => call("__syncthreads".into(), Vec::new()),
+        ("nvvm.cp.async.commit.group", []) => call("commit_copies".into(), Vec::new()),
+        ("nvvm.cp.async.wait.group", []) => {
+            call(format!("wait_for_copies<{}>", int_attr(op, "n")?), Vec::new())
+        }
         ("nvgpu.device_async_copy", [to, at, from, position, present @ ..]) => {
             let count = int_attr(op, "dstElements")?;
             let present = present.first().cloned().unwrap_or(Expr::int(INT, count));
             let places =
                 [(to, at), (from, position)].map(|(base, at)| base.clone().offset(at.clone()));
-            call("start_copy", Some(count), places.into_iter().chain([present]).collect())
+            call(format!("start_copy<{count}>"), places.into_iter().chain([present]).collect())
         }
-        ("gpu.subgroup_mma_store_matrix", [value, to, at]) => {
-            let pitch = Expr::int(INT, int_attr(op, "leadDimension")?);
-            call("simdgroup_store", None, vec![value.clone(), to.clone().offset(at.clone()), pitch])
-        }
+        ("func.call", _) if op.results().is_empty() => Statement::Do(helper(op, x, Type::Void)?),
         _ => return None,
     })
-}
-
-fn matrix_load(op: Op, x: &[Expr], ty: &Type) -> Option<Expr> {
-    let [from, at] = x else { return None };
-    let (name, pitch) = match op.name().as_str() {
-        "nvgpu.ldmatrix" if op.attr("transpose")?.flag()? => ("load_matrices_transposed", None),
-        "nvgpu.ldmatrix" => ("load_matrices", None),
-        "gpu.subgroup_mma_load_matrix" => {
-            let name = if op.attr("transpose").is_some() {
-                "load_matrix_transposed"
-            } else {
-                "load_matrix"
-            };
-            (name, Some(Expr::int(INT, int_attr(op, "leadDimension")?)))
-        }
-        _ => return None,
-    };
-    Some(Expr::call(
-        name,
-        ty.clone(),
-        [from.clone().offset(at.clone())].into_iter().chain(pitch).collect(),
-    ))
-}
-
-/// The vector that has just these lanes, in this order.
-fn same_vector(lanes: &[Expr], ty: &Type) -> Option<Expr> {
-    let whole = lanes.first()?.operands.first().filter(|whole| whole.ty == *ty)?;
-    let is_own = |(at, lane): (i64, &Expr)| *lane == whole.clone().item(Expr::int(INT, at));
-    (0..).zip(lanes).all(is_own).then(|| whole.clone())
 }
 
 /// The value of an operation that touches no memory, and a name for it.
 fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Expr, &'static str)> {
     let (name, scalar) = (op.name(), ty.scalar());
     let id = |name, qualifier| Expr::name(name, UINT, qualifier).cast(INT);
-    let is_bf16 = || matches!(Ty::describe(op.operand(0).ty()), Some(Ty::Vector(_, Element::Bf16)));
-    let multiply = |names: [&'static str; 2], x| {
-        varying(Expr::call(names[usize::from(is_bf16())], ty.clone(), x))
-    };
     Some(match name.as_str() {
-        "arith.constant" if matches!(ty, Type::Value(_, 2..)) => (Expr::zeros(ty), ""),
+        "arith.constant" if op.result().ty().is_vector() => (Expr::zeros(ty), ""),
         "arith.constant" => match op.attr("value")?.scalar()? {
             value if value.element.is_float() => {
                 (arithmetic::constant(scalar, value.as_float()), "")
@@ -207,51 +244,22 @@ fn expression(op: Op, mut x: Vec<Expr>, ty: Type, is_first: bool) -> Option<(Exp
             value => (Expr::int(scalar, value.as_int()), ""),
         },
         "gpu.block_id" => (id(GROUP, Qualifier::Uniform), "group_id"),
+        "gpu.grid_dim" => (id("gridDim.x", Qualifier::Uniform), "groups"),
         "gpu.thread_id" => (id(THREAD, Qualifier::Varying), "thread_id"),
         "arith.index_cast" if op.result().ty().is_index() && x[0].scalar().bits() == 64 => {
             (x.pop()?, "index")
         }
         "arith.index_cast" => (x.pop()?.cast(ty), "index"),
-        "arith.bitcast" => (Expr::new(ty, Kind::BitCast, x), "bits"),
+        "arith.bitcast" => (Expr::new(ty, Kind::Typed("bit_cast"), x), "bits"),
         "arith.mului_extended" if !is_first => {
             (Expr::call("__umulhi", UINT, x.into_iter().map(|x| x.cast(UINT)).collect()), "high")
         }
         "vector.extract" => {
-            let lane =
-                op.attr("static_position")?.ints()?.into_iter().fold(0, |row, at| row * 2 + at);
+            let lane = *op.attr("static_position")?.ints()?.first()?;
             (x.pop()?.item(Expr::int(INT, lane)), "lane")
         }
-        "vector.extract_strided_slice" => {
-            let (whole, first) = (x.pop()?, op.attr("offsets")?.list()?.first()?.int()?);
-            let lane = |lane: i64| whole.clone().item(Expr::int(INT, lane));
-            match op.attr("sizes")?.list()?.first()?.int()? {
-                1 => (lane(first), "word"),
-                count => (
-                    Expr::new(ty, Kind::Vector, (first..first + count).map(lane).collect()),
-                    "words",
-                ),
-            }
-        }
-        "math.exp2" => (Expr::call("exp2f", ty, x), "power"),
-        "vector.from_elements" if ty == UINT.into() => {
-            (Expr::call("pair_as_word", UINT, x), "word")
-        }
-        "vector.from_elements" if scalar == UINT => {
-            let word = |pair: &[Expr]| Expr::call("pair_as_word", UINT, pair.to_vec());
-            (Expr::new(ty, Kind::Vector, x.chunks(2).map(word).collect()), "block")
-        }
-        "vector.from_elements" if let Some(whole) = same_vector(&x, &ty) => (whole, "lanes"),
-        "vector.from_elements" => {
-            (Expr::new(ty, Kind::Vector, x.into_iter().map(|x| x.cast(scalar)).collect()), "lanes")
-        }
-        "nvgpu.mma.sync" if op.attr("mmaShape")?.list()?.last()?.int()? == 8 => {
-            (multiply(["mma_k8_f16"; 2], x), "sums")
-        }
-        "nvgpu.mma.sync" => (multiply(["mma_f16", "mma_bf16"], x), "sums"),
-        "amdgpu.mfma" => (multiply(["mfma_f16", "mfma_bf16"], x), "sums"),
-        "amdgpu.wmma" => (multiply(["wmma_f16", "wmma_bf16"], x), "sums"),
-        "gpu.subgroup_mma_compute" => (multiply(["multiply_accumulate"; 2], x), "sums"),
-        "gpu.subgroup_mma_constant_matrix" => (Expr::call("filled_matrix", ty, x), "sums"),
+        "math.exp2" => (Expr::call("fast_exp2", ty, x), "power"),
+        "vector.from_elements" => (of_lanes(x, ty), "lanes"),
         _ => {
             let flags = op.attr("overflowFlags").and_then(Attr::keyword);
             let promises = Promises {

@@ -125,7 +125,8 @@ impl Printer {
             format!("From {}.", comment(&entry.sources.join(", "))).split_inclusive(", "),
         );
 
-        let mut arguments = Vec::new();
+        let map = |name| (format!("const __grid_constant__ TensorMap {name}"), "");
+        let mut arguments: Vec<_> = kernel.tensor_maps.iter().map(map).collect();
         let slot = |number: usize| {
             if has_slots { format!(" [[buffer({number})]]") } else { String::new() }
         };
@@ -163,7 +164,8 @@ impl Printer {
                 &format!("[[max_total_threads_per_threadgroup({threads})]]\nkernel void {name}("),
             );
         } else {
-            self.line(0, &format!("KERNEL void __launch_bounds__({threads}) {name}("));
+            let least = kernel.occupancy.map(|it| format!(", {it}")).unwrap_or_default();
+            self.line(0, &format!("KERNEL void __launch_bounds__({threads}{least}) {name}("));
         }
         for (number, (argument, meaning)) in arguments.iter().enumerate() {
             let end = if number + 1 == arguments.len() { ") {" } else { "," };
@@ -187,7 +189,8 @@ impl Printer {
             self.line(1, &format!("(void){};", self.language.word(name)));
         }
         (self.namer, self.hints) = (Namer::default(), kernel.hints.clone());
-        kernel.buffers.iter().for_each(|buffer| drop(self.namer.name(&buffer.name)));
+        let names = kernel.buffers.iter().map(|buffer| &buffer.name).chain(&kernel.tensor_maps);
+        names.for_each(|name| drop(self.namer.name(name)));
         self.statements(1, &kernel.body)?;
         self.line(0, "}\n");
         Ok(())
@@ -242,16 +245,22 @@ impl Printer {
                 self.statements(depth + 1, otherwise)?;
                 self.line(depth, "}");
             }
-            Statement::For { counter, end, body, unrolled } => {
+            Statement::For { counter, end, stride, body, unrolled } => {
                 let (end, scope) = (self.expr(end, Level::Sum)?, self.namer.open_scope());
                 if *unrolled {
                     self.hints[counter.0] = self.namer.free_counter().into();
                     self.line(depth, "#pragma unroll");
                 }
                 let name = self.name(*counter);
+                let (start, next) = match &stride[..] {
+                    [start, step] => {
+                        (self.bare(start)?.0, format!("{name} += {}", self.bare(step)?.0))
+                    }
+                    _ => ("0".into(), format!("++{name}")),
+                };
                 self.headed(
                     depth,
-                    &format!("for (int {name} = 0; {name} < {end}; ++{name})"),
+                    &format!("for (int {name} = {start}; {name} < {end}; {next})"),
                     body,
                 )?;
                 self.namer.close_scope(scope);
@@ -268,6 +277,13 @@ impl Printer {
                 self.line(depth, &line);
                 return Ok(());
             }
+        }
+        // A nest of unrolled loops needs only its innermost braces.
+        if let [Statement::For { unrolled: true, .. }] = body
+            && head.starts_with("for")
+        {
+            self.line(depth, head);
+            return self.statements(depth + 1, body);
         }
         self.line(depth, &format!("{head} {{"));
         self.statements(depth + 1, body)?;
@@ -300,7 +316,6 @@ impl Printer {
                 return Err(cannot_print("so long a vector"));
             }
             Type::Value(scalar, lanes) => language.vector_name(*scalar, *lanes),
-            Type::Matrix(scalar) => format!("simdgroup_{}8x8", language.scalar(*scalar)),
             Type::Pointer { to, space, writable } => match ((language.space)(*space), self.ty(to)?)
             {
                 (space, to) if *writable => format!("{space}{to}*"),
@@ -370,11 +385,11 @@ impl Printer {
                 ));
             }
             (Kind::Cast, _) => format!("{}({})", self.ty(&expr.ty)?, listed()?),
-            (Kind::BitCast, _) => {
-                format!("{}<{}>({})", self.language.word("bit_cast"), self.ty(&expr.ty)?, listed()?)
+            (Kind::Typed(name), _) => {
+                format!("{}<{}>({})", self.language.word(name), self.ty(&expr.ty)?, listed()?)
             }
-            (Kind::Call(name, Some(number)), _) => format!("{name}<{number}>({})", listed()?),
-            (Kind::Call(name, None), _) => format!("{}({})", self.language.word(name), listed()?),
+            (Kind::Call(name), _) => format!("{}({})", self.language.word(name), listed()?),
+            (Kind::Helper(name), _) => format!("{}({})", self.language.word(name), listed()?),
             (Kind::Item, [of, at]) => {
                 format!("{}[{}]", self.expr(of, Level::Atom)?, self.expr(at, Level::Select)?)
             }

@@ -5,13 +5,17 @@ use std::collections::{HashMap, HashSet};
 
 use melior::ir::TypeLike;
 
+use super::forward::forward;
+use super::language::Language;
 use super::names::Namer;
 use super::operations::type_of;
 use super::tree::{Argument, Expr, INT, Kernel, Kind, Qualifier, Space, Statement, Type, Variable};
 use super::updates::update_in_place;
 use super::uses::{Uses, has_effect};
 use crate::error::{Error, Result};
-use crate::generate::{COMMENT, NAME, NOT_NEGATIVE, READ_ONLY, TENSOR_TYPE};
+use crate::generate::{
+    COMMENT, NAME, NOT_NEGATIVE, OCCUPANCY, READ_ONLY, TENSOR_MAPS, TENSOR_TYPE, UNIFORM, UNROLLED,
+};
 use crate::graph::size::Factor;
 use crate::mlir::{Attr, BlockRef, Op, SIZE, Value, describe_tensor};
 use crate::translate::shared_memory::layout;
@@ -23,6 +27,7 @@ const INLINE_LIMIT: usize = 64;
 const REPEAT_LIMIT: usize = 34;
 
 pub struct Reader<'c> {
+    pub language: &'static Language,
     uses: Uses<'c>,
     values: HashMap<Value<'c>, Expr>,
     /// For the arguments.
@@ -31,6 +36,10 @@ pub struct Reader<'c> {
     /// The old value of each that updates one.
     replaces: HashMap<Variable, Variable>,
     pub statements: Vec<Statement>,
+    /// The variables that generators made.
+    pub arrays: HashSet<Variable>,
+    /// The names of the kernel's.
+    pub tensor_maps: Vec<String>,
     /// Where each shared buffer starts, in bytes.
     pub shared: HashMap<Value<'c>, i64>,
     /// Whether the threads of a workgroup may have taken different ways to here.
@@ -42,15 +51,18 @@ pub struct Reader<'c> {
 /// What a compiler might see through, to fuse an operand with a sum.
 const SUMS: [&str; 5] = ["arith.addf", "arith.subf", "arith.negf", "arith.select", "scf.yield"];
 
-pub fn read(kernel: Op, fuses_products: bool) -> Result<Kernel> {
-    let is_sum = |op: &Op| fuses_products && SUMS.iter().any(|name| op.is(name));
+pub fn read(kernel: Op, language: &'static Language) -> Result<Kernel> {
+    let is_sum = |op: &Op| language.fuses_products && SUMS.iter().any(|name| op.is(name));
     let mut reader = Reader {
+        language,
         uses: Uses::of(kernel),
         values: HashMap::new(),
         namer: Namer::default(),
         hints: Vec::new(),
         replaces: HashMap::new(),
         statements: Vec::new(),
+        arrays: HashSet::new(),
+        tensor_maps: Vec::new(),
         shared: layout(kernel).0.into_iter().map(|(op, _, offset)| (op.result(), offset)).collect(),
         is_divergent: false,
         summed: kernel.descendants().into_iter().filter(is_sum).flat_map(Op::operands).collect(),
@@ -64,9 +76,18 @@ pub fn read(kernel: Op, fuses_products: bool) -> Result<Kernel> {
             parameters.push(reader.parameter(arg, name, attributes)?);
         }
     }
+    for map in kernel.attr(TENSOR_MAPS).and_then(Attr::list).unwrap_or_default() {
+        let binding =
+            map.field("binding").and_then(Attr::int).and_then(|it| buffers.get(it as usize));
+        let binding = binding.ok_or_else(|| cannot_print("a tensor map of no tensor"))?;
+        reader.tensor_maps.push(reader.namer.name(&format!("{}_map", binding.name)));
+    }
     let (mut body, _) = reader.block(block)?;
     update_in_place(&mut body, &reader.replaces);
-    Ok(Kernel { buffers, parameters, body, hints: reader.hints })
+    forward(&mut body, &reader.arrays);
+    let (Reader { tensor_maps, hints, .. }, occupancy) =
+        (reader, kernel.attr(OCCUPANCY).and_then(Attr::int));
+    Ok(Kernel { tensor_maps, occupancy, buffers, parameters, body, hints })
 }
 
 pub fn cannot_print(what: impl std::fmt::Display) -> Error {
@@ -137,6 +158,20 @@ impl<'c> Reader<'c> {
         }
     }
 
+    /// Calls the nameless parts of a `position` after the `buffer` that it is in.
+    pub fn name_offsets(&mut self, buffer: &Expr, position: &Expr) {
+        let own = self.hint(buffer);
+        let name =
+            own.strip_suffix("_tile").map_or(format!("{own}_offset"), |it| format!("{it}_place"));
+        position.walk(&mut |expr| {
+            if let Some(Variable(number)) =
+                expr.as_variable().filter(|it| self.hints[it.0] == "offset")
+            {
+                self.hints[number].clone_from(&name);
+            }
+        });
+    }
+
     /// Says what a value is. Its expression must give the same wherever in the block it stands.
     pub fn define(&mut self, value: Value<'c>, expr: Expr, hint: &str) {
         let has = |name| value.defining_op().is_some_and(|op| op.attr(name).is_some());
@@ -163,6 +198,13 @@ impl<'c> Reader<'c> {
     pub fn define_here(&mut self, value: Value<'c>, expr: Expr, hint: &str) {
         let hint = given_name(value).unwrap_or(hint.into());
         let variable = self.declare(&hint, expr.ty.clone(), false, Some(expr));
+        self.values.insert(value, variable);
+    }
+
+    /// Likewise for an array that a generator made.
+    pub fn define_array(&mut self, value: Value<'c>, ty: Type) {
+        let variable = self.declare(&given_name(value).unwrap_or("values".into()), ty, true, None);
+        self.arrays.extend(variable.as_variable());
         self.values.insert(value, variable);
     }
 
@@ -253,7 +295,9 @@ impl<'c> Reader<'c> {
     fn branch(&mut self, op: Op<'c>) -> Result<()> {
         let (test, wanted, results) =
             (self.get(op.operand(0))?, self.needed_results(op), op.results());
-        let is_varying = test.qualifier == Qualifier::Varying;
+        let is_uniform = op.operand(0).defining_op().is_some_and(|it| it.attr(UNIFORM).is_some());
+        let is_varying = test.qualifier == Qualifier::Varying && !is_uniform;
+        self.statements.extend(op.attr(COMMENT).and_then(Attr::string).map(Statement::Comment));
         let (mut then, first) = self.inner(op.blocks()[0], &wanted, is_varying)?;
         let (mut otherwise, second) = self.inner(op.blocks()[1], &wanted, is_varying)?;
         let is_load = |value: &&Expr| value.kind == Kind::Item && value.root().is_none();
@@ -288,17 +332,19 @@ impl<'c> Reader<'c> {
             otherwise.extend(start.is_none().then(|| Statement::Assign(variable.clone(), second)));
             self.values.insert(results[i], variable);
         }
-        self.statements.push(Statement::If(test, then, otherwise));
+        self.statements.push(match then.is_empty() {
+            true => Statement::If(test.negated(), otherwise, then),
+            false => Statement::If(test, then, otherwise),
+        });
         Ok(())
     }
 
     fn repeat(&mut self, op: Op<'c>) -> Result<()> {
         self.statements.extend(op.attr(COMMENT).and_then(Attr::string).map(Statement::Comment));
         let (operands, results, args) = (op.operands(), op.results(), op.blocks()[0].args());
-        if [operands[0], operands[2]].map(|bound| self.get(bound).ok()?.as_int())
-            != [Some(0), Some(1)]
-        {
-            return Err(cannot_print("a loop that does not count up from 0"));
+        let mut stride = vec![self.get(operands[0])?.cast(INT), self.get(operands[2])?.cast(INT)];
+        if stride.iter().map(Expr::as_int).eq([Some(0), Some(1)]) {
+            stride.clear();
         }
         let (end, wanted, mut variables) =
             (self.get(operands[1])?, self.needed_results(op), Vec::new());
@@ -345,7 +391,8 @@ impl<'c> Reader<'c> {
             }),
         );
         let body = std::mem::replace(&mut self.statements, outer);
-        self.statements.push(Statement::For { counter, end: end.cast(INT), body, unrolled: false });
+        let (end, unrolled) = (end.cast(INT), op.attr(UNROLLED).is_some());
+        self.statements.push(Statement::For { counter, end, stride, body, unrolled });
         Ok(())
     }
 }

@@ -156,7 +156,13 @@ fn rolled(
     }
     if !kept.is_empty() {
         let end = Expr::int(INT, found.rounds as i64);
-        statements.push(Statement::For { counter, end, body: kept, unrolled: true });
+        statements.push(Statement::For {
+            counter,
+            end,
+            stride: Vec::new(),
+            body: kept,
+            unrolled: true,
+        });
     }
     (statements, items)
 }

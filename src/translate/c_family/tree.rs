@@ -26,8 +26,6 @@ pub enum Space {
 pub enum Type {
     /// A scalar, or a vector of so many.
     Value(Scalar, u32),
-    /// 8x8 elements that a subgroup holds together.
-    Matrix(Scalar),
     Pointer {
         to: Box<Type>,
         space: Space,
@@ -70,9 +68,12 @@ pub enum Kind {
     Select,
     /// Converts a value, or points at the same place as another type.
     Cast,
-    BitCast,
-    /// A function as CUDA or our helpers spell it, perhaps with a template argument.
-    Call(&'static str, Option<i64>),
+    /// A function as CUDA or our helpers spell it.
+    Call(&'static str),
+    /// One that takes the type of its result as a template argument.
+    Typed(&'static str),
+    /// One that a generator has named, with any template arguments.
+    Helper(String),
     /// A vector's lane, or what a pointer and an index point at.
     Item,
     /// A vector of the operands; zeros if there are none.
@@ -95,10 +96,12 @@ pub enum Statement {
     Assign(Expr, Expr),
     Do(Expr),
     If(Expr, Vec<Statement>, Vec<Statement>),
-    /// Counts from 0 to below the end.
+    /// Counts to below the end.
     For {
         counter: Variable,
         end: Expr,
+        /// The start and the step, unless they are 0 and 1.
+        stride: Vec<Expr>,
         body: Vec<Statement>,
         unrolled: bool,
     },
@@ -113,6 +116,9 @@ pub struct Argument {
 }
 
 pub struct Kernel {
+    pub tensor_maps: Vec<String>,
+    /// The second of its launch bounds.
+    pub occupancy: Option<i64>,
     pub buffers: Vec<Argument>,
     /// The fields of the parameter block.
     pub parameters: Vec<Argument>,
@@ -158,7 +164,7 @@ impl From<Scalar> for Type {
 impl Type {
     pub fn scalar(&self) -> Scalar {
         match self {
-            Type::Value(scalar, _) | Type::Matrix(scalar) => *scalar,
+            Type::Value(scalar, _) => *scalar,
             Type::Pointer { to, .. } | Type::Array(to, _) => to.scalar(),
             Type::Struct(_) | Type::Void => Scalar::Bool,
         }
@@ -196,7 +202,7 @@ impl Expr {
     }
 
     pub fn call(name: &'static str, ty: impl Into<Type>, operands: Vec<Expr>) -> Expr {
-        Expr::new(ty, Kind::Call(name, None), operands)
+        Expr::new(ty, Kind::Call(name), operands)
     }
 
     pub fn scalar(&self) -> Scalar {
@@ -219,7 +225,7 @@ impl Expr {
     /// Whether all its bits are zero.
     pub fn is_zero(&self) -> bool {
         match (&self.kind, &self.operands[..]) {
-            (Kind::Call("to_f16" | "to_bf16", _), [number]) => number.is_zero(),
+            (Kind::Call("to_f16" | "to_bf16"), [number]) => number.is_zero(),
             (Kind::Float(number), _) => number.to_bits() == 0,
             (Kind::Int(0) | Kind::Vector, []) => true,
             _ => false,
@@ -235,6 +241,17 @@ impl Expr {
 
     pub fn prefix(self, operator: &'static str) -> Expr {
         Expr::new(self.ty.clone(), Kind::Prefix(operator), vec![self])
+    }
+
+    /// Of a condition.
+    pub fn negated(mut self) -> Expr {
+        let opposites = [("<", ">="), ("<=", ">"), (">", "<="), (">=", "<"), ("==", "!=")];
+        let is_of_ints = self.operands.iter().all(|it| matches!(it.scalar(), Scalar::Int { .. }));
+        match opposites.into_iter().find(|(own, _)| self.kind == Kind::Infix(own) && is_of_ints) {
+            Some((_, opposite)) => self.kind = Kind::Infix(opposite),
+            None => self = self.prefix("!"),
+        }
+        self
     }
 
     pub fn select(self, then: Expr, otherwise: Expr) -> Expr {
@@ -288,8 +305,8 @@ impl Expr {
     /// About how many characters it prints as.
     pub fn length(&self) -> usize {
         let own = match &self.kind {
-            Kind::Name(name) | Kind::Parameter(name) => name.len(),
-            Kind::Call(name, _) => name.len() + 2,
+            Kind::Name(name) | Kind::Parameter(name) | Kind::Helper(name) => name.len(),
+            Kind::Call(name) | Kind::Typed(name) => name.len() + 2,
             Kind::Variable(_) => 7,
             Kind::Int(_) | Kind::Item => 2,
             _ => 4,

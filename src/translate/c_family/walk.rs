@@ -1,6 +1,8 @@
 //! Ways through statements and expressions.
 
-use super::tree::{Expr, Kind, Statement, Variable};
+use std::collections::HashSet;
+
+use super::tree::{Expr, Kind, Statement, Type, Variable};
 
 impl Expr {
     /// Visits every node, operands first.
@@ -36,7 +38,9 @@ impl Statement {
             Statement::Assign(to, value) => (vec![to, value], Vec::new()),
             Statement::Do(call) => (vec![call], Vec::new()),
             Statement::If(test, then, otherwise) => (vec![test], vec![then, otherwise]),
-            Statement::For { end, body, .. } => (vec![end], vec![body]),
+            Statement::For { end, stride, body, .. } => {
+                ([end].into_iter().chain(stride).collect(), vec![body])
+            }
             Statement::Comment(_) => (Vec::new(), Vec::new()),
         }
     }
@@ -47,7 +51,9 @@ impl Statement {
             Statement::Assign(to, value) => (vec![to, value], Vec::new()),
             Statement::Do(call) => (vec![call], Vec::new()),
             Statement::If(test, then, otherwise) => (vec![test], vec![then, otherwise]),
-            Statement::For { end, body, .. } => (vec![end], vec![body]),
+            Statement::For { end, stride, body, .. } => {
+                ([end].into_iter().chain(stride).collect(), vec![body])
+            }
             Statement::Comment(_) => (Vec::new(), Vec::new()),
         }
     }
@@ -73,6 +79,20 @@ impl Statement {
     pub fn mentioned(&self) -> Vec<Variable> {
         let mut variables = Vec::new();
         self.walk(&mut |expr| variables.extend(expr.as_variable()));
+        variables
+    }
+
+    /// The variables that it assigns or lets a helper change, itself or inside.
+    pub fn assigned(&self) -> HashSet<Variable> {
+        let mut variables = HashSet::new();
+        self.each(&mut |inner| match inner {
+            Statement::Assign(to, _) => variables.extend(to.root()),
+            Statement::Do(call) => {
+                let arrays = call.operands.iter().filter(|it| matches!(it.ty, Type::Array(..)));
+                variables.extend(arrays.filter_map(Expr::root));
+            }
+            _ => {}
+        });
         variables
     }
 

@@ -13,6 +13,7 @@ use super::constants::needed_for;
 use super::module::{T, U32};
 use crate::error::{Error, Result};
 use crate::generate::NAME;
+use crate::graph::scalar::Element;
 use crate::mlir::{Attr, Op, Ty, Value};
 
 /// The most that every device lets a binding cover.
@@ -95,8 +96,12 @@ pub fn read<'c>(
 
     let (mut slots, mut members) = (Vec::new(), Vec::new());
     for (number, ((_, name), binding)) in (0..).zip(tensors.iter().zip(&entry.bindings)) {
-        let is_big =
-            binding.bytes.as_fixed().map_or(interface.dynamic_is_big, |bytes| bytes > BUFFER_RANGE);
+        // A page asks for the limits that it needs.
+        let is_big = !c.module.profile.is_for_web
+            && binding
+                .bytes
+                .as_fixed()
+                .map_or(interface.dynamic_is_big, |bytes| bytes > BUFFER_RANGE);
         if is_big && is_portable {
             let message = "a tensor of more than 128 MiB needs device addresses, which the profile vulkan1.1 does not have";
             return Err(Error::over_limit(message));
@@ -138,6 +143,9 @@ pub fn read<'c>(
             is_written: slot.is_writable,
             place,
             most_words: words.unwrap_or(4).clamp(1, 4),
+            is_of_f16: c.module.profile.has_f16
+                && binding.element == Element::F16
+                && words == Some(0),
         });
         buffers.extend(buffer.map(|buffer| (arg, buffer)));
     }

@@ -7,6 +7,8 @@ use super::code::{Code, Val};
 use super::module::{F32, T, U32};
 use crate::graph::scalar::{Element, ElementExt};
 
+const F16: T = T::Float(16);
+
 pub struct Buffer {
     pub name: String,
     pub element: Element,
@@ -14,6 +16,8 @@ pub struct Buffer {
     pub place: Place,
     /// The most words that a variable's items may have.
     pub most_words: u32,
+    /// Whether its items are single f16s, which need no atomics to be stored.
+    pub is_of_f16: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -25,7 +29,7 @@ pub enum Place {
 fn bytes_of(item: T) -> u32 {
     match item {
         T::Words(count) | T::Floats(count) => 4 * count,
-        T::Int(bits) => bits / 8,
+        T::Int(bits) | T::Float(bits) => bits / 8,
         _ => 4,
     }
 }
@@ -47,6 +51,9 @@ impl Buffer {
 
     fn variable(&self, c: &Code, binding: u32, item: T) -> Word {
         let (m, ty) = (&c.module, c.module.ty(item));
+        if item == F16 {
+            m.need(Capability::StorageBuffer16BitAccess);
+        }
         m.once((Op::Variable, Some(ty), &[binding]), || {
             let array = m.global(Op::TypeRuntimeArray, None, &[ty]);
             m.decorate(array, Decoration::ArrayStride, &[bytes_of(item)]);
@@ -93,6 +100,10 @@ impl Buffer {
 
     /// Reads `count` elements from a position that is a multiple of `count`.
     pub fn read(&self, c: &Code, position: Val, count: u32) -> Vec<Val> {
+        if self.is_of_f16 {
+            let load = |next| c.value(Op::Load, F16, &[self.pointer(c, F16, position, next).0]);
+            return (0..count).map(|next| c.op(Op::FConvert, F32, &[load(next)])).collect();
+        }
         let (size, element) = (self.element_bytes(), self.element);
         let item = self.item(count * size);
         let load = |next: u32| {
@@ -122,6 +133,15 @@ impl Buffer {
 
     /// Writes at a position that is a multiple of the number of values.
     pub fn write(&self, c: &Code, position: Val, values: &[Val]) {
+        if self.is_of_f16 {
+            for (next, &value) in (0..).zip(values) {
+                // WGSL leaves the conversion of an infinity open.
+                let pair = c.op(Op::Bitcast, T::Halves, &[c.half_to_bits(value, Element::F16)]);
+                let half = c.value(Op::CompositeExtract, F16, &[pair.id, 0]);
+                c.statement(Op::Store, &[self.pointer(c, F16, position, next).0, half.id]);
+            }
+            return;
+        }
         let (size, element) = (self.element_bytes(), self.element);
         let bits = |(lane, &value): (u32, &Val)| {
             let bits = if element.is_half() {

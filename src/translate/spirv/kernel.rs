@@ -1,6 +1,6 @@
 //! Goes through a `gpu.func`, and through the functions of the math library that it calls.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rspirv::spirv::{
     BuiltIn, CooperativeMatrixLayout, CooperativeMatrixUse, ExecutionMode, Op as Spv,
@@ -15,7 +15,7 @@ use super::module::{Module, T};
 use super::scalars::cannot_write;
 use super::shared::{self, Shared};
 use super::threads::{Threads, built_in};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::generate::NAME;
 use crate::mlir::{Attr, BlockRef, Op, Ty, Value};
 use crate::target::Machine;
@@ -39,7 +39,7 @@ pub fn write<'c>(
     library: &HashMap<String, Op<'c>>,
     interface: &arguments::Interface,
 ) -> Result<Vec<u32>> {
-    let c = &Code::new(Module::new(machine.profile.ok_or_else(|| cannot_write(machine.arch))?));
+    let c = &Code::new(Module::new(machine.profile.ok_or_else(|| cannot_write(&machine.arch))?));
     let (ops, count, name) = (kernel.descendants(), entry.workgroup_size[0], entry.name.clone());
     let has = |name: &str| ops.iter().any(|op| op.is(name));
     let has_matrices = has("gpu.subgroup_mma_compute");
@@ -65,8 +65,25 @@ pub fn write<'c>(
     Ok(c.module.finish(&name, has_matrices))
 }
 
+/// Whether a loop or a branch has a barrier in it.
+fn waits(op: Op) -> bool {
+    op.descendants().into_iter().any(|inner| inner.is("gpu.barrier") || inner.is("gpu.shuffle"))
+}
+
+/// Whether a value may come from memory.
+fn is_loaded(value: Value) -> bool {
+    let (mut pending, mut seen) = (vec![value], HashSet::new());
+    while let Some(value) = pending.pop() {
+        match value.defining_op().filter(|_| seen.insert(value)) {
+            Some(op) if op.name().ends_with(".load") || !op.blocks().is_empty() => return true,
+            op => pending.extend(op.into_iter().flat_map(Op::operands)),
+        }
+    }
+    false
+}
+
 fn matrix_type(value: Value) -> Result<T> {
-    let Some(Ty::Matrix(element, role, _)) = Ty::describe(value.ty()) else {
+    let Some(Ty::Matrix(element, role, shape)) = Ty::describe(value.ty()) else {
         return Err(cannot_write(value.ty()));
     };
     let role = match role {
@@ -74,7 +91,7 @@ fn matrix_type(value: Value) -> Result<T> {
         "BOp" => CooperativeMatrixUse::MatrixBKHR,
         _ => CooperativeMatrixUse::MatrixAccumulatorKHR,
     };
-    Ok(T::Matrix(8 * element.bytes() as u32, role as u32))
+    Ok(T::Matrix(8 * element.bytes() as u32, role as u32, shape.map(|side| side as u32)))
 }
 
 impl<'c> Writer<'_, 'c> {
@@ -111,9 +128,22 @@ impl<'c> Writer<'_, 'c> {
             Some(u32::from(op.attr("dimension").and_then(Attr::keyword).as_deref() == Some("y")))
         };
         let threads = self.threads.as_ref().ok_or_else(unknown);
+        let uniform = |number: usize, value: Val| match self.threads.as_ref() {
+            Some(threads)
+                if c.module.profile.is_for_web && waits(op) && is_loaded(op.operand(number)) =>
+            {
+                let word = if value.ty == T::Bool { c.extended(value, 1, false) } else { value };
+                let same = threads.uniform(c, word)?;
+                Ok::<_, Error>(if value.ty == T::Bool { c.equal(same, 1) } else { same })
+            }
+            _ => Ok(value),
+        };
         Ok(match (name.as_str(), &x[..]) {
-            ("scf.if", &[test]) => c.branch(test, |side| self.block(op.blocks()[side], &[]))?,
+            ("scf.if", &[test]) => {
+                c.branch(uniform(0, test)?, |side| self.block(op.blocks()[side], &[]))?
+            }
             ("scf.for", &[first, end, step, ref start @ ..]) => {
+                let end = uniform(1, end)?;
                 let round = |carried: &[Val]| {
                     let next = self.block(op.blocks()[0], carried)?;
                     Ok([&[c.add(carried[0], step)], &next[..]].concat())

@@ -24,8 +24,10 @@ pub enum T {
     /// A vector of 32-bit integers.
     Words(u32),
     Floats(u32),
-    /// A cooperative matrix of floats of so many bits, and its use.
-    Matrix(u32, u32),
+    /// Two f16s.
+    Halves,
+    /// A cooperative matrix of floats of so many bits, its use, and its rows and columns.
+    Matrix(u32, u32, [u32; 2]),
 }
 
 pub const U32: T = T::Int(32);
@@ -147,9 +149,9 @@ impl Module {
             T::Float(bits) => (Op::TypeFloat, vec![bits]),
             T::Words(count) => (Op::TypeVector, vec![self.ty(U32), count]),
             T::Floats(count) => (Op::TypeVector, vec![self.ty(F32), count]),
-            T::Matrix(bits, role) => {
-                let side = self.profile.matrix_side.unwrap_or_default();
-                let numbers = [rspirv::spirv::Scope::Subgroup as u32, side, side, role];
+            T::Halves => (Op::TypeVector, vec![self.ty(T::Float(16)), 2]),
+            T::Matrix(bits, role, [rows, columns]) => {
+                let numbers = [rspirv::spirv::Scope::Subgroup as u32, rows, columns, role];
                 let numbers = numbers.map(|number| self.number(number));
                 (Op::TypeCooperativeMatrixKHR, [&[self.ty(T::Float(bits))], &numbers[..]].concat())
             }

@@ -2,9 +2,12 @@
 
 use naga::back::{glsl, hlsl, wgsl};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
-use naga::{GlobalVariable, Handle, Module, ResourceBinding, ShaderStage};
+use naga::{
+    BinaryOperator, Expression, GlobalVariable, Handle, Module, ResourceBinding, ShaderStage,
+};
 use tosac_runtime::manifest::{Shader, Slot};
 
+use super::threads::UNIFORM;
 use crate::error::{Error, Result};
 use crate::options::Target;
 
@@ -34,15 +37,35 @@ fn name_after(text: &str, mark: &str, end: &str) -> Option<String> {
 pub fn translate(target: Target, words: &[u32], shader: &mut Shader) -> Result<String> {
     let options =
         naga::front::spv::Options { adjust_coordinate_space: false, ..Default::default() };
-    let module =
+    let mut module =
         naga::front::spv::Frontend::new(words.iter().copied(), &options).parse().map_err(failed)?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::default())
-        .validate(&module)
-        .map_err(failed)?;
+    if target == Target::Wgsl {
+        drop_short_circuits(&mut module);
+    }
+    let info = Validator::new(
+        ValidationFlags::all(),
+        Capabilities::default() | Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP,
+    )
+    .validate(&module)
+    .map_err(failed)?;
     match target {
         Target::Wgsl => as_wgsl(&module, &info, shader),
         Target::Glsl => as_glsl(&module, &info, shader),
         _ => as_hlsl(&module, &info, shader),
+    }
+}
+
+/// Chromium makes a branch of each `&&` and `||`, and SwiftShader takes gigabytes for a loop of many.
+fn drop_short_circuits(module: &mut Module) {
+    let functions = module.functions.iter_mut();
+    for (_, expression) in functions.flat_map(|(_, it)| it.expressions.iter_mut()) {
+        if let Expression::Binary { op, .. } = expression {
+            *op = match *op {
+                BinaryOperator::LogicalAnd => BinaryOperator::And,
+                BinaryOperator::LogicalOr => BinaryOperator::InclusiveOr,
+                other => other,
+            };
+        }
     }
 }
 
@@ -54,19 +77,49 @@ fn as_wgsl(module: &Module, info: &ModuleInfo, shader: &mut Shader) -> Result<St
     }
     let entry = text.split_once("@compute").and_then(|(_, rest)| name_after(rest, "fn ", "("));
     shader.entry_point = entry.ok_or_else(|| failed("it wrote no entry point"))?;
-    Ok(with_uniform_group(&text).unwrap_or(text))
+    let text = with_uniform_built_ins(&text).unwrap_or(text);
+    let text = with_uniform_loads(&text).unwrap_or(text);
+    // naga does not write this yet.
+    let uses_subgroups = text.contains("@builtin(subgroup_size)");
+    Ok(if uses_subgroups { format!("enable subgroups;\n{text}") } else { text })
 }
 
-/// naga's entry point copies the workgroup's id to a private variable, and calls the kernel. WGSL allows
-/// a barrier under a test of the id only if it comes as a parameter, so one of that name hides the variable.
-fn with_uniform_group(text: &str) -> Option<String> {
+/// naga's entry point copies built-ins to private variables, and calls the kernel. WGSL allows a barrier
+/// under a test of one only if it comes as a parameter, so one of that name hides the variable.
+fn with_uniform_built_ins(text: &str) -> Option<String> {
     let (functions, entry) = text.split_once("@compute")?;
-    let id = name_after(entry, "@builtin(workgroup_id)", ":")?;
-    let variable = words(entry.split_once(&format!(" = {id};"))?.0).next_back()?;
+    let passed = |(built_in, ty): (&str, &str)| {
+        let own = name_after(entry, &format!("@builtin({built_in})"), ":")?;
+        let variable = words(entry.split_once(&format!(" = {own};"))?.0).next_back()?;
+        Some((format!("{variable}: {ty}"), own))
+    };
+    let uniform =
+        [("workgroup_id", "vec3<u32>"), ("subgroup_size", "u32"), ("num_subgroups", "u32")];
+    let (parameters, arguments): (Vec<_>, Vec<_>) = uniform.into_iter().filter_map(passed).unzip();
     let kernel = words(entry.split_once("();")?.0).next_back()?;
-    let head = format!("fn {kernel}({variable}: vec3<u32>)");
+    let head = format!("fn {kernel}({})", parameters.join(", "));
     let functions = functions.replace(&format!("fn {kernel}()"), &head);
-    Some(format!("{functions}@compute{}", entry.replace("();", &format!("({id});"))))
+    Some(format!(
+        "{functions}@compute{}",
+        entry.replace("();", &format!("({});", arguments.join(", ")))
+    ))
+}
+
+/// SPIR-V has nothing that naga would turn into `workgroupUniformLoad`, so a function stands in for that.
+fn with_uniform_loads(text: &str) -> Option<String> {
+    let (before, rest) = text.split_once(&format!("fn {UNIFORM}("))?;
+    let after = rest.split_once("\n}\n")?.1;
+    Some(format!(
+        "{before}var<workgroup> uniform_word: u32;
+
+fn {UNIFORM}(value: u32, thread: u32) -> u32 {{
+    if thread == 0u {{
+        uniform_word = value;
+    }}
+    return workgroupUniformLoad(&uniform_word);
+}}
+{after}"
+    ))
 }
 
 fn as_glsl(module: &Module, info: &ModuleInfo, shader: &mut Shader) -> Result<String> {

@@ -9,6 +9,8 @@ use super::module::{T, U32};
 use super::shared::{self, Shared};
 use crate::error::Result;
 
+pub const UNIFORM: &str = "same_in_workgroup";
+
 pub struct Threads {
     pub id: Val,
     /// Threads that subgroup instructions reach: the device's subgroup, or 0 unless all are full.
@@ -33,7 +35,7 @@ impl Threads {
     /// For a workgroup of `count` threads. Also returns the bytes of shared memory that it takes.
     pub fn new(c: &Code, count: u32, has_shuffles: bool, has_matrices: bool) -> (Threads, i64) {
         let (mut id, mut reach) = (built_in(c, BuiltIn::LocalInvocationIndex, None), None);
-        if (has_shuffles || has_matrices) && !c.module.profile.is_portable {
+        if (has_shuffles || has_matrices) && c.module.profile.has_subgroups {
             c.module.need(Capability::GroupNonUniform);
             let [size, subgroups, subgroup, lane] = [
                 BuiltIn::SubgroupSize,
@@ -59,6 +61,11 @@ impl Threads {
         }
         let operands = [Scope::Workgroup as u32, Scope::Workgroup as u32, semantics.bits()];
         c.statement(Op::ControlBarrier, &operands.map(|number| c.module.number(number)));
+    }
+
+    /// A number that all threads have, as one that WGSL knows them to agree on: see `text.rs`.
+    pub fn uniform(&self, c: &Code, value: Val) -> Result<Val> {
+        c.call(UNIFORM, &[value, self.id], |x| Ok(x[0]))
     }
 
     /// The value of the thread whose number differs by the bits of `mask`. All threads must call it.

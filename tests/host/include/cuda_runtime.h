@@ -14,3 +14,12 @@ cudaError_t cudaFuncSetAttribute(Function* function, cudaFuncAttribute, int byte
   stand_in::kernel_at((const void*)function).most_shared_bytes = bytes;
   return cudaSuccess;
 }
+
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
+
+inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
+
+// So few that a persistent workgroup has several turns.
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) {
+  return *value = 3, cudaSuccess;
+}

@@ -58,8 +58,8 @@ pub(crate) fn memory(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> 
     }
     for (kernel, is_launched) in manifest.kernels.iter().zip(manifest.launched_kernels()) {
         require!(
-            kernel.tensor_maps.is_empty() || manifest.target == "ptx",
-            "kernel {} has tensor maps, but is not PTX",
+            kernel.tensor_maps.is_empty() || ["ptx", "cuda"].contains(&manifest.target.as_str()),
+            "kernel {} has tensor maps, but is not PTX or CUDA",
             kernel.name
         );
         if is_launched && !manifest.is_dynamic() {

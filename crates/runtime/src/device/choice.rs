@@ -22,10 +22,8 @@ const KINDS: [Kind; 4] = [
 const SHADER_TARGETS: [&str; 4] = ["spirv", "wgsl", "glsl", "hlsl"];
 
 /// Each vendor's newest first.
-const ARCHITECTURES: [&str; 12] = [
-    "sm_120", "sm_100", "sm_90a", "sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "gfx942", "gfx90a",
-    "gfx1100", "apple7",
-];
+const ARCHITECTURES: [&str; 9] =
+    ["sm_120", "sm_100", "sm_90a", "sm_90", "sm_89", "sm_86", "sm_80", "sm_75", "apple7"];
 
 impl Device {
     /// The newest architecture of `target` that it runs and has room for, or else the oldest that it
@@ -33,9 +31,8 @@ impl Device {
     fn best_arch(&self, target: &str) -> Option<&str> {
         // A Vulkan device names its own best profile, and `sim` has no architecture.
         let profile = Some(self.arch()?).filter(|_| target == "spirv");
-        // `sm_90a` runs on Hopper alone, and only PTX gains its instructions for that.
-        let suits = |arch: &&str| self.runs(target, arch) && (*arch != "sm_90a" || target == "ptx");
-        let known = profile.into_iter().chain(ARCHITECTURES).filter(suits);
+        let all = profile.into_iter().chain(ARCHITECTURES).chain(super::hip::ARCHITECTURES);
+        let known = all.filter(|arch| self.runs(target, arch));
         known.clone().find(|arch| self.0.has_room_for(arch)).or_else(|| { known }.next_back())
     }
 

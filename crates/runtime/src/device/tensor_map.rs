@@ -7,8 +7,8 @@ use crate::{Error, ErrorKind};
 /// As `cuTensorMapEncodeTiled` takes it, but for the address.
 #[derive(Clone, Debug)]
 pub struct FixedMap {
-    binding: usize,
-    offset_bytes: u64,
+    pub binding: usize,
+    pub offset_bytes: u64,
     pub element_bytes: u32,
     pub sizes: [u64; 3],
     pub stride_bytes: [u64; 2],

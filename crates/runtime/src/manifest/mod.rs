@@ -2,6 +2,7 @@
 //!
 //! The kernels and the host program follow the compiler, so their Rust types are hidden and may change.
 
+mod matrices;
 #[doc(hidden)]
 mod shader;
 mod size;
@@ -12,6 +13,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
+pub use matrices::Matrices;
 #[doc(hidden)]
 pub use shader::{Constant, ConstantMeaning, Shader, Slot};
 #[doc(hidden)]
@@ -154,7 +157,7 @@ pub struct Kernel {
     /// The parameter block: `i32` arguments that follow the pointers.
     #[serde(default)]
     pub parameters: Vec<Size>,
-    /// Arguments of 128 bytes that come before the pointers. Only PTX for `sm_90a` has any.
+    /// Arguments of 128 bytes that come before the pointers. Only code for `sm_90a` has any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tensor_maps: Vec<TensorMap>,
     /// Whether its workgroups go through the grid's numbers in strides of the launch's own width. It

@@ -9,11 +9,11 @@ mod producer;
 mod together;
 
 use super::load::{Loader, Place};
+use crate::generate::arrays::Array;
 use crate::generate::kernel::Kernel;
 use crate::graph::index::Index;
 use crate::graph::size::Size;
 use crate::layout::tiling::Tiling;
-use crate::mlir::Value;
 
 /// The threads of a workgroup.
 pub struct Crew {
@@ -94,6 +94,8 @@ pub struct Pipeline<'a, 'c> {
     crew: &'a Crew,
     phases: Vec<Vec<Stream<'a, 'c>>>,
     stages: i64,
+    /// Whether a ring of one place has its next tiles wait in registers.
+    prefetches: bool,
     /// With TMA, the address of its barriers.
     barriers: Option<Index>,
 }
@@ -123,7 +125,11 @@ impl<'a, 'c> Pipeline<'a, 'c> {
             phases.iter().flatten().map(|it| it.loader.tile.layout.stages).min().unwrap_or(1);
         let barriers =
             (crew.producers > 0).then(|| producer::barriers(k, phases.len() as i64 * stages));
-        Pipeline { crew, phases, stages, barriers }
+        Pipeline { crew, phases, stages, prefetches: false, barriers }
+    }
+
+    pub fn prefetching(self) -> Self {
+        Pipeline { prefetches: true, ..self }
     }
 
     /// Lets the threads that multiply `consume` each of the workgroup's jobs, which `locate` finds by
@@ -152,10 +158,13 @@ impl<'a, 'c> Pipeline<'a, 'c> {
         }
         let (none, period) = (k.index(&0.into()), 2 * self.stages);
         k.each_turn(&self.crew.group, vec![none], |k, number, before| {
+            k.name(&number, "job");
             let (job, before) = (locate(k, &number), k.register(before[0], period.into()));
             let after = (&before + &job.steps.count).remainder(period);
             body(k, Flow { before, ..self.flow(job) });
-            vec![k.index(&after)]
+            let after = k.index(&after);
+            k.name_value(after, "steps_before");
+            vec![after]
         });
     }
 
@@ -204,25 +213,20 @@ impl<'c> Flow<'_, 'c> {
         Step { flow: self, round, number }
     }
 
-    /// Carries a `state` through the steps but for the first `skipped`.
+    /// Goes through the steps but for the first `skipped`, which change these `arrays`.
     pub fn each_step(
         &self,
         k: &mut Kernel<'_, 'c>,
         skipped: i64,
-        state: Vec<Value<'c>>,
-        body: impl FnOnce(&mut Kernel<'_, 'c>, &Step<'_, 'c>, Vec<Value<'c>>) -> Vec<Value<'c>>,
-    ) -> Vec<Value<'c>> {
+        arrays: &[Array],
+        body: impl FnOnce(&mut Kernel<'_, 'c>, &Step<'_, 'c>),
+    ) {
         let (count, end) = (&self.job.steps.count - skipped, self.job.steps.end);
-        let step = |k: &mut Kernel<'_, 'c>, round: Index, state| {
+        k.change_in_rounds((&count, end), arrays, |k, round| {
             k.keep_rolled(&round);
             let step = self.step(k, round + skipped);
-            body(k, &step, state)
-        };
-        match count.as_size() {
-            Some(count) if count == 0 => state,
-            Some(count) => k.fold(count, state, step),
-            None => k.fold_some(&count, end, state, step),
-        }
+            body(k, &step);
+        });
     }
 
     /// After the last step, whose MMAs must have ended.

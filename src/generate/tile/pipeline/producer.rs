@@ -16,6 +16,7 @@ const CONSUMER_REGISTERS: i64 = 240;
 pub(super) fn barriers(k: &mut Kernel, places: i64) -> Index {
     let buffer = k.shared("barriers", Element::I64, 2 * places, 1);
     let address = k.shared_address(buffer);
+    k.name_value(address, "first_barrier");
     k.register(address, ADDRESSES.into())
 }
 
@@ -41,12 +42,11 @@ impl<'c> Pipeline<'_, 'c> {
             .map(|phase| phase.iter().map(|it| it.loader.tensor_maps(k)).collect())
             .collect();
         k.when(&[&thread * -1], |k| {
-            for (phase, stage) in itertools::iproduct!(0..self.phases.len() as i64, 0..self.stages)
-            {
-                let [full, free] = self.barriers_of(phase, &stage.into());
+            k.unroll(self.phases.len() as i64 * self.stages, |k, place| {
+                let [full, free] = self.barriers_of(0, place);
                 k.start_barrier(&full, 1);
                 k.start_barrier(&free, consumers / WARP * self.crew.cluster);
-            }
+            });
             k.publish_barriers();
         });
         let is_clustered = self.crew.cluster > 1;
@@ -75,17 +75,21 @@ impl<'c> Pipeline<'_, 'c> {
             if shifts_registers {
                 k.set_registers(PRODUCER_REGISTERS, false);
             }
-            k.when_equal(&thread, consumers, |k| {
+            k.comment("One thread loads each stage, once all warps are done with it.");
+            k.when_equal(&thread, &consumers.into(), |k| {
                 self.each_job(k, locate, |k, flow| {
-                    flow.each_step(k, 0, Vec::new(), |k, step, nothing| {
+                    flow.each_step(k, 0, &[], |k, step| {
                         (0..).zip(&maps).for_each(|(phase, maps)| step.produce(k, phase, maps));
-                        nothing
                     });
                 });
             });
             leave(k)
         };
-        k.choose(&[Index::from(consumers - 1) - &thread], &[], consume, produce);
+        let consumes = [Index::from(consumers - 1) - &thread];
+        if let Some(test) = k.test(&consumes) {
+            k.mark_as_uniform(test);
+        }
+        k.choose(&consumes, &[], consume, produce);
     }
 }
 
@@ -106,6 +110,7 @@ impl<'c> Step<'_, 'c> {
     pub fn acquire(&self, k: &mut Kernel<'_, 'c>, phase: i64) -> Index {
         let [stage, lap] = self.position();
         let [full, _] = self.flow.pipeline.barriers_of(phase, &stage);
+        k.define(&[(&stage, "stage")]);
         k.await_phase(&full, &lap);
         stage
     }
@@ -124,6 +129,7 @@ impl<'c> Step<'_, 'c> {
         let (Flow { pipeline, job, .. }, [stage, lap]) = (self.flow, self.position());
         let ([full, free], streams) =
             (pipeline.barriers_of(phase, &stage), &pipeline.phases[phase as usize]);
+        k.define(&[(&stage, "stage"), (&full, "full")]);
         k.await_phase(&free, &(lap + 1));
         k.expect_bytes(
             &full,

@@ -7,7 +7,12 @@ use crate::graph::index::Index;
 impl<'a, 'c> Pipeline<'a, 'c> {
     /// How many phases load while one is used. A `wgmma` still reads the stage before.
     fn ahead(&self) -> i64 {
-        self.phases.len() as i64 * self.stages - 1 - i64::from(self.crew.tiling.is_on_warpgroups())
+        (self.places() - 1 - i64::from(self.crew.tiling.is_on_warpgroups()))
+            .max(self.prefetches.into())
+    }
+
+    fn places(&self) -> i64 {
+        self.phases.len() as i64 * self.stages
     }
 
     fn streams(&self, phase: i64) -> &[Stream<'a, 'c>] {
@@ -18,13 +23,16 @@ impl<'a, 'c> Pipeline<'a, 'c> {
 impl<'c> Flow<'_, 'c> {
     pub(super) fn fill(&self, k: &mut Kernel<'_, 'c>) {
         let (pipeline, job) = (self.pipeline, &self.job);
-        for phase in 0..pipeline.ahead() {
-            let round = Index::from(phase / pipeline.phases.len() as i64);
+        let load = |k: &mut Kernel<'_, 'c>, phase: i64, round: &Index| {
             for stream in pipeline.streams(phase) {
-                stream.loader.load(k, &stream.place(job, &(&job.steps.first + &round)), &round);
+                stream.loader.load(k, &stream.place(job, &(&job.steps.first + round)), round);
             }
             self.commit(k);
-        }
+        };
+        let phases = pipeline.phases.len() as i64;
+        let (rounds, rest) = (pipeline.ahead() / phases, pipeline.ahead() % phases);
+        k.unroll(rounds, |k, round| (0..phases).for_each(|phase| load(k, phase, round)));
+        (0..rest).for_each(|phase| load(k, phase, &rounds.into()));
     }
 
     /// One barrier both publishes the oldest phase's tiles and frees those of the phase before.
@@ -66,21 +74,26 @@ impl<'c> Step<'_, 'c> {
         let (next, next_stage) =
             (k.clamp(&self.number + later, steps.end).0, (round + later).remainder(stages));
         k.define(&[(&next, steps.names[1]), (&next_stage, "next_stage")]);
-        let fetch = |stream: &Stream<'_, 'c>| {
-            let loader = stream.loader;
-            let held = k.or_zeros(&exists, loader.operand.element, loader.held(), |k| {
-                loader.fetch(k, &stream.place(job, &next), &next_stage)
-            });
-            held.iter().take(1).for_each(|&value| k.name_value(value, loader.names.next));
-            held
-        };
-        let streams = pipeline.streams(phase + ahead);
-        let held: Vec<_> = streams.iter().map(fetch).collect();
-        flow.commit(k);
-        let result = body(k, &stage);
-        for (stream, held) in streams.iter().zip(held).filter(|(_, held)| !held.is_empty()) {
-            k.when(&exists, |k| stream.loader.put(k, &next_stage, &held));
+        let (streams, mut held) = (pipeline.streams(phase + ahead), Vec::new());
+        for stream in streams.iter().filter(|_| !exists.iter().any(Index::is_always_negative)) {
+            let (loader, place) = (stream.loader, stream.place(job, &next));
+            if loader.is_async() {
+                k.when(&exists, |k| loader.load(k, &place, &next_stage));
+            } else {
+                // The last step loads its own tile again, which costs less than two branches in each.
+                loader.fetch(k, &place, &next_stage);
+                held.push(loader);
+            }
         }
+        flow.commit(k);
+        if !held.is_empty() {
+            k.keep_order();
+        }
+        let result = body(k, &stage);
+        if pipeline.places() == 1 && !held.is_empty() {
+            k.barrier();
+        }
+        held.into_iter().for_each(|loader| loader.put(k, &next_stage));
         result
     }
 }

@@ -61,3 +61,46 @@ template <typename T>
 HELPER i64 to_i64(T x) {
   return x >= -9223372036854775808.0f && x < 9223372036854775808.0f ? i64(x) : 0;
 }
+
+//@ join
+template <typename Whole, typename Half>
+HELPER Whole join(Half low, Half high) {
+  const struct { Half low, high; } both = {low, high};
+  return bit_cast<Whole>(both);
+}
+
+//@ widen_f16
+template <typename To, typename From>
+HELPER To widen_f16(From from) {
+  To to = {};
+  #pragma unroll
+  for (int i = 0; i < int(sizeof(To) / sizeof(float)); ++i) to[i] = f16_to_float(from[i]);
+  return to;
+}
+
+//@ widen_bf16
+template <typename To, typename From>
+HELPER To widen_bf16(From from) {
+  To to = {};
+  #pragma unroll
+  for (int i = 0; i < int(sizeof(To) / sizeof(float)); ++i) to[i] = bf16_to_float(from[i]);
+  return to;
+}
+
+//@ round_to_f16
+template <typename To, typename From>
+HELPER To round_to_f16(From from) {
+  To to = {};
+  #pragma unroll
+  for (int i = 0; i < int(sizeof(From) / sizeof(float)); ++i) to[i] = to_f16(from[i]);
+  return to;
+}
+
+//@ round_to_bf16
+template <typename To, typename From>
+HELPER To round_to_bf16(From from) {
+  To to = {};
+  #pragma unroll
+  for (int i = 0; i < int(sizeof(From) / sizeof(float)); ++i) to[i] = to_bf16(from[i]);
+  return to;
+}

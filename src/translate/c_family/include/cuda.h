@@ -12,7 +12,7 @@
 #endif
 
 //@ shared_memory
-extern __shared__ __attribute__((aligned(128))) unsigned char shared_memory[];
+extern __shared__ __attribute__((aligned(1024))) unsigned char shared_memory[];
 
 //@ f16
 using f16 = u16;  // the bits of a half
@@ -41,6 +41,18 @@ template <typename T>
 HELPER T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(0xffffffffu, value, mask);
 }
+
+//@ any_lane
+HELPER bool any_lane(bool test) { return __any_sync(0xffffffffu, test); }
+
+//@ fast_exp2
+#ifdef __CUDACC__
+// The hardware's own approximation.
+HELPER float fast_exp2(float x) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+#endif
 
 //@ f16_to_float
 #ifdef __CUDACC__
@@ -94,8 +106,8 @@ HELPER void wait_for_copies() { asm volatile("cp.async.wait_group %0;" :: "n"(N)
 //@ load_matrices
 #ifdef __CUDACC__
 // Each lane names one line of four 8x8 matrices, and gets two elements of each.
-HELPER u32x4 load_matrices(const u16* line) {
-  u32x4 m;
+HELPER i32x4 load_matrices(const u16* line) {
+  i32x4 m;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(m.lanes[0]), "=r"(m.lanes[1]), "=r"(m.lanes[2]), "=r"(m.lanes[3])
                : "r"(u32(__cvta_generic_to_shared(line))) : "memory");
@@ -106,8 +118,8 @@ HELPER u32x4 load_matrices(const u16* line) {
 //@ load_matrices_transposed
 #ifdef __CUDACC__
 // Each lane names one line of four 8x8 matrices, and gets two elements of each one's transpose.
-HELPER u32x4 load_matrices_transposed(const u16* line) {
-  u32x4 m;
+HELPER i32x4 load_matrices_transposed(const u16* line) {
+  i32x4 m;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                : "=r"(m.lanes[0]), "=r"(m.lanes[1]), "=r"(m.lanes[2]), "=r"(m.lanes[3])
                : "r"(u32(__cvta_generic_to_shared(line))) : "memory");
@@ -115,41 +127,70 @@ HELPER u32x4 load_matrices_transposed(const u16* line) {
 }
 #endif
 
-//@ pair_as_word
-HELPER u32 pair_as_word(u16 low, u16 high) { return u32(low) | u32(high) << 16; }
-
-//@ mma_f16
+//@ pack_f16
 #ifdef __CUDACC__
-// A warp adds the product of a 16x16 and a 16x8 block to its sums.
-HELPER f32x4 mma_f16(u32x4 a, u32x2 b, f32x4 c) {
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-               : "+f"(c.lanes[0]), "+f"(c.lanes[1]), "+f"(c.lanes[2]), "+f"(c.lanes[3])
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-  return c;
+HELPER int pack_f16(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  int pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return int(u32(to_f16(low)) | u32(to_f16(high)) << 16);
+#endif
 }
 #endif
 
-//@ mma_k8_f16
+//@ pack_bf16
 #ifdef __CUDACC__
-// A warp adds the product of a 16x8 and an 8x8 block to its sums.
-HELPER f32x4 mma_k8_f16(u32x2 a, u32 b, f32x4 c) {
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
-               "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
-               : "+f"(c.lanes[0]), "+f"(c.lanes[1]), "+f"(c.lanes[2]), "+f"(c.lanes[3])
-               : "r"(a[0]), "r"(a[1]), "r"(b));
+HELPER int pack_bf16(float low, float high) {
+  int pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+#endif
+
+//@ mma_f16
+#ifdef __CUDACC__
+// A warp adds the product of two 16x16 blocks to its sums.
+HELPER f32x8 mma_f16(i32x4 a, i32x4 b, f32x8 c) {
+  #pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(c[4 * i]), "+f"(c[4 * i + 1]), "+f"(c[4 * i + 2]), "+f"(c[4 * i + 3])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]));
+  }
   return c;
 }
 #endif
 
 //@ mma_bf16
 #ifdef __CUDACC__
-// A warp adds the product of a 16x16 and a 16x8 block to its sums.
-HELPER f32x4 mma_bf16(u32x4 a, u32x2 b, f32x4 c) {
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-               : "+f"(c.lanes[0]), "+f"(c.lanes[1]), "+f"(c.lanes[2]), "+f"(c.lanes[3])
-               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+// A warp adds the product of two 16x16 blocks to its sums.
+HELPER f32x8 mma_bf16(i32x4 a, i32x4 b, f32x8 c) {
+  #pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                 : "+f"(c[4 * i]), "+f"(c[4 * i + 1]), "+f"(c[4 * i + 2]), "+f"(c[4 * i + 3])
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[2 * i]), "r"(b[2 * i + 1]));
+  }
+  return c;
+}
+#endif
+
+//@ mma_k8_f16
+#ifdef __CUDACC__
+// A warp adds the product of two 16x16 blocks to its sums, with Turing's instruction.
+HELPER f32x8 mma_k8_f16(i32x4 a, i32x4 b, f32x8 c) {
+  #pragma unroll
+  for (int step = 0; step < 4; ++step) {
+    const int i = step % 2, k = step / 2;
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 "
+                 "{%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+                 : "+f"(c[4 * i]), "+f"(c[4 * i + 1]), "+f"(c[4 * i + 2]), "+f"(c[4 * i + 3])
+                 : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(b[2 * i + k]));
+  }
   return c;
 }
 #endif

@@ -48,28 +48,40 @@ HELPER float error_function(float x) {
   return copysign(1.0f - precise::exp2(q), x);
 }
 
-//@ filled_matrix
-HELPER simdgroup_float8x8 filled_matrix(float value) {
-  return make_filled_simdgroup_matrix<float, 8, 8>(value);
+//@ mma_8x8_f16
+// A SIMD-group adds the product of two 8x8 blocks to its sums. Each lane has two neighbours in a row.
+HELPER float2 mma_8x8_f16(half2 a, half2 b, float2 c) {
+  simdgroup_half8x8 left, right;
+  simdgroup_float8x8 sums;
+  #pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    left.thread_elements()[i] = a[i];
+    right.thread_elements()[i] = b[i];
+    sums.thread_elements()[i] = c[i];
+  }
+  simdgroup_multiply_accumulate(sums, left, right, sums);
+  return float2{sums.thread_elements()[0], sums.thread_elements()[1]};
 }
 
-//@ load_matrix
-HELPER simdgroup_half8x8 load_matrix(threadgroup half const* corner, int pitch) {
-  simdgroup_half8x8 block;
-  simdgroup_load(block, corner, pitch);
-  return block;
+//@ mma_8x8_f32
+// A SIMD-group adds the product of two 8x8 blocks to its sums. Each lane has two neighbours in a row.
+HELPER float2 mma_8x8_f32(float2 a, float2 b, float2 c) {
+  simdgroup_float8x8 left, right;
+  simdgroup_float8x8 sums;
+  #pragma unroll
+  for (int i = 0; i < 2; ++i) {
+    left.thread_elements()[i] = a[i];
+    right.thread_elements()[i] = b[i];
+    sums.thread_elements()[i] = c[i];
+  }
+  simdgroup_multiply_accumulate(sums, left, right, sums);
+  return float2{sums.thread_elements()[0], sums.thread_elements()[1]};
 }
 
-//@ load_matrix_transposed
-HELPER simdgroup_half8x8 load_matrix_transposed(threadgroup half const* corner, int pitch) {
-  simdgroup_half8x8 block;
-  simdgroup_load(block, corner, pitch, ulong2{0, 0}, true);
-  return block;
-}
-
-//@ multiply_accumulate
-HELPER simdgroup_float8x8 multiply_accumulate(
-    simdgroup_half8x8 a, simdgroup_half8x8 b, simdgroup_float8x8 sums) {
-  simdgroup_multiply_accumulate(sums, a, b, sums);
-  return sums;
+//@ mma_8x8_bf16
+// Widening is exact, and needs no bfloat of the language or the GPU.
+HELPER float2 mma_8x8_bf16(ushort2 a, ushort2 b, float2 c) {
+  const uint2 left = uint2{uint(a[0]) << 16, uint(a[1]) << 16};
+  const uint2 right = uint2{uint(b[0]) << 16, uint(b[1]) << 16};
+  return mma_8x8_f32(as_type<float2>(left), as_type<float2>(right), c);
 }

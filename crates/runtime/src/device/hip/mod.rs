@@ -17,6 +17,12 @@ use super::{Backend, Queue, gpu};
 use crate::dlpack::DLDevice;
 use crate::{Bundle, Error};
 
+/// Those that the compiler has code for.
+pub(super) const ARCHITECTURES: [&str; 10] = [
+    "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1151", "gfx1200",
+    "gfx1201",
+];
+
 static RUNTIME: LazyLock<Result<Library, Error>> =
     LazyLock::new(|| Library::open("ROCm's HIP library (libamdhip64)", &rocm_files("amdhip64")));
 static HIPRTC: LazyLock<Result<Library, Error>> =
@@ -56,7 +62,10 @@ impl Backend for Hip {
     }
 
     fn why_no_architecture(&self) -> Option<&'static str> {
-        Some("tosac has no code for this GPU, only for gfx90a, gfx942 and gfx1100")
+        static WHY: LazyLock<String> = LazyLock::new(|| {
+            format!("tosac has no code for this GPU, only for {}", ARCHITECTURES.join(", "))
+        });
+        Some(&WHY)
     }
 
     fn place(&self) -> DLDevice {

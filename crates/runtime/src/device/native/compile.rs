@@ -7,11 +7,12 @@ use std::{env, fs};
 
 use crate::{Bundle, Error, ErrorKind};
 
-const HEADERS: [(&str, &str); 6] = [
+const HEADERS: [(&str, &str); 7] = [
     ("threads.h", include_str!("include/threads.h")),
     ("serve.h", include_str!("include/serve.h")),
     ("cuda_words.h", include_str!("include/cuda_words.h")),
     ("cuda_device.h", include_str!("include/cuda_device.h")),
+    ("hopper.h", include_str!("include/hopper.h")),
     ("hip/hip_runtime.h", include_str!("include/hip_device.h")),
     ("metal_stdlib", include_str!("include/metal_stdlib")),
 ];
@@ -44,6 +45,10 @@ pub fn compile(bundle: &Bundle, dir: &Path) -> Result<PathBuf, Error> {
         "-std=c++17 -nostdinc++ -fno-exceptions -O1 -Iinclude -DSUBGROUP_SIZE={subgroup} -fno-strict-aliasing -fsigned-char \
          -U_FORTIFY_SOURCE -w -ferror-limit=3 main.cpp -o kernels"
     );
+    // Helpers choose their instructions by this.
+    if manifest.target == "hip" && manifest.arch.chars().all(|c| c.is_ascii_alphanumeric()) {
+        flags += &format!(" -D__{}__", manifest.arch);
+    }
     if cfg!(target_arch = "x86_64") {
         flags += " -march=native";
     }
@@ -105,6 +110,10 @@ fn main_file(bundle: &Bundle) -> Result<String, Error> {
         if !kernel.parameters.is_empty() {
             arguments.push(if is_metal { block } else { format!("sim::Block{{{block}.address}}") });
         }
+        let first_map = kernel.bindings.len() + 1;
+        let maps = (first_map..).take(kernel.tensor_maps.len());
+        arguments
+            .splice(..0, maps.map(|i| format!("sim::tensor_map<TensorMap>(sim::arguments, {i})")));
         if is_metal {
             arguments.extend((kernel.shared_bytes > 0).then(|| "shared_memory".into()));
             arguments.push("sim::group, sim::thread_number".into());

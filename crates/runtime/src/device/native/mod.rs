@@ -13,6 +13,7 @@ use child::Child;
 pub(super) use compile::subgroup_size;
 use tempfile::TempDir;
 
+use super::tensor_map::FixedMap;
 use super::{Call, Queue, Span, sim};
 use crate::execute::interrupted;
 use crate::manifest::{Access, Kernel};
@@ -22,6 +23,9 @@ use crate::{Bundle, Error, ErrorKind, Interrupter};
 /// Memory that was never written holds this, which is NaN in every float type.
 const STALE: u8 = 0xff;
 
+/// So few that a persistent workgroup has several turns.
+const PROCESSORS: u32 = 3;
+
 pub(super) struct NativeQueue {
     /// Absent before the first launch, and after one that did not end well.
     child: Option<Child>,
@@ -29,6 +33,8 @@ pub(super) struct NativeQueue {
     /// It holds the program.
     _dir: TempDir,
     kernels: Vec<Kernel>,
+    /// Of each kernel, with the sizes of the call.
+    tensor_maps: Vec<Vec<FixedMap>>,
     buffers: BTreeMap<u64, Vec<u8>>,
     interrupter: Interrupter,
 }
@@ -41,7 +47,8 @@ impl NativeQueue {
         let program =
             if kernels.is_empty() { PathBuf::new() } else { compile::compile(bundle, dir.path())? };
         let (buffers, interrupter) = (BTreeMap::new(), Interrupter::new());
-        Ok(Self { child: None, program, _dir: dir, kernels, buffers, interrupter })
+        let tensor_maps = vec![Vec::new(); kernels.len()];
+        Ok(Self { child: None, program, _dir: dir, kernels, tensor_maps, buffers, interrupter })
     }
 
     /// The child, or a new one. Ctrl-C in a terminal ends even one that is idle.
@@ -74,7 +81,7 @@ impl NativeQueue {
             groups as usize,
             threads,
             shared,
-            operands.len() + 1,
+            operands.len() + 1 + self.tensor_maps[index].len(),
         ]))?;
         for (&span, writes) in operands.iter().zip(writes.clone()) {
             input.write_all(&numbers(&[span.bytes as usize, writes.into()]))?;
@@ -82,6 +89,12 @@ impl NativeQueue {
         }
         input.write_all(&numbers(&[size_of_val(parameters), 0]))?;
         parameters.iter().try_for_each(|value| input.write_all(&value.to_ne_bytes()))?;
+        for map in &self.tensor_maps[index] {
+            let place = [map.binding as u64, map.offset_bytes, map.box_sizes[1].into()];
+            let words = [&place[..], &map.sizes, &map.stride_bytes].concat();
+            input.write_all(&numbers(&[size_of_val(&words[..]), 0]))?;
+            words.iter().try_for_each(|word| input.write_all(&word.to_ne_bytes()))?;
+        }
         input.flush()?;
         for (&span, _) in operands.iter().zip(writes).filter(|(_, writes)| *writes) {
             child.read(bytes(&mut self.buffers, span), &self.interrupter)?;
@@ -147,6 +160,14 @@ impl Queue for NativeQueue {
         Err(why.map_or_else(interrupted, |why| {
             Error::new(ErrorKind::Fault, format!("{file}: kernel {name} failed: {why}"))
         }))
+    }
+
+    fn specialize(&mut self, index: usize, fixed: &Kernel, _: &[i32]) -> Result<(), Error> {
+        FixedMap::all(fixed).map(|maps| self.tensor_maps[index] = maps)
+    }
+
+    fn processors(&self) -> Option<u32> {
+        Some(PROCESSORS)
     }
 
     fn watch(&mut self, interrupter: &Interrupter) {

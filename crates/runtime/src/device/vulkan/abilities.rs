@@ -20,8 +20,8 @@ pub struct Abilities {
     pub subgroup_sizes: RangeInclusive<u32>,
     /// The most subgroups in a workgroup, if a pipeline can ask for their size.
     pub max_sized_subgroups: Option<u32>,
-    /// Each N for which a subgroup has N x N x N products of f16 matrices, summed in f32.
-    pub matrix_sides: Vec<u32>,
+    /// M, N and K of a subgroup's products of f16 matrices, summed in f32.
+    pub matrix_shapes: Vec<[u32; 3]>,
     pub denorm_independence: vk::ShaderFloatControlsIndependence,
     pub rounding_independence: vk::ShaderFloatControlsIndependence,
     /// Features and properties, as the specification names them.
@@ -111,8 +111,8 @@ impl Abilities {
             },
             subgroup_sizes: if can_ask { least..=most } else { usual..=usual },
             max_sized_subgroups: can_ask.then_some(v13.max_compute_workgroup_subgroups),
-            matrix_sides: match names.contains("cooperativeMatrix") {
-                true => matrix_sides(instance, device)?,
+            matrix_shapes: match names.contains("cooperativeMatrix") {
+                true => matrix_shapes(instance, device)?,
                 false => Vec::new(),
             },
             denorm_independence: floats.denorm_behavior_independence,
@@ -222,7 +222,7 @@ fn property_names(
     names
 }
 
-fn matrix_sides(instance: &Instance, device: vk::PhysicalDevice) -> Result<Vec<u32>, Error> {
+fn matrix_shapes(instance: &Instance, device: vk::PhysicalDevice) -> Result<Vec<[u32; 3]>, Error> {
     let functions = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
     let mut matrices = vk::PhysicalDeviceCooperativeMatrixPropertiesKHR::default();
     let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut matrices);
@@ -234,12 +234,10 @@ fn matrix_sides(instance: &Instance, device: vk::PhysicalDevice) -> Result<Vec<u
     // SAFETY: the device has the extension.
     let shapes = unsafe { functions.get_physical_device_cooperative_matrix_properties(device) };
     let (half, single) = (vk::ComponentTypeKHR::FLOAT16, vk::ComponentTypeKHR::FLOAT32);
-    let side = |shape: vk::CooperativeMatrixPropertiesKHR| {
+    let sides = |shape: vk::CooperativeMatrixPropertiesKHR| {
         let types = [shape.a_type, shape.b_type, shape.c_type, shape.result_type];
-        (types == [half, half, single, single]
-            && shape.scope == vk::ScopeKHR::SUBGROUP
-            && [shape.n_size, shape.k_size] == [shape.m_size; 2])
-            .then_some(shape.m_size)
+        (types == [half, half, single, single] && shape.scope == vk::ScopeKHR::SUBGROUP)
+            .then_some([shape.m_size, shape.n_size, shape.k_size])
     };
-    Ok(shapes.map_err(failed("listing the matrix shapes"))?.into_iter().filter_map(side).collect())
+    Ok(shapes.map_err(failed("listing the matrix shapes"))?.into_iter().filter_map(sides).collect())
 }

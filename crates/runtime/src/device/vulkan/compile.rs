@@ -47,9 +47,13 @@ fn with_naga(source: &str) -> Result<Vec<u32>, Error> {
     use naga::valid::{Capabilities, ValidationFlags, Validator};
 
     let refused = |log: String| fault(format!("naga refuses it:\n{}", log.trim()));
+    // naga has subgroups, and does not yet take the line that browsers need for them.
+    let source = &source.replace("enable subgroups;", "");
     let module = naga::front::wgsl::parse_str(source);
     let module = module.map_err(|error| refused(error.emit_to_string(source)))?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::default()).validate(&module);
+    let optional = Capabilities::SHADER_FLOAT16 | Capabilities::SUBGROUP;
+    let info = Validator::new(ValidationFlags::all(), Capabilities::default() | optional)
+        .validate(&module);
     let info = info.map_err(|error| refused(error.emit_to_string(source)))?;
     // The kernels write shared memory before they read it, and their loops end. Drivers take
     // minutes over the code that naga would add for these.

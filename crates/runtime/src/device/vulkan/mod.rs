@@ -38,11 +38,16 @@ use gpu::Gpu;
 use super::{Backend, Queue};
 use crate::{Bundle, Error, ErrorKind};
 
-pub(super) struct Vulkan(Arc<Gpu>);
+/// With the name of its best profile.
+pub(super) struct Vulkan(Arc<Gpu>, String);
 
 impl Vulkan {
     pub fn open(index: u32) -> Result<Self, Error> {
-        Gpu::open(index).map(|gpu| Self(Arc::new(gpu))).map_err(|error| {
+        let with_profile = |gpu: Gpu| {
+            let profile = profiles::best(&gpu.abilities);
+            Self(Arc::new(gpu), profile)
+        };
+        Gpu::open(index).map(with_profile).map_err(|error| {
             if error.is_of_present_device() {
                 unavailable(format!("Vulkan device {index} does not open: {error}"))
                     .of_present_device()
@@ -59,7 +64,7 @@ impl Backend for Vulkan {
     }
 
     fn arch(&self) -> Option<&str> {
-        Some(profiles::best(&self.0.abilities))
+        Some(&self.1)
     }
 
     fn is_simulated(&self) -> bool {
@@ -69,6 +74,7 @@ impl Backend for Vulkan {
     fn runs(&self, target: &str, arch: &str) -> bool {
         match target {
             "spirv" => profiles::may_run(&self.0.abilities, arch),
+            "wgsl" if arch.starts_with("webgpu-") => true,
             "wgsl" | "glsl" | "hlsl" => arch == "vulkan1.1",
             _ => false,
         }

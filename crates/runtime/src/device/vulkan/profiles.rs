@@ -3,8 +3,10 @@
 use ash::vk;
 
 use super::abilities::Abilities;
+use crate::manifest::Matrices;
 
 /// The most that a kernel of the profile uses. The compiler has the same numbers.
+#[derive(Clone, Copy)]
 struct Profile {
     name: &'static str,
     version: u32,
@@ -13,11 +15,6 @@ struct Profile {
     shared_kib: u32,
     buffers: u32,
     matrices: Option<Matrices>,
-}
-
-struct Matrices {
-    side: u32,
-    subgroup_size: u32,
 }
 
 /// Vulkan guarantees all this.
@@ -50,29 +47,22 @@ const USUAL: Profile = Profile {
     ..PORTABLE
 };
 
-const fn with_matrices(name: &'static str, side: u32, subgroup_size: u32) -> Profile {
-    let matrices = Some(Matrices { side, subgroup_size });
-    Profile { name, version: vk::API_VERSION_1_3, matrices, ..USUAL }
-}
-
-/// The fastest is first.
-const PROFILES: [Profile; 5] = [
-    with_matrices("vulkan1.3-coop16", 16, 32),
-    with_matrices("vulkan1.3-coop8", 8, 8),
-    USUAL,
-    PORTABLE,
-    LEAST,
-];
+/// The fastest is first. Those with matrices are faster still.
+const PROFILES: [Profile; 3] = [USUAL, PORTABLE, LEAST];
 
 impl Profile {
-    fn named(name: &str) -> Option<&'static Self> {
-        PROFILES.iter().find(|profile| profile.name == name)
+    fn with(matrices: Matrices) -> Profile {
+        Profile { version: vk::API_VERSION_1_3, matrices: Some(matrices), ..USUAL }
+    }
+
+    fn named(name: &str) -> Option<Profile> {
+        Matrices::of(name).map(Profile::with).or(PROFILES.into_iter().find(|it| it.name == name))
     }
 
     /// Whether the device takes code of this kind at all.
     fn is_understood_by(&self, able: &Abilities) -> bool {
         let has_matrices = |it: &Matrices| {
-            able.matrix_sides.contains(&it.side)
+            able.matrix_shapes.contains(&it.shape)
                 && able.subgroup_sizes.contains(&it.subgroup_size)
                 && ["shaderFloat16", "vulkanMemoryModel", "computeFullSubgroups"]
                     .iter()
@@ -95,10 +85,20 @@ impl Profile {
     }
 }
 
-pub fn best(able: &Abilities) -> &'static str {
+pub fn best(able: &Abilities) -> String {
     // A CPU only emulates matrices.
-    let suits = |it: &&Profile| it.fits(able) && !(able.is_cpu && it.matrices.is_some());
-    PROFILES.iter().find(suits).map_or(LEAST.name, |profile| profile.name)
+    let shapes = able.matrix_shapes.iter().filter(|_| !able.is_cpu);
+    let with_size = |&shape: &[u32; 3]| {
+        // Intel's drivers have matrices in hardware only for subgroups as wide as they are.
+        let (least, most) = able.subgroup_sizes.clone().into_inner();
+        Matrices::new(shape, if least < 32 { shape[1] } else { 32 }.clamp(least, most))
+    };
+    // Tiles are made for sides of 16. Greater ones leave less choice, and lesser ones load more.
+    let distance =
+        |it: &Matrices| it.shape.map(|side| side.ilog2().abs_diff(4)).iter().sum::<u32>();
+    let fitting = shapes.filter_map(with_size).filter(|&it| Profile::with(it).fits(able));
+    let plain = PROFILES.into_iter().find(|it| it.fits(able)).unwrap_or(LEAST);
+    fitting.min_by_key(distance).map_or(plain.name.into(), |it| it.to_string())
 }
 
 /// Few kernels use all that their profile allows, so each is held to the device's limits by itself.

@@ -12,6 +12,8 @@ T __shfl_xor_sync(unsigned, T value, int mask) {
   return sim::shuffle_xor(value, mask);
 }
 
+inline bool __any_sync(unsigned, bool test) { return sim::any(test); }
+
 template <typename T>
 T __fmul_rn(T a, T b) {
 #pragma clang fp contract(off)
@@ -21,6 +23,16 @@ T __fmul_rn(T a, T b) {
 inline double __dmul_rn(double a, double b) { return __fmul_rn(a, b); }
 inline float f16_to_float(unsigned short x) { return sim::from_f16(x); }
 inline unsigned short to_f16(float x) { return sim::bits_as<unsigned short>(_Float16(x)); }
+inline float fast_exp2(float x) { return x < -126 ? 0 : exp2f(x); }
+inline int pack_f16(float low, float high) { return to_f16(low) | unsigned(to_f16(high)) << 16; }
+
+inline int pack_bf16(float low, float high) {
+  const auto rounded = [](float x) {
+    const unsigned bits = sim::bits_as<unsigned>(x);
+    return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  };
+  return rounded(low) | rounded(high) << 16;
+}
 
 namespace sim {
 
@@ -56,19 +68,18 @@ Fragment load_matrices(Line line, bool transposed) {
   return result;
 }
 
-// A lane has as many bytes of A as the product is deep.
-template <typename A, typename B, typename C>
-C mma(A a, B b, C c, float (*widen)(unsigned short)) {
+// Two m16n8k16 side by side. Four m16n8k8 have the same registers.
+template <typename Words, typename Sums>
+Sums mma(Words a, Words b, Sums c, float (*widen)(unsigned short)) {
   struct Both {
-    A a;
-    B b;
+    Words a, b;
   };
   const Both* const all = exchange(Both{a, b});
-  for (int i = 0; i < 4; ++i) {
-    const int row = lane() / 4 + i / 2 * 8, column = lane() % 4 * 2 + i % 2;
-    for (int k = 0; k < int(sizeof a); ++k) {
+  for (int i = 0; i < 8; ++i) {
+    const int row = lane() / 4 + i % 4 / 2 * 8, column = lane() % 4 * 2 + i % 2;
+    for (int k = 0; k < 16; ++k) {
       const unsigned left = all[row % 8 * 4 + k % 8 / 2].a[row / 8 + k / 8 * 2];
-      const unsigned right = all[column * 4 + k % 8 / 2].b[k / 8];
+      const unsigned right = all[column * 4 + k % 8 / 2].b[i / 4 * 2 + k / 8];
       c.lanes[i] += widen(left >> k % 2 * 16) * widen(right >> k % 2 * 16);
     }
   }
@@ -100,31 +111,29 @@ void wait_for_copies() {
   }
 }
 
-template <typename Word = unsigned>
+template <typename Word = int>
 Vector<Word, 4> load_matrices(const unsigned short* line) {
   return sim::load_matrices<Vector<Word, 4>>(line, false);
 }
 
-template <typename Word = unsigned>
+template <typename Word = int>
 Vector<Word, 4> load_matrices_transposed(const unsigned short* line) {
   return sim::load_matrices<Vector<Word, 4>>(line, true);
 }
 
-template <typename A, typename B, typename C>
-C mma_f16(A a, B b, C c) {
+template <typename Words, typename Sums>
+Sums mma_f16(Words a, Words b, Sums c) {
   return sim::mma(a, b, c, sim::from_f16);
 }
 
-template <typename A, typename C>
-C mma_k8_f16(A a, unsigned b, C c) {
-  struct Word {
-    unsigned word;
-    unsigned operator[](int) const { return word; }
-  };
-  return sim::mma(a, Word{b}, c, sim::from_f16);
+template <typename Words, typename Sums>
+Sums mma_k8_f16(Words a, Words b, Sums c) {
+  return sim::mma(a, b, c, sim::from_f16);
 }
 
-template <typename A, typename B, typename C>
-C mma_bf16(A a, B b, C c) {
+template <typename Words, typename Sums>
+Sums mma_bf16(Words a, Words b, Sums c) {
   return sim::mma(a, b, c, sim::from_bf16);
 }
+
+#include "hopper.h"

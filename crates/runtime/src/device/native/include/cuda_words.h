@@ -1,15 +1,16 @@
 // What CUDA and HIP have in common.
 #pragma once
 
-#include <math.h>
-
 #include "threads.h"
+
+// After that, which sets what the system's headers declare.
+#include <math.h>
 
 #define __global__
 #define __device__
 #define __shared__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 namespace sim {
 struct Position {
@@ -18,6 +19,7 @@ struct Position {
 }  // namespace sim
 
 #define blockIdx (sim::Position{sim::group})
+#define gridDim (sim::Position{sim::groups})
 #define threadIdx (sim::Position{sim::thread_number})
 
 inline void __syncthreads() { sim::barrier(); }

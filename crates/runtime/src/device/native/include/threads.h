@@ -2,6 +2,12 @@
 // another starts, so a missing barrier shows as a wrong value, and shared memory starts as NaN.
 #pragma once
 
+// macOS hides contexts without the first, and with it would hide its own extensions.
+#ifdef __APPLE__
+#define _XOPEN_SOURCE 700
+#define _DARWIN_C_SOURCE
+#endif
+
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,13 +23,13 @@
 #define __sanitizer_finish_switch_fiber(...)
 #endif
 
-alignas(128) inline unsigned char shared_memory[256 << 10];
+alignas(1024) inline unsigned char shared_memory[256 << 10];
 
 namespace sim {
 
 constexpr int subgroup_size = SUBGROUP_SIZE, most_threads = 1024, stack_bytes = 256 << 10;
 
-enum class Wait { start, subgroup, barrier, end };
+enum class Wait { nothing, others, subgroup, barrier, end };
 
 struct Thread {
   jmp_buf resume;
@@ -33,7 +39,9 @@ struct Thread {
 };
 
 inline Thread threads[most_threads];
-inline unsigned group, thread_number;
+inline unsigned group, groups, thread_number;
+// Counts whatever may end a wait for others.
+inline unsigned long events;
 inline jmp_buf scheduler;
 inline const void* scheduler_stack;
 inline size_t scheduler_stack_bytes;
@@ -74,6 +82,7 @@ __attribute__((noinline)) inline void resume(unsigned number) {
       _longjmp(next.resume, 1);
     }
     static ucontext_t first;
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
     getcontext(&first);
     first.uc_stack.ss_sp = next.stack = (char*)malloc(stack_bytes);
     first.uc_stack.ss_size = stack_bytes;
@@ -84,19 +93,43 @@ __attribute__((noinline)) inline void resume(unsigned number) {
   __sanitizer_finish_switch_fiber(nullptr, nullptr, nullptr);
 }
 
-// Runs a subgroup until it reaches a barrier or ends.
+// Runs a subgroup until it reaches a barrier, ends, or has a thread that waits for others.
 inline Wait advance(unsigned first) {
-  do {
+  for (Thread* const lanes = threads + first;;) {
+    bool is_held = false;
     for (int i = 0; i < subgroup_size; ++i) {
-      resume(first + i);
-      if (threads[first + i].wait != threads[first].wait) fail("its subgroup has diverged");
+      if (lanes[i].wait <= Wait::others) resume(first + i);
+      is_held |= lanes[i].wait == Wait::others;
     }
-  } while (threads[first].wait == Wait::subgroup);
-  return threads[first].wait;
+    if (is_held) return Wait::others;
+    const Wait wait = lanes[0].wait;
+    for (int i = 0; i < subgroup_size; ++i) {
+      if (lanes[i].wait != wait) fail("its subgroup has diverged");
+      if (wait == Wait::subgroup) lanes[i].wait = Wait::nothing;
+    }
+    if (wait != Wait::subgroup) return wait;
+  }
+}
+
+// Runs so many threads until all have reached a barrier, or have ended.
+inline Wait advance_all(unsigned count) {
+  for (unsigned i = 0; i < count; ++i) threads[i].wait = Wait::nothing;
+  for (bool is_held = true; is_held;) {
+    const unsigned long before = events;
+    is_held = false;
+    for (unsigned first = 0; first < count; first += subgroup_size) {
+      is_held |= advance(first) == Wait::others;
+    }
+    if (is_held && events == before) fail("threads wait for each other for ever");
+  }
+  for (unsigned i = 0; i < count; i += subgroup_size) {
+    if (threads[i].wait != threads[0].wait) fail("only some threads reach a barrier");
+  }
+  return threads[0].wait;
 }
 
 template <typename Kernel>
-void launch(unsigned groups, unsigned count, size_t shared_bytes, Kernel kernel) {
+void launch(unsigned grid, unsigned count, size_t shared_bytes, Kernel kernel) {
   if (count % subgroup_size != 0 || count > most_threads || shared_bytes > sizeof shared_memory) {
     fail("the workgroup is not whole subgroups, or is too big");
   }
@@ -104,14 +137,9 @@ void launch(unsigned groups, unsigned count, size_t shared_bytes, Kernel kernel)
   body_data = &kernel;
   ASAN_POISON_MEMORY_REGION(shared_memory, sizeof shared_memory);
   ASAN_UNPOISON_MEMORY_REGION(shared_memory, shared_bytes);
-  for (group = 0; group < groups; ++group) {
+  for (group = 0, groups = grid; group < groups; ++group) {
     memset(shared_memory, 0xff, shared_bytes);
-    for (bool ended = false; !ended;) {
-      ended = advance(0) == Wait::end;
-      for (unsigned first = subgroup_size; first < count; first += subgroup_size) {
-        if ((advance(first) == Wait::end) != ended) fail("only some threads reach a barrier");
-      }
-    }
+    while (advance_all(count) != Wait::end) {}
   }
 }
 
@@ -120,8 +148,8 @@ inline void barrier() { pause(Wait::barrier); }
 // Gives every lane the values of all lanes. They last until the exchange after the next.
 template <typename T>
 const T* exchange(const T& value) {
-  static T slots[2][subgroup_size];
-  T* const all = slots[threads[thread_number].exchanges++ % 2];
+  static T slots[most_threads / subgroup_size][2][subgroup_size];
+  T* const all = slots[thread_number / subgroup_size][threads[thread_number].exchanges++ % 2];
   all[lane()] = value;
   pause(Wait::subgroup);
   return all;
@@ -130,6 +158,10 @@ const T* exchange(const T& value) {
 template <typename T>
 T shuffle_xor(T value, int mask) {
   return exchange(value)[lane() ^ mask];
+}
+
+inline bool any(bool test) {
+  return memchr(exchange(test), true, subgroup_size);
 }
 
 template <typename To, typename From>

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <algorithm>
 #include <string>
 
 // The kernels stay private, so that two models can be in one program.
@@ -21,32 +22,12 @@ struct @NAME@_model {
   void* buffers[@BUFFER_COUNT@];  // the weights, then the variables
   void* workspace;
   size_t workspace_bytes;
+  unsigned processors;
   long long flag;  // the last condition that was read
   const char* failure;
 };
 
-//? Size
-using Size = __int128;
-
-//? size_min
-static Size size_min(Size a, Size b) { return a < b ? a : b; }
-
-//? size_max
-static Size size_max(Size a, Size b) { return a < b ? b : a; }
-
-//? size_floordiv
-static Size size_floordiv(Size a, Size by) { return by == 0 ? 0 : a / by - (a % by < 0); }
-
-//? size_broadcast
-// Negative if they do not broadcast.
-static Size size_broadcast(Size a, Size b) { return a == 1 ? b : b == 1 || a == b ? a : -1; }
-
-//? size_exp2
-static Size size_exp2(Size a) { return Size(1) << a; }
-
-//? size_log2
-static Size size_log2(Size a) { return a < 2 ? 0 : 1 + size_log2(a / 2); }
-
+@COMMON@
 //? at
 static void* at(const void* buffer, size_t offset) { return (char*)buffer + offset; }
 
@@ -58,6 +39,43 @@ static @API@Error_t launch(void (*kernel)(Arguments...), unsigned groups, unsign
   void* pointers[] = {&arguments...};
   return @API@LaunchKernel((const void*)kernel, dim3(groups), dim3(threads), pointers,
                            shared_bytes, stream);
+}
+
+//? cuuint64_t
+#include <cuda.h>
+
+//? TensorMapAt
+// Matrices of 16-bit floats, from the contiguous axis outwards, and the lines of a panel.
+struct TensorMapAt {
+  const void* start;
+  cuuint64_t sizes[3], stride_bytes[2];
+  cuuint32_t lines;
+};
+
+//? encode_map
+// The runtime finds the driver's function, so that there is no other library to link.
+static cudaError_t encode_map(TensorMap* map, const TensorMapAt& at) {
+  const char* const name = "cuTensorMapEncodeTiled";
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  TRY(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr));
+#else
+  TRY(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr));
+#endif
+  if (!function) return cudaErrorInvalidValue;
+  const cuuint32_t box[] = {64, at.lines, 1}, steps[] = {1, 1, 1};
+  const CUresult result = ((decltype(cuTensorMapEncodeTiled)*)function)(
+      (CUtensorMap*)map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, (void*)at.start, at.sizes,
+      at.stride_bytes, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  return result == CUDA_SUCCESS ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+//? count_processors
+static cudaError_t count_processors(unsigned* processors) {
+  int device = 0;
+  TRY(cudaGetDevice(&device));
+  return cudaDeviceGetAttribute((int*)processors, cudaDevAttrMultiProcessorCount, device);
 }
 
 //? copy_bytes
@@ -100,23 +118,12 @@ static @API@Error_t zeros(size_t bytes, void** buffer) {
 }
 
 //? upload
-// A safetensors file is the length of a JSON header, the header, and the data that it points into.
-static @API@Error_t upload(FILE* file, std::string name, size_t bytes, void** buffer) {
-  unsigned long long length = 0, start = 0, end = 0;
-  rewind(file);
-  if (fread(&length, 8, 1, file) != 1 || length > 100000000) return @API@ErrorInvalidValue;
-  std::string text(length, 0);
-  if (fread(&text[0], 1, length, file) != length) return @API@ErrorInvalidValue;
-  const size_t entry = text.find("\"data_offsets\"", text.find('"' + name + '"'));
-  if (entry == std::string::npos ||
-      sscanf(&text[entry], "\"data_offsets\":[%llu,%llu]", &start, &end) != 2 ||
-      end - start != bytes || fseek(file, long(8 + length + start), SEEK_SET) != 0) {
-    return @API@ErrorInvalidValue;
-  }
-  text.resize(bytes);
-  if (fread(&text[0], 1, bytes, file) != bytes) return @API@ErrorInvalidValue;
+static @API@Error_t upload(FILE* file, const char* name, size_t bytes, void** buffer) {
+  if (!seek_weight(file, name, bytes)) return @API@ErrorInvalidValue;
+  std::string data(bytes, 0);
+  if (fread(&data[0], 1, bytes, file) != bytes) return @API@ErrorInvalidValue;
   TRY(@API@Malloc(buffer, bytes));
-  return @API@Memcpy(*buffer, text.data(), bytes, @API@MemcpyHostToDevice);
+  return @API@Memcpy(*buffer, data.data(), bytes, @API@MemcpyHostToDevice);
 }
 
 static @API@Error_t fill([[maybe_unused]] FILE* file, [[maybe_unused]] @NAME@_model* model) {
@@ -146,18 +153,7 @@ void @NAME@_free(@NAME@_model* model) {
   delete model;
 }
 
-const char* @NAME@_check(@ONLY_DIMENSIONS@) {
-@CHECKS@  return nullptr;
-}
-
 const char* @NAME@_failure(const @NAME@_model* model) { return model->failure; }
-
-int @NAME@_output_shape(@DIMENSIONS@
-    [[maybe_unused]] int output,
-    [[maybe_unused]] long long* shape) {
-  if (@NAME@_check(@DIMENSION_NAMES@)) return -1;
-@SHAPES@  return -1;
-}
 
 @API@Error_t @NAME@_run(
     @NAME@_model* model,@TENSORS@@DIMENSIONS@

@@ -1,33 +1,34 @@
-//! `model.h` and its host function, which run the manifest's program with CUDA's or HIP's runtime.
-//! They are the templates in `include/`, with each `@NAME@` filled in.
+//! `model.h` and its host function, which run the manifest's program with the runtime of CUDA, HIP or
+//! Metal. They are the templates beside this file, with each `@NAME@` filled in. HIP has CUDA's.
+
+mod sizes;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
+use sizes::{as_type, expression};
 use tosac_runtime::Tensor;
-use tosac_runtime::manifest::{
-    Access, Buffer, Condition, Manifest, Operand, Operator, Size, Step, TensorType,
-};
+use tosac_runtime::manifest::{Buffer, Manifest, Size, Step, TensorType};
 
 use super::helpers::tokens;
 use super::language::Language;
 use super::names::{comment, identifier};
-use super::operations::scalar_of;
-use super::print::{Printer, sizes_struct};
-use super::read::cannot_print;
+use super::print::Printer;
 use crate::error::Result;
 
-const HEADER: &str = include_str!("include/model.h");
-const HOST: &str = include_str!("include/model.cpp");
+/// The header, and the host function.
+const CUDA: [&str; 2] = [include_str!("cuda.h"), include_str!("cuda.cpp")];
+const METAL: [&str; 2] = [include_str!("metal.h"), include_str!("metal.mm")];
+const COMMON: &str = include_str!("common.cpp");
 
 pub fn write(
     language: &'static Language,
-    api: &str,
     manifest: &Manifest,
     weights: &[Tensor],
 ) -> Result<[(String, String); 2]> {
-    let mut host =
-        Host { manifest, api, printer: Printer::new(language), registers: BTreeSet::new() };
+    let mut host = Host { manifest, printer: Printer::new(language), registers: BTreeSet::new() };
+    let (api, is_metal) = (host.api(), host.is_metal());
     let (mut dimensions, mut tensors, mut described) = (Vec::new(), Vec::new(), Vec::new());
     for (input, ty) in manifest.inputs.iter().enumerate() {
         let is_own =
@@ -39,7 +40,7 @@ pub fn write(
         [("input", &manifest.inputs, "const void*"), ("output", &manifest.outputs, "void*")]
     {
         for (number, ty) in types.iter().enumerate() {
-            tensors.push((pointer, format!("{stem}{number}")));
+            tensors.push((pointer, format!("{stem}{number}"), ty));
             described.push(format!("//   {stem}{number}: {}", describe(ty)));
         }
     }
@@ -58,12 +59,34 @@ pub fn write(
         host.section(|host| host.load(weights))?,
         host.section(|host| host.steps(1, &manifest.program).map(|()| host.assertions()))?,
     );
+    let each_tensor = |text: &dyn Fn(&str, &str) -> String| -> String {
+        tensors.iter().map(|(pointer, name, _)| text(pointer, name)).collect()
+    };
+    let (parameters, addresses) = if is_metal {
+        let rest: String = dimensions.iter().map(|name| format!("\n      {name},")).collect();
+        (
+            each_tensor(&|_, name| {
+                format!("\n    id<MTLBuffer> {name}, NSUInteger {name}_offset,")
+            }),
+            each_tensor(&|_, name| format!("\n      {{{name}, {name}_offset}},")) + &rest,
+        )
+    } else {
+        (
+            each_tensor(&|ty, name| format!("\n    {ty} {name},")),
+            each_tensor(&|_, name| format!("{name}, ")),
+        )
+    };
+    let place_checks = host
+        .section(|host| tensors.iter().try_for_each(|(_, name, ty)| host.check_place(name, ty)))?;
     let registers = host.registers.iter().map(|register| format!("  long long r{register} = 0;\n"));
     let fills = [
         ("ENTRY", comment(&manifest.entry)),
         ("TENSORS_DESCRIBED", described.join("\n")),
-        ("TENSORS", tensors.iter().map(|(ty, name)| format!("\n    {ty} {name},")).collect()),
-        ("ADDRESSES", tensors.iter().map(|(_, name)| format!("{name}, ")).collect()),
+        ("TENSORS", parameters),
+        ("ADDRESSES", addresses),
+        ("PLACES", each_tensor(&|_, name| format!("\n    Place {name},"))),
+        ("PLACE_CHECKS", place_checks),
+        ("KERNEL_COUNT", manifest.kernels.len().max(1).to_string()),
         ("ONLY_DIMENSIONS", if declared.is_empty() { "void".into() } else { declared.join(", ") }),
         ("DIMENSIONS", declared.iter().map(|each| format!("\n    {each},")).collect()),
         ("DIMENSION_NAMES", dimensions.join(", ")),
@@ -89,10 +112,10 @@ pub fn write(
         };
         template.split('@').enumerate().map(piece).collect::<String>()
     };
-    Ok([
-        ("model.h".into(), fill(HEADER)),
-        (format!("model.{}", language.extension), without_unused(&fill(HOST))),
-    ])
+    let ([header, function], extension) =
+        if is_metal { (METAL, "mm") } else { (CUDA, language.extension) };
+    let function = without_unused(&fill(&function.replace("@COMMON@", COMMON)));
+    Ok([("model.h".into(), fill(header)), (format!("model.{extension}"), function)])
 }
 
 /// Drops each paragraph that is marked `//? NAME` unless the text after it uses that name.
@@ -118,49 +141,34 @@ fn describe(ty: &TensorType) -> String {
     format!("{} [{}]", ty.element, sizes.join(", ").replace("Size", "").replace("size_", ""))
 }
 
-/// A size in C++. Products are of type `Size`, so that none overflows.
-fn expression(size: &Size) -> Result<String> {
-    let (operator, operands) = match size {
-        Size::Fixed(value) => return Ok(value.to_string()),
-        Size::Dimension { input, axis } => return Ok(format!("input{input}_dim{axis}")),
-        Size::Register(number) => return Ok(format!("r{number}")),
-        Size::Apply(operator, operands) => (operator, operands),
-        _ => return Err(cannot_print(size)),
-    };
-    let mut x: Vec<String> = operands.iter().map(expression).collect::<Result<_>>()?;
-    let name = match operator {
-        Operator::Add => return Ok(x.join(" + ").replace("+ -", "- ")),
-        Operator::Negate => return Ok(format!("-{}", x.concat())),
-        Operator::Multiply => {
-            x[0] = format!("Size({})", x[0]);
-            return Ok(x.join(" * "));
-        }
-        Operator::Extent => return Ok(format!("({})", x.concat())),
-        Operator::FloorDiv => "size_floordiv",
-        Operator::Min => "size_min",
-        Operator::Max => "size_max",
-        Operator::Broadcast => "size_broadcast",
-        Operator::Exp2 => "size_exp2",
-        Operator::Log2 => "size_log2",
-        _ => return Err(cannot_print(size)),
-    };
-    Ok(format!("{name}({})", x.join(", ")))
-}
-
-/// A size as a value of the C type `ty`.
-fn as_type(ty: &str, size: &Size) -> Result<String> {
-    let is_plain = size.as_fixed().is_some_and(|value| i32::try_from(value).is_ok());
-    expression(size).map(|text| if is_plain { text } else { format!("{ty}({text})") })
-}
-
 struct Host<'a> {
     manifest: &'a Manifest,
-    api: &'a str,
     printer: Printer,
     registers: BTreeSet<usize>,
 }
 
 impl Host<'_> {
+    fn api(&self) -> &'static str {
+        self.printer.language.api
+    }
+
+    fn is_metal(&self) -> bool {
+        self.printer.language.has_slots
+    }
+
+    /// What Metal's functions take before the arguments that CUDA's have.
+    fn model(&self) -> &'static str {
+        if self.is_metal() { "model, " } else { "" }
+    }
+
+    /// Only Metal's buffers know their length.
+    fn check_place(&mut self, name: &str, ty: &TensorType) -> Result<()> {
+        let sides = ty.shape.iter().map(|size| Ok(format!(" * size_t({})", expression(size)?)));
+        let (bytes, sides) = (ty.element.bytes(), sides.collect::<Result<String>>()?);
+        self.printer.line(1, &format!("TRY(check_place(\"{name}\", {name}, {bytes}{sides}));"));
+        Ok(())
+    }
+
     fn section(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<String> {
         write(self).map(|()| std::mem::take(&mut self.printer.text))
     }
@@ -201,24 +209,35 @@ impl Host<'_> {
 
     fn load(&mut self, tensors: &[Tensor]) -> Result<()> {
         let Manifest { weights, state, kernels, .. } = self.manifest;
-        let mut lines = Vec::new();
+        let (model, mut lines) = (self.model(), Vec::new());
         let upload = |weight: usize, number: usize| {
             let (name, bytes) = (&weights[weight], tensors[weight].bytes().len());
-            format!("TRY(upload(file, \"{name}\", {bytes}, &model->buffers[{number}]));")
+            format!("TRY(upload({model}file, \"{name}\", {bytes}, &model->buffers[{number}]));")
         };
         lines.extend((0..weights.len()).map(|number| upload(number, number)));
         for (number, variable) in (weights.len()..).zip(state) {
             lines.push(match variable.initial {
                 Some(weight) => upload(weight, number),
-                None => format!("TRY(zeros({}, &model->buffers[{number}]));", variable.bytes),
+                None => {
+                    format!("TRY(zeros({model}{}, &model->buffers[{number}]));", variable.bytes)
+                }
             });
         }
         // CUDA gives a kernel more than 48 KiB only when asked.
         for kernel in
-            kernels.iter().filter(|kernel| self.api == "cuda" && kernel.shared_bytes > 48 << 10)
+            kernels.iter().filter(|kernel| self.api() == "cuda" && kernel.shared_bytes > 48 << 10)
         {
             let (name, bytes) = (&kernel.name, kernel.shared_bytes);
             lines.push(format!("TRY(cudaFuncSetAttribute({name}, cudaFuncAttributeMaxDynamicSharedMemorySize, {bytes}));"));
+        }
+        if kernels.iter().any(|kernel| kernel.persistent) {
+            lines.push("TRY(count_processors(&model->processors));".into());
+        }
+        for (number, kernel) in kernels.iter().enumerate().filter(|_| self.is_metal()) {
+            let (name, threads) = (&kernel.name, kernel.workgroup_size[0]);
+            lines.push(format!(
+                "TRY(prepare(library, \"{name}\", {threads}, &model->pipelines[{number}]));"
+            ));
         }
         lines.iter().for_each(|line| self.printer.line(1, line));
         Ok(())
@@ -240,117 +259,6 @@ impl Host<'_> {
                 format!("TRY(read_failure(model, model->buffers[{number}], messages, stream));");
             self.printer.line(1, &read);
         }
-    }
-
-    fn place(&self, operand: &Operand) -> Result<String> {
-        let buffer = match operand.buffer {
-            Buffer::Input(number) => format!("input{number}"),
-            Buffer::Output(number) => format!("output{number}"),
-            Buffer::Weight(number) => format!("model->buffers[{number}]"),
-            Buffer::State(number) => {
-                format!("model->buffers[{}]", self.manifest.weights.len() + number)
-            }
-            Buffer::Workspace => "model->workspace".into(),
-        };
-        Ok(match operand.offset {
-            Size::Fixed(0) => buffer,
-            _ => format!("at({buffer}, {})", as_type("size_t", &operand.offset)?),
-        })
-    }
-
-    /// Reads what a condition needs, and returns it as an expression.
-    fn test(&mut self, depth: usize, condition: &Condition) -> Result<String> {
-        Ok(match condition {
-            Condition::NotNegative(size) => format!("{} >= 0", expression(size)?),
-            Condition::Flag(flag) => {
-                self.printer.line(
-                    depth,
-                    &format!(
-                        "TRY(fetch<signed char>({}, &model->flag, stream));",
-                        self.place(flag)?
-                    ),
-                );
-                "model->flag != 0".into()
-            }
-        })
-    }
-
-    fn steps(&mut self, depth: usize, steps: &[Step]) -> Result<()> {
-        steps.iter().try_for_each(|step| self.step(depth, step))
-    }
-
-    fn step(&mut self, depth: usize, step: &Step) -> Result<()> {
-        let api = self.api;
-        let line = match step {
-            Step::Launch { kernel, grid, operands } => {
-                // No check before the call knows what a loop counts to.
-                for size in &self.manifest.kernels[*kernel].parameters {
-                    let size = expression(size)?;
-                    if tokens(&size).any(|word| word.starts_with('r')) {
-                        let test = format!("int({size}) != {size}");
-                        self.printer
-                            .line(depth, &format!("if ({test}) return {api}ErrorInvalidValue;"));
-                    }
-                }
-                self.launch(*kernel, &grid[0], operands)?
-            }
-            Step::Copy { from, to, bytes } => {
-                let (from, to, bytes) =
-                    (self.place(from)?, self.place(to)?, as_type("size_t", bytes)?);
-                format!("TRY(copy_bytes({to}, {from}, {bytes}, stream));")
-            }
-            Step::Read { from, element, register } => {
-                self.registers.insert(*register);
-                format!(
-                    "TRY(fetch<int{}_t>({}, &r{register}, stream));",
-                    8 * element.bytes(),
-                    self.place(from)?
-                )
-            }
-            Step::While { counter, before, condition, body } => {
-                self.registers.extend(counter);
-                let head =
-                    counter.map_or(";;".into(), |number| format!("r{number} = 0;; ++r{number}"));
-                self.printer.line(depth, &format!("for ({head}) {{"));
-                self.steps(depth + 1, before)?;
-                let test = self.test(depth + 1, condition)?;
-                self.printer.line(depth + 1, &format!("if (!({test})) break;"));
-                self.steps(depth + 1, body)?;
-                "}".into()
-            }
-            Step::If { condition, then, otherwise } => {
-                let test = self.test(depth, condition)?;
-                self.printer.line(depth, &format!("if ({test}) {{"));
-                self.steps(depth + 1, then)?;
-                self.printer.line(depth, "} else {");
-                self.steps(depth + 1, otherwise)?;
-                "}".into()
-            }
-        };
-        self.printer.line(depth, &line);
-        Ok(())
-    }
-
-    fn launch(&self, kernel: usize, groups: &Size, operands: &[Operand]) -> Result<String> {
-        let kernel = &self.manifest.kernels[kernel];
-        let mut arguments = Vec::new();
-        for (operand, binding) in operands.iter().zip(&kernel.bindings) {
-            let constant = if binding.access == Access::Read { "const " } else { "" };
-            let element = self.printer.language.scalar(scalar_of(binding.element));
-            arguments.push(format!("({constant}{element}*){}", self.place(operand)?));
-        }
-        if !kernel.parameters.is_empty() {
-            let sizes: Vec<String> =
-                kernel.parameters.iter().map(|size| as_type("int", size)).collect::<Result<_>>()?;
-            arguments.push(format!("{}{{{}}}", sizes_struct(&kernel.name), sizes.join(", ")));
-        }
-        let (groups, threads, shared) =
-            (as_type("unsigned", groups)?, kernel.workgroup_size[0], kernel.shared_bytes);
-        Ok(format!(
-            "TRY(launch({}, {groups}, {threads}, {shared}, stream, {}));",
-            kernel.name,
-            arguments.join(", ")
-        ))
     }
 }
 
