@@ -25,14 +25,16 @@ pub struct Lifted {
     pub shifts: Shifts,
     /// The text whose lines errors count.
     pub text: Text,
+    /// By line: where the file says that its operation came from.
+    pub origins: HashMap<usize, String>,
 }
 
 pub enum Text {
     /// The source's own bytes, from here on.
     After(usize),
     Decoded(String),
-    /// Of bytecode, with the origins of its lines.
-    Listing(String, HashMap<usize, String>),
+    /// Of bytecode.
+    Listing(String),
 }
 
 impl Default for Text {
@@ -45,7 +47,7 @@ impl Text {
     pub fn bytes<'a>(&'a self, source: &'a Source) -> &'a [u8] {
         match self {
             Text::After(start) => &source.bytes()[*start..],
-            Text::Decoded(text) | Text::Listing(text, _) => text.as_bytes(),
+            Text::Decoded(text) | Text::Listing(text) => text.as_bytes(),
         }
     }
 }
@@ -103,9 +105,7 @@ impl Lifted {
             place.column = excerpt.column;
             diagnostic.excerpt = Some((excerpt.text, excerpt.indent));
         }
-        if let Text::Listing(_, origins) = &self.text
-            && let Some(origin) = origins.get(&place.line)
-        {
+        if let Some(origin) = self.origins.get(&place.line) {
             diagnostic.message += &format!(" (from {})", origin.replace(char::is_control, " "));
         }
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use memmap2::Mmap;
 use tosac_text::bytecode::is_bytecode;
 use tosac_text::limits::{MAX_FILE, MAX_TEXT};
-use tosac_text::{HEAD_LENGTH, check_format, decode, too_much_text};
+use tosac_text::{HEAD_LENGTH, check_format, decode, is_packed, too_much_text};
 
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 
@@ -77,7 +77,7 @@ impl Source {
             let (mut plain, mut counted) = (0, 0);
             while read(STREAM_PART, &mut text)? == STREAM_PART as usize {
                 check_length(name, text.len() as u64)?;
-                if text.len() > MAX_TEXT && !is_bytecode(&text) {
+                if text.len() > MAX_TEXT && !is_bytecode(&text) && !is_packed(&text) {
                     let is_plain = |byte: &&u8| !byte.is_ascii_hexdigit() && **byte != 0;
                     plain += text[counted..].iter().filter(is_plain).count();
                     counted = text.len();
@@ -137,6 +137,7 @@ impl fmt::Debug for Source {
 fn may_start_a_program(name: &str, head: &[u8]) -> bool {
     let text = decode(head).text;
     is_bytecode(head)
+        || is_packed(head)
         || text.trim_ascii().is_empty()
         || check_format(name, head, text.as_bytes()).is_ok()
 }

@@ -1,4 +1,4 @@
-"""Checks strict torch.compile on pretrained models, and times the compile cache on ResNet-18."""
+"""Checks strict torch.compile on pretrained models, and times compiles and calls."""
 
 import argparse
 import statistics
@@ -9,12 +9,13 @@ from typing import Any
 
 import torch
 
+from . import first_call, mock_torch
 from .cases import difference
 from .export_pretrained import MODELS
 from .exports import exported
 from .python_package import make_importable
 
-USUAL_PARTS = ("resnet18", "minilm_l6", "cache")
+USUAL_PARTS = ("resnet18", "minilm_l6", "cache", "first-call", "call")
 # Of the time of a cold compile.
 CACHED_SHARE = 1 / 5
 
@@ -65,11 +66,16 @@ def cache_is_quick() -> bool:
 
 
 def main() -> int:
+    timed = {
+        "cache": cache_is_quick,
+        "first-call": first_call.is_quick,
+        "call": mock_torch.call_is_quick,
+    }
     parser = argparse.ArgumentParser(prog="scripts/check-python", description=__doc__)
     parser.add_argument(
         "--part",
         action="append",
-        choices=(*MODELS, "cache"),
+        choices=(*MODELS, *timed),
         help=f"may be repeated (default: {', '.join(USUAL_PARTS)})",
     )
     parser.add_argument("--device", default="sim", help="where to run the models (default: sim)")
@@ -77,8 +83,8 @@ def main() -> int:
     make_importable()
     passed = []
     for part in args.part or USUAL_PARTS:
-        if part == "cache":
-            passed.append(cache_is_quick())
+        if part in timed:
+            passed.append(timed[part]())
         else:
             passed += [matches_eager(part, args.device, freeze) for freeze in (False, True)]
     return 0 if all(passed) else 1

@@ -255,7 +255,7 @@ fn loops_of<'i>(indices: impl IntoIterator<Item = &'i Index>) -> Axes {
 /// Counts an operation on operands of type `element`, so many times.
 fn add(work: &mut Work, op: ScalarOp, element: Element, times: u64) {
     let each = match op {
-        ExtF | TruncF | ExtSI | ExtUI | TruncI | SIToFP | UIToFP | FPToSI | Select => 0,
+        ExtF | TruncF | ExtSI | ExtUI | TruncI | SIToFP | UIToFP | FPToSI | Bitcast | Select => 0,
         Fma => 2,
         _ => 1,
     };

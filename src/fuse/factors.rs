@@ -67,7 +67,7 @@ fn in_half(
     halves: &mut HashMap<TensorId, TensorId>,
 ) -> Option<Vec<TensorId>> {
     let (nest, mut new) = (tensors.nest(id), Vec::new());
-    let is_fourier = |origin: &Origin| origin.operation.ends_with("fft2d");
+    let is_fourier = |origin: &Origin| origin.name().contains("fft");
     (!tensors[id].origins.iter().any(is_fourier)).then_some(())?;
     let mut round = |body: &mut Body, term: TermId, at: &[Index]| {
         let factor = body.copy_term(&nest, term, at);

@@ -1,13 +1,15 @@
 //! Names a kernel for what it does.
 
+use itertools::Itertools;
+
 use crate::graph::Origin;
 use crate::graph::operation::Kind;
 
 const MOST_WORDS: usize = 4;
 
 /// Operations that only move data.
-const MOVES: [&str; 8] =
-    ["fill", "broadcast", "reshape", "identity", "slice", "cast", "tile", "transpose"];
+const MOVES: &str = "fill broadcast reshape identity slice cast tile transpose \
+    view unsafe_view t permute expand clone squeeze unsqueeze to_copy alias detach split";
 
 /// What exporters write out as several operations. Longer forms come first.
 const IDIOMS: [(&str, &str); 10] = [
@@ -33,13 +35,15 @@ pub fn stem(kind: Kind, origins: &[Origin]) -> String {
     }
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let names = origins.iter().filter_map(|origin| {
-        ["tosa.", "tosac.", "linalg."]
+        ["tosa.", "tosac.", "linalg.", "aten."]
             .into_iter()
-            .find_map(|dialect| origin.operation.strip_prefix(dialect))
+            .find_map(|dialect| origin.name().strip_prefix(dialect))
+            .map(|name| name.trim_matches('_'))
     });
     let mut names: Vec<&str> = names.filter(is_plain).filter(|name| *name != "generic").collect();
-    if names.iter().any(|name| !MOVES.contains(name)) {
-        names.retain(|name| !MOVES.contains(name));
+    let computes = |name: &&str| !MOVES.split(' ').contains(name);
+    if names.iter().any(computes) {
+        names.retain(computes);
     }
     let (mut rest, mut words) = (&names[..], Vec::new());
     while !rest.is_empty() && words.len() < MOST_WORDS {

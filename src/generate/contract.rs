@@ -29,6 +29,8 @@ pub fn generate<'c>(k: &mut Kernel<'_, 'c>, f: &Function, schedule: &Schedule) {
     .in_clusters(k, cluster);
     if matches!(tiling.atom.family, Family::Wgmma | Family::Mfma) {
         k.allow_registers(schedule.registers());
+    } else if tiling.atom.is_scalar() && !work.is_async() {
+        k.allow_registers(schedule.registers() + schedule.prefetched());
     }
     for (operand, name) in
         [(&work.a, "lhs")].into_iter().chain(work.b.iter().zip(["rhs", "rhs2", "rhs3"]))

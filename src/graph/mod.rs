@@ -73,6 +73,13 @@ pub struct Origin {
     pub operation: Rc<str>,
 }
 
+impl Origin {
+    /// Of the operation. A named call goes on to say where that is in the model.
+    pub fn name(&self) -> &str {
+        self.operation.split(' ').next().unwrap_or_default()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Definition {
     /// A block's argument, or a result of a call or of control flow.

@@ -176,6 +176,7 @@ scalar_ops! {
     ExtF = "arith.extf", TruncF = "arith.truncf",
     ExtSI = "arith.extsi", ExtUI = "arith.extui", TruncI = "arith.trunci",
     SIToFP = "arith.sitofp", UIToFP = "arith.uitofp", FPToSI = "arith.fptosi",
+    Bitcast = "arith.bitcast",
     EqI = "arith.cmpi" / 0, NeI = "arith.cmpi" / 1, GtI = "arith.cmpi" / 4, GeI = "arith.cmpi" / 5,
     EqF = "arith.cmpf" / 1, GtF = "arith.cmpf" / 2, GeF = "arith.cmpf" / 3, NeF = "arith.cmpf" / 13,
     Select = "arith.select",
@@ -198,6 +199,7 @@ impl ScalarOp {
             ExtSI | ExtUI | TruncI => !from && !to,
             SIToFP | UIToFP => !from && to,
             FPToSI => from && !to,
+            Bitcast => from != to && args[0].bits() == result.bits(),
             EqI | NeI | GtI | GeI => same && !from,
             EqF | GtF | GeF | NeF => same && from,
             AddI | SubI | MulI | DivSI | And | Or | Xor | Shl | ShrSI | ShrUI | Ctlz | MinSI
@@ -282,6 +284,11 @@ impl ScalarOp {
             SIToFP => float(a as f64),
             UIToFP => float(first.as_unsigned() as f64),
             FPToSI => int(x as i64),
+            Bitcast => {
+                let mut bytes = Vec::new();
+                first.append_to(&mut bytes);
+                Scalar::read(element, &bytes, 0)
+            }
             EqI => truth(a == b),
             NeI => truth(a != b),
             GtI => truth(a > b),

@@ -3,6 +3,7 @@
 
 mod calls;
 mod entry;
+mod packed;
 mod print;
 mod read;
 #[cfg(test)]

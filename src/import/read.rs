@@ -3,15 +3,17 @@
 use std::borrow::Cow;
 
 use melior::Context;
-use melior::ir::Module;
-use tosac_text::{Clues, Mention, Position, bytecode, check_format, decode, scan, with_line_feeds};
+use melior::ir::{Location, Module};
+use tosac_text::{
+    Clues, Mention, Position, bytecode, check_format, decode, is_packed, scan, with_line_feeds,
+};
 
-use super::OPERATIONS;
 use super::supported::refusals;
+use super::{OPERATIONS, packed};
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 use crate::lifted::{Lifted, Text};
 use crate::lower;
-use crate::mlir::collect_errors;
+use crate::mlir::{Attr, Op, collect_errors};
 use crate::session::Clock;
 use crate::source::Source;
 
@@ -27,7 +29,10 @@ pub fn read<'c>(
     if bytecode::is_bytecode(file) {
         let listing = bytecode::list(file, OPERATIONS, &|part| source.release(part))?;
         lifted.blobs = listing.blobs;
-        lifted.text = Text::Listing(listing.text, listing.origins);
+        (lifted.text, lifted.origins) = (Text::Listing(listing.text), listing.origins);
+    } else if is_packed(file) {
+        let (text, blobs) = packed::unpack(source)?;
+        (lifted.text, lifted.blobs) = (Text::Decoded(text), blobs);
     } else {
         let mut decoded = decode(file);
         decoded.text = with_line_feeds(decoded.text);
@@ -45,7 +50,7 @@ pub fn read<'c>(
     }
     let text = match &lifted.text {
         Text::After(_) => borrowed,
-        Text::Decoded(text) | Text::Listing(text, _) => text,
+        Text::Decoded(text) | Text::Listing(text) => text,
     };
     let scanned = scan(text, std::mem::take(&mut lifted.blobs), OPERATIONS, &|part| {
         if let Text::After(start) = lifted.text {
@@ -60,6 +65,9 @@ pub fn read<'c>(
     context.set_allow_unregistered_dialects(true);
     let parsed =
         collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &scanned.text));
+    if let Ok(module) = &parsed {
+        name_calls(context, Op::of(module), lifted);
+    }
     let mut clues = scanned.clues;
     // TOSA from before 1.0 has unknown properties too, and another cure.
     let dropped = clues.dropped.take().filter(|_| parsed.is_ok() || clues.outdated.is_none());
@@ -69,6 +77,18 @@ pub fn read<'c>(
         (parsed, Some(mut error)) => {
             error.diagnostics.extend(parsed.err().into_iter().flat_map(|more| more.diagnostics));
             Err(error)
+        }
+    }
+}
+
+/// A call may say what it stands for in the user's model. That is then the origin of all that it inlines.
+fn name_calls<'c>(context: &'c Context, module: Op<'c>, lifted: &mut Lifted) {
+    for call in module.descendants().into_iter().filter(|op| op.is("func.call")) {
+        let origin = call.attr("tosac.origin").and_then(Attr::string);
+        if let Some((origin, place)) = origin.zip(call.place()) {
+            let origin = origin.replace(char::is_control, " ");
+            call.set_location(Location::name(context, &origin, call.location()));
+            lifted.origins.insert(place.line, origin);
         }
     }
 }

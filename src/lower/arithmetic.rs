@@ -83,6 +83,9 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         )));
     }
     let value = match (formula(&name), ScalarOp::from_spelling(&name, None)) {
+        (_, Some(Bitcast)) => {
+            bitcast(b, x[0], declared(op.operand(0).ty())?.element.signless(), to)?
+        }
         (Some(formula), _) => formula(b, x, to),
         (_, Some(scalar)) => b.apply_as(scalar, x, computed(to)),
         _ if let Some(function) = functions::function(&name) => functions::apply(function, b, x),
@@ -95,6 +98,19 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         _ => return Err(Error::unsupported(format!("operation '{name}' here"))),
     };
     Ok(if to.is_half() && !EXACT.contains(&name.as_str()) { rounded(b, value, to) } else { value })
+}
+
+fn bitcast(b: &mut Body, x: TermId, from: Element, to: Element) -> Result<TermId> {
+    // An f64 may yet be narrowed.
+    if to.bits() > 32 {
+        return Err(Error::unsupported("'arith.bitcast' of 64 bits"));
+    }
+    let mut bits = b.convert(x, from);
+    if from.is_float() {
+        bits =
+            b.apply_as(Bitcast, &[bits], if from.is_half() { Element::I16 } else { Element::I32 });
+    }
+    Ok(if to.is_float() { b.apply_as(Bitcast, &[bits], to) } else { bits })
 }
 
 /// The least or `greatest` result of an affine map.

@@ -64,7 +64,9 @@ pub fn lower(l: &mut Lowering) -> Result<Vec<TensorId>> {
     let axis = given.get("axis=").and_then(|axis| axis.parse().ok());
     let axis = axis.filter(|&axis| axis < l.shape(l.inputs[0]).len());
     let axis = axis.ok_or_else(|| l.invalid("'axis=' must give an axis of the first operand"))?;
-    l.origins[0].operation = format!("tosac.{name}").into();
+    if &*l.origins[0].operation == "tosa.custom" {
+        l.origins[0].operation = format!("tosac.{name}").into();
+    }
     let results = rule(l, &Options { axis, given })?;
     l.require(
         results.len() == l.op.results().len(),

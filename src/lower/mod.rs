@@ -269,7 +269,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
     fn operation(&mut self, op: Op<'c>) -> Result<()> {
         let (name, mut operands) = (op.name(), op.operands());
         operands.retain(|value| !self.shapes.contains_key(value));
-        let origins = vec![Origin { place: op.place(), operation: name.as_str().into() }];
+        let origins = vec![op.origin()];
         (self.op, self.inputs, self.origins) = (op, self.reader.ids(&operands)?, origins);
         if CONSTANTS.contains(&name.as_str()) {
             signless_type(op.result())?;

@@ -211,6 +211,19 @@ impl<'c> Op<'c> {
         self.0.location()
     }
 
+    pub fn set_location(self, location: Location<'c>) {
+        // SAFETY: as for `set_attr`.
+        unsafe { OperationRefMut::from_raw(self.0.to_raw()) }.set_location(location);
+    }
+
+    /// Itself, or the named call that it was inlined from.
+    pub fn origin(self) -> Origin {
+        let name = |call: Location| call.name_value().as_string_ref().as_str().ok().map(Into::into);
+        let inlined = Some(self.location()).filter(Location::is_call_site);
+        let operation = inlined.and_then(named_call).and_then(name);
+        Origin { place: self.place(), operation: operation.unwrap_or_else(|| self.name().into()) }
+    }
+
     pub fn place(self) -> Option<Place> {
         place(self.location())
     }
@@ -268,6 +281,15 @@ fn parts(location: Location) -> Vec<Location> {
     }
 }
 
+/// The innermost of the calls that an operation was inlined from, among those that have a name.
+fn named_call(location: Location) -> Option<Location> {
+    if location.is_name() {
+        return Some(location);
+    }
+    let site = Some(location).filter(Location::is_call_site)?;
+    named_call(site.call_site_callee()).or_else(|| named_call(site.call_site_caller()))
+}
+
 /// What MLIR's parser calls the text that it is given.
 pub(super) const PARSED_TEXT: &str = "-";
 
@@ -283,7 +305,7 @@ pub(super) fn place(location: Location) -> Option<Place> {
     } else if location.is_name() {
         place(location.name_child_location())
     } else if location.is_call_site() {
-        place(location.call_site_callee())
+        place(named_call(location).unwrap_or_else(|| location.call_site_callee()))
     } else if location.is_fused() {
         parts(location).into_iter().find_map(place)
     } else {

@@ -133,7 +133,7 @@ impl Work {
         [&self.a].into_iter().chain(self.b.iter().flat_map(Operand::sources))
     }
 
-    fn is_async(&self) -> bool {
+    pub fn is_async(&self) -> bool {
         self.operands().all(|it| it.async_width.is_some())
     }
 
@@ -285,7 +285,7 @@ impl Schedule {
     }
 
     /// The registers of a thread's share of the next tiles.
-    fn prefetched(&self) -> i64 {
+    pub fn prefetched(&self) -> i64 {
         self.ring_bytes() / self.stages / 4 / self.tiling.threads()
     }
 

@@ -70,7 +70,7 @@ MISSES = {
     "only a comment": (b"// model\n", "holds no function"),
     "tflite": (b"\x1c\0\0\0TFL3\x14\0 \0", "TFLite model.*tosa-converter-for-tflite"),
     "onnx": (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX model.*torch-mlir-import-onnx"),
-    "pt": (saved(torch_archive), "PyTorch file.*export_and_import"),
+    "pt": (saved(torch_archive), "PyTorch file.*tosac.export"),
     "old pt": (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "PyTorch file"),
     "tosa": (flatbuffer, "TOSA flatbuffer.*tosa-translate --deserialize"),
     "npy": (saved(lambda file: np.save(file, [1])), "NumPy array.*--input"),

@@ -1,4 +1,4 @@
-"""Where PyTorch's own decompositions, or torch-mlir, give other values than eager."""
+"""Where PyTorch's own decompositions give other values than eager."""
 
 import itertools
 
@@ -194,21 +194,6 @@ def test_a_dropout_that_is_returned_is_its_operand():
     x = torch.ones(3)
     with torch.inference_mode():
         assert strict(lambda x: F.dropout(x, 0.5, False))(x) is x
-
-
-@pytest.mark.parametrize(("queries", "keys"), [(3, 7), (7, 3)])
-@pytest.mark.parametrize("kernel", ["flash", "efficient", "cudnn", "flash_for_cpu"])
-def test_only_the_flash_attention_of_gpus_is_causal_from_the_lower_right(kernel, queries, keys):
-    """Only a GPU's graph has most of them, so the formula is called with each one's arguments."""
-    from tosac._torch import fused, tracing
-
-    name = kernel.replace("_", "_attention_", 1) if "cpu" in kernel else f"{kernel}_attention"
-    operation = getattr(torch.ops.aten, f"_scaled_dot_product_{name}").default
-    q, (k, v) = torch.randn(1, 2, queries, 8), torch.randn(2, 1, 2, keys, 8)
-    rest = (0.0, True) if "flash" in kernel else (None, False, 0.0, True)
-    got = fused.FORMULAS[operation](**tracing._by_name(operation, (q, k, v, *rest), {}))[0]
-    seen = torch.ones(queries, keys).tril(keys - queries if kernel == "flash" else 0).bool()
-    torch.testing.assert_close(got, F.scaled_dot_product_attention(q, k, v, seen))
 
 
 def test_the_logsumexp_of_attention_falls_back():

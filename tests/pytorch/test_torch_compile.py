@@ -1,10 +1,7 @@
 """`torch.compile(model, backend="tosac")` against eager PyTorch."""
 
 import copy
-import gc
-import sys
 import warnings
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,20 +10,12 @@ from torch import nn
 from torch.nn import functional as F
 
 import tosac
+from torch_helpers import same, strict
 from tosac_tools import ROOT
 from tosac_tools.manual import run_examples
 from tosac_tools.tools import is_full_run
 
 slow = pytest.mark.skipif(not is_full_run(), reason="needs TOSAC_FULL=1")
-
-
-def strict(model, dynamic=None, **options):
-    options |= {"strict": True}
-    return torch.compile(model, backend="tosac", fullgraph=True, dynamic=dynamic, options=options)
-
-
-def same(got, want):
-    torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-5, check_stride=True)
 
 
 def perturbed(model):
@@ -35,19 +24,6 @@ def perturbed(model):
         if values.dim() == 1 and values.is_floating_point():
             values.uniform_(0.5, 1.5)
     return model.eval()
-
-
-@pytest.fixture
-def programs(monkeypatch):
-    """Each that the back end compiles."""
-    made = []
-
-    def compile(*args, **kwargs):
-        made.append(tosac.compile(*args, **kwargs))
-        return made[-1]
-
-    monkeypatch.setattr("tosac._torch.version.compile", compile)
-    return made
 
 
 def mlp():
@@ -120,26 +96,12 @@ def test_pytorchs_fused_attention_layer_gives_its_weights():
 )
 @pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_a_recurrent_layer_matches_eager(kind, style, programs):
-    layer, x = kind(4, 5, **style), torch.randn(3, 2, 4, dtype=style.get("dtype"))
+    layer, x = kind(4, 5, **style), torch.randn(21, 22, 4, dtype=style.get("dtype"))
     with torch._dynamo.config.patch(allow_rnn=True):
         torch.testing.assert_close(strict(layer)(x), layer(x))
-    assert len(programs) == 1
-
-
-@pytest.mark.parametrize("kernel", ["flash", "efficient", "cudnn"])
-def test_the_attention_kernels_of_gpus_have_their_formula(kernel):
-    """Only a GPU's graph has them, so the formula is called with each one's argument names."""
-    from tosac._torch import fused, tracing
-
-    operation = getattr(torch.ops.aten, f"_scaled_dot_product_{kernel}_attention").default
-    (q, k, v), bias = torch.randn(3, 1, 2, 5, 8), torch.randn(5, 5)
-    is_flash = kernel == "flash"
-    rest = (0.0, True) if is_flash else (bias, False, 0.0, False)
-    named = tracing._by_name(operation, (q, k, v, *rest), {"scale": 0.3})
-    want = F.scaled_dot_product_attention(
-        q, k, v, None if is_flash else bias, 0, is_flash, scale=0.3
-    )
-    torch.testing.assert_close(fused.FORMULAS[operation](**named)[0], want)
+    (program,) = programs
+    # The steps are a loop's.
+    assert program.launch_count < 20
 
 
 @pytest.mark.parametrize("freeze", [False, True])
@@ -163,7 +125,7 @@ def test_changed_weights_are_seen(freeze, programs):
     assert len(programs) == (6 if freeze else 1)
 
 
-def test_new_sizes_and_numbers_are_compiled_once_each(programs):
+def test_new_sizes_and_numbers_need_no_new_program(programs):
     def function(x, count, scale):
         return x[:, :count].sum(1) * scale + x.shape[0], x.shape[0] * count
 
@@ -172,7 +134,7 @@ def test_new_sizes_and_numbers_are_compiled_once_each(programs):
     for rows, *numbers in calls * 2:
         x = torch.randn(rows, 5)
         same(compiled(x, *numbers), function(x, *numbers))
-    assert len(programs) <= len(calls) + 2
+    assert len(programs) <= 3
 
 
 @pytest.mark.parametrize("dynamic", [False, pytest.param(True, marks=slow)])
@@ -181,24 +143,11 @@ def test_where_a_tensor_starts_counts_only_for_as_strided(dynamic, programs):
         return x.as_strided((2,), (1,), 2) + 1, x[1:].as_strided((2,), (2,)) + 1
 
     x = torch.arange(10.0)
-    for function, count in ((windows, 2), (lambda x: x + 1, 3)):
+    for function, count in ((windows, 1), (lambda x: x + 1, 2)):
         compiled = strict(function, dynamic)
         for part in (x[:6], x[1:7], x[:6]):
             same(compiled(part), function(part))
-        assert dynamic or len(programs) == count
-
-
-def test_a_program_that_was_captured_is_never_freed(programs, monkeypatch):
-    monkeypatch.setattr("tosac._torch.graph.MOST_VERSIONS", 1)
-    compiled = strict(lambda x: x + 1, dynamic=True)
-    for size in (2, 3, 4):
-        monkeypatch.setattr("tosac._pytorch.is_capturing", lambda _, size=size: size == 2)
-        compiled(torch.ones(size))
-    captured, other, _ = map(weakref.ref, programs)
-    programs.clear()
-    torch.compiler.reset()
-    gc.collect()
-    assert captured() is not None and other() is None
+        assert len(programs) == count
 
 
 def test_mutations_aliases_and_strides_are_pytorchs():
@@ -241,9 +190,8 @@ def test_an_index_out_of_range_is_an_error():
             compiled(torch.tensor(ids))
 
 
-def test_the_program_has_no_assertion_and_no_f64(monkeypatch):
+def test_the_program_has_no_assertion_and_no_f64(programs):
     """A call on a GPU would wait for the one, and Metal refuses the other."""
-    from tosac._torch import export
 
     def function(ids, table):
         x = F.layer_norm(F.embedding(ids, table), (8,)) * 0.1
@@ -251,28 +199,26 @@ def test_the_program_has_no_assertion_and_no_f64(monkeypatch):
         x = F.avg_pool2d(F.max_pool2d(F.pad(x, (1, 1), value=0.1), 2), 2)
         return F.gelu(x).masked_fill(x > 0.1, -1e9), x / 1e39
 
-    to_mlir, texts = export.to_mlir, []
-    monkeypatch.setattr(export, "to_mlir", lambda graph: texts.append(to_mlir(graph)) or texts[0])
     arguments = torch.randint(5, (1, 2, 4)), torch.randn(5, 8)
     same(strict(function)(*arguments), function(*arguments))
-    assert b"cf.assert" not in texts[0]
-    assert "kernel void" in tosac.compile(texts[0], target="metal", keep_f64=True).source
+    assert not programs[0]._bundle.has_variables
+    assert "f64" not in programs[0].source
 
 
 def test_a_call_while_another_thread_traces(monkeypatch):
-    from tosac._torch import indexing
+    from tosac._torch.ir import emit
 
     model, x = nn.Linear(3, 2), torch.randn(4, 3)
-    ready, new = strict(model), strict(torch.sin, dynamic=True)
-    ready(x), new(torch.randn(5))
-    in_range, results = indexing.in_range, []
+    ready, new = strict(model), strict(torch.sin, cache=False)
+    ready(x)
+    elementwise, results = emit.elementwise, []
 
     def call_meanwhile(*arguments):
         with ThreadPoolExecutor(1) as pool:
             results.append(pool.submit(torch.no_grad(ready.__call__), x).result(timeout=60))
-        return in_range(*arguments)
+        return elementwise(*arguments)
 
-    monkeypatch.setattr(indexing, "in_range", call_meanwhile)
+    monkeypatch.setattr(emit, "elementwise", call_meanwhile)
     new(torch.randn(6))
     same(results[0], model(x))
 
@@ -295,10 +241,8 @@ def test_threads_may_compile_and_call_at_once():
     ("function", "needs_gradients", "words"),
     [
         (lambda x: x.sin(), True, r"needs gradients.*torch\.no_grad"),
-        (lambda x: x.add_(1).sort().values, False, "aten.sort"),
+        (lambda x: x.add_(1).mode().values, False, "1 of a graph's 2 operations.*\n.*aten.mode"),
         (lambda x: F.dropout(x, 0.5, True), False, r"random numbers.*eval\(\)"),
-        (lambda x: x[:0] + 1, False, "no elements"),
-        (lambda x: F.adaptive_max_pool1d(x[None], 4, True)[1], False, "indices of a max pool"),
     ],
 )
 def test_pytorch_takes_over_with_one_warning(function, needs_gradients, words):
@@ -317,7 +261,7 @@ def test_pytorch_takes_over_with_one_warning(function, needs_gradients, words):
         (warning,) = (each for each in caught if each.category is tosac.FallbackWarning)
         with pytest.raises(tosac.Error, match=words) as raised:
             call(strict(function))
-    assert str(warning.message).endswith(str(raised.value).partition(": ")[2])
+    assert str(warning.message).endswith(str(raised.value).partition(":")[2])
     assert warning.filename == __file__
 
 
@@ -342,7 +286,7 @@ def test_each_model_gives_a_reason_once_for_all_its_graphs():
         ({"options": {"stricct": True}}, "stricct.*strict"),
         ({"options": {"strict": "False"}}, "`strict` must be True or False"),
         ({"options": {"freeze": "no"}}, "`freeze` must be True or False"),
-        ({"mode": "max-autotune"}, "no mode"),
+        ({"mode": "fastest"}, "no mode.*max-autotune"),
         ({"options": {"precision": "rough"}}, "rough"),
         ({"options": {"device": "cuda:99"}}, "CUDA"),
     ],
@@ -352,10 +296,10 @@ def test_a_wrong_option_is_an_error_and_no_fallback(keywords, words):
         torch.compile(lambda x: x + 1, backend="tosac", **keywords)(torch.ones(2))
 
 
-def test_a_missing_torch_mlir_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch_mlir", None)
-    with pytest.raises(tosac.Error, match=r"pip install 'tosac\[torch\]'"):
-        torch.compile(lambda x: x + 1, backend="tosac")(torch.ones(2))
+@pytest.mark.parametrize("mode", ["reduce-overhead", "max-autotune"])
+def test_pytorchs_modes_are_taken(mode):
+    x = torch.randn(3)
+    same(torch.compile(lambda x: x + 1, backend="tosac", mode=mode)(x), x + 1)
 
 
 def test_the_examples_of_the_manual_run(tmp_path):

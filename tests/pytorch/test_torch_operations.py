@@ -5,10 +5,11 @@ import inspect
 import pytest
 import torch
 
+from torch_helpers import strict
 from torch_operations import ARGUMENTS, OPERATIONS
 from tosac_tools.tools import is_full_run
 
-# Where torch-mlir by itself gives other values than PyTorch.
+# Where a plain lowering gives other values than PyTorch.
 ALWAYS = (
     *("relu", "gelu", "finite", "extremes", "integer division", "uint8 arithmetic"),
     *(
@@ -19,13 +20,23 @@ ALWAYS = (
     ),
     *("windows", "indexed assignment", "attention that hides a whole row"),
     *("double of rank 0", "grouped transposed convolution", "negation"),
+    *(
+        "float remainders",
+        "special functions",
+        "bits of floats",
+        "scatters",
+        "sorts",
+        "pool indices",
+    ),
+    *("complex numbers", "empty tensors"),
 )
 
 
 @pytest.mark.parametrize("name", OPERATIONS if is_full_run() else ALWAYS)
-def test_an_operation_matches_eager(name):
+@pytest.mark.parametrize("dynamic", [False, True] if is_full_run() else [False])
+def test_an_operation_matches_eager(name, dynamic):
     function = OPERATIONS[name]
     arguments = [ARGUMENTS[each] for each in inspect.signature(function).parameters]
-    compiled = torch.compile(function, backend="tosac", fullgraph=True, options={"strict": True})
+    compiled = strict(function, dynamic)
     got, want = compiled(*arguments), function(*arguments)
     torch.testing.assert_close(got, want, equal_nan=True, check_stride=True)

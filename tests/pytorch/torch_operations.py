@@ -279,6 +279,65 @@ OPERATIONS = {
     "causal attention": lambda heads: F.scaled_dot_product_attention(
         heads, heads[:, :2] + 1, heads[:, 2:], is_causal=True, scale=0.3, enable_gqa=True
     ),
+    "float remainders": lambda edge: (
+        *(f(edge[:, None] * 1e20, edge + 0.1) for f in (torch.fmod, torch.remainder)),
+        edge[:, None] // edge,
+        edge[:, None] % edge,
+        (edge * 1e6) % 6.28,
+    ),
+    "special functions": lambda edge: (
+        *(
+            edge.erfc(),
+            edge.lgamma(),
+            edge.digamma(),
+            (edge / 2.5).erfinv(),
+            edge.clamp(-9, 9).i0(),
+        ),
+        *(torch.special.erfcx(edge), torch.special.i1e(edge), torch.special.ndtri(edge / 30)),
+    ),
+    "bits of floats": lambda edge, byte: (
+        *(
+            edge.signbit(),
+            edge.half().signbit(),
+            (edge * 0 + 1).copysign(edge),
+            edge.view(torch.int32),
+        ),
+        *(
+            edge.view(torch.uint8),
+            byte.view(torch.int16),
+            byte.view(torch.float16),
+            edge.hypot(edge.flip(0)),
+        ),
+    ),
+    "scatters": lambda x, y, ids, mask: (
+        *(x.index_add(0, ids, y), x.scatter_add(0, ids.expand(3, 4), y), x.masked_scatter(mask, y)),
+        x.scatter_reduce(1, ids.expand(4, 4), y, "mean", include_self=False),
+        x.index_put((ids, -ids), y[0, :4], accumulate=True),
+    ),
+    "sorts": lambda edge, x, byte: (
+        *(*edge.sort(stable=True), *x.topk(2), *x.median(0), *byte.sort(descending=True)),
+        *(*edge.cummax(0), x.cumprod(1), x.logcumsumexp(0), torch.bucketize(edge, x[0].sort()[0])),
+    ),
+    "pool indices": lambda image, ties: (
+        *F.max_pool2d(image, 3, 2, 1, ceil_mode=True, return_indices=True),
+        *F.max_pool1d(ties, 2, 1, 1, return_indices=True),
+        *F.adaptive_max_pool2d(image, (3, 4), True),
+    ),
+    "complex numbers": lambda x, y: (
+        (torch.complex(x, y) * torch.polar(y, x) / (1 + 2j)).conj() @ torch.complex(y, x).T,
+        *(
+            torch.fft.rfft(x),
+            torch.fft.irfft(torch.fft.rfft(x, dim=0), dim=0),
+            torch.fft.fft2(x).abs(),
+        ),
+    ),
+    "empty tensors": lambda x, ids: (
+        *(x[:0] + 1, x[:0].sum(0), x[:, :0] @ x[:0], torch.cat([x[:0], x, x.new_zeros(0)])),
+        *(x[ids[:0]], x.index_add(0, ids[:0], x[:0]), x[:0].softmax(0), x[:, :0].mean(1)),
+    ),
+    "antialiased": lambda image: [
+        F.interpolate(image, (3, 13), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")
+    ],
     "attention that hides a whole row": lambda heads: F.scaled_dot_product_attention(
         heads, heads, heads, attn_mask=(heads[0, 0, :, :8] > 0).tril(-1)
     ),

@@ -190,7 +190,8 @@ def test_the_stand_in_has_only_apples_methods():
     methods = re.findall(r"^[-+] \(.*?\)(.*?);", header, re.MULTILINE | re.DOTALL)
     selectors = {"".join(re.findall(r"\w+:", it)) or it for it in methods}
     assert len(selectors) > 25
-    assert {it for it in selectors if f"method({it})" not in theirs} == set()
+    # A last `_` is an error that objc2 returns.
+    assert {it for it in selectors if not re.search(rf"method\({it}_?\)", theirs)} == set()
 
 
 def test_hoppers_tensor_maps_follow_dynamic_sizes(tmp_path):

@@ -1,6 +1,7 @@
 //! Choosing a device, and loading a bundle on it.
 
 use pyo3::prelude::*;
+use tosac_runtime::dlpack::repeated;
 
 use crate::bundle::Bundle;
 use crate::error::detached;
@@ -43,5 +44,9 @@ impl Device {
 
     fn load(&self, py: Python<'_>, bundle: &Bundle) -> PyResult<Program> {
         detached(py, || self.0.load(&bundle.0)).map(Program::new)
+    }
+
+    fn load_repeated(&self, py: Python<'_>, bundle: &Bundle) -> PyResult<Program> {
+        detached(py, || repeated::load(&self.0, &bundle.0)).map(Program::new)
     }
 }

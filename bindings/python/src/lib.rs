@@ -5,6 +5,7 @@ mod bundle;
 mod capsule;
 mod device;
 mod error;
+mod exchange;
 mod gpu_tensor;
 mod program;
 mod signals;
@@ -19,6 +20,7 @@ mod native {
     use crate::{
         bundle::Bundle,
         device::{Device, DeviceChoice},
+        exchange::Exchange,
         gpu_tensor::GpuTensor,
         program::Program,
     };

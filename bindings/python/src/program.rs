@@ -1,13 +1,15 @@
 //! Calls of a loaded program.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
+use pyo3::types::PyTuple;
+use tosac_runtime::dlpack::{self, DLDevice, DLTensor, repeated};
 use tosac_runtime::manifest::Step;
 
 use crate::capsule::{self, Lent};
+use crate::exchange::Exchange;
 use crate::gpu_tensor::GpuTensor;
 use crate::this_process::ThisProcess;
 use crate::{error, signals};
@@ -19,6 +21,7 @@ const PER_THREAD_STREAM: usize = 2;
 #[pyclass(frozen, module = "tosac._native")]
 pub struct Program {
     program: ThisProcess<Mutex<tosac_runtime::Program>>,
+    bound: Mutex<repeated::Bound>,
     /// If not, a call on GPU tensors only queues work, and is over at once.
     has_control_flow: bool,
 }
@@ -39,6 +42,23 @@ impl Program {
         // SAFETY: the capsules keep the tensors valid, and the stream is the caller's.
         self.run(py, heed_signals, |program| unsafe {
             dlpack::call(program, &inputs, &outputs, stream)
+        })
+    }
+
+    fn call_repeated(
+        &self,
+        exchange: &Exchange,
+        arguments: Bound<'_, PyTuple>,
+        results: Bound<'_, PyTuple>,
+        stream: usize,
+        in_main_thread: bool,
+    ) -> PyResult<()> {
+        let (inputs, outputs) = (exchange.borrow(&arguments)?, exchange.borrow(&results)?);
+        let heed_signals = in_main_thread && self.may_wait(inputs.iter().chain(&outputs), stream);
+        self.run(arguments.py(), heed_signals, |program| {
+            let mut bound = self.bound.lock().unwrap_or_else(PoisonError::into_inner);
+            // SAFETY: the tuples keep the tensors alive, and the stream is the caller's.
+            unsafe { bound.call(program, &inputs, &outputs, stream) }
         })
     }
 
@@ -72,7 +92,11 @@ impl Program {
         let steps = &program.manifest().program;
         let has_control_flow =
             steps.iter().any(|step| matches!(step, Step::While { .. } | Step::If { .. }));
-        Self { program: ThisProcess::new(Mutex::new(program)), has_control_flow }
+        Self {
+            program: ThisProcess::new(Mutex::new(program)),
+            bound: Mutex::default(),
+            has_control_flow,
+        }
     }
 
     /// Whether the call may take long, and can be made from another thread.

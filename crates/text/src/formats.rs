@@ -20,8 +20,8 @@ const FLATBUFFER: &str = "a TOSA flatbuffer, not MLIR; convert it with tosa-tool
     `tosa-translate --deserialize model.tosa -o model.mlir`";
 const ONNX: &str = "an ONNX model, not MLIR; import it with torch-mlir's \
     `torch-mlir-import-onnx`, and lower the result to TOSA or linalg with `torch-mlir-opt`";
-const PYTORCH: &str = "a PyTorch file, not MLIR; load the model in Python, and save the text of \
-    torch-mlir's `fx.export_and_import(model, *inputs, output_type=\"tosa\")`";
+const PYTORCH: &str = "a PyTorch file, not MLIR; load the model in Python, and call \
+    `tosac.export(model, inputs, \"model.mlir\")`";
 const NUMPY: &str = "a NumPy array, not a program; name the MLIR file first, and give arrays \
     with --input";
 const WEIGHTS: &str = "a file of weights alone, not a program; load them into the model, and \
@@ -36,6 +36,11 @@ const SPIRV: &str = "SPIR-V, not MLIR; `tosac disasm` reads it";
 const GENERATED: &str = "GPU source or PTX, not MLIR; if it is a bundle's, name the folder";
 const MANGLED: &str = "MLIR bytecode that was saved as text, as PowerShell's `>` does, which \
     destroys it; write it again with the tool's own -o";
+
+/// Whether it is a safetensors file with a program in its metadata.
+pub fn is_packed(file: &[u8]) -> bool {
+    file.get(8..).is_some_and(|header| header.starts_with(br#"{"__metadata__":{"tosac.program":"#))
+}
 
 /// Refuses a file that is not MLIR's text. `text` is the [decoded](crate::decode) `file`.
 pub fn check_format(name: &str, file: &[u8], text: &[u8]) -> Result<()> {

@@ -19,7 +19,7 @@ mod scan;
 
 pub use encoding::{Decoded, decode};
 pub use error::{Error, ErrorKind};
-pub use formats::{HEAD_LENGTH, check_format};
+pub use formats::{HEAD_LENGTH, check_format, is_packed};
 pub use lex::{quote, unescape};
 pub use place::{Excerpt, Position, excerpt, with_line_feeds};
 pub use scan::{

@@ -6,7 +6,6 @@ A check raises if it fails, and returns why if it cannot run. A rehearsal has CP
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -122,9 +121,7 @@ def wrong_device(bench: Bench) -> None:
         raise AssertionError(f"sim took a tensor on {elsewhere.device}")
 
 
-def torch_compile(bench: Bench) -> str | None:
-    if not find_spec("torch_mlir"):
-        return "no torch-mlir"
+def torch_compile(bench: Bench) -> None:
     convolution = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(2))
     block = nn.TransformerEncoderLayer(64, 2, 64)
     model = nn.Sequential(convolution, block).eval()
@@ -140,7 +137,6 @@ def torch_compile(bench: Bench) -> str | None:
             with bench.on_delayed_stream():
                 result = compiled(given.neg_())
             torch.testing.assert_close(result, want.to(bench.place), rtol=1e-4, atol=1e-4)
-    return None
 
 
 def checks() -> dict[str, Callable[[Bench], str | None]]:

@@ -302,7 +302,7 @@ impl Schedule {
         if let Conversion::Shuffle { .. } = self.chaining(machine) {
             // Lanes have copies of each other's operands, and a whole tile of those is loaded early.
             let operands = self.keys * self.scoring().k.max(self.width) / self.tiling.lanes;
-            return registers + operands <= 168;
+            return registers + operands <= 144;
         }
         registers <= self.room(machine)
     }

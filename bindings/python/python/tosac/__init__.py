@@ -5,6 +5,7 @@ The names in `__all__` keep working in later versions. Private modules and membe
 
 from ._compile import compile, load
 from ._errors import Diagnostic, Error, FallbackWarning
+from ._export import export
 from ._gpu_array import GpuArray
 from ._native import VERSION as _VERSION
 from ._program import Program
@@ -19,6 +20,7 @@ __all__ = [
     "Program",
     "TensorType",
     "compile",
+    "export",
     "load",
 ]
 

@@ -48,7 +48,7 @@ class Error(Exception):
 
 
 class FallbackWarning(UserWarning):
-    """`torch.compile` leaves a graph to PyTorch."""
+    """`torch.compile` leaves a graph, or some of its operations, to PyTorch."""
 
 
 def missing_extra(what: str, package: str, extra: str) -> Error:

@@ -7,7 +7,7 @@ _Type: TypeAlias = tuple[str, list[int | None]]
 # A DLPack capsule, and whether its 16-bit integers stand for bf16.
 _Lent: TypeAlias = tuple[object, bool]
 
-__all__ = ["VERSION", "Bundle", "Device", "DeviceChoice", "GpuTensor", "Program"]
+__all__ = ["VERSION", "Bundle", "Device", "DeviceChoice", "Exchange", "GpuTensor", "Program"]
 
 VERSION: str
 
@@ -50,6 +50,11 @@ class Device:
     @property
     def name(self) -> str: ...
     def load(self, bundle: Bundle) -> Program: ...
+    def load_repeated(self, bundle: Bundle) -> Program: ...
+
+@final
+class Exchange:
+    def __new__(cls, class_: type, /) -> Exchange: ...
 
 @final
 class Program:
@@ -57,6 +62,14 @@ class Program:
         self,
         arguments: Sequence[_Lent],
         results: Sequence[_Lent],
+        stream: int,
+        in_main_thread: bool,
+    ) -> None: ...
+    def call_repeated(
+        self,
+        exchange: Exchange,
+        arguments: tuple[object, ...],
+        results: tuple[object, ...],
         stream: int,
         in_main_thread: bool,
     ) -> None: ...

@@ -3,7 +3,7 @@
 import os
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _checked, _child, _native
@@ -151,11 +151,21 @@ class Program:
         with self._lock:
             self._load().call(inputs, outputs, stream, _in_main_thread())
 
-    def _load(self) -> _native.Program:
+    def _repeated(self, exchange: _native.Exchange) -> Callable[..., None]:
+        """A function of a stream, the inputs and the outputs, for a framework's many calls."""
+
+        def call(stream: int, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
+            with self._lock:
+                self._load(True).call_repeated(exchange, inputs, outputs, stream, _in_main_thread())
+
+        return call
+
+    def _load(self, is_repeated: bool = False) -> _native.Program:
         if self._why_unusable or self._device is None:
             raise Error(str(self._why_unusable), "unavailable")
         if self._loaded is None:
-            self._loaded = self._device.load(self._bundle)
+            load = self._device.load_repeated if is_repeated else self._device.load
+            self._loaded = load(self._bundle)
         return self._loaded
 
     def _wrong_count(self, given: int) -> Error:

@@ -88,13 +88,18 @@ impl Device {
     /// On CUDA and HIP, an argument or a result gets a buffer only when a call cannot use it in place.
     /// With dynamic shapes, a call allocates if its sizes exceed those of all calls before it.
     pub fn load(&self, bundle: &Bundle) -> Result<Program, Error> {
+        self.load_as(bundle, false)
+    }
+
+    /// For [`repeated`](crate::dlpack::repeated) calls, or not.
+    pub(crate) fn load_as(&self, bundle: &Bundle, is_repeated: bool) -> Result<Program, Error> {
         let (target, arch) = (&bundle.manifest().target, &bundle.manifest().arch);
         if !self.runs(target, arch) {
             let advice = self.advice(target);
             let message = format!("{self} cannot run a bundle of {target} code for {arch}{advice}");
             return Err(Error::new(ErrorKind::Unavailable, message));
         }
-        Program::new(self.clone(), bundle, self.0.load(bundle)?)
+        Program::new(self.clone(), bundle, self.0.load(bundle)?, is_repeated)
     }
 
     pub(crate) fn place(&self) -> DLDevice {

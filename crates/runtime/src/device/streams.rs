@@ -22,6 +22,8 @@ pub(crate) trait Streams {
     unsafe fn enter(&mut self, stream: usize) -> Result<bool, Error>;
     /// Goes back to the queue's own stream.
     fn leave(&mut self) -> Result<(), Error>;
+    /// Lets graphs hold launches on a caller's memory, for one whose addresses mostly stay.
+    fn expect_same_addresses(&mut self);
     /// Readies [`copy_strided`](Self::copy_strided).
     fn load_strided_copy(&mut self) -> Result<(), Error>;
     /// With `is_bool`, each byte becomes 0 or 1.

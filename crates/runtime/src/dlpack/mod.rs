@@ -4,6 +4,7 @@
 //! a number: 0 and 1 are the legacy default stream, and 2 is the per-thread one.
 
 mod gpu_tensor;
+pub mod repeated;
 mod types;
 
 use std::slice;
@@ -95,19 +96,29 @@ unsafe fn views(
     tensors: &[DLTensor],
     wanted: &[TensorType],
 ) -> Result<Vec<View>, Error> {
-    let view = |(index, tensor): (usize, &DLTensor)| {
-        let name = name(index);
-        let is_on_gpu = is_on_gpu(name, tensor.device, device)?;
-        // SAFETY: the caller vouches for both lists, and `type_of` checks `ndim`.
-        let (element, shape, strides) = unsafe {
-            let (element, shape) = type_of(name, tensor, wanted.get(index))?;
-            let strides = numbers(tensor.strides, shape.len());
-            (element, shape, strides)
-        };
-        let start = (tensor.data.expose_provenance() as u64, tensor.byte_offset);
-        View::new(name, is_on_gpu, start, element, &shape, strides)
+    // SAFETY: the caller vouches for it.
+    let one = |(index, tensor)| unsafe { view(device, name(index), tensor, wanted.get(index)) };
+    tensors.iter().enumerate().map(one).collect()
+}
+
+/// # Safety
+///
+/// As for [`views`].
+unsafe fn view(
+    device: &Device,
+    name: Buffer,
+    tensor: &DLTensor,
+    wanted: Option<&TensorType>,
+) -> Result<View, Error> {
+    let is_on_gpu = is_on_gpu(name, tensor.device, device)?;
+    // SAFETY: the caller vouches for both lists, and `type_of` checks `ndim`.
+    let (element, shape, strides) = unsafe {
+        let (element, shape) = type_of(name, tensor, wanted)?;
+        let strides = numbers(tensor.strides, shape.len());
+        (element, shape, strides)
     };
-    tensors.iter().enumerate().map(view).collect()
+    let start = (tensor.data.expose_provenance() as u64, tensor.byte_offset);
+    View::new(name, is_on_gpu, start, element, &shape, strides)
 }
 
 fn is_on_gpu(name: Buffer, found: DLDevice, device: &Device) -> Result<bool, Error> {

@@ -87,7 +87,10 @@ impl Program {
     ) -> Result<(), Error> {
         // SAFETY: the caller vouches for the views.
         let call = |program: &mut Self, is_capturing| unsafe {
-            program.plan_for_types(&types(inputs))?;
+            let planned = &program.plan.manifest.inputs;
+            if !(program.is_planned && inputs.iter().map(|view| &view.ty).eq(planned)) {
+                program.plan_for_types(&types(inputs))?;
+            }
             check_outputs(&program.plan.manifest, outputs)?;
             program.call_planned(inputs, outputs, is_capturing)
         };

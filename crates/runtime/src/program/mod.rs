@@ -3,10 +3,12 @@
 mod assertions;
 #[allow(unsafe_code)]
 mod borrowed;
+mod shared;
 #[allow(unsafe_code)]
 mod view;
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use borrowed::DeviceTensor;
@@ -15,7 +17,8 @@ pub(crate) use view::View;
 
 use crate::bundle::validate;
 use crate::constants::Overrides;
-use crate::device::{Queue, Span};
+use crate::device::{Lease, Queue, Span};
+use crate::dlpack::DLDevice;
 use crate::execute::{Interrupter, Plan, fixed};
 use crate::manifest::{Buffer, TensorType};
 use crate::tensor::{check_range, reserve};
@@ -36,6 +39,8 @@ pub struct Program {
     /// For the tensors that cannot be used where the caller has them.
     own_inputs: Vec<Span>,
     own_outputs: Vec<Span>,
+    /// The weights' memory, if other programs may have it too.
+    _shared: Vec<Arc<dyn Lease>>,
 }
 
 /// A buffer that is not allocated.
@@ -46,14 +51,26 @@ impl Program {
         device: Device,
         bundle: &Bundle,
         mut queue: Box<dyn Queue>,
+        is_repeated: bool,
     ) -> Result<Self, Error> {
         let manifest = bundle.manifest().clone();
+        let (mut weights, mut state, mut shared) = (Vec::new(), Vec::new(), Vec::new());
+        if let Some(streams) = queue.streams().filter(|_| is_repeated) {
+            // HIP's graphs may look up the allocation behind a kernel's argument.
+            if device.place().device_type == DLDevice::CUDA {
+                streams.expect_same_addresses();
+            }
+            for weight in bundle.weights() {
+                let copy = shared::copy_of(&mut *queue, device.place(), weight)?;
+                weights.push(shared::span(&*copy, weight));
+                shared.push(copy);
+            }
+        }
         let mut filled = |name: Buffer, data: &[u8]| {
             let span = allocate(&mut *queue, name, data.len() as u64)?;
             queue.write(span, data).map(|()| span)
         };
-        let (mut weights, mut state) = (Vec::new(), Vec::new());
-        for (index, weight) in bundle.weights().iter().enumerate() {
+        for (index, weight) in bundle.weights().iter().enumerate().skip(shared.len()) {
             weights.push(filled(Buffer::Weight(index), weight.bytes())?);
         }
         for (index, variable) in manifest.state.iter().enumerate() {
@@ -83,6 +100,7 @@ impl Program {
             is_planned: false,
             own_inputs: plan.inputs.clone(),
             own_outputs: plan.outputs.clone(),
+            _shared: shared,
             plan,
         };
         program.plan_if_static()?;

@@ -5,30 +5,17 @@ copies an operand that eager returns, so a later update in place misses it, and 
 other pixels.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch._C import DispatchKey
-from torch._decomp.decompositions import upsample_compute_output_size
 
-from . import interpolation
+from .rules import interpolation
 
 aten = torch.ops.aten
 _KEYS = (DispatchKey.CompositeImplicitAutograd, DispatchKey.Autograd)
-
-
-def _with_output_size(whole: Any) -> Callable[..., Any]:
-    """The C++ of an overload `vec`, which cannot take symbolic sizes."""
-
-    def expand(x: Tensor, sizes: Sequence[int] | None, *rest: Any) -> Any:
-        *align_corners, scales = rest
-        sizes = upsample_compute_output_size(x.shape, sizes, scales)
-        return whole(x, sizes, *align_corners, *(scales or ()))
-
-    return expand
 
 
 # None leaves an operation to its C++.
@@ -40,8 +27,11 @@ _EXPANSIONS: dict[Any, Callable[..., Any] | None] = {
     aten.unsafe_chunk.default: aten.chunk.default,
     aten.unsafe_split.Tensor: aten.split.Tensor,
     aten.unsafe_split_with_sizes.default: aten.split_with_sizes.default,
-    **dict.fromkeys(interpolation.RULES.imitations),
-    **{each.overloadpacket.vec: _with_output_size(each) for each in interpolation.RULES.imitations},
+    **dict.fromkeys(interpolation.OPERATIONS),
+    **{
+        each.overloadpacket.vec: interpolation.with_output_size(each)
+        for each in interpolation.OPERATIONS
+    },
 }
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 from typing import Any
 
 from .. import _checked
-from .._errors import Error, missing_extra
+from .._errors import Error
 
+# Each gets what tosac always does: graphs for repeated calls, and the cost model's schedules.
+_MODES = ("default", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
 _OURS = ("strict", "freeze", "device")
 _FOR_COMPILER = ("target", "arch", "precision", "tuning", "cache")
 
@@ -24,13 +25,11 @@ class Options:
     @staticmethod
     def parse(given: Mapping[str, Any], mode: str | None) -> "Options":
         known = ", ".join(_OURS + _FOR_COMPILER)
-        if mode is not None:
-            raise Error(f"tosac has no mode {mode!r}; its options are {known}", "usage")
+        if mode is not None and mode not in _MODES:
+            raise Error(f"tosac has no mode {mode!r}; its modes are {', '.join(_MODES)}", "usage")
         for name in given:
             if name not in _OURS + _FOR_COMPILER:
                 raise Error(f"tosac has no option {name!r}; its options are {known}", "usage")
-        if find_spec("torch_mlir") is None:
-            raise missing_extra("torch.compile with tosac", "torch-mlir", "torch")
         return Options(
             strict=_checked.switch("strict", given.get("strict", False)),
             freeze=_checked.switch("freeze", given.get("freeze", False)),

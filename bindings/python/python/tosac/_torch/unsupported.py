@@ -1,4 +1,4 @@
-"""Why a graph is left to PyTorch."""
+"""Why a graph or an operation is left to PyTorch."""
 
 from collections.abc import Sequence
 
@@ -16,6 +16,6 @@ class UnsupportedError(Exception):
 def summary(error: Exception) -> str:
     """PyTorch's errors go on for pages."""
     if isinstance(error, UnsupportedError):
-        return str(error).partition("\n")[0]
+        return str(error)
     first_line = str(error).strip().partition("\n")[0]
-    return f"it cannot be exported: {type(error).__name__}: {first_line:.300}"
+    return f"{type(error).__name__}: {first_line:.300}"

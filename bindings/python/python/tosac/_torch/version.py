@@ -1,104 +1,159 @@
-"""A graph compiled for one set of sizes."""
+"""A graph's plan, compiled and ready to call: once for each set of frozen weights."""
 
-from collections.abc import Sequence
+import functools
+import tempfile
+import threading
+import warnings
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch._dynamo.convert_frame import compile_lock
 from torch._subclasses.fake_tensor import FakeTensorMode
-from torch.fx import GraphModule, Interpreter, Node
+from torch.fx import GraphModule
+from torch.fx.passes.fake_tensor_prop import FakeTensorProp
 
-from .. import _pytorch
+from .. import _native, _pytorch
 from .._compile import compile
 from .._errors import Error
 from .._program import Program
-from .._types import Lent
-from . import export
+from . import packed, wrapper
 from .options import Options
-from .tracing import Traced, trace
+from .plan import Piece, Plan, plan
+from .progress import shown
 from .unsupported import UnsupportedError
-from .views import split_off_views
 
+# Of frozen weights. Each set holds device memory.
+MOST_SETS = 32
 # Errors of these kinds are the graph's fault, or ours.
 _REFUSALS = ("invalid", "unsupported", "over_limit", "internal")
+_EXCHANGE = _native.Exchange(Tensor)
+_changes_of = attrgetter("_version")
 # A CUDA graph replays their code on their memory, and nothing tells us when it is gone.
 _captured: set[Program] = set()
 
 
+@dataclass(frozen=True)
+class _Ready:
+    call: Callable[..., Any]
+    # PyTorch's counts of the changes to each frozen weight.
+    changes: list[int]
+    # Each drops this when its weight dies, since another may then come to have that address.
+    storages: list["weakref.ref[Any]"]
+
+
 class Version:
     def __init__(
-        self, module: GraphModule, arguments: Sequence[Any], frozen: set[int], options: Options
+        self,
+        graph: GraphModule | Plan,
+        arguments: Sequence[Any],
+        frozen: Collection[int],
+        options: Options,
     ) -> None:
-        for argument in arguments:
-            if isinstance(argument, Tensor) and (problem := _pytorch.why_not_plain(argument)):
-                raise UnsupportedError(f"a tensor {problem}")
-        # Tracing changes global state, as Dynamo's own does.
-        with compile_lock, torch.inference_mode(False), torch.no_grad():
-            values = _propagate(module, arguments)
-            bases, self._make_outputs = split_off_views(module, values)
-            traced = trace(module, values, bases, arguments, frozen)
-        self._results = [_layout(values[base]) for base in bases]
-        self._inputs, self._checks = traced.inputs, traced.checks
-        self._device = _one_device([*map(values.get, bases), *arguments])
-        self._program = None
-        if self._results or self._checks:
-            self._program = _compile(traced, self._device, options)
+        """`graph` is of pure ATen operations, or is a plan from the cache."""
+        if isinstance(graph, GraphModule) and not any("val" in it.meta for it in graph.graph.nodes):
+            FakeTensorProp(graph, FakeTensorMode(allow_non_fake_inputs=True)).propagate(*arguments)
+        self.plan = graph if isinstance(graph, Plan) else plan(graph, frozen)
+        self._options = options
+        self._frozen = sorted({it for piece in self.plan.pieces for it in piece.frozen.values()})
+        self._ready: OrderedDict[tuple[int, ...], _Ready] = OrderedDict()
+        self._lock = threading.Lock()
 
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        results = [torch.empty_strided(*sizes, **kind) for sizes, kind in self._results]
-        flags = [torch.empty(1, dtype=torch.bool, device=self._device) for _ in self._checks]
-        if self._program:
-            if _pytorch.is_capturing(self._device):
-                _captured.add(self._program)
-            inputs = [_export(arguments[index]) for index in self._inputs]
-            outputs = [_export(each) for each in results + flags]
-            self._program._call_into(inputs, outputs, _pytorch.home_on(self._device).stream)
-        for flag, message in zip(flags, self._checks, strict=True):
-            torch._assert_async(flag, message)
-        return list(self._make_outputs(arguments, results))
+    def function_for(self, arguments: Sequence[Any]) -> Callable[..., Any]:
+        """Takes the arguments. Every piece is compiled before any runs."""
+        weights = [arguments[position] for position in self._frozen]
+        key, changes = (*map(Tensor.data_ptr, weights),), [*map(_changes_of, weights)]
+        ready = self._ready.get(key)
+        if ready is None or ready.changes != changes:
+            with self._lock:
+                ready = self._ready.get(key)
+                if ready is None or ready.changes != changes:
+                    ready = self._prepare(key, arguments, changes)
+        return ready.call
 
+    def _prepare(
+        self, key: tuple[int, ...], arguments: Sequence[Any], changes: list[int]
+    ) -> _Ready:
+        self._ready.pop(key, None)
+        call: Callable[..., Any]
+        try:
+            pieces = [it.text and _Loaded(it, arguments, self._options) for it in self.plan.pieces]
+            call = wrapper.load(self.plan.source, pieces, self.plan.held)
+        except UnsupportedError as error:
+            call = functools.partial(_raise, str(error), error.diagnostics)
+        all_ready = weakref.ref(self._ready)
 
-def _export(tensor: Tensor) -> Lent:
-    """torch-mlir's integers have no sign."""
-    return _pytorch.export(tensor.view(torch.int8) if tensor.dtype == torch.uint8 else tensor)
+        def forget(_: Any) -> None:
+            (all_ready() or OrderedDict()).pop(key, None)
 
-
-def _propagate(module: GraphModule, arguments: Sequence[Any]) -> dict[Node, Any]:
-    """Each node's value: a number, or a tensor that has a layout and no data."""
-    for node in module.graph.nodes:
-        if isinstance(node.target, torch._ops.HigherOrderOperator):
-            raise UnsupportedError(f"it has the higher-order operation {node.target}")
-        if node.meta.get("unbacked_bindings"):
-            raise UnsupportedError(f"{node.target} makes a size or a number of a tensor's values")
-    mode = FakeTensorMode(allow_non_fake_inputs=True)
-    fakes = [mode.from_tensor(x.detach()) if isinstance(x, Tensor) else x for x in arguments]
-    interpreter = Interpreter(module, garbage_collect_values=False)
-    with mode:
-        interpreter.run(*fakes)
-    values: dict[Node, Any] = interpreter.env
-    return values
+        storages = [weakref.ref(arguments[it].untyped_storage(), forget) for it in self._frozen]
+        ready = self._ready[key] = _Ready(call, changes, storages)
+        if len(self._ready) > MOST_SETS:
+            self._ready.popitem(last=False)
+        return ready
 
 
-def _layout(tensor: Tensor) -> tuple[tuple[Any, Any], dict[str, Any]]:
-    """The strides are those that PyTorch would give, which the code after a graph relies on."""
-    return (tensor.shape, tensor.stride()), {"dtype": tensor.dtype, "device": tensor.device}
+def _raise(words: str, diagnostics: Any, *_: Any) -> None:
+    raise UnsupportedError(words, diagnostics)
 
 
-def _one_device(values: Sequence[Any]) -> torch.device:
-    gpus = {each.device for each in values if isinstance(each, Tensor) and not each.is_cpu}
-    if len(gpus) > 1 or any(gpu.type != "cuda" for gpu in gpus):
-        raise UnsupportedError(f"its tensors are on {' and '.join(sorted(map(str, gpus)))}")
-    return gpus.pop() if gpus else torch.device("cpu")
+class _Loaded:
+    """A piece, which takes its inputs and its outputs."""
+
+    def __init__(self, piece: Piece, arguments: Sequence[Any], options: Options) -> None:
+        self._piece, self._options = piece, options
+        self._gpu = piece.device.index if piece.device.type == "cuda" else None
+        self._weights = {name: weakref.ref(arguments[it]) for name, it in piece.frozen.items()}
+        self._load(is_large=False)
+        if self._gpu is None and self._program.device == "sim" and options.device is None:
+            _warn_of_sim()
+
+    def _load(self, is_large: bool) -> None:
+        weights = {name: each() for name, each in self._weights.items()}
+        self._program = _compiled(self._piece, weights, self._options, is_large)
+        self._call = self._program._repeated(_EXCHANGE)
+
+    def __call__(self, inputs: tuple[Tensor, ...], outputs: tuple[Tensor, ...]) -> None:
+        stream = 0 if self._gpu is None else torch._C._cuda_getCurrentRawStream(self._gpu)
+        # The default stream is never captured.
+        if stream and _pytorch.is_capturing(self._piece.device):
+            _captured.add(self._program)
+        try:
+            self._call(stream, inputs, outputs)
+        except Error as error:
+            # Indices of 64 bits are slower, so they wait until a dynamic size needs them.
+            if "--large-tensors" not in str(error) or any(
+                it() is None for it in self._weights.values()
+            ):
+                raise
+            self._load(is_large=True)
+            self(inputs, outputs)
 
 
-def _compile(traced: Traced, device: torch.device, options: Options) -> Program:
+@functools.cache
+def _warn_of_sim() -> None:
+    words = (
+        "tosac found no GPU, and runs this model on its simulator, which is far slower than PyTorch"
+    )
+    warnings.warn(f'{words}; pass options={{"device": "sim"}} if you mean that', stacklevel=2)
+
+
+def _compiled(piece: Piece, weights: dict[str, Any], options: Options, is_large: bool) -> Program:
     # PyTorch for ROCm calls its GPUs cuda too.
-    gpu = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
-    name = options.device or ("auto" if device.type == "cpu" else gpu)
-    text = export.to_mlir(traced.module)
+    gpu = f"{'hip' if torch.version.hip else 'cuda'}:{piece.device.index}"
+    name = options.device or ("auto" if piece.device.type == "cpu" else gpu)
+    frozen = {name: packed.Weight.of(each) for name, each in weights.items()}
     try:
-        return compile(text, device=name, keep_f64=True, **options.compiler)
+        with tempfile.NamedTemporaryFile(prefix="tosac-graph-") as file, shown("compiling a graph"):
+            packed.write(file, piece.text, piece.constants | frozen)
+            file.flush()
+            return compile(
+                file.name, device=name, keep_f64=True, large_tensors=is_large, **options.compiler
+            )
     except Error as error:
         if error.kind not in _REFUSALS:
             raise

@@ -52,6 +52,7 @@ pub fn load<D: Driver>(
         run: Run::default(),
         tensor_maps: vec![Vec::new(); bundle.manifest().kernels.len()],
         ahead: 0,
+        expects_same_addresses: false,
         events: Vec::new(),
         strided_copy: None,
         pool: Pool::new(),
@@ -81,6 +82,7 @@ struct StreamQueue<D: Driver> {
     tensor_maps: Vec<Vec<FixedMap>>,
     /// The commands that this call has started since it last waited.
     ahead: usize,
+    expects_same_addresses: bool,
     /// Kept from one timing to the next.
     events: Vec<Event>,
     /// That kernel's number, once a call has needed it.
@@ -178,7 +180,10 @@ impl<D: Driver> Queue for StreamQueue<D> {
         let encode = |map: &FixedMap| self.stream.gpu().encode(map, map.span(operands).address());
         let maps: Vec<_> = self.tensor_maps[kernel].iter().map(encode).collect::<Result<_, _>>()?;
         let addresses = operands.iter().map(|span| span.address());
-        self.command(operands.iter().any(|span| span.is_borrowed), |run| {
+        // To CUDA's graphs, a kernel's argument is a mere number. Only a copy is tied to an allocation.
+        let is_borrowed =
+            !self.expects_same_addresses && operands.iter().any(|span| span.is_borrowed);
+        self.command(is_borrowed, |run| {
             run.launch(kernel, grid, &maps, addresses, parameters);
         })
     }
@@ -237,6 +242,10 @@ impl<D: Driver> Streams for StreamQueue<D> {
 
     fn leave(&mut self) -> Result<(), Error> {
         self.submit().and(self.stream.leave())
+    }
+
+    fn expect_same_addresses(&mut self) {
+        self.expects_same_addresses = true;
     }
 
     fn load_strided_copy(&mut self) -> Result<(), Error> {

@@ -9,8 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .elementwise import as_tensor, common_type
-from .rules import Rules
+from ..ir.value import is_known
+from .elementwise import checking_divisor
+from .table import Rules
+from .types import as_tensor, common_type
 
 aten = torch.ops.aten
 RULES = Rules()
@@ -22,7 +24,9 @@ def _is_one_number(operand: Any) -> bool:
     if not isinstance(operand, Tensor):
         return True
     layout = zip(operand.shape, operand.stride(), strict=True)
-    return operand.is_cpu and all(size == 1 or not stride for size, stride in layout)
+    return operand.is_cpu and all(
+        is_known(size == 1) or is_known(stride == 0) for size, stride in layout
+    )
 
 
 def _rounding(operation: Any, on_cpu: Sequence[int], on_gpu: Sequence[int]) -> Callable[..., Any]:
@@ -54,3 +58,5 @@ for _on_cpu, _on_gpu, _operations in (
 ):
     for _operation in _operations:
         RULES.imitate(_operation)(_rounding(_operation, _on_cpu, _on_gpu))
+for _operation in (aten.div.Tensor_mode, aten.div.Scalar_mode):
+    RULES.imitate(_operation)(checking_divisor(RULES.imitations[_operation]))

@@ -7,9 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..ir.value import Size
+from ..unsupported import UnsupportedError
+from .elementwise import fused_multiply_add
+from .indexing import look_up
 from .interpolation import cubic_weights, linear_weights
-from .rules import Rules, wide
-from .unsupported import UnsupportedError
+from .table import Rules, wide
 
 aten = torch.ops.aten
 RULES = Rules()
@@ -27,11 +30,11 @@ class _Tap:
 
 @dataclass(frozen=True)
 class _Axis:
-    size: int
+    size: Size
     padding: int
     align_corners: bool
     # The pixel to which padding takes a coordinate that is NaN.
-    nan_place: int
+    nan_place: Size
     # Whether eager finds a coordinate with a fused multiply-add.
     is_fused: bool
 
@@ -51,13 +54,10 @@ class _Axis:
     def _in_pixels(self, normalized: Tensor) -> Tensor:
         """The last bit decides between two nearest pixels, and whether a NaN next door is read."""
         x = normalized + 1
-        scale = x.new_full((), (self.size - self.align_corners) / 2)
+        scale = x.new_full((), self.size - int(self.align_corners)) / 2
         if self.align_corners or not self.is_fused:
             return x * scale if self.align_corners else x * scale - 0.5
-        # Each half of the digits has an exact product, so only the sum rounds.
-        unit = 2 ** (11 if x.dtype == torch.float32 else 26)
-        high = (x.clamp(0, 2) * unit).floor() / unit
-        return (high * scale - 0.5) + (x - high) * scale
+        return fused_multiply_add(x, scale, -0.5)
 
     def _padded(self, source: Tensor) -> Tensor:
         if self.padding == _ZEROS:
@@ -79,7 +79,7 @@ def grid_sample(
     originals: Sequence[Any], x: Tensor, grid: Tensor, mode: int, padding: int, align_corners: bool
 ) -> Tensor:
     if not x.is_floating_point() or x.dtype != grid.dtype or (mode == _CUBIC and x.dim() == 5):
-        raise UnsupportedError("it has a grid_sample that PyTorch refuses")
+        raise UnsupportedError("PyTorch refuses it")
     is_cpu, dtype = originals[0].is_cpu, wide(x.dtype)
     # Eager's kernels differ in their rounding, and on coordinates that are not finite.
     grid = grid if is_cpu else grid.to(dtype)
@@ -89,17 +89,18 @@ def grid_sample(
     # The grid names the last axis first.
     coordinates = grid.unsqueeze(1).unbind(-1)[::-1]
     axes = [
-        _Axis(size, padding, align_corners, (size - 1) * is_cpu_volume, is_fused).taps(each, mode)
+        _Axis(size, padding, align_corners, (size - 1) * int(is_cpu_volume), is_fused).taps(
+            each, mode
+        )
         for size, each in zip(x.shape[2:], coordinates, strict=True)
     ]
     images, channels = (
-        torch.arange(x.shape[axis], device="cpu").view(-1, *[1] * (x.dim() - 1 - axis))
-        for axis in (0, 1)
+        torch.arange(x.shape[axis]).view(-1, *[1] * (x.dim() - 1 - axis)) for axis in (0, 1)
     )
 
     def mix(chosen: list[_Tap]) -> Tensor:
         if len(chosen) == len(axes):
-            pixels = aten.index(x, [images, channels, *(tap.place for tap in chosen)]).to(dtype)
+            pixels = look_up(x, [images, channels, *(tap.place for tap in chosen)]).to(dtype)
             is_inside = chosen[0].is_inside
             for tap in chosen[1:]:
                 is_inside = is_inside & tap.is_inside
@@ -112,3 +113,9 @@ def grid_sample(
         return sum(terms[1:], terms[0])
 
     return mix([]).to(x.dtype)
+
+
+RULES.imitate(aten.grid_sampler.default)(grid_sample)
+RULES.imitate(aten.cudnn_grid_sampler.default)(
+    lambda originals, x, grid: grid_sample(originals, x, grid, _LINEAR, _ZEROS, True)
+)

@@ -1,0 +1,109 @@
+"""`tosac.export`."""
+
+import copy
+import json
+from collections import OrderedDict
+
+import pytest
+import torch
+from torch import nn
+from torch.export import Dim
+
+import tosac
+from torch_helpers import same
+from tosac_tools.program import tosac as command
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(3000, 16), nn.Linear(16, 3000, bias=False)
+        self.head.weight = self.table.weight
+        self.register_buffer("calls", torch.tensor(5))
+        self.register_buffer("recent", torch.randn(4, 16))
+
+    def forward(self, ids, scale=1.0):
+        x = self.table(ids)
+        self.recent[self.calls.view(1) % 4] = x.mean(0, True)
+        self.calls += 1
+        return {
+            "logits": self.head(x + self.recent.sum(0)) * scale,
+            "none": None,
+            "calls": self.calls,
+        }
+
+
+def test_buffers_are_variables_sizes_dynamic_and_weights_stored_once(tmp_path):
+    model, path = Counting(), tmp_path / "model.mlir"
+    before = copy.deepcopy(model.state_dict())
+    tosac.export(model, (torch.tensor([1, 2, 3]), 0.5), path, ({0: Dim("n", max=50)}, None))
+    same(model.state_dict(), before)
+    assert path.stat().st_size < 1.2 * model.table.weight.nbytes
+    program = tosac.compile(path)
+    for length in (3, 1, 7):
+        ids = torch.randint(3000, (length,))
+        want = model(ids, 0.5)
+        same(program(ids), (want["logits"], want["calls"]))
+    with pytest.raises(tosac.Error, match=r"needs.*<= 50"):
+        program(torch.zeros(51, dtype=torch.int64))
+    with pytest.raises(tosac.Error, match="index out of range"):
+        program(torch.tensor([3000]))
+
+
+def test_every_type_keeps_its_meaning(tmp_path):
+    def function(pixels, mask, half):
+        return pixels // 2 + 100, pixels.float(), ~mask, half * 3
+
+    inputs = (
+        torch.tensor([255, 3], dtype=torch.uint8),
+        torch.tensor([True]),
+        torch.randn(3).bfloat16(),
+    )
+    tosac.export(function, inputs, tmp_path / "model.mlir")
+    same(tosac.compile(tmp_path / "model.mlir")(*inputs), function(*inputs))
+
+
+class Squash(nn.Module):
+    def forward(self, x):
+        return (x.double().erf() + 1e9 - 1e9).float()
+
+
+def test_kernels_errors_and_the_report_name_the_module_and_the_line(tmp_path):
+    model, path = nn.Sequential(OrderedDict({"a </b>": Squash()})), tmp_path / "model.mlir"
+    line = f"test_torch_export.py:{Squash.forward.__code__.co_firstlineno + 1}"
+    tosac.export(model, torch.randn(3), path)
+    origin = f"aten.erf in a </b> at {line}"
+    command("compile", path, "--target", "cuda", "-o", tmp_path / "bundle")
+    (kernel,) = json.loads((tmp_path / "bundle/manifest.json").read_text())["kernels"]
+    assert any(each.startswith(origin) for each in kernel["sources"])
+    assert "erf" in kernel["name"]
+    assert line in (tmp_path / "bundle/kernels.cu").read_text()
+    with pytest.raises(tosac.Error, match=rf"\(from aten\.\w+ in a </b> at {line}\)"):
+        tosac.compile(path, target="metal")
+    command("report", path, "-o", tmp_path / "page.html")
+    assert line in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("function", "words"),
+    [
+        (lambda x: x.det() + x.mode()[0], r"(?s)lacks 2 of.*det.*aten.mode"),
+        (lambda x: x.add_(1) * 2, "changes its input"),
+        (lambda x: x + 1 if x.sum() > 0 else x, "PyTorch cannot export"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_leaves_the_old_file(function, words, tmp_path):
+    (tmp_path / "model.mlir").write_text("old")
+    with pytest.raises(tosac.Error, match=words):
+        tosac.export(function, (torch.randn(3, 3),), tmp_path / "model.mlir")
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_file_that_is_cut_short_is_refused(tmp_path):
+    path = tmp_path / "model.mlir"
+    tosac.export(nn.Linear(30, 30), torch.randn(30), path)
+    whole = path.read_bytes()
+    for length in (50, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(tosac.Error, match="cut short"):
+            tosac.compile(path)
