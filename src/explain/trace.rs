@@ -6,7 +6,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use melior::ir::operation::{OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
 use melior::ir::{Location, Module};
 
 use crate::error::{Error, ErrorKind, Result};
@@ -50,14 +49,16 @@ pub fn numbered<'c>(
     owners: &[Option<usize>],
 ) -> Result<Module<'c>> {
     let copy = Module::from_operation(melior::ir::Operation::clone(&module.as_operation()));
-    let mut copy = copy.ok_or_else(|| Error::internal("a module's copy is no module"))?;
-    let mut owners = [None].iter().chain(owners);
-    copy.as_operation_mut().walk_mut(WalkOrder::PreOrder, |op| {
-        let line = owners.next().copied().flatten().map_or(0, |number| number + 1);
-        let mut op: OperationRefMut = op;
-        op.set_location(Location::new(session.context, "operation", line, 0));
-        WalkResult::Advance
-    });
+    let copy = copy.ok_or_else(|| Error::internal("a module's copy is no module"))?;
+    for (op, owner) in Op::of(&copy).descendants().into_iter().zip(owners) {
+        let place = Location::new(session.context, "operation", owner.map_or(0, |it| it + 1), 0);
+        // Kernels are named for the calls that were inlined.
+        let origin = op.origin().operation;
+        op.set_location(match *origin == op.name() {
+            true => place,
+            false => Location::call_site(place, Location::name(session.context, &origin, place)),
+        });
+    }
     Ok(copy)
 }
 

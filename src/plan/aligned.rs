@@ -87,7 +87,9 @@ pub fn function(machine: &Machine, tensors: &Tensors, f: &Function) -> Option<Al
     let mut multiples: BTreeMap<Factor, i64> = BTreeMap::new();
     for (length, width) in rows {
         let (length, missing) = (replaced(length, &leader), width / length.alignment(width));
-        if let Some(factor) = length.factors().last().filter(|_| missing > 1) {
+        // Some rows are known to be shorter than a vector.
+        let can_align = |it: &Factor| missing > 1 && Size::from(*it).floor_div(missing) != 0;
+        if let Some(factor) = length.factors().last().filter(can_align) {
             let known = multiples.entry(factor).or_default();
             *known = missing.max(*known);
         }

@@ -14,6 +14,7 @@ MACHINES = {
     "metal": ["apple7"],
     "spirv": ["vulkan1.1-min", "vulkan1.1", "vulkan1.2", "vulkan1.3-coop8", "vulkan1.3-coop16"],
 }
+MACHINES["spirv"] += ["vulkan1.3-coop16x8x16-8", "vulkan1.3-coop8x16x16-16"]
 
 
 @pytest.mark.parametrize(

@@ -56,3 +56,11 @@ def test_generate_compiles_nothing_after_its_third_token(programs):
     same(model.generate(prompt, max_new_tokens=12, do_sample=False), want)
     assert counts[0] > 0
     assert counts[2:] == [counts[2]] * 10
+
+
+def test_a_dynamic_window_that_is_shorter_than_any_vector():
+    x = torch.randn(2, 3, 8, 8)
+    same(
+        strict(F.adaptive_avg_pool2d, dynamic=True)(x, (None, 7)),
+        F.adaptive_avg_pool2d(x, (None, 7)),
+    )

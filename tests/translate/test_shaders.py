@@ -79,7 +79,8 @@ def test_cooperative_matrices(target, tmp_path, monkeypatch):
     if is_full_run():
         p.results = p.results[-2:]
         p.check_once(flags, dynamic=False)
-    for arch in ("vulkan1.3-coop8", "vulkan1.3-coop16"):
+    for shape in ("8", "16", "16x8x16-32", "16x8x16-8", "8x16x16-16"):
+        arch = f"vulkan1.3-coop{shape}"
         bundle, _ = compiled(tmp_path, p.text(), [], "--target", "spirv", "--arch", arch)
         assert "OpCooperativeMatrixMulAddKHR" in tosac("disasm", bundle)
         validate_modules(bundle)

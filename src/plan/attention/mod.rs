@@ -105,7 +105,11 @@ impl Work {
         let [query, key, value] = for_mma.unwrap_or(wide);
         let element = nest.terms[query].1;
         // With a longer K, a lane's scores would not be its part of the next A.
-        let chains = |it: &Atom| it.c == Fragment::Opaque || it.block.k <= it.block.n;
+        // Opaque scores pass through shared memory, to a lane or more for each query.
+        let chains = |it: &Atom| match it.c {
+            Fragment::Opaque => it.block.m <= cx.machine.subgroup_size,
+            Fragment::Known { .. } => it.block.k <= it.block.n,
+        };
         let suits = |it: &&Atom| it.family != Family::Wgmma && !it.rounds(element) && chains(it);
         let mut atoms: Vec<&Atom> = cx.machine.atoms_for(element).filter(suits).collect();
         atoms.extend(atoms.is_empty().then_some(&FMA));
