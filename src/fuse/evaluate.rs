@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::rearrange::rearranged;
 use crate::graph::index::{Atom, Index, Var};
@@ -28,7 +27,7 @@ pub fn evaluate(tensors: &Tensors, nest: &Nest, inputs: &HashMap<TensorId, Bytes
         return inputs[&source].clone();
     }
     if let Some(data) = rearranged(tensors, nest, inputs) {
-        return Arc::new(data);
+        return data.into();
     }
     let (extents, element) =
         (nest.extents().into_iter().map(Size::fixed).collect::<Vec<_>>(), nest.element());
@@ -60,7 +59,7 @@ pub fn evaluate(tensors: &Tensors, nest: &Nest, inputs: &HashMap<TensorId, Bytes
             }
         }
     }
-    Arc::new(data)
+    data.into()
 }
 
 /// Columns with a value for each point of the batch.

@@ -1,7 +1,5 @@
 //! Narrows f64 to f32, and refuses what is left on a target that has no f64.
 
-use std::sync::Arc;
-
 use super::narrowable::{compared_with_rounded, narrowable};
 use crate::error::{Diagnostic, Error, Result};
 use crate::graph::nest::{Nest, Term};
@@ -130,7 +128,7 @@ impl Narrowing {
 
     fn data(self, data: &Bytes) -> Bytes {
         let values = data.as_chunks().0.iter().map(|bytes| self.number(f64::from_le_bytes(*bytes)));
-        Arc::new(values.flat_map(f32::to_le_bytes).collect())
+        values.flat_map(f32::to_le_bytes).collect::<Vec<u8>>().into()
     }
 
     /// Where anything may follow, a finite constant stays finite: `0 * -1e308` must not become NaN.

@@ -5,7 +5,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::evaluate::evaluate;
 use super::simplify::simplify_block;
@@ -246,7 +245,7 @@ impl Merger<'_> {
         let element = nests[0].terms[slot].1;
         let columns = (data.len() / lines / element.bytes()) as i64;
         let ty = TensorType { element, shape: [depth, &[columns.into()]].concat() };
-        let definition = self.weights.define(&ty, Arc::new(data));
+        let definition = self.weights.define(&ty, data.into());
         self.tensors.add(ty, definition, Vec::new())
     }
 }

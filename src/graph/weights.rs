@@ -20,6 +20,8 @@ pub struct Weights {
     by_name: HashMap<String, Option<Bytes>>,
 
     by_sample: HashMap<Sample, Vec<(String, Bytes)>>,
+    /// Whether several entry functions use them. None may then make itself a copy in another layout.
+    pub are_shared: bool,
 }
 
 impl Weights {

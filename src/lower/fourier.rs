@@ -5,7 +5,6 @@
 //! An axis of dynamic length is one stage, whose work grows with the square of that length.
 
 use std::f64::consts::{FRAC_PI_2, TAU};
-use std::sync::Arc;
 
 use super::dimensions::MISFIT;
 use super::{Lowering, widen};
@@ -147,7 +146,7 @@ fn twiddles(
             let turn = position / points * (position % points) * if inverse { 4 } else { -4 };
             Scalar::float(element, sine(turn + lead, points)).append_to(&mut data);
         }
-        let definition = l.session.weights.borrow_mut().define(&ty, Arc::new(data));
+        let definition = l.session.weights.borrow_mut().define(&ty, data.into());
         l.reader.tensors.add(ty.clone(), definition, Vec::new())
     })
 }

@@ -1,8 +1,6 @@
 //! Variables: state that lasts between calls. Each becomes one more argument and result of the
 //! function, and of every loop or branch that writes it.
 
-use std::sync::Arc;
-
 use super::Lowering;
 use crate::error::{Error, Result};
 use crate::graph::scalar::ElementExt;
@@ -45,9 +43,9 @@ impl<'c> Lowering<'_, 'c> {
                 }
                 let mut one = Vec::new();
                 value.append_to(&mut one);
-                Some(Arc::new(one.repeat(declared.count().fixed() as usize)))
+                Some(one.repeat(declared.count().fixed() as usize).into())
             }
-            Some(Some(Dense::Bytes(data))) => Some(Arc::new(data)),
+            Some(Some(Dense::Bytes(data))) => Some(data.into()),
             Some(Some(Dense::Resource(name))) => {
                 Some(self.session.lifted.resource(&name, &declared)?)
             }

@@ -9,7 +9,6 @@ mod sweep;
 mod tests;
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use melior::ir::TypeLike;
 
@@ -89,7 +88,7 @@ impl<'c> Reader<'c> {
     /// Reads an operation that makes a constant tensor. A splat is a nest, and so a step.
     pub fn constant(&mut self, op: Op<'c>, from: &[Origin]) -> Result<Option<Step>> {
         let definition = match op.attr("values").or(op.attr("value")).and_then(Attr::dense) {
-            Some(Dense::Bytes(data)) => Definition::Literal(Arc::new(data)),
+            Some(Dense::Bytes(data)) => Definition::Literal(data.into()),
             Some(Dense::Splat(value)) => splat(&signless_type(op.result())?, value),
             Some(Dense::Resource(_)) => {
                 return Err(Error::invalid("a resource is left; run tosac-lift-weights first"));

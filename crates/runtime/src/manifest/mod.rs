@@ -2,6 +2,7 @@
 //!
 //! The kernels and the host program follow the compiler, so their Rust types are hidden and may change.
 
+mod element;
 mod matrices;
 #[doc(hidden)]
 mod shader;
@@ -13,6 +14,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use element::ElementType;
 #[doc(hidden)]
 pub use matrices::Matrices;
 #[doc(hidden)]
@@ -90,37 +92,6 @@ pub struct State {
     /// The host then fails the call with that message, and sets it to 0 again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assertions: Vec<String>,
-}
-
-/// An element type. Tensors are dense, row-major and little-endian; an `i1` is a byte, 0 or 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum ElementType {
-    /// A boolean, stored as a byte.
-    I1,
-    /// A signed integer of 8 bits.
-    I8,
-    /// A signed integer of 16 bits.
-    I16,
-    /// A signed integer of 32 bits.
-    I32,
-    /// A signed integer of 48 bits, stored as an `i64`.
-    I48,
-    /// A signed integer of 64 bits.
-    I64,
-    /// An unsigned integer of 8 bits.
-    Ui8,
-    /// An unsigned integer of 16 bits.
-    Ui16,
-    /// IEEE 754's half precision.
-    F16,
-    /// bfloat16: the upper half of an `f32`.
-    Bf16,
-    /// IEEE 754's single precision.
-    F32,
-    /// IEEE 754's double precision.
-    F64,
 }
 
 /// The type of an input or an output.
@@ -267,37 +238,6 @@ impl Manifest {
             steps.iter().map(sites).sum()
         }
         count(&self.program)
-    }
-}
-
-impl ElementType {
-    /// The size of one element in memory.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::I1 | Self::I8 | Self::Ui8 => 1,
-            Self::I16 | Self::Ui16 | Self::F16 | Self::Bf16 => 2,
-            Self::I32 | Self::F32 => 4,
-            Self::I48 | Self::I64 | Self::F64 => 8,
-        }
-    }
-}
-
-impl fmt::Display for ElementType {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::I1 => "i1",
-            Self::I8 => "i8",
-            Self::I16 => "i16",
-            Self::I32 => "i32",
-            Self::I48 => "i48",
-            Self::I64 => "i64",
-            Self::Ui8 => "ui8",
-            Self::Ui16 => "ui16",
-            Self::F16 => "f16",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-        })
     }
 }
 
