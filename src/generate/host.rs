@@ -12,7 +12,7 @@ use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, Tensors, condition};
 use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
-use crate::plan::{Launch, Repeat, Variant, update};
+use crate::plan::{Launch, Repeat, Variant};
 use crate::session::Session;
 
 /// A weight's attribute that holds its type as a tensor.
@@ -307,9 +307,8 @@ impl<'c> Host<'_, 'c> {
             self.launch_all(b, callee, launches, first.work, &buffers);
         }
         // By now an Update has read all the old values that it needs.
-        let whole = &callee.plan.whole;
-        if let Some(old) = update::copied(&callee.plan.tensors, whole) {
-            copy(b, buffers[&old], buffers[&whole.results[0]]);
+        for (old, result) in callee.plan.copies() {
+            copy(b, buffers[&old], buffers[&result]);
         }
         self.launch(b, &last.name, &callee.kernels[&last.name], first.work, &buffers);
     }

@@ -20,7 +20,9 @@ fn combined(tensors: &Tensors, f: &Function) -> Option<Size> {
             Some(f.main().reduced().iter().product())
         }
         // The host's copy is all that it takes.
-        Operation::Update(update) => update::copied(tensors, f).is_none().then_some(update.count),
+        Operation::Update(update) => {
+            update::copied(tensors, f.main()).is_none().then_some(update.count)
+        }
         Operation::Map | Operation::Scan(_) | Operation::Sort(_) => None,
     }
 }

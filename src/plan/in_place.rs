@@ -47,6 +47,12 @@ impl Function {
 }
 
 impl Plan {
+    /// Each argument that the host copies to a result before the last launch, with that result.
+    pub fn copies(&self) -> Vec<(TensorId, TensorId)> {
+        let members = self.whole.members.iter();
+        members.filter_map(|(id, nest)| Some((update::copied(&self.tensors, nest)?, *id))).collect()
+    }
+
     pub fn offers(&self, machine: &Machine) -> Vec<Offer> {
         let f = &self.whole;
         let offer = |result: TensorId, arg: TensorId, how: InPlace| {
@@ -57,11 +63,14 @@ impl Plan {
                 how,
             })
         };
-        if let Some(old) = update::copied(&self.tensors, f).or(f.same_as(&self.tensors)) {
+        let mut copies = self.copies();
+        copies.extend(f.same_as(&self.tensors).map(|old| (old, f.results[0])));
+        if !copies.is_empty() {
             // The launch that writes may not take its indices or its updates from there.
-            let mut writers = self.variants.iter().filter_map(|it| it.launches.last());
-            let is_free = writers.all(|it| !it.function.args.contains(&old));
-            return Vec::from_iter(offer(f.results[0], old, InPlace::Update).filter(|_| is_free));
+            let writers = || self.variants.iter().filter_map(|it| it.launches.last());
+            copies.retain(|(old, _)| writers().all(|it| !it.function.args.contains(old)));
+            let offered = |(old, result)| offer(result, old, InPlace::Update);
+            return copies.into_iter().filter_map(offered).collect();
         }
         let pieces = f.stores.iter().filter_map(|it| offer(it.result, it.rest?, InPlace::Piece));
         let overwritten = f.args.iter().filter(|&&arg| self.can_overwrite(machine, arg));

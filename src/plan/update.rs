@@ -49,8 +49,8 @@ pub fn loops_at(nest: &Nest, point: &[Index]) -> Vec<Index> {
 }
 
 /// The argument that the host copies to the result of an Update, unless a launch computes the old values.
-pub fn copied(tensors: &Tensors, f: &Function) -> Option<TensorId> {
-    let nest = Some(f.main()).filter(|nest| matches!(nest.operation, Operation::Update(_)))?;
+pub fn copied(tensors: &Tensors, nest: &Nest) -> Option<TensorId> {
+    matches!(nest.operation, Operation::Update(_)).then_some(())?;
     let Term::Load { tensor, at } = nest.term(nest.parts()[0]) else { return None };
     let is_whole = tensors[*tensor].ty.count() == nest.shape.iter().product::<Size>()
         && tensors.position(*tensor, at) == Index::flatten(&Index::loops(&nest.shape), &nest.shape);
@@ -76,7 +76,7 @@ pub fn usage(cx: Context, f: &Function) -> Usage {
 pub fn steps(tensors: &mut Tensors, f: &Function) -> Vec<Stage> {
     let (nest, result) = (&**f.main(), f.results[0]);
     let ([_, index, update], own) = (nest.named_parts(), operation(nest));
-    let is_copied = copied(tensors, f).is_some();
+    let is_copied = copied(tensors, nest).is_some();
     let mut steps = Steps { tensors, nest, own, stages: Vec::new() };
     let runs = (own.repeats != Repeats::Absent).then(|| steps.sort_indices());
     let combined = match (&runs, own.repeats) {

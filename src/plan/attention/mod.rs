@@ -96,22 +96,24 @@ impl Work {
         // An MMA needs the weights in the operands' type. Rounding them does no harm if the program
         // does so itself, or rounds its results.
         let wide = [parts.query, parts.key, parts.value];
-        let for_mma = narrow(nest, wide).filter(|terms| {
-            let element = nest.terms[terms[0]].1;
-            let is_rounded = attention.weighting.element == element
-                || f.results.iter().all(|&result| cx.tensors[result].ty.element == element);
-            is_rounded && cx.machine.multiplies(element)
-        });
-        let [query, key, value] = for_mma.unwrap_or(wide);
-        let element = nest.terms[query].1;
-        // With a longer K, a lane's scores would not be its part of the next A.
-        // Opaque scores pass through shared memory, to a lane or more for each query.
+        // With a longer K, a lane's scores would not be its part of the next A. Opaque scores pass
+        // through shared memory, to a lane or more for each query.
         let chains = |it: &Atom| match it.c {
             Fragment::Opaque => it.block.m <= cx.machine.subgroup_size,
             Fragment::Known { .. } => it.block.k <= it.block.n,
         };
-        let suits = |it: &&Atom| it.family != Family::Wgmma && !it.rounds(element) && chains(it);
-        let mut atoms: Vec<&Atom> = cx.machine.atoms_for(element).filter(suits).collect();
+        let suiting = |element| -> Vec<&Atom> {
+            let suits = |it: &&Atom| it.family != Family::Wgmma && !it.rounds(element);
+            cx.machine.atoms_for(element).filter(suits).filter(|it| chains(it)).collect()
+        };
+        let for_mma = narrow(nest, wide).filter(|terms| {
+            let element = nest.terms[terms[0]].1;
+            let is_rounded = attention.weighting.element == element
+                || f.results.iter().all(|&result| cx.tensors[result].ty.element == element);
+            is_rounded && !suiting(element).is_empty()
+        });
+        let [query, key, value] = for_mma.unwrap_or(wide);
+        let mut atoms = suiting(nest.terms[query].1);
         atoms.extend(atoms.is_empty().then_some(&FMA));
         let (axes, extents) =
             (|rows, columns| Axes::new(&[BATCH], &[rows], &[columns]), nest.extents());
