@@ -37,18 +37,19 @@ pub struct Output<T> {
 /// Compiles a program to a bundle that the runtime can save or run.
 pub fn compile(source: &Source, options: &Options) -> Result<Output<Bundle>> {
     with_module(source, options, |session, module| {
-        run_through(session, module, Stage::Gpu)?;
+        let others = run_entries(session, module, Stage::Gpu)?;
         session.check_tuning()?;
         session.clock.begin("translate");
-        translate::bundle(session, module, run_stage)
+        translate::bundle(session, module, &others, run_stage)
     })
 }
 
-/// Prints a program as it stands after `stage`. The text is MLIR, and may differ between versions.
+/// Prints a program as it stands after `stage`, with a module for each entry function. The text is
+/// MLIR, and may differ between versions.
 pub fn emit(source: &Source, options: &Options, stage: Stage) -> Result<Output<String>> {
     with_module(source, options, |session, module| {
-        run_through(session, module, stage)?;
-        Ok(module.as_operation().to_string())
+        let others = run_entries(session, module, stage)?;
+        Ok([&*module].into_iter().chain(&others).map(|it| it.as_operation().to_string()).collect())
     })
 }
 
@@ -60,6 +61,28 @@ pub fn run_passes(source: &Source, options: &Options, pipeline: &str) -> Result<
         pipeline::run(session, module, pipeline, ErrorKind::Invalid)?;
         Ok(import::print_with_weights(session, module))
     })
+}
+
+/// Takes each entry function through the stages by itself: the first in `module`, and the others in
+/// the copies that it returns.
+fn run_entries<'c>(
+    session: &Session<'c>,
+    module: &mut Module<'c>,
+    last: Stage,
+) -> Result<Vec<Module<'c>>> {
+    let count = import::count_entries(session.options, Op::of(module))?;
+    let mut others: Vec<_> = (1..count).map(|_| copy_of(module)).collect();
+    for (turn, own) in [module].into_iter().chain(&mut others).enumerate() {
+        session.entry.set(Some(turn));
+        run_through(session, own, last)?;
+    }
+    Ok(others)
+}
+
+pub(crate) fn copy_of<'c>(module: &Module<'c>) -> Module<'c> {
+    let copy = Module::new(Op::of(module).location());
+    Op::of(module).children().into_iter().for_each(|op| op.copy_to(Op::of(&copy).blocks()[0]));
+    copy
 }
 
 pub(crate) fn run_through<'c>(
@@ -115,6 +138,7 @@ fn in_new_context<T>(
         machine,
         lifted: &lifted,
         weights: Default::default(),
+        entry: Default::default(),
         clock: &clock,
         tuning: options.tuning.clone().into(),
         choices: Default::default(),

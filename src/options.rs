@@ -16,7 +16,8 @@ pub struct Options {
     pub target: Target,
     /// The architecture, such as `sm_90`. Each target has a default.
     pub arch: Option<String>,
-    /// The function to compile. By default `main`, or the only public one.
+    /// The function to compile, or several with commas between them, which then share weights and
+    /// variables. By default `main`, or else all public ones.
     pub entry: Option<String>,
     /// Narrows no f64 to f32, not even in the norms that torch-mlir writes.
     pub keep_f64: bool,

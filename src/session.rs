@@ -1,6 +1,6 @@
 //! What the passes of one compilation share besides the IR.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
 use melior::Context;
@@ -22,6 +22,8 @@ pub struct Session<'c> {
     pub machine: Machine,
     pub lifted: &'c Lifted,
     pub weights: RefCell<Weights>,
+    /// Which entry function is being compiled, if each is in its turn.
+    pub entry: Cell<Option<usize>>,
     /// The schedules to generate: those of the options, unless others are being tried.
     pub tuning: RefCell<Tuning>,
     /// What each kernel's generator had to choose from.
@@ -50,7 +52,15 @@ impl Clock {
     pub fn timings(&self) -> Vec<(&'static str, Duration)> {
         let starts = self.starts.borrow();
         let ends = starts.iter().skip(1).map(|(_, start)| *start).chain([Instant::now()]);
-        starts.iter().zip(ends).map(|((stage, start), end)| (*stage, end - *start)).collect()
+        // A stage comes once for each entry.
+        let mut sums: Vec<(&'static str, Duration)> = Vec::new();
+        for (&(stage, start), end) in starts.iter().zip(ends) {
+            match sums.iter_mut().find(|(known, _)| *known == stage) {
+                Some((_, sum)) => *sum += end - start,
+                None => sums.push((stage, end - start)),
+            }
+        }
+        sums
     }
 }
 

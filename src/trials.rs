@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use melior::ir::Module;
 use tosac_runtime::Bundle;
 
-use crate::compile::{Output, run_through, with_module};
+use crate::compile::{Output, copy_of, run_through, with_module};
 use crate::error::Result;
 use crate::mlir::read::entry;
 use crate::mlir::{Attr, Builder, Op};
@@ -63,10 +63,7 @@ fn generate<'c>(
     tuning: Tuning,
 ) -> Result<(Module<'c>, Vec<Choice>)> {
     session.clock.begin("generate");
-    let mut module = Module::new(Op::of(fused).location());
-    for op in Op::of(fused).children() {
-        op.copy_to(Op::of(&module).blocks()[0]);
-    }
+    let mut module = copy_of(fused);
     session.tuning.replace(tuning);
     run_stage(session, &mut module, "generate")?;
     Ok((module, session.choices.take()))
@@ -96,5 +93,5 @@ fn translate_alone<'c>(
         op.is("gpu.launch_func") && op.attr("kernel").and_then(Attr::string).as_deref() != kernel
     };
     entry(top)?.descendants().into_iter().filter(launches_another).for_each(Op::erase);
-    translate::bundle(session, &mut module, run_stage)
+    translate::bundle(session, &mut module, &[], run_stage)
 }

@@ -2,7 +2,8 @@
 
 use std::{env, fs, thread};
 
-use tosac::runtime::{Device, Tensor};
+use tosac::builder::Builder;
+use tosac::runtime::{Device, ElementType, Tensor};
 use tosac::{ErrorKind, Options, Source};
 
 /// Scales the sum of each row, which is of dynamic length. Each factor brings sizes of its own.
@@ -32,6 +33,35 @@ fn work(factor: usize) -> Vec<u8> {
         assert_eq!(program.run(&[x]).unwrap()[0].to_vec::<f32>().unwrap(), vec![wanted; factor]);
     }
     bundle.code().values().flatten().copied().collect()
+}
+
+#[test]
+fn the_builders_entries_share_a_variable() -> Result<(), Box<dyn std::error::Error>> {
+    let number = |value: i32| Tensor::from_slice(&[], &[value]);
+    for has_main in [false, true] {
+        let b = Builder::new();
+        let sum = b.variable("sum", &number(5)?)?;
+        b.entry("add", &[(ElementType::I32, &[])], |b, x| {
+            b.variable_write(&sum, b.add(b.variable_read(&sum)?, x[0])?).map(|()| [])
+        })?;
+        b.entry("read", &[], |b, _| Ok([b.variable_read(&sum)?]))?;
+        let built = if has_main {
+            let negated = b.negate(b.variable_read(&sum)?)?;
+            b.finish(&[negated])?
+        } else {
+            b.finish_entries()?
+        };
+        let bundle = tosac::compile(&built.source(), &Options::default())?.value;
+        assert_eq!(bundle.manifest().entries(), ["main", "add", "read"][usize::from(!has_main)..]);
+        let mut program = Device::sim().load(&bundle)?;
+        for (x, wanted) in [(2, 7), (30, 37)] {
+            program.select("add")?.run(&[number(x)?])?;
+            assert_eq!(program.select("read")?.run(&[])?, [number(wanted)?]);
+        }
+        let negated = program.select("main").and_then(|program| program.run(&[])).ok();
+        assert_eq!(negated, has_main.then_some(vec![number(-37)?]));
+    }
+    Ok(())
 }
 
 /// Without the pages of the program's own file, which come in as they are first used.

@@ -10,8 +10,14 @@ module {}
 // CHECK: ambiguous.mlir: error: invalid: no function is called @main; choose one of @f, @g with --entry
 // RUN: exits 1 tosac %t/ambiguous.mlir --entry h | FileCheck %t/ambiguous.mlir --check-prefix=NAMED
 // NAMED: ambiguous.mlir: error: invalid: no function is called @h; the file has @f, @g
-func.func @f() { return }
-func.func @g() { return }
+func.func private @f() { return }
+func.func private @g() { return }
+
+//--- apart.mlir
+// RUN: exits 1 tosac %t/apart.mlir | FileCheck %t/apart.mlir
+module { func.func @f() { return } }
+// CHECK: apart.mlir:[[@LINE+1]]:10: error: invalid: the entries of one bundle must be in one module; choose among @f, @g with --entry
+module { func.func @g() { return } }
 
 //--- declaration.mlir
 // RUN: exits 1 tosac %t/declaration.mlir | FileCheck %t/declaration.mlir

@@ -9,13 +9,15 @@ use melior::ir::attribute::{StringAttribute, TypeAttribute};
 use melior::ir::operation::OperationLike;
 use melior::ir::r#type::FunctionType;
 use melior::ir::{
-    self, Block, BlockLike, Identifier, Location, Module, Operation, RegionLike, Type, ValueLike,
+    self, Attribute, Block, BlockLike, Identifier, Location, Module, Operation, RegionLike, Type,
+    ValueLike,
 };
 use melior::utility::register_all_dialects;
 
 use super::Value;
-use super::graph::{Caller, Definition, Graph, Info, Kind, Node, Region};
+use super::graph::{Caller, Definition, Graph, Info, Kind, Node, Region, Symbol};
 use super::site::{Site, dense, element_type, indices, value_type};
+use crate::import::ENTRY;
 use crate::mlir::collect_errors;
 use crate::runtime::Tensor;
 use crate::{Error, ErrorKind};
@@ -31,14 +33,16 @@ pub(super) fn module_text(graph: &Graph, caller: Caller) -> Result<String, Error
 
     let mut emitter = Emitter { context: &context, graph, values: HashMap::new() };
     let module = Module::new(emitter.location(caller));
-    for symbol in &graph.symbols {
-        let location = emitter.location(symbol.caller);
-        module.body().append_operation(match &symbol.definition {
-            Definition::Variable(initial) => emitter.variable(&symbol.name, initial, location),
-            Definition::Function(body) => emitter.function(&symbol.name, body, location),
-        });
+    let is_entry = |symbol: &&Symbol| matches!(symbol.definition, Definition::Entry(_));
+    let (entries, others): (Vec<_>, Vec<_>) = graph.symbols.iter().partition(is_entry);
+    let mut all: Vec<_> = others.into_iter().map(|symbol| emitter.symbol(symbol)).collect();
+    if !graph.main.results.is_empty() {
+        all.push(emitter.function("main", &graph.main, true, emitter.location(caller)));
     }
-    module.body().append_operation(emitter.function("main", &graph.main, emitter.location(caller)));
+    all.extend(entries.into_iter().map(|symbol| emitter.symbol(symbol)));
+    for operation in all {
+        module.body().append_operation(operation);
+    }
     // What the builder's own checks let by is reported at the call that built it.
     collect_errors(&context, ErrorKind::Invalid, || module.as_operation().verify().then_some(()))?;
     Ok(module.as_operation().to_string())
@@ -61,6 +65,15 @@ enum End {
 }
 
 impl<'c: 'a, 'a> Emitter<'c, 'a> {
+    fn symbol(&mut self, Symbol { name, definition, caller }: &Symbol) -> Operation<'c> {
+        let location = self.location(caller);
+        match definition {
+            Definition::Variable(initial) => self.variable(name, initial, location),
+            Definition::Function(body) => self.function(name, body, false, location),
+            Definition::Entry(body) => self.function(name, body, true, location),
+        }
+    }
+
     fn variable(&self, name: &str, initial: &Tensor, location: Location<'c>) -> Operation<'c> {
         let shape: Vec<i64> = initial.shape().iter().map(|&size| size as i64).collect();
         tosa::VariableOperationBuilder::new(self.context, location)
@@ -72,16 +85,25 @@ impl<'c: 'a, 'a> Emitter<'c, 'a> {
             .into()
     }
 
-    fn function(&mut self, name: &str, body: &Region, location: Location<'c>) -> Operation<'c> {
+    fn function(
+        &mut self,
+        name: &str,
+        body: &Region,
+        is_entry: bool,
+        location: Location<'c>,
+    ) -> Operation<'c> {
         let context = self.context;
         let (arguments, results) = (self.types_of(&body.arguments), self.types_of(&body.results));
         let signature = TypeAttribute::new(FunctionType::new(context, &arguments, &results).into());
         let private = StringAttribute::new(context, "private").into();
-        let private = [(Identifier::new(context, "sym_visibility"), private)];
-        let attributes = if name == "main" { &[] } else { &private[..] };
+        let attributes = match (is_entry, self.graph.has_entries()) {
+            (false, _) => vec![(Identifier::new(context, "sym_visibility"), private)],
+            (true, true) => vec![(Identifier::new(context, ENTRY), Attribute::unit(context))],
+            (true, false) => Vec::new(),
+        };
         let body = self.region(body, End::Return, location);
         let name = StringAttribute::new(context, name);
-        func::func(context, name, signature, body, attributes, location)
+        func::func(context, name, signature, body, &attributes, location)
     }
 
     fn region(&mut self, region: &Region, end: End, location: Location<'c>) -> ir::Region<'c> {

@@ -45,6 +45,7 @@ pub(super) struct Symbol {
 pub(super) enum Definition {
     Variable(Tensor),
     Function(Region),
+    Entry(Region),
 }
 
 pub(super) struct Region {
@@ -104,6 +105,11 @@ impl Graph {
             open: Vec::new(),
             closed: HashSet::new(),
         }
+    }
+
+    /// Whether there are entry functions besides `main`.
+    pub fn has_entries(&self) -> bool {
+        self.symbols.iter().any(|symbol| matches!(symbol.definition, Definition::Entry(_)))
     }
 
     /// What is known of the value, or why it is not in scope.

@@ -58,7 +58,7 @@ use std::panic::Location;
 use melior::ir::Operation;
 
 pub use self::control::Values;
-use self::graph::{Graph, Info, Kind};
+use self::graph::{Graph, Info, Kind, Node};
 pub use self::options::{
     AvgPool, Combiner, Conv, Fft, Matmul, MaxPool, NanMode, Order, Rescale, Resize, ResizeMode,
     Rounding, Scan,
@@ -143,6 +143,17 @@ impl Builder {
         self.types_of(results)?;
         let mut graph = self.graph.into_inner();
         graph.main.results = results.to_vec();
+        Ok(Program { text: emit::module_text(&graph, Location::caller())? })
+    }
+
+    /// Ends a program that has only [entries](Self::entry) with names of their own, and no `main`.
+    #[track_caller]
+    pub fn finish_entries(self) -> Result<Program, Error> {
+        let graph = self.graph.into_inner();
+        ensure!(graph.has_entries(), "a program needs at least one entry");
+        let is_constant = |node: &Node| matches!(node.kind, Kind::Constant(_));
+        let is_empty = graph.main.arguments.is_empty() && graph.main.nodes.iter().all(is_constant);
+        ensure!(is_empty, "`main` has been begun, so end the program with `finish`");
         Ok(Program { text: emit::module_text(&graph, Location::caller())? })
     }
 

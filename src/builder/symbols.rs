@@ -1,4 +1,4 @@
-//! What has a name beside `main`: variables and functions.
+//! What has a name beside `main`: variables, functions and further entries.
 
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -80,14 +80,29 @@ impl Builder {
         arguments: &[(ElementType, &[u64])],
         body: impl FnOnce(&Self, &[Value]) -> Result<R, Error>,
     ) -> Result<Function<R>, Error> {
-        let mut types = Vec::new();
-        for &(element, shape) in arguments {
-            types.push(Shaped::declared(element, shape)?);
-        }
+        let types = declared(arguments)?;
         let values = self.graph.borrow_mut().open_region(&types, true);
         let (region, results) = self.close(body(self, &values).map(|given| given.list()))?;
         let name = self.declare(name, Definition::Function(region))?;
         Ok(Function { name, arguments: types, results, gives: PhantomData })
+    }
+
+    /// Defines an entry function, as [`function`](Self::function) does a private one. All entries are
+    /// compiled into one bundle, where they share constants and variables.
+    ///
+    /// [`finish`](Self::finish) makes `main` the first entry, and
+    /// [`finish_entries`](Self::finish_entries) leaves it out.
+    #[track_caller]
+    pub fn entry<R: Values>(
+        &self,
+        name: &str,
+        arguments: &[(ElementType, &[u64])],
+        body: impl FnOnce(&Self, &[Value]) -> Result<R, Error>,
+    ) -> Result<(), Error> {
+        let types = declared(arguments)?;
+        let values = self.graph.borrow_mut().open_region(&types, true);
+        let (region, _) = self.close(body(self, &values).map(|given| given.list()))?;
+        self.declare(name, Definition::Entry(region)).map(drop)
     }
 
     /// Calls a function with values of exactly its arguments' types.
@@ -129,4 +144,14 @@ impl Builder {
         ensure!(is_ours, "'{}' belongs to another builder", name.text);
         Ok(name.text.clone())
     }
+}
+
+#[track_caller]
+fn declared(arguments: &[(ElementType, &[u64])]) -> Result<Vec<Shaped>, Error> {
+    // A closure would hide the caller's location.
+    let mut types = Vec::new();
+    for &(element, shape) in arguments {
+        types.push(Shaped::declared(element, shape)?);
+    }
+    Ok(types)
 }

@@ -140,8 +140,8 @@ pub struct OptionFlags {
     /// The architecture, such as sm_90 [default: the GPU's when running on one, else sm_80]
     #[arg(long)]
     pub arch: Option<String>,
-    /// The function to compile [default: main, or the only public function]
-    #[arg(long, value_name = "NAME")]
+    /// The functions to compile, of which the first is run [default: main, or all public ones]
+    #[arg(long, value_name = "NAME,...")]
     pub entry: Option<String>,
     /// Narrow no f64 to f32, not even in the norms that torch-mlir writes
     #[arg(long)]

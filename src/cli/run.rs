@@ -59,6 +59,10 @@ impl<'a> Job<'a> {
         };
 
         let manifest = bundle.manifest();
+        if args.compile.options.entry.is_none() && manifest.entries().len() > 1 {
+            let (entry, all) = (&manifest.entry, manifest.entries().join(", @"));
+            print::note(format_args!("running @{entry}; --entry chooses among @{all}"));
+        }
         check_count("--input", given.len(), manifest, "takes", manifest.inputs.len())?;
         check_count("--expect", expected.len(), manifest, "returns", manifest.outputs.len())?;
         let mut inputs = Vec::new();
@@ -206,12 +210,21 @@ fn load_bundle(dir: &Path, flags: &CompileFlags) -> Result<Bundle, Failure> {
             )));
         }
     }
-    let bundle = Bundle::load(dir)?;
+    let mut bundle = Bundle::load(dir)?;
+    if let Some(names) = &options.entry {
+        // A name may have a comma of its own.
+        let is_one = bundle.manifest().entries().contains(&names.as_str());
+        for name in names.split(|it| it == ',' && !is_one).rev() {
+            let known = bundle.manifest().entries().join(",");
+            bundle = bundle.with_entry(name).map_err(|_| {
+                Failure::usage(format!("{shown} was compiled with --entry {known}, not {name}"))
+            })?;
+        }
+    }
     let manifest = bundle.manifest();
     for (flag, given, built) in [
         ("--target", options.target.map(|target| target.name()), &manifest.target),
         ("--arch", options.arch.as_deref(), &manifest.arch),
-        ("--entry", options.entry.as_deref(), &manifest.entry),
     ] {
         if let Some(given) = given.filter(|given| given != built) {
             return Err(Failure::usage(format!(

@@ -54,7 +54,7 @@ pub fn explain(
         let lives = lives::read(Op::of(module))?;
         session.check_tuning()?;
         session.clock.begin("translate");
-        let bundle = translate::bundle(session, module, run_stage)?;
+        let bundle = translate::bundle(session, module, &[], run_stage)?;
 
         let manifest = bundle.manifest();
         let inputs = choose(manifest).map_err(|why| Error::new(ErrorKind::Usage, why))?;

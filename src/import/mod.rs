@@ -13,7 +13,7 @@ mod weights;
 
 use tosac_text::operations::Operations;
 
-pub use entry::select_entry;
+pub use entry::{ENTRY, count_entries, select_entry};
 pub use print::{adopt_weights, print_with_weights};
 pub use read::read;
 pub use supported::check_operations;

@@ -60,7 +60,8 @@ pub fn read<'c>(
     let variable = |(initial, &buffer): (&Attr, &Value)| {
         let messages = initial.list().unwrap_or_default().into_iter().map(Attr::string);
         let initial = initial.string().and_then(|name| host.weights.get(&name).copied());
-        Some(State { bytes: bytes(buffer)?, initial, assertions: messages.collect::<Option<_>>()? })
+        let assertions = messages.collect::<Option<_>>()?;
+        Some(State { bytes: bytes(buffer)?, initial, assertions, entry: None })
     };
     let requirement = |(holds, otherwise): (size::Size, String)| Requirement {
         holds: holds.expression(),
@@ -83,6 +84,7 @@ pub fn read<'c>(
                 .expression(),
             kernels: kernels.iter().map(|&op| kernel(op, file)).collect::<Option<_>>()?,
             program: host.steps(function.blocks()[0])?,
+            other_entries: Vec::new(),
         })
     };
     Ok((

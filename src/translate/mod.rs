@@ -1,6 +1,7 @@
 //! The translate stage: kernels to the target's code, and the host function to a manifest.
 
 mod c_family;
+mod link;
 mod manifest;
 mod math;
 mod pointers;
@@ -27,15 +28,16 @@ pub use tensor_maps::pass_tensor_maps;
 /// Runs one of the pipelines by name. They are made of this stage's passes, among others.
 type RunStage = for<'c> fn(&Session<'c>, &mut Module<'c>, &str) -> Result<()>;
 
-/// Makes the bundle of a module in the GPU dialect.
+/// Makes the bundle of a module in the GPU dialect. The `others` are those of further entries.
 pub fn bundle<'c>(
     session: &Session<'c>,
     module: &mut Module<'c>,
+    others: &[Module<'c>],
     run_stage: RunStage,
 ) -> Result<Bundle> {
     let language = c_family::Language::of(session.options.target);
     let file = language.map_or(ptx::FILE.into(), c_family::Language::kernel_file);
-    let (mut manifest, weights) = manifest::read(session, Op::of(module), &file)?;
+    let (mut manifest, weights) = link::link(session, module, others, &file)?;
     let code = match language {
         Some(language) => {
             shared_memory::check_limit(session, Op::of(module))?;

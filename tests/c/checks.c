@@ -189,6 +189,27 @@ static void strides(void) {
   REQUIRE(!memcmp(y, (float[]){12, 8, 4, 10, 6, 2}, sizeof y));
 }
 
+static void entries(void) {
+  tosac_bundle *both = compile(
+      "!t = tensor<3x2xf32>\n"
+      "tosa.variable @kept : !t\n"
+      "func.func @put(%x: !t) { tosa.variable_write @kept, %x : !t  return }\n"
+      "func.func @get() -> !t { %y = tosa.variable_read @kept : !t  return %y : !t }"), *get;
+  REQUIRE(info_of(both)->entry_count == 2 && !strcmp(info_of(both)->entries[1], "get"));
+  FAILS(tosac_bundle_with_entry(both, "other", &get), USAGE, "no entry is called @other");
+  OK(tosac_bundle_with_entry(both, "get", &get));
+  REQUIRE(!strcmp(info_of(get)->entry, "get") && info_of(get)->output_count == 1);
+  tosac_program_free(program);
+  OK(tosac_program_load(device, both, &program));
+  for (int turn = 0; turn < 2; turn++, x[0]++) {
+    OK(tosac_program_run(program, &input, 1, NULL, 0, NULL));
+    OK(tosac_program_run_entry(program, "get", NULL, 0, &output, 1, NULL));
+    REQUIRE(!memcmp(x, y, sizeof y));
+  }
+  NULL_IS("entry", tosac_program_run_entry(program, NULL, NULL, 0, &output, 1, NULL));
+  tosac_bundle_free(both), tosac_bundle_free(get);
+}
+
 static void *compile_and_run(void *number) {
   tosac_bundle *own_bundle = compile(DOUBLE);
   tosac_program *own;
@@ -257,6 +278,7 @@ int main(int argc, char **argv) {
   CHECK(signature_and_code);
   CHECK(diagnostics);
   CHECK(strides);
+  CHECK(entries);
   CHECK(threads);
   CHECK(interrupt);
   CHECK(cache);

@@ -105,7 +105,7 @@ MISSES = {
     "fence": (b"```mlir\n" + function() + b"```\n", ":1:1: .*not MLIR.*on line 2"),
     "cut in the weights": (b'#w = dense<"0x' + b"AB" * 500_000, ":1:12: .*cut short"),
     "cut in the program": (MLP[:-10], "never closed.*cut short"),
-    "no main": (EVERY_OPERATION.read_bytes(), "no function is called @main.*@functions.*--entry"),
+    "no main": (b"func.func private @f() { return }", "no function is called @main.*@f.*--entry"),
     "torch": (TORCH, r"(?s):2:8: .*constant.int.*:3:8: .*aten.relu.*torch dialect.*output_type"),
     "stablehlo": (
         function(f"%0 = stablehlo.add %x, %x : {T}", f"%1 = stablehlo.tanh %0 : {T}"),

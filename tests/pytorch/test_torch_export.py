@@ -50,6 +50,55 @@ def test_buffers_are_variables_sizes_dynamic_and_weights_stored_once(tmp_path):
         program(torch.tensor([3000]))
 
 
+class Cached(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(3000, 16), nn.Linear(16, 3000, bias=False)
+        self.head.weight = self.table.weight
+        self.register_buffer("cache", torch.zeros(4000, 16), persistent=False)
+        self.register_buffer("length", torch.tensor(2))
+
+    def prefill(self, ids):
+        x = self.table(ids)
+        self.cache.index_copy_(0, self.length + torch.arange(ids.shape[0]), x)
+        self.length += ids.shape[0]
+        return self.head(x)
+
+    def forward(self, token):
+        self.cache.index_copy_(0, self.length.view(1), self.table(token))
+        self.length += 1
+        return self.head(self.cache.sum(0, True))
+
+    def peek(self):
+        return self.cache[:12] * self.length
+
+
+def test_entries_share_parameters_and_buffers(tmp_path):
+    model, path, token = Cached(), tmp_path / "model.mlir", torch.tensor([7])
+    entries = {"prefill": model.prefill, "decode": model, "peek": model.peek}
+    examples = {"prefill": (torch.tensor([1, 2, 3]),), "decode": token, "peek": ()}
+    tosac.export(entries, examples, path, {"prefill": ({0: Dim("n", max=50)},)})
+    program = tosac.compile(path)
+    assert program.entries == ("prefill", "decode", "peek")
+    assert path.stat().st_size < 1.2 * model.table.weight.nbytes
+    calls = [("prefill", torch.tensor([5, 9])), ("decode", token), ("peek",)]
+    for name, *inputs in [*calls, ("prefill", torch.arange(4)), *calls[1:]]:
+        got = program.entry(name)(*inputs)
+        same(torch.as_tensor(got[0]), entries[name](*inputs))
+
+
+def test_entries_that_cannot_share_are_refused(tmp_path):
+    model, other, path = Cached(), Cached(), tmp_path / "model.mlir"
+    entries, examples = {"a": model, "b": other.peek}, {"a": torch.tensor([7]), "b": ()}
+    other.cache = model.cache[5:]
+    with pytest.raises(tosac.Error, match="updates cache, which shares memory"):
+        tosac.export(entries, examples, path)
+    with pytest.raises(tosac.Error, match="`example_inputs` must be a dictionary"):
+        tosac.export(entries, {"a": ()}, path)
+    with pytest.raises(tosac.Error, match="cannot name an entry"):
+        tosac.export({"a b": model}, {"a b": ()}, path)
+
+
 def test_every_type_keeps_its_meaning(tmp_path):
     def function(pixels, mask, half):
         return pixels // 2 + 100, pixels.float(), ~mask, half * 3

@@ -91,10 +91,15 @@ class CallError(Exception):
 class Caller:
     """tests/host/call.cpp, built for a model."""
 
-    def __init__(self, model: Path, target: Target, folder: Path, *flags: Word) -> None:
+    def __init__(
+        self, model: Path, target: Target, folder: Path, *flags: Word, entry: str | None = None
+    ) -> None:
         unit = compile_model(model, target, folder / "bundle", *flags)
         self.weights = folder / "bundle/weights.safetensors"
         self.manifest = json.loads((folder / "bundle/manifest.json").read_text())
+        first, others = self.manifest["entry"], self.manifest.get("other_entries", [])
+        common = ["model", "load", "free", "failure"] if entry else []
+        self.manifest |= next((other for other in others if other["entry"] == entry), {})
         self.dimensions = [
             (number, axis)
             for number, ty in enumerate(self.manifest["inputs"])
@@ -110,6 +115,7 @@ class Caller:
             target,
             folder / "call",
             f"-DMODEL(name)=tosac_{self.manifest['entry']}_##name",
+            *(f"-Dtosac_{entry}_{name}=tosac_{first}_{name}" for name in common),
             f"-DINPUTS={len(self.manifest['inputs'])}",
             f"-DOUTPUTS={len(self.manifest['outputs'])}",
             f"-DDIMENSIONS={len(self.dimensions)}",

@@ -63,6 +63,10 @@ class WebModel:
         self.site, self.bundle = site, bundle
         self.manifest = json.loads((bundle / "manifest.json").read_text())
 
+    def entry(self, name):
+        others = self.manifest.get("other_entries", [])
+        return next((other for other in others if other["entry"] == name), self.manifest)
+
     def script(self, body: str):
         """Runs a function's body in a new page, where `m` is the module and `folder` its place."""
         browser = self.site.browser
@@ -72,17 +76,17 @@ class WebModel:
         assert not browser.problems, browser.problems
         return result
 
-    def literal(self, inputs) -> str:
+    def literal(self, inputs, entry=None) -> str:
         """An expression for these arguments."""
 
         def tensor(array, ty):
             data = np.asarray(array).astype(DTYPES[ty["element"]]).tobytes()
             return {**ty, "shape": np.shape(array), "text": base64.b64encode(data).decode()}
 
-        tensors = [tensor(*it) for it in zip(inputs, self.manifest["inputs"], strict=True)]
+        tensors = [tensor(*it) for it in zip(inputs, self.entry(entry)["inputs"], strict=True)]
         return f"{json.dumps(tensors)}.map(decoded)"
 
-    def arrays(self, results):
+    def arrays(self, results, entry=None):
         """From what `encoded` gives. bf16 comes as float32."""
 
         def array(result, ty):
@@ -91,7 +95,7 @@ class WebModel:
                 np.float32 if ty["element"] == "bf16" else data.dtype
             )
 
-        return [array(*it) for it in zip(results, self.manifest["outputs"], strict=True)]
+        return [array(*it) for it in zip(results, self.entry(entry)["outputs"], strict=True)]
 
     def __call__(self, *calls):
         """The results of each call, on one loaded model. None waits for the one before."""

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import entries_program
 from tosac_tools import ROOT
 from tosac_tools.cases import Case, difference, find_cases
 from tosac_tools.program import run_files, write_program
@@ -161,6 +162,20 @@ def test_it_runs_on_the_callers_device_and_buffers(compiled):
     ):
         assert words in message
     assert got[7] == [2, 4, 6]
+
+
+def test_entries_share_one_loaded_model(compiled):
+    model, calls = compiled(entries_program.TEXT), entries_program.CALLS
+    runs = [f"model.run({model.literal(x, name)}, {{entry: '{name}'}})" for name, x in calls]
+    got, names, shapes, failed, unknown = model.script(f"""const model = await m.load();
+        return [(await Promise.all([{", ".join(runs)}])).map((it) => it.map(encoded)),
+          m.entries.map((it) => it.name), m.outputShapes([[]], {{entry: "step"}}),
+          await failure(() => model.run([new Int32Array(1)], {{entry: "step"}})),
+          await failure(() => model.run([], {{entry: "other"}}))];""")
+    results = [model.arrays(it, name) for it, (name, _) in zip(got, calls, strict=True)]
+    np.testing.assert_equal(results, entries_program.expected())
+    assert (names, shapes) == (["fill", "step"], [[1, 1, 32]] * 2)
+    assert "step needs" in failed and "no entry is called other" in unknown
 
 
 def test_bad_input_is_named(compiled):

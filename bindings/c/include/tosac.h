@@ -132,11 +132,16 @@ typedef struct {
   const tosac_type *inputs, *outputs;
   const tosac_file *files;              /* the generated code */
   const tosac_diagnostic *const *notes; /* what the compiler said; they are not saved */
+  size_t entry_count;
+  const char *const *entries; /* the first is `entry`, whose inputs and outputs are above */
 } tosac_bundle_info;
 
 tosac_error *tosac_bundle_load(const char *path, tosac_bundle **bundle);
 /* Writes a folder, whole or not at all. It replaces an earlier bundle, and nothing else. */
 tosac_error *tosac_bundle_save(const tosac_bundle *bundle, const char *path);
+/* Another handle of the same bundle, with that entry function first. No weight is copied. */
+tosac_error *tosac_bundle_with_entry(const tosac_bundle *bundle, const char *entry,
+                                     tosac_bundle **result);
 /* The answer lasts as long as the bundle. */
 tosac_error *tosac_bundle_get_info(const tosac_bundle *bundle, const tosac_bundle_info **info);
 /* Checks the inputs' types and shapes, and writes the `ndim` sizes that one output then has. */
@@ -175,6 +180,10 @@ tosac_error *tosac_program_get_info(const tosac_program *program, const tosac_pr
  * must stay until the stream has passed it. Calls of one program take turns. */
 tosac_error *tosac_program_run(tosac_program *program, const DLTensor *inputs, size_t input_count,
                                const DLTensor *outputs, size_t output_count, void *stream);
+/* The same for any entry function, where that runs the first. All share the weights and variables. */
+tosac_error *tosac_program_run_entry(tosac_program *program, const char *entry,
+                                     const DLTensor *inputs, size_t input_count,
+                                     const DLTensor *outputs, size_t output_count, void *stream);
 /* Makes the running call, or else the next one, fail. Another thread or a signal handler may call it. */
 tosac_error *tosac_program_interrupt(tosac_program *program);
 /* Waits for its queued work. */

@@ -46,6 +46,8 @@ struct Info {
     outputs: *const Type,
     files: *const File,
     notes: *const *const Diagnostic,
+    entry_count: usize,
+    entries: *const *const c_char,
 }
 
 impl Bundle {
@@ -58,6 +60,7 @@ impl Bundle {
         };
         let files = bundle.code().iter().map(file).collect();
         let kept_notes = notes.iter().map(|note| note.keep_in(&mut store)).collect();
+        let entries = manifest.entries().into_iter().map(|name| store.text(name)).collect();
         let info = Info {
             entry: store.text(&manifest.entry),
             target: store.text(&manifest.target),
@@ -70,6 +73,8 @@ impl Bundle {
             outputs: types(&manifest.outputs, &mut store),
             files: store.array(files),
             notes: store.array(kept_notes),
+            entry_count: manifest.entries().len(),
+            entries: store.array(entries),
         };
         Self { bundle, info, _store: store }
     }
@@ -133,6 +138,21 @@ unsafe extern "C" fn tosac_bundle_load(path: *const c_char, bundle: Place<Bundle
 unsafe extern "C" fn tosac_bundle_save(bundle: Option<&Bundle>, path: *const c_char) -> Status {
     // SAFETY: the header asks for text.
     guard(|| Ok(given("bundle", bundle)?.bundle.save(unsafe { arguments::path("path", path) }?)?))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tosac_bundle_with_entry(
+    bundle: Option<&Bundle>,
+    entry: *const c_char,
+    result: Place<Bundle>,
+) -> Status {
+    guard(|| {
+        create("result", result, || {
+            // SAFETY: the header asks for text.
+            let entry = unsafe { arguments::text("entry", entry) }?;
+            Ok(Bundle::new(given("bundle", bundle)?.bundle.with_entry(entry)?, &[]))
+        })
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -18,6 +18,7 @@ pub type Device = DeviceChoice;
 struct Program {
     program: Mutex<tosac_runtime::Program>,
     interrupter: Interrupter,
+    first_entry: String,
     info: Info,
     _store: Store,
 }
@@ -58,6 +59,7 @@ extern "C" fn tosac_program_load(
         };
         Ok(Program {
             interrupter: program.interrupter(),
+            first_entry: bundle.manifest().entry.clone(),
             program: program.into(),
             info,
             _store: store,
@@ -80,17 +82,49 @@ unsafe extern "C" fn tosac_program_run(
     output_count: usize,
     stream: *mut c_void,
 ) -> Status {
-    guard(|| {
-        let mut program = given("program", program)?.program.lock().map_err(|_| {
+    let call = Call { inputs, input_count, outputs, output_count, stream };
+    // SAFETY: the header asks for what the call needs.
+    guard(|| unsafe { call.make(given("program", program)?, None) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tosac_program_run_entry(
+    program: Option<&Program>,
+    entry: *const c_char,
+    inputs: *const DLTensor,
+    input_count: usize,
+    outputs: *const DLTensor,
+    output_count: usize,
+    stream: *mut c_void,
+) -> Status {
+    let call = Call { inputs, input_count, outputs, output_count, stream };
+    // SAFETY: the header asks for text, and for what the call needs.
+    guard(|| unsafe { call.make(given("program", program)?, Some(text("entry", entry)?)) })
+}
+
+/// The arguments that every way to run a program takes.
+struct Call {
+    inputs: *const DLTensor,
+    input_count: usize,
+    outputs: *const DLTensor,
+    output_count: usize,
+    stream: *mut c_void,
+}
+
+impl Call {
+    /// There are that many tensors, with their memory, and the stream is live.
+    unsafe fn make(self, handle: &Program, entry: Option<&str>) -> Result<(), Error> {
+        let mut program = handle.program.lock().map_err(|_| {
             Error::new(Kind::Internal, "an earlier call broke this program; load it again")
         })?;
-        // SAFETY: the header asks for that many tensors, for their memory and for the stream.
+        let manifest = program.select(entry.unwrap_or(&handle.first_entry))?.manifest();
+        // SAFETY: the caller vouches for all of it.
         unsafe {
-            let inputs = tensors(program.manifest(), Side::Input, inputs, input_count)?;
-            let outputs = tensors(program.manifest(), Side::Output, outputs, output_count)?;
-            Ok(dlpack::call(&mut program, inputs, outputs, stream.expose_provenance())?)
+            let inputs = tensors(manifest, Side::Input, self.inputs, self.input_count)?;
+            let outputs = tensors(manifest, Side::Output, self.outputs, self.output_count)?;
+            Ok(dlpack::call(&mut program, inputs, outputs, self.stream.expose_provenance())?)
         }
-    })
+    }
 }
 
 /// It only sets a flag. The guard was set up by the load, so it takes no lock either.

@@ -56,6 +56,10 @@ impl Bundle {
         Ok(PyBytes::new(py, &packed))
     }
 
+    fn with_entry(&self, name: &str) -> PyResult<Self> {
+        self.0.with_entry(name).map(Self).map_err(error::from_runtime)
+    }
+
     fn code(&self) -> BTreeMap<&str, &[u8]> {
         self.0.code().iter().map(|(name, code)| (name.as_str(), code.as_slice())).collect()
     }
@@ -81,6 +85,11 @@ impl Bundle {
     #[getter]
     fn entry(&self) -> &str {
         &self.0.manifest().entry
+    }
+
+    #[getter]
+    fn entries(&self) -> Vec<&str> {
+        self.0.manifest().entries()
     }
 
     #[getter]

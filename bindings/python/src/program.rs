@@ -78,6 +78,10 @@ impl Program {
         Ok(results.into_iter().map(GpuTensor::new).collect())
     }
 
+    fn select(&self, py: Python<'_>, entry: &str) -> PyResult<()> {
+        self.run(py, false, |program| program.select(entry).map(drop))
+    }
+
     fn graph_launches(&self, py: Python<'_>) -> PyResult<u64> {
         self.run(py, false, |program| Ok(program.graph_launches()))
     }
@@ -89,9 +93,8 @@ impl Program {
 
 impl Program {
     pub fn new(program: tosac_runtime::Program) -> Self {
-        let steps = &program.manifest().program;
-        let has_control_flow =
-            steps.iter().any(|step| matches!(step, Step::While { .. } | Step::If { .. }));
+        let is_control_flow = |step: &Step| matches!(step, Step::While { .. } | Step::If { .. });
+        let has_control_flow = program.manifest().programs().flatten().any(is_control_flow);
         Self {
             program: ThisProcess::new(Mutex::new(program)),
             bound: Mutex::default(),

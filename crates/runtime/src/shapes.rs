@@ -193,18 +193,14 @@ impl Manifest {
         Ok(fixed)
     }
 
-    /// For each kernel, whether some step launches it.
+    /// For each kernel, whether some step of this entry launches it.
     pub(crate) fn launched_kernels(&self) -> Vec<bool> {
         let mut launched = vec![false; self.kernels.len()];
-        let mut pending: Vec<&Step> = self.program.iter().collect();
-        while let Some(step) = pending.pop() {
-            match step {
-                Step::Launch { kernel, .. } if *kernel < launched.len() => launched[*kernel] = true,
-                Step::While { before: first, body: second, .. }
-                | Step::If { then: first, otherwise: second, .. } => {
-                    pending.extend(first.iter().chain(second));
-                }
-                _ => {}
+        for step in Step::all(&self.program) {
+            if let Step::Launch { kernel, .. } = step
+                && let Some(is_launched) = launched.get_mut(*kernel)
+            {
+                *is_launched = true;
             }
         }
         launched

@@ -17,6 +17,11 @@ pub fn as_json(bundle: &Bundle, interfaces: &[Interface]) -> Value {
     report["workspace_bytes"] = manifest.workspace_bytes.as_fixed().into();
     report["weight_bytes"] = weight_bytes(bundle).into();
     report["launch_count"] = manifest.launch_count().into();
+    for (index, other) in manifest.each_entry().skip(1).enumerate() {
+        let own = &mut report["other_entries"][index];
+        own["workspace_bytes"] = other.workspace_bytes.as_fixed().into();
+        own["launch_count"] = other.launch_count().into();
+    }
     for (index, interface) in interfaces.iter().enumerate() {
         interface.add_to_json(&mut report["kernels"][index]);
     }
@@ -40,6 +45,16 @@ pub fn as_text(bundle: &Bundle, interfaces: &[Interface]) -> String {
         ("launches", manifest.launch_count().to_string()),
     ];
     let mut text = table(&summary.map(|(label, value)| [label.into(), value]));
+    for other in manifest.each_entry().skip(1) {
+        let summary = [
+            ("entry", format!("@{}", other.entry)),
+            ("inputs", types(&other.inputs)),
+            ("outputs", types(&other.outputs)),
+            ("workspace", format!("{} bytes", other.workspace_bytes)),
+            ("launches", other.launch_count().to_string()),
+        ];
+        text += &format!("\n{}", table(&summary.map(|(label, value)| [label.into(), value])));
+    }
 
     if !manifest.kernels.is_empty() {
         let heading = ["kernel", "workgroup", "shared bytes", "schedule", "source operations"];
@@ -50,8 +65,13 @@ pub fn as_text(bundle: &Bundle, interfaces: &[Interface]) -> String {
     for interface in interfaces {
         text += &format!("\n{}", interface.as_text());
     }
-    text += "\nhost program\n";
-    list_steps(&mut text, manifest, &manifest.program, 1);
+    for (entry, program) in manifest.entries().into_iter().zip(manifest.programs()) {
+        text += &match manifest.other_entries.is_empty() {
+            true => "\nhost program\n".into(),
+            false => format!("\nhost program of @{entry}\n"),
+        };
+        list_steps(&mut text, manifest, program, 1);
+    }
     text
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::{Value, json};
-use tosac::runtime::manifest::{Access, Buffer, Constant, ConstantMeaning, Kernel, Step};
+use tosac::runtime::manifest::{Access, Buffer, Constant, ConstantMeaning, Kernel, Manifest, Step};
 use tosac::runtime::{Bundle, Tensor};
 
 use super::registers::Counts;
@@ -37,7 +37,7 @@ pub struct Parameter {
 pub fn of_kernels<'a>(bundle: &'a Bundle, registers: &Counts) -> Vec<Interface<'a>> {
     let manifest = bundle.manifest();
     let mut weights = vec![BTreeSet::new(); manifest.kernels.len()];
-    find_weights(&manifest.program, &mut weights);
+    find_weights(manifest, &mut weights);
     let mut files = BTreeMap::new();
     let mut interfaces = Vec::new();
     for (kernel, weights) in manifest.kernels.iter().zip(weights) {
@@ -54,22 +54,13 @@ pub fn of_kernels<'a>(bundle: &'a Bundle, registers: &Counts) -> Vec<Interface<'
     interfaces
 }
 
-fn find_weights(steps: &[Step], by_kernel: &mut [BTreeSet<usize>]) {
-    for step in steps {
-        match step {
-            Step::Launch { kernel, operands, .. } => {
-                for operand in operands {
-                    if let Buffer::Weight(index) = operand.buffer {
-                        by_kernel[*kernel].insert(index);
-                    }
-                }
+fn find_weights(manifest: &Manifest, by_kernel: &mut [BTreeSet<usize>]) {
+    for step in manifest.programs().flat_map(Step::all) {
+        let Step::Launch { kernel, operands, .. } = step else { continue };
+        for operand in operands {
+            if let Buffer::Weight(index) = operand.buffer {
+                by_kernel[*kernel].insert(index);
             }
-            Step::While { before: first, body: second, .. }
-            | Step::If { then: first, otherwise: second, .. } => {
-                find_weights(first, by_kernel);
-                find_weights(second, by_kernel);
-            }
-            Step::Copy { .. } | Step::Read { .. } => {}
         }
     }
 }

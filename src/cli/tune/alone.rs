@@ -55,6 +55,7 @@ pub fn bundle(whole: &Bundle, name: &str, types: &[TensorType]) -> Result<Option
         workspace_bytes: Size::Fixed(0),
         kernels: vec![kernel],
         program: vec![Step::Launch { kernel: 0, grid: grid.clone(), operands }],
+        other_entries: Vec::new(),
         ..manifest.clone()
     };
     Ok(Some(Bundle::new(alone, whole.code().clone(), Vec::new())?))

@@ -25,6 +25,7 @@ use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{Manifest, Step};
 
 pub use language::Language;
+pub use names::identifier;
 use print::Printer;
 
 use super::shared_memory::kernels;
@@ -46,8 +47,7 @@ pub fn write(
     weights: &[Tensor],
 ) -> Result<BTreeMap<String, Vec<u8>>> {
     let mut printer = Printer::new(language);
-    let mut grids = BTreeMap::new();
-    find_grids(&manifest.program, &mut grids);
+    let (grids, entries) = (grids(manifest), manifest.entries().join(", @"));
     for (number, (op, entry)) in kernels(module).into_iter().zip(&manifest.kernels).enumerate() {
         let groups = grids.get(&number).map_or("no", String::as_str);
         let mut kernel = read::read(op, language)?;
@@ -58,7 +58,7 @@ pub fn write(
     let code = wgmma::helpers(module) + &std::mem::take(&mut printer.text);
     printer.paragraph(
         0,
-        &format!("The kernels of @{}, compiled by tosac for {}.", manifest.entry, manifest.arch),
+        &format!("The kernels of @{entries}, compiled by tosac for {}.", manifest.arch),
     );
     let text = format!(
         "{}{}\n{}{code}",
@@ -73,16 +73,10 @@ pub fn write(
 }
 
 /// How many workgroups each kernel is launched with.
-fn find_grids(steps: &[Step], grids: &mut BTreeMap<usize, String>) {
-    for step in steps {
-        match step {
-            Step::Launch { kernel, grid, .. } => drop(grids.insert(*kernel, grid[0].to_string())),
-            Step::While { before: first, body: second, .. }
-            | Step::If { then: first, otherwise: second, .. } => {
-                find_grids(first, grids);
-                find_grids(second, grids);
-            }
-            Step::Copy { .. } | Step::Read { .. } => {}
-        }
-    }
+fn grids(manifest: &Manifest) -> BTreeMap<usize, String> {
+    let grid = |step: &Step| match step {
+        Step::Launch { kernel, grid, .. } => Some((*kernel, grid[0].to_string())),
+        _ => None,
+    };
+    manifest.programs().flat_map(Step::all).filter_map(grid).collect()
 }

@@ -31,22 +31,14 @@ pub struct Interface {
 
 /// For each kernel, the bindings that some launch takes from a buffer that it also writes.
 pub fn beside_written(manifest: &Manifest) -> Vec<HashSet<usize>> {
-    let (mut found, mut steps) = (vec![HashSet::new(); manifest.kernels.len()], Vec::new());
-    steps.extend(&manifest.program);
-    while let Some(step) = steps.pop() {
-        match step {
-            Step::Launch { kernel, operands, .. } => {
-                let pairs = operands.iter().zip(&manifest.kernels[*kernel].bindings);
-                let written = pairs.filter(|(_, binding)| binding.access == Access::Write);
-                let written: Vec<_> = written.map(|(operand, _)| operand.buffer).collect();
-                let shared = (0..operands.len()).filter(|&i| written.contains(&operands[i].buffer));
-                found[*kernel].extend(shared);
-            }
-            Step::While { before: first, body: second, .. }
-            | Step::If { then: first, otherwise: second, .. } => {
-                steps.extend(first.iter().chain(second))
-            }
-            Step::Copy { .. } | Step::Read { .. } => {}
+    let mut found = vec![HashSet::new(); manifest.kernels.len()];
+    for step in manifest.programs().flat_map(Step::all) {
+        if let Step::Launch { kernel, operands, .. } = step {
+            let pairs = operands.iter().zip(&manifest.kernels[*kernel].bindings);
+            let written = pairs.filter(|(_, binding)| binding.access == Access::Write);
+            let written: Vec<_> = written.map(|(operand, _)| operand.buffer).collect();
+            let shared = (0..operands.len()).filter(|&i| written.contains(&operands[i].buffer));
+            found[*kernel].extend(shared);
         }
     }
     found

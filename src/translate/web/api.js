@@ -1,5 +1,6 @@
-export function outputShapes(inputShapes) {
-  return program.outputShapes(checkedShapes(inputShapes)).map((shape) => shape.map(Number));
+export function outputShapes(inputShapes, options) {
+  const entry = entryOf(options);
+  return entry.outputShapes(checkedShapes(entry, inputShapes)).map((shape) => shape.map(Number));
 }
 
 export function deviceDescriptor(adapter) {
@@ -59,20 +60,22 @@ class Model {
     });
   }
 
-  run(given) {
+  run(given, options) {
     return this.#inTurn(async (call) => {
-      const results = await this.#encode(call, given, (bytes, number) =>
+      const entry = entryOf(options);
+      const results = await this.#encode(entry, call, given, (bytes, number) =>
         this.#buffers.get(`output ${number}`, bytes));
       const contents = await call.read(results.map((result) => result.range));
       return results.map(({shape}, number) => (
-        {data: new (arrayType(outputs[number].element))(contents[number]), shape}));
+        {data: new (arrayType(entry.outputs[number].element))(contents[number]), shape}));
     });
   }
 
-  runInto(given, places) {
+  runInto(given, places, options) {
     return this.#inTurn(async (call) => {
-      checkCount(places, outputs, "outputs");
-      const results = await this.#encode(call, given, (bytes, number) =>
+      const entry = entryOf(options);
+      checkCount(places, entry.outputs, "outputs");
+      const results = await this.#encode(entry, call, given, (bytes, number) =>
         callersRange(this.device, places[number], bytes, `output ${number}`));
       return results.map(({shape}, number) => ({...places[number], shape}));
     });
@@ -82,27 +85,26 @@ class Model {
     this.#buffers.destroy();
   }
 
-  async #encode(call, given, placeOutput) {
+  async #encode(entry, call, given, placeOutput) {
+    const {inputs, outputs, failureVariable} = entry;
     checkCount(given, inputs, "inputs");
-    const tensors = given.map(asTensor);
-    const arg = checkedShapes(tensors.map((tensor) => tensor.shape));
+    const tensors = given.map((tensor, number) => asTensor(entry, tensor, number));
+    const arg = checkedShapes(entry, tensors.map((tensor) => tensor.shape));
     const input = tensors.map((tensor, number) => {
       const what = `input ${number}`;
       return tensor.buffer
         ? callersRange(this.device, tensor, byteCount(inputs[number], tensor.shape), what)
         : call.upload(what, tensor.data);
     });
-    const shapes = program.outputShapes(arg).map((shape) => shape.map(Number));
+    const shapes = entry.outputShapes(arg).map((shape) => shape.map(Number));
     const output = shapes.map((shape, number) => placeOutput(byteCount(outputs[number], shape), number));
     checkApart(input, output);
-    const workspace = this.#buffers.get("workspace", Number(program.workspaceBytes(arg)));
-    await program.run(call, arg, {input, output, weight: this.#weights, state: this.#variables, workspace});
-    for (const [number, {assertions}] of program.variables.entries()) {
-      const failed = assertions.length > 0 && await call.readInteger(this.#variables[number]);
-      if (failed) {
-        call.clear(this.#variables[number]);
-        throw new Error(assertions[Number(failed) - 1]);
-      }
+    const workspace = this.#buffers.get("workspace", Number(entry.workspaceBytes(arg)));
+    await entry.run(call, arg, {input, output, weight: this.#weights, state: this.#variables, workspace});
+    const failed = failureVariable !== null && await call.readInteger(this.#variables[failureVariable]);
+    if (failed) {
+      call.clear(this.#variables[failureVariable]);
+      throw new Error(program.variables[failureVariable].assertions[Number(failed) - 1]);
     }
     return shapes.map((shape, number) => ({shape, range: output[number]}));
   }
@@ -119,6 +121,12 @@ class Model {
     this.#idle = done.catch(() => {});
     return done;
   }
+}
+
+function entryOf({entry = name} = {}) {
+  const found = functions.find((each) => each.name === entry);
+  if (found) return found;
+  throw new RangeError(`no entry is called ${entry}; the model has ${functions.map((each) => each.name).join(", ")}`);
 }
 
 async function fetchFile(file) {

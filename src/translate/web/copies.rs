@@ -15,17 +15,22 @@ const MOST_GROUPS: u64 = 65535;
 /// Makes launches of such copies, and says whether there were any.
 pub fn replace(manifest: &mut Manifest) -> bool {
     let known = manifest.kernels.len();
-    replace_in(&mut manifest.program, &mut manifest.kernels);
+    let others = manifest.other_entries.iter_mut().map(|other| &mut other.program);
+    for program in [&mut manifest.program].into_iter().chain(others) {
+        let first = manifest.kernels.len();
+        replace_in(program, &mut manifest.kernels, first);
+    }
     manifest.kernels.len() > known
 }
 
-fn replace_in(steps: &mut [Step], kernels: &mut Vec<Kernel>) {
+/// The copying kernels from `own` on are those of this entry function.
+fn replace_in(steps: &mut [Step], kernels: &mut Vec<Kernel>, own: usize) {
     for step in steps {
         match step {
             Step::Copy { from, to, bytes } if from.buffer == to.buffer => {
                 // A kernel's entry has the sizes of its bindings.
-                let is_own = |it: &Kernel| it.file == FILE && it.bindings[0].bytes == *bytes;
-                let kernel = kernels.iter().position(is_own).unwrap_or_else(|| {
+                let fits = |&number: &usize| kernels[number].bindings[0].bytes == *bytes;
+                let kernel = (own..kernels.len()).find(fits).unwrap_or_else(|| {
                     kernels.push(copier(kernels.len(), bytes));
                     kernels.len() - 1
                 });
@@ -34,8 +39,8 @@ fn replace_in(steps: &mut [Step], kernels: &mut Vec<Kernel>) {
             }
             Step::While { before: first, body: second, .. }
             | Step::If { then: first, otherwise: second, .. } => {
-                replace_in(first, kernels);
-                replace_in(second, kernels);
+                replace_in(first, kernels, own);
+                replace_in(second, kernels, own);
             }
             _ => {}
         }

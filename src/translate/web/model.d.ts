@@ -35,15 +35,26 @@ export interface BufferTensor {
 /** A shape may be left out if it is fixed, or if it follows from the length of the data. */
 export type Input = Data | Tensor | BufferTensor;
 
+export interface Entry {
+  readonly name: string;
+  readonly inputs: readonly TensorType[];
+  readonly outputs: readonly TensorType[];
+}
+
+export interface CallOptions {
+  /** The name of the entry function. By default it is the first. */
+  entry?: string;
+}
+
 export interface Model {
   readonly device: GPUDevice;
   /** Runs the whole program, after any calls before, and reads its results back. */
-  run(inputs: readonly Input[]): Promise<Tensor[]>;
+  run(inputs: readonly Input[], options?: CallOptions): Promise<Tensor[]>;
   /**
    * Leaves the results in the caller's buffers, which hold no other tensor of the call. It ends once
    * the work is submitted, unless the program has to see a value on the way.
    */
-  runInto(inputs: readonly Input[], outputs: readonly BufferTensor[]): Promise<BufferTensor[]>;
+  runInto(inputs: readonly Input[], outputs: readonly BufferTensor[], options?: CallOptions): Promise<BufferTensor[]>;
   /** Gives the variables their first values again. */
   reset(): Promise<void>;
   /** Frees the model's buffers. The device stays. */
@@ -55,12 +66,16 @@ export interface LoadOptions {
   read?(file: string): Promise<ArrayBuffer | Uint8Array>;
 }
 
+/** The entry functions, which share the weights and variables. */
+export const entries: readonly Entry[];
+
+/** Of the first entry. */
 export const name: string;
 export const inputs: readonly TensorType[];
 export const outputs: readonly TensorType[];
 
 /** The results' shapes, for inputs of these. */
-export function outputShapes(inputShapes: readonly (readonly number[])[]): number[][];
+export function outputShapes(inputShapes: readonly (readonly number[])[], options?: CallOptions): number[][];
 
 /**
  * What to ask this adapter's requestDevice for. With dynamic sizes that is the largest buffers that it

@@ -4,13 +4,14 @@ use itertools::Itertools;
 use serde_json::json;
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
-    Access, Buffer, Condition, Kernel, Manifest, Operand, Operator, Size, Step, TensorType,
+    Access, Buffer, Condition, Kernel, Manifest, Operand, Operator, Requirement, Size, Step,
+    TensorType,
 };
 
 use crate::error::{Error, Result};
 
 pub fn write(manifest: &Manifest, weights: &[Tensor]) -> Result<String> {
-    let Manifest { entry, arch, inputs, outputs, state, kernels, requirements, .. } = manifest;
+    let Manifest { arch, state, kernels, .. } = manifest;
     let features = [("f16", "shader-f16"), ("subgroups", "subgroups")];
     let features =
         features.into_iter().filter(|it| arch.contains(it.0)).map(|it| it.1).collect_vec();
@@ -25,21 +26,12 @@ pub fn write(manifest: &Manifest, weights: &[Tensor]) -> Result<String> {
             json!(it.assertions)
         ))
     });
-    let requirement = |it: &tosac_runtime::manifest::Requirement| {
-        Ok(format!("[{}, {}]", size(&it.holds)?, json!(it.otherwise)))
-    };
-    let sides = |types: &[TensorType]| list(types.iter().map(|it| sizes(&it.shape)));
     let fixed = kernels.iter().flat_map(|it| &it.bindings).filter_map(|it| it.bytes.as_fixed());
-    let mut steps = String::new();
-    block(manifest, &mut steps, 2, &manifest.program)?;
+    let entries = manifest.each_entry().collect_vec();
+    let workspaces = entries.iter().filter_map(|it| it.workspace_bytes.as_fixed());
     Ok(format!(
         "// Runs a model on WebGPU. Compiled by tosac. See model.d.ts.
 
-export const name = {};
-export const inputs = {};
-export const outputs = {};
-
-// `arg[0][1]` is dimension 1 of input 0, and `r` has the counters of loops.
 const program = {{
   features: {},
   weights: {},
@@ -48,6 +40,38 @@ const program = {{
   isDynamic: {},
   fixedBindingBytes: {},
   fixedWorkspaceBytes: {},
+}};
+
+// The entry functions. `arg[0][1]` is dimension 1 of input 0, and `r` has the counters of loops.
+const functions = [{}];
+
+export const entries = functions.map(({{name, inputs, outputs}}) => ({{name, inputs, outputs}}));
+export const {{name, inputs, outputs}} = entries[0];
+",
+        json!(features),
+        list(weights.map(Ok))?,
+        list(variables)?,
+        list(kernels.iter().map(kernel))?,
+        entries.iter().any(Manifest::is_dynamic),
+        fixed.max().unwrap_or(0),
+        workspaces.max().unwrap_or(0),
+        entries.iter().map(function).collect::<Result<Vec<_>>>()?.join(", "),
+    ))
+}
+
+fn function(manifest: &Manifest) -> Result<String> {
+    let Manifest { entry, inputs, outputs, requirements, .. } = manifest;
+    let requirement =
+        |it: &Requirement| Ok(format!("[{}, {}]", size(&it.holds)?, json!(it.otherwise)));
+    let sides = |types: &[TensorType]| list(types.iter().map(|it| sizes(&it.shape)));
+    let mut steps = String::new();
+    block(manifest, &mut steps, 2, &manifest.program)?;
+    Ok(format!(
+        "{{
+  name: {},
+  inputs: {},
+  outputs: {},
+  failureVariable: {},
   requirements: (arg) => {},
   inputShapes: (arg) => {},
   outputShapes: (arg) => {},
@@ -55,18 +79,11 @@ const program = {{
   async run(call, arg, {{input, output, weight, state, workspace}}) {{
     const r = [];
 {steps}  }},
-}};
-",
+}}",
         json!(entry),
         described(inputs),
         described(outputs),
-        json!(features),
-        list(weights.map(Ok))?,
-        list(variables)?,
-        list(kernels.iter().map(kernel))?,
-        manifest.is_dynamic(),
-        fixed.max().unwrap_or(0),
-        manifest.workspace_bytes.as_fixed().unwrap_or(0),
+        json!(manifest.failure_variable()),
         list(requirements.iter().map(requirement))?,
         sides(inputs)?,
         sides(outputs)?,

@@ -25,7 +25,7 @@ function checkCount(given, wanted, what) {
 }
 
 // An input with its shape.
-function asTensor(given, number) {
+function asTensor({inputs}, given, number) {
   const {element, shape: declared} = inputs[number];
   const tensor = ArrayBuffer.isView(given) ? {data: given} : {...given};
   const types = [arrayType(element), ...(element === "f16" ? [Uint16Array] : [])];
@@ -45,7 +45,8 @@ function asTensor(given, number) {
 }
 
 // As BigInts, if the model takes them.
-function checkedShapes(shapes) {
+function checkedShapes(entry, shapes) {
+  const {inputs} = entry;
   checkCount(shapes, inputs, "shapes");
   const wrong = (number, wanted) => new RangeError(
     `input ${number} has the shape [${shapes[number]}], and the model takes [${wanted.map((size) => size ?? "?")}]`);
@@ -55,10 +56,10 @@ function checkedShapes(shapes) {
     if (shape.length !== declared.length || !shape.every(fits)) throw wrong(number, declared);
     return Array.from(shape, BigInt);
   });
-  program.inputShapes(arg).forEach((wanted, number) => {
+  entry.inputShapes(arg).forEach((wanted, number) => {
     if (wanted.some((size, axis) => size !== arg[number][axis])) throw wrong(number, wanted);
   });
-  for (const [holds, otherwise] of program.requirements(arg)) {
+  for (const [holds, otherwise] of entry.requirements(arg)) {
     if (holds < 0n) throw new RangeError(otherwise);
   }
   return arg;

@@ -2,11 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
 from . import _checked, _child, _native, _source
 from ._errors import Diagnostic, Error
+from ._loaded import Loaded
 from ._program import Program
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -18,7 +19,7 @@ def compile(
     device: str = "auto",
     *,
     arch: str | None = None,
-    entry: str | None = None,
+    entry: str | Sequence[str] | None = None,
     precision: Literal["full", "tf32", "half"] = "full",
     dims: Mapping[tuple[int, int], int] | None = None,
     specialize: Iterable[tuple[int, int]] = (),
@@ -36,7 +37,7 @@ def compile(
         target: The language to generate: "ptx", unless `device` names one that runs none.
         device: "auto", "sim", "cuda", "hip", "metal" or "vulkan"; "cuda:1" is the second GPU.
         arch: Such as "sm_90". By default the best that the device runs.
-        entry: The function to compile. By default `main`, or the only public one.
+        entry: The function to compile, or several. By default `main`, or else all public ones.
         precision: What the operands of f32 matmuls and convolutions are rounded to.
         dims: Fixes dynamic dimensions: `{(0, 1): 128}` sets axis 1 of argument 0.
         specialize: Dynamic dimensions to make specialization constants of SPIR-V.
@@ -52,7 +53,7 @@ def compile(
     values = {
         "target": target,
         "arch": choice.arch(target) if arch is None else arch,
-        "entry": entry,
+        "entry": ",".join(map(str, entry)) if isinstance(entry, list | tuple) else entry,
         "precision": precision,
         "tuning": None if tuning is None else _checked.path("tuning", tuning),
         "cache-dir": None if isinstance(cache, bool | None) else _checked.path("cache", cache),
@@ -68,13 +69,13 @@ def compile(
     flags += [f"--{name}" for name, is_set in switches.items() if is_set]
     flags += _dimension_flags(dims or {}, specialize)
     bundle, notes, cached = _run_compiler(_source.identify(path_or_text), flags)
-    return Program(bundle, str(device), choice, notes, cached)
+    return Program(bundle, str(device), Loaded(bundle, choice), notes, cached)
 
 
 def load(folder: Path, device: str = "auto") -> Program:
     """Reads and checks a bundle that `Program.save` or `tosac -o` wrote. Raises `Error`."""
     bundle = _native.Bundle.load(_checked.path("folder", folder))
-    return Program(bundle, str(device), _native.DeviceChoice(str(device)))
+    return Program(bundle, str(device), Loaded(bundle, _native.DeviceChoice(str(device))))
 
 
 def _dimension_flags(

@@ -19,7 +19,9 @@ def export(
     stays as it is.
 
     Args:
-        model: A module or a function.
+        model: A module, one of its methods or a function. A dictionary of those by name gives
+            an entry function for each, and all share their parameters and buffers. The next
+            argument and the last are then dictionaries by these names too.
         example_inputs: A tuple of its arguments, a dictionary of its keywords, or one tensor.
         path: The file, which is written whole or not at all.
         dynamic_shapes: As for `torch.export.export`.

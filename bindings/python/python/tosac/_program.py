@@ -2,16 +2,14 @@
 
 import os
 import threading
-import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _checked, _child, _native
 from ._errors import Diagnostic, Error
 from ._gpu_array import GpuArray
+from ._loaded import Loaded
 from ._types import DTYPES, Lent, TensorType, from_native
-
-_SPAWN = 'start processes with multiprocessing.get_context("spawn")'
 
 
 class Program:
@@ -25,26 +23,31 @@ class Program:
         self,
         bundle: _native.Bundle,
         device_name: str,
-        choice: _native.DeviceChoice,
+        loaded: Loaded,
         notes: Sequence[Diagnostic] = (),
         cached: bool = False,
     ) -> None:
-        self._bundle, self._device_name = bundle, device_name
-        self._notes, self._cached = tuple(notes), cached
+        self._bundle, self._device_name, self._loaded = bundle, device_name, loaded
+        self._notes, self._cached, self._entry = tuple(notes), cached, bundle.entry
         self._inputs, self._outputs = from_native(bundle.inputs), from_native(bundle.outputs)
-        self._loaded: _native.Program | None = None
-        self._lock = threading.Lock()
-        # With no device to run on, the code can still be read and saved.
-        self._device: _native.Device | None = None
-        self._why_unusable: str | None = None
-        try:
-            self._device, why_sim = choice.device_for(bundle)
-        except Error as error:
-            self._why_unusable = str(error)
-        else:
-            if why_sim:
-                self._notes += (Diagnostic("note", f"running on sim, since {why_sim}"),)
-        _programs.add(self)
+        self._others: dict[str, Program] = {}
+
+    @property
+    def entries(self) -> tuple[str, ...]:
+        """The names of the entry functions. A call runs the first."""
+        return tuple(self._bundle.entries)
+
+    def entry(self, name: str) -> "Program":
+        """The program whose calls run that entry function, on these weights and variables."""
+        if not isinstance(name, str):
+            raise Error(f"expected an entry's name, not {type(name).__name__}", "usage")
+        if name == self._entry:
+            return self
+        if name not in self._others:
+            bundle = self._bundle.with_entry(name)
+            other = Program(bundle, self._device_name, self._loaded, self._notes, self._cached)
+            self._others[name] = other
+        return self._others[name]
 
     @property
     def inputs(self) -> tuple[TensorType, ...]:
@@ -69,12 +72,15 @@ class Program:
     @property
     def device(self) -> str | None:
         """The GPU's product name, "sim", or None if nothing here runs the code."""
-        return self._device.name if self._device else None
+        return self._loaded.device.name if self._loaded.device else None
 
     @property
     def notes(self) -> tuple[Diagnostic, ...]:
         """What the compiler remarked on, and why "auto" chose sim if it did."""
-        return self._notes
+        why_sim = self._loaded.why_sim
+        if not why_sim:
+            return self._notes
+        return (*self._notes, Diagnostic("note", f"running on sim, since {why_sim}"))
 
     @property
     def cached(self) -> bool:
@@ -89,8 +95,8 @@ class Program:
     @property
     def graph_launches(self) -> int:
         """How many CUDA or HIP graphs its calls have launched so far."""
-        with self._lock:
-            return self._loaded.graph_launches() if self._loaded else 0
+        with self._loaded.lock:
+            return self._loaded.program.graph_launches() if self._loaded.program else 0
 
     @property
     def files(self) -> dict[str, bytes]:
@@ -128,7 +134,7 @@ class Program:
         lent = _tensors.lend(arguments, self._inputs, home.stream)
         given = _tensors.lend_results(out, self._outputs, home)
         if isinstance(home, _tensors.OtherGpu):
-            with self._lock:
+            with self._loaded.lock:
                 made = self._load().call_allocating(lent, home.stream, _in_main_thread())
             results = tuple(map(GpuArray, made))
         else:
@@ -143,30 +149,25 @@ class Program:
                 for number, (result, place) in enumerate(empty)
             )
         if stream is None and _tensors.must_wait(arguments):
-            with self._lock:
+            with self._loaded.lock:
                 self._load().wait()
         return results
 
     def _call_into(self, inputs: Sequence[Lent], outputs: Sequence[Lent], stream: int) -> None:
-        with self._lock:
+        with self._loaded.lock:
             self._load().call(inputs, outputs, stream, _in_main_thread())
 
     def _repeated(self, exchange: _native.Exchange) -> Callable[..., None]:
         """A function of a stream, the inputs and the outputs, for a framework's many calls."""
 
         def call(stream: int, inputs: tuple[Any, ...], outputs: tuple[Any, ...]) -> None:
-            with self._lock:
+            with self._loaded.lock:
                 self._load(True).call_repeated(exchange, inputs, outputs, stream, _in_main_thread())
 
         return call
 
     def _load(self, is_repeated: bool = False) -> _native.Program:
-        if self._why_unusable or self._device is None:
-            raise Error(str(self._why_unusable), "unavailable")
-        if self._loaded is None:
-            load = self._device.load_repeated if is_repeated else self._device.load
-            self._loaded = load(self._bundle)
-        return self._loaded
+        return self._loaded.selecting(self._entry, is_repeated)
 
     def _wrong_count(self, given: int) -> Error:
         wanted = len(self._inputs)
@@ -178,16 +179,6 @@ class Program:
         plural = "" if wanted == 1 else "s"
         count = f"@{self._bundle.entry} takes {wanted} argument{plural}, not {given}"
         return Error(f"{count}: {which}", "argument")
-
-    def _after_fork(self) -> None:
-        was_busy, self._lock = self._lock.locked(), threading.Lock()
-        if self._device and self.device != "sim":
-            self._why_unusable = f"{self.device} cannot be used after a fork; {_SPAWN}"
-        # Source code on sim runs in a process that only the parent may talk to.
-        elif self._loaded and (was_busy or self.target != "ptx"):
-            self._loaded = None
-            if self._bundle.has_variables:
-                self._why_unusable = f"the program's variables were lost in a fork; {_SPAWN}"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._bundle.pack(), self._device_name)
@@ -204,7 +195,8 @@ def _in_main_thread() -> bool:
 
 
 def _unpickle(packed: bytes, device: str) -> Program:
-    return Program(_native.Bundle.unpack(packed), device, _native.DeviceChoice(device))
+    bundle = _native.Bundle.unpack(packed)
+    return Program(bundle, device, Loaded(bundle, _native.DeviceChoice(device)))
 
 
 def _disassemble(module: bytes) -> str:
@@ -212,12 +204,3 @@ def _disassemble(module: bytes) -> str:
         if ended.status:
             raise Error(f"`tosac disasm` {ended.last_words()}")
         return ended.output.read().decode()
-
-
-def _after_fork() -> None:
-    for program in _programs:
-        program._after_fork()
-
-
-_programs: "weakref.WeakSet[Program]" = weakref.WeakSet()
-os.register_at_fork(after_in_child=_after_fork)

@@ -80,6 +80,12 @@ impl Bundle {
         &self.manifest
     }
 
+    /// The same bundle with the entry function `name` first, so that the manifest describes that one
+    /// and a loaded program starts with it selected. The weights are not copied.
+    pub fn with_entry(&self, name: &str) -> Result<Self, Error> {
+        Ok(Self { manifest: self.manifest.with_entry(name)?, ..self.clone() })
+    }
+
     /// The code, by file name.
     pub fn code(&self) -> &BTreeMap<String, Vec<u8>> {
         &self.code

@@ -31,12 +31,33 @@ pub(super) fn bundle(bundle: &Bundle) -> Result<(), Error> {
     super::shaders::check(manifest)?;
     let weights: Vec<u64> =
         bundle.weights.iter().map(|weight| weight.bytes().len() as u64).collect();
-    memory(manifest, &weights)?;
+    if manifest.other_entries.is_empty() {
+        return entry(manifest, &weights);
+    }
+    let (mut names, mut taken) = (BTreeSet::new(), vec![false; manifest.kernels.len()]);
+    for own in manifest.each_entry() {
+        let name = &own.entry;
+        require!(names.insert(name.clone()), "two entries are called @{name}");
+        entry(&own, &weights).map_err(|error| error.context(format!("@{name}")))?;
+        // A device keeps each kernel ready for the sizes of one entry's last call.
+        for (index, _) in own.launched_kernels().into_iter().enumerate().filter(|it| it.1) {
+            let was_taken = std::mem::replace(&mut taken[index], true);
+            require!(!was_taken, "two entries launch kernel {}", own.kernels[index].name);
+        }
+    }
+    for name in manifest.state.iter().filter_map(|variable| variable.entry.as_ref()) {
+        require!(names.contains(name), "a variable belongs to @{name}, which is no entry");
+    }
+    Ok(())
+}
+
+fn entry(manifest: &Manifest, weights: &[u64]) -> Result<(), Error> {
+    memory(manifest, weights)?;
     if manifest.is_dynamic() {
         return Ok(());
     }
     let shapes: Vec<_> = manifest.inputs.iter().filter_map(|ty| ty.dimensions()).collect();
-    memory(&manifest.for_shapes(&shapes)?, &weights)
+    memory(&manifest.for_shapes(&shapes)?, weights)
 }
 
 /// Checks that the host program stays inside its buffers. `weights` has the size of each.

@@ -3,10 +3,12 @@
 //! The kernels and the host program follow the compiler, so their Rust types are hidden and may change.
 
 mod element;
+mod entries;
 mod matrices;
 #[doc(hidden)]
 mod shader;
 mod size;
+mod steps;
 #[doc(hidden)]
 mod tensor_map;
 
@@ -15,6 +17,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 pub use element::ElementType;
+#[doc(hidden)]
+pub use entries::Entry;
 #[doc(hidden)]
 pub use matrices::Matrices;
 #[doc(hidden)]
@@ -46,7 +50,8 @@ pub struct Manifest {
     #[serde(default)]
     #[doc(hidden)]
     pub math_mode: MathMode,
-    /// The name of the compiled function in the source program.
+    /// The name of the compiled function in the source program. There may be other
+    /// [`entries`](Self::entries).
     pub entry: String,
     /// In argument order.
     pub inputs: Vec<TensorType>,
@@ -68,6 +73,9 @@ pub struct Manifest {
     pub kernels: Vec<Kernel>,
     #[doc(hidden)]
     pub program: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub other_entries: Vec<Entry>,
 }
 
 /// What a compiler of the code may do with floats.
@@ -92,6 +100,9 @@ pub struct State {
     /// The host then fails the call with that message, and sets it to 0 again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub assertions: Vec<String>,
+    /// Among several entries, the one that has these assertions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub entry: Option<String>,
 }
 
 /// The type of an input or an output.

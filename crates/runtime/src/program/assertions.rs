@@ -7,19 +7,14 @@ use crate::{Error, ErrorKind};
 const NONE_FAILED: [u8; 4] = [0; 4];
 
 impl Program {
-    /// The variable that keeps the number of a failed assertion.
-    fn failure_variable(&self) -> Option<usize> {
-        self.manifest.state.iter().position(|variable| !variable.assertions.is_empty())
-    }
-
     /// Waits for the work so far, if the program has assertions.
     pub(super) fn check_assertions(&mut self) -> Result<(), Error> {
-        self.failure_variable().map_or(Ok(()), |_| self.read_results(&mut Vec::new()))
+        self.manifest.failure_variable().map_or(Ok(()), |_| self.read_results(&mut Vec::new()))
     }
 
     /// Waits for the work so far, and fills each vector from its span.
     pub(super) fn read_results(&mut self, results: &mut Vec<(Span, Vec<u8>)>) -> Result<(), Error> {
-        let Some(variable) = self.failure_variable() else {
+        let Some(variable) = self.manifest.failure_variable() else {
             return self.queue.read_outputs(results);
         };
         // With the others, it costs no wait of its own.
@@ -38,7 +33,7 @@ impl Program {
     /// Queues one call. If it is cut short, what its assertions found must not fail the next.
     pub(super) fn call(&mut self) -> Result<(), Error> {
         let queued = self.plan.call(&mut *self.queue);
-        if let (Err(error), Some(variable)) = (&queued, self.failure_variable())
+        if let (Err(error), Some(variable)) = (&queued, self.manifest.failure_variable())
             && error.kind() == ErrorKind::Interrupted
         {
             self.queue.write(self.plan.state[variable], &NONE_FAILED)?;

@@ -6,7 +6,7 @@ use super::view::View;
 use super::{Program, bytes, zeros};
 use crate::device::{Direction, Lease, Queue, Span, Streams};
 use crate::layout::Layout;
-use crate::manifest::{Buffer, Condition, Step, TensorType};
+use crate::manifest::{Buffer, Step, TensorType};
 use crate::tensor::check_range;
 use crate::{ElementType, Error, ErrorKind, Manifest};
 
@@ -313,13 +313,7 @@ fn check_capture(manifest: &Manifest, inputs: &[View], outputs: &[View]) -> Resu
             return Err(cannot_capture(&format!("{} is on the host", name(index))));
         }
     }
-    let waits = |step: &Step| match step {
-        Step::While { condition, .. } | Step::If { condition, .. } => {
-            matches!(condition, Condition::Flag(_))
-        }
-        other => matches!(other, Step::Read { .. }),
-    };
-    if any_step(&manifest.program, &waits) {
+    if Step::all(&manifest.program).any(Step::waits) {
         return Err(cannot_capture("the host must read a condition from the GPU"));
     }
     Ok(())
@@ -330,19 +324,6 @@ pub(crate) fn cannot_capture(why: &str) -> Error {
 }
 
 fn is_copied(manifest: &Manifest, buffer: Buffer) -> bool {
-    any_step(&manifest.program, &|step| match step {
-        Step::Copy { from, .. } => from.buffer == buffer,
-        _ => false,
-    })
-}
-
-fn any_step(steps: &[Step], matches: &impl Fn(&Step) -> bool) -> bool {
-    steps.iter().any(|step| match step {
-        _ if matches(step) => true,
-        Step::While { before: first, body: second, .. }
-        | Step::If { then: first, otherwise: second, .. } => {
-            any_step(first, matches) || any_step(second, matches)
-        }
-        _ => false,
-    })
+    Step::all(&manifest.program)
+        .any(|step| matches!(step, Step::Copy { from, .. } if from.buffer == buffer))
 }

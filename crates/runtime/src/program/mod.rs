@@ -3,6 +3,8 @@
 mod assertions;
 #[allow(unsafe_code)]
 mod borrowed;
+mod entries;
+mod memory;
 mod shared;
 #[allow(unsafe_code)]
 mod view;
@@ -13,6 +15,8 @@ use std::time::Duration;
 
 pub use borrowed::DeviceTensor;
 pub(crate) use borrowed::cannot_capture;
+use entries::Parked;
+use memory::Memory;
 pub(crate) use view::View;
 
 use crate::bundle::validate;
@@ -39,6 +43,8 @@ pub struct Program {
     /// For the tensors that cannot be used where the caller has them.
     own_inputs: Vec<Span>,
     own_outputs: Vec<Span>,
+    /// The other entries that have been selected.
+    parked: Vec<Parked>,
     /// The weights' memory, if other programs may have it too.
     _shared: Vec<Arc<dyn Lease>>,
 }
@@ -54,33 +60,13 @@ impl Program {
         is_repeated: bool,
     ) -> Result<Self, Error> {
         let manifest = bundle.manifest().clone();
-        let (mut weights, mut state, mut shared) = (Vec::new(), Vec::new(), Vec::new());
-        if let Some(streams) = queue.streams().filter(|_| is_repeated) {
-            // HIP's graphs may look up the allocation behind a kernel's argument.
-            if device.place().device_type == DLDevice::CUDA {
-                streams.expect_same_addresses();
-            }
-            for weight in bundle.weights() {
-                let copy = shared::copy_of(&mut *queue, device.place(), weight)?;
-                weights.push(shared::span(&*copy, weight));
-                shared.push(copy);
-            }
+        let streams = queue.streams().filter(|_| is_repeated);
+        let shares_on = streams.is_some().then(|| device.place());
+        // HIP's graphs may look up the allocation behind a kernel's argument.
+        if let Some(streams) = streams.filter(|_| device.place().device_type == DLDevice::CUDA) {
+            streams.expect_same_addresses();
         }
-        let mut filled = |name: Buffer, data: &[u8]| {
-            let span = allocate(&mut *queue, name, data.len() as u64)?;
-            queue.write(span, data).map(|()| span)
-        };
-        for (index, weight) in bundle.weights().iter().enumerate().skip(shared.len()) {
-            weights.push(filled(Buffer::Weight(index), weight.bytes())?);
-        }
-        for (index, variable) in manifest.state.iter().enumerate() {
-            state.push(match variable.initial {
-                Some(weight) => filled(Buffer::State(index), bundle.weights()[weight].bytes())?,
-                None => filled(Buffer::State(index), &zeros(fixed(&variable.bytes))?)?,
-            });
-        }
-        // A failure to send the weights belongs to the load, and not to the first call.
-        queue.finish()?;
+        let Memory { weights, state, shared } = memory::fill(&mut *queue, bundle, shares_on)?;
         let plan = Plan {
             manifest: manifest.clone(),
             shapes: Vec::new(),
@@ -100,6 +86,7 @@ impl Program {
             is_planned: false,
             own_inputs: plan.inputs.clone(),
             own_outputs: plan.outputs.clone(),
+            parked: Vec::new(),
             _shared: shared,
             plan,
         };
@@ -107,7 +94,7 @@ impl Program {
         Ok(program)
     }
 
-    /// The manifest of the loaded bundle.
+    /// The manifest of the loaded bundle, which describes the [selected](Self::select) entry.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
@@ -136,6 +123,7 @@ impl Program {
         let before = self.overrides.clone();
         self.overrides.set(&self.manifest, key, &Tensor::from_slice(&[], &[value])?)?;
         self.is_planned = false;
+        self.parked.iter_mut().for_each(|other| other.is_planned = false);
         self.plan_if_static().inspect_err(|_| self.overrides = before)
     }
 

@@ -104,6 +104,7 @@ pub fn with_program(program: Vec<Step>) -> Parts {
             kernel("below_ten", 1, vec![floats(read), binding(ElementType::I1, 1, write)]),
         ],
         program,
+        other_entries: Vec::new(),
     };
     Parts {
         manifest,

@@ -69,8 +69,12 @@ fn add_calls() -> Parts {
     let total = || at(Buffer::State(0), 0);
     let sum = launch(0, vec![input(), total(), output()]);
     let mut parts = with_program(vec![add_one(total(), slot(0)), copy(slot(0), total()), sum]);
-    parts.manifest.state =
-        vec![State { bytes: Size::Fixed(BYTES), initial: None, assertions: Vec::new() }];
+    parts.manifest.state = vec![State {
+        bytes: Size::Fixed(BYTES),
+        initial: None,
+        assertions: Vec::new(),
+        entry: None,
+    }];
     parts
 }
 
@@ -234,7 +238,8 @@ fn a_failed_assertion_shows_in_its_call_or_after_its_replay(it: &Framework) {
     let fail = Step::Copy { from: input(), to: at(Buffer::State(0), 0), bytes: Size::Fixed(4) };
     let mut parts = with_program(vec![fail, copy(input(), output())]);
     let assertions = vec!["the first".into(), "the second".into()];
-    parts.manifest.state = vec![State { bytes: Size::Fixed(4), initial: None, assertions }];
+    parts.manifest.state =
+        vec![State { bytes: Size::Fixed(4), initial: None, assertions, entry: None }];
     let (mut program, to, stream) = (it.load(parts), it.vector(7.), it.stream());
     let failing = it.upload(&2u32.to_le_bytes().repeat(LENGTH as usize));
     assert_error(run(&mut program, failing, to, stream), ErrorKind::Tensor, "the second");

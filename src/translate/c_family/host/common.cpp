@@ -33,14 +33,16 @@ static bool seek_weight(FILE* file, std::string name, size_t bytes) {
          sscanf(&text[entry], "\"data_offsets\":[%llu,%llu]", &start, &end) == 2 &&
          end - start == bytes && fseek(file, long(8 + length + start), SEEK_SET) == 0;
 }
+@EACH_ENTRY@
 
-const char* @NAME@_check(@ONLY_DIMENSIONS@) {
+const char* @CALL@_check(@ONLY_DIMENSIONS@) {
 @CHECKS@  return nullptr;
 }
 
-int @NAME@_output_shape(@DIMENSIONS@
+int @CALL@_output_shape(@DIMENSIONS@
     [[maybe_unused]] int output,
     [[maybe_unused]] long long* shape) {
-  if (@NAME@_check(@DIMENSION_NAMES@)) return -1;
+  if (@CALL@_check(@DIMENSION_NAMES@)) return -1;
 @SHAPES@  return -1;
 }
+@EACH_ENTRY@

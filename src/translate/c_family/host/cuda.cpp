@@ -154,11 +154,12 @@ void @NAME@_free(@NAME@_model* model) {
 }
 
 const char* @NAME@_failure(const @NAME@_model* model) { return model->failure; }
+@EACH_ENTRY@
 
-@API@Error_t @NAME@_run(
+@API@Error_t @CALL@_run(
     @NAME@_model* model,@TENSORS@@DIMENSIONS@
     [[maybe_unused]] @API@Stream_t stream) {
-  if (@NAME@_check(@DIMENSION_NAMES@)) return @API@ErrorInvalidValue;
+  if (@CALL@_check(@DIMENSION_NAMES@)) return @API@ErrorInvalidValue;
   const void* const pointers[] = {@ADDRESSES@model->workspace};
   for (const void* pointer : pointers) {
     if (uintptr_t(pointer) % 16 != 0) return @API@ErrorInvalidValue;
@@ -173,3 +174,4 @@ const char* @NAME@_failure(const @NAME@_model* model) { return model->failure; }
   }
 @RUN@  return @API@Success;
 }
+@EACH_ENTRY@

@@ -4,7 +4,9 @@
 // output may not overlap any other tensor, unless the list below says so. An empty tensor's buffer
 // may be nil. An i1 is a byte, and an i48 is 8 bytes.
 //
+@EACH_ENTRY@
 @TENSORS_DESCRIBED@
+@EACH_ENTRY@
 
 #pragma once
 
@@ -28,12 +30,13 @@ typedef struct @NAME@_model @NAME@_model;
 
 // Command buffers keep what they still need, unless they were made with unretained references.
 void @NAME@_free(@NAME@_model* model);
+@EACH_ENTRY@
 
 // What is wrong with these dynamic dimensions, or null if the model takes them.
-const char* @NAME@_check(@ONLY_DIMENSIONS@);
+const char* @CALL@_check(@ONLY_DIMENSIONS@);
 
 // Writes the shape of output number `output`, and returns its rank; -1 if there is none.
-int @NAME@_output_shape(@DIMENSIONS@
+int @CALL@_output_shape(@DIMENSIONS@
     int output,
     long long* shape);
 
@@ -41,10 +44,11 @@ int @NAME@_output_shape(@DIMENSIONS@
 // unless the call had to see a value: a loop's or a branch's condition, or whether an assertion
 // failed. It has then committed `commands`, waited, and gone on in a new one of the same queue. On
 // failure the result is nil, and `error` is set unless it is null.
-id<MTLCommandBuffer> @NAME@_run(
+id<MTLCommandBuffer> @CALL@_run(
     @NAME@_model* model,@TENSORS@@DIMENSIONS@
     id<MTLCommandBuffer> commands,
     NSError** error);
+@EACH_ENTRY@
 
 #ifdef __cplusplus
 }

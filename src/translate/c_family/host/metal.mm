@@ -227,11 +227,12 @@ static NSError* check_place(const char* name, Place place, size_t bytes) {
   if (bytes == 0 || (place.offset <= length && bytes <= length - place.offset)) return nil;
   return refusal(std::string(name) + "'s buffer has no room for " + std::to_string(bytes) + " bytes");
 }
+@EACH_ENTRY@
 
-static NSError* encode(
+static NSError* @CALL@_encode(
     @NAME@_model* model,@PLACES@@DIMENSIONS@
     [[maybe_unused]] Stream& stream) {
-  if (const char* const wrong = @NAME@_check(@DIMENSION_NAMES@)) return refusal(wrong);
+  if (const char* const wrong = @CALL@_check(@DIMENSION_NAMES@)) return refusal(wrong);
 @PLACE_CHECKS@  const size_t workspace_bytes = size_t(@WORKSPACE_BYTES@);
   if (size_t([model->workspace.buffer length]) < workspace_bytes) {
     model->workspace.buffer = nil;
@@ -240,15 +241,16 @@ static NSError* encode(
 @RUN@  return nil;
 }
 
-id<MTLCommandBuffer> @NAME@_run(
+id<MTLCommandBuffer> @CALL@_run(
     @NAME@_model* model,@TENSORS@@DIMENSIONS@
     id<MTLCommandBuffer> commands,
     NSError** error) {
   Stream stream = {commands, nil, model->spare};
-  NSError* const failure = encode(
+  NSError* const failure = @CALL@_encode(
       model,@ADDRESSES@
       stream);
   stream.end_encoder();
   if (failure && error) *error = failure;
   return failure ? nil : stream.commands;
 }
+@EACH_ENTRY@

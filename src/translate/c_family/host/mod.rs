@@ -15,21 +15,78 @@ use super::helpers::tokens;
 use super::language::Language;
 use super::names::{comment, identifier};
 use super::print::Printer;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// The header, and the host function.
 const CUDA: [&str; 2] = [include_str!("cuda.h"), include_str!("cuda.cpp")];
 const METAL: [&str; 2] = [include_str!("metal.h"), include_str!("metal.mm")];
 const COMMON: &str = include_str!("common.cpp");
 
+/// What stands between two of these lines is written once for each entry function.
+const EACH_ENTRY: &str = "@EACH_ENTRY@\n";
+
+/// The text for each blank.
+type Fills = Vec<(&'static str, String)>;
+
 pub fn write(
     language: &'static Language,
     manifest: &Manifest,
     weights: &[Tensor],
 ) -> Result<[(String, String); 2]> {
-    let mut host = Host { manifest, printer: Printer::new(language), registers: BTreeSet::new() };
+    let entries: Vec<Manifest> = manifest.each_entry().collect();
+    if let Some(second) = entries.iter().duplicates_by(|it| prefix(it)).next() {
+        let (entry, name) = (&second.entry, prefix(second));
+        let message = format!("@{entry} and another entry would both be {name} in C; rename one");
+        return Err(Error::unsupported(message));
+    }
+    let own: Vec<Fills> = entries.iter().map(|it| entry_fills(language, it)).try_collect()?;
+    let mut host = Host::new(language, manifest);
     let (api, is_metal) = (host.api(), host.is_metal());
+    let common = vec![
+        ("ENTRY", comment(&manifest.entries().join("\", \""))),
+        ("KERNEL_COUNT", manifest.kernels.len().max(1).to_string()),
+        ("BUFFER_COUNT", (manifest.weights.len() + manifest.state.len()).max(1).to_string()),
+        ("LOAD", host.section(|host| host.load(weights))?),
+        ("KERNELS", language.kernel_file()),
+        ("RUNTIME", if api == "hip" { "hip/hip_runtime.h" } else { "cuda_runtime.h" }.into()),
+        ("API", api.into()),
+        ("NAME", prefix(manifest)),
+    ];
+    let fill = |template: &str| {
+        let part = |(number, part): (usize, &str)| match number % 2 {
+            0 => filled(part, &[&common]),
+            _ => own.iter().map(|own| filled(part, &[own, &common])).collect(),
+        };
+        template.split(EACH_ENTRY).enumerate().map(part).collect::<String>()
+    };
+    let ([header, function], extension) =
+        if is_metal { (METAL, "mm") } else { (CUDA, language.extension) };
+    let function = without_unused(&fill(&function.replace("@COMMON@", COMMON)));
+    Ok([("model.h".into(), fill(header)), (format!("model.{extension}"), function)])
+}
+
+/// What the names of an entry's functions start with.
+fn prefix(manifest: &Manifest) -> String {
+    identifier(&format!("tosac_{}", manifest.entry))
+}
+
+/// Filled in one pass, so that nothing in a user's name is taken for a blank.
+fn filled(template: &str, fills: &[&Fills]) -> String {
+    let piece = |(number, piece)| {
+        let mut fills = fills.iter().copied().flatten();
+        let found = fills.find(|(name, _)| number % 2 == 1 && *name == piece);
+        found.map_or(piece, |(_, text)| text.as_str())
+    };
+    template.split('@').enumerate().map(piece).collect()
+}
+
+fn entry_fills(language: &'static Language, manifest: &Manifest) -> Result<Fills> {
+    let mut host = Host::new(language, manifest);
+    let is_metal = host.is_metal();
     let (mut dimensions, mut tensors, mut described) = (Vec::new(), Vec::new(), Vec::new());
+    if !manifest.other_entries.is_empty() {
+        described.push(format!("// {}_run:", prefix(manifest)));
+    }
     for (input, ty) in manifest.inputs.iter().enumerate() {
         let is_own =
             |(axis, size): &(usize, &Size)| **size == Size::Dimension { input, axis: *axis };
@@ -55,10 +112,7 @@ pub fn write(
 
     let (checks, shapes) =
         (host.section(|host| host.checks(&dimensions))?, host.section(Host::shapes)?);
-    let (load, run) = (
-        host.section(|host| host.load(weights))?,
-        host.section(|host| host.steps(1, &manifest.program).map(|()| host.assertions()))?,
-    );
+    let run = host.section(|host| host.steps(1, &manifest.program).map(|()| host.assertions()))?;
     let each_tensor = |text: &dyn Fn(&str, &str) -> String| -> String {
         tensors.iter().map(|(pointer, name, _)| text(pointer, name)).collect()
     };
@@ -79,43 +133,21 @@ pub fn write(
     let place_checks = host
         .section(|host| tensors.iter().try_for_each(|(_, name, ty)| host.check_place(name, ty)))?;
     let registers = host.registers.iter().map(|register| format!("  long long r{register} = 0;\n"));
-    let fills = [
-        ("ENTRY", comment(&manifest.entry)),
+    Ok(vec![
+        ("CALL", prefix(manifest)),
         ("TENSORS_DESCRIBED", described.join("\n")),
         ("TENSORS", parameters),
         ("ADDRESSES", addresses),
         ("PLACES", each_tensor(&|_, name| format!("\n    Place {name},"))),
         ("PLACE_CHECKS", place_checks),
-        ("KERNEL_COUNT", manifest.kernels.len().max(1).to_string()),
         ("ONLY_DIMENSIONS", if declared.is_empty() { "void".into() } else { declared.join(", ") }),
         ("DIMENSIONS", declared.iter().map(|each| format!("\n    {each},")).collect()),
         ("DIMENSION_NAMES", dimensions.join(", ")),
-        ("BUFFER_COUNT", (manifest.weights.len() + manifest.state.len()).max(1).to_string()),
         ("WORKSPACE_BYTES", expression(&manifest.workspace_bytes)?),
         ("CHECKS", checks),
         ("SHAPES", shapes),
-        ("LOAD", load),
         ("RUN", registers.collect::<String>() + &run),
-        ("KERNELS", language.kernel_file()),
-        ("RUNTIME", if api == "hip" { "hip/hip_runtime.h" } else { "cuda_runtime.h" }.into()),
-        ("API", api.into()),
-        ("NAME", identifier(&format!("tosac_{}", manifest.entry))),
-    ];
-    // Filled in one pass, so that nothing in a user's name is taken for a blank.
-    let fill = |template: &str| {
-        let piece = |(number, piece)| match fills
-            .iter()
-            .find(|(name, _)| number % 2 == 1 && *name == piece)
-        {
-            Some((_, text)) => text.as_str(),
-            None => piece,
-        };
-        template.split('@').enumerate().map(piece).collect::<String>()
-    };
-    let ([header, function], extension) =
-        if is_metal { (METAL, "mm") } else { (CUDA, language.extension) };
-    let function = without_unused(&fill(&function.replace("@COMMON@", COMMON)));
-    Ok([("model.h".into(), fill(header)), (format!("model.{extension}"), function)])
+    ])
 }
 
 /// Drops each paragraph that is marked `//? NAME` unless the text after it uses that name.
@@ -147,7 +179,11 @@ struct Host<'a> {
     registers: BTreeSet<usize>,
 }
 
-impl Host<'_> {
+impl<'a> Host<'a> {
+    fn new(language: &'static Language, manifest: &'a Manifest) -> Self {
+        Host { manifest, printer: Printer::new(language), registers: BTreeSet::new() }
+    }
+
     fn api(&self) -> &'static str {
         self.printer.language.api
     }
@@ -245,20 +281,15 @@ impl Host<'_> {
 
     /// Ends a call by asking whether an assertion failed.
     fn assertions(&mut self) {
-        let Manifest { weights, state, .. } = self.manifest;
-        for (number, variable) in (weights.len()..).zip(state) {
-            if variable.assertions.is_empty() {
-                continue;
-            }
-            self.printer.line(1, "static const char* const messages[] = {");
-            for message in &variable.assertions {
-                self.printer.text += &format!("      {},\n", quoted(message));
-            }
-            self.printer.line(1, "};");
-            let read =
-                format!("TRY(read_failure(model, model->buffers[{number}], messages, stream));");
-            self.printer.line(1, &read);
+        let Some(variable) = self.manifest.failure_variable() else { return };
+        self.printer.line(1, "static const char* const messages[] = {");
+        for message in &self.manifest.state[variable].assertions {
+            self.printer.text += &format!("      {},\n", quoted(message));
         }
+        self.printer.line(1, "};");
+        let number = self.manifest.weights.len() + variable;
+        let read = format!("TRY(read_failure(model, model->buffers[{number}], messages, stream));");
+        self.printer.line(1, &read);
     }
 }
 

@@ -1,7 +1,6 @@
 """`tosac.export`: a whole model as one program, by the same translation as `torch.compile`."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -16,31 +15,29 @@ from torch.export.graph_signature import InputKind, OutputKind
 from .._errors import Error
 from . import composites, packed
 from .dispatch import translating
-from .ir import control, emit
+from .ir import control
 from .ir.entry import Entry
-from .ir.function import current
-from .ir.value import is_empty, type_of
 from .partition import Partition
 from .plan import shape_env_of
 from .progress import shown
+from .stored import UPDATES, Stored, tensors_of
 from .translate import Translator, is_scalar, is_size_assertion, origin, value_of
 from .unsupported import UnsupportedError, summary
-
-_UPDATES = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
 
 
 class _Function(torch.nn.Module):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.forward = function
+        # PyTorch follows updates only of the buffers of a submodule.
+        if isinstance(owner := getattr(function, "__self__", None), torch.nn.Module):
+            self.model = owner
 
 
 def export(model: Any, example_inputs: Any, path: Path, dynamic_shapes: Any) -> None:
     with shown("exporting"):
-        exported = _traced(model, example_inputs, dynamic_shapes)
         try:
-            with translating():
-                text, weights = _Writer(exported).write()
+            text, weights = _translated(_entries(model, example_inputs, dynamic_shapes))
         except UnsupportedError as error:
             raise Error(f"tosac cannot export this model: {error}", "unsupported") from None
     try:
@@ -53,10 +50,45 @@ def export(model: Any, example_inputs: Any, path: Path, dynamic_shapes: Any) -> 
         raise Error(f"cannot write {path}: {error.strerror}", "io") from None
 
 
-def _traced(model: Any, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
-    if not callable(model):
-        raise Error(f"expected a PyTorch module or a function, not {type(model).__name__}", "usage")
-    module = model if isinstance(model, torch.nn.Module) else _Function(model)
+def _entries(model: Any, inputs: Any, shapes: Any) -> dict[str | None, tuple[Any, Any, Any]]:
+    """The three arguments for each entry function, by its name. A lone `main` has none."""
+    if callable(model) or not isinstance(model, Mapping):
+        return {None: (model, inputs, shapes)}
+    shapes = {} if shapes is None else shapes
+    for name in model:
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+            raise Error(f"{name!r} cannot name an entry; use letters, digits and _", "usage")
+    if not (model and isinstance(inputs, Mapping) and {*inputs} == {*model}):
+        raise Error(f"`example_inputs` must be a dictionary with the keys {[*model]}", "usage")
+    if not (isinstance(shapes, Mapping) and {*shapes} <= {*model}):
+        raise Error(f"`dynamic_shapes` must be a dictionary with keys among {[*model]}", "usage")
+    return {name: (model[name], inputs[name], shapes.get(name)) for name in model}
+
+
+def _translated(
+    entries: Mapping[str | None, tuple[Any, Any, Any]],
+) -> tuple[str, dict[str, packed.Weight]]:
+    traced = {}
+    for name, (model, inputs, shapes) in entries.items():
+        if not callable(model):
+            kind = type(model).__name__
+            raise Error(f"expected a PyTorch module or a function, not {kind}", "usage")
+        module = model if isinstance(model, torch.nn.Module) else _Function(model)
+        exported = _traced(module, inputs, shapes, name)
+        traced[name] = exported, tensors_of(module, exported)
+    stored, functions = Stored([*traced.values()]), []
+    for name, (exported, tensors) in traced.items():
+        try:
+            with translating():
+                functions.append(_Writer(exported, tensors, stored).write(name))
+        except UnsupportedError as error:
+            raise UnsupportedError(f"{name}: {error}" if name else str(error)) from None
+    return "\n".join([*stored.declarations, *functions]), stored.weights
+
+
+def _traced(
+    module: torch.nn.Module, inputs: Any, dynamic_shapes: Any, name: str | None
+) -> ExportedProgram:
     listed = [*inputs] if isinstance(inputs, list | tuple) else [inputs]
     args, kwargs = ((), {**inputs}) if isinstance(inputs, Mapping) else (tuple(listed), {})
     try:
@@ -65,27 +97,26 @@ def _traced(model: Any, inputs: Any, dynamic_shapes: Any) -> ExportedProgram:
             # With an empty table this only takes the mutations out.
             return exported.run_decompositions({})
     except Exception as error:
-        raise Error(f"PyTorch cannot export this model: {summary(error)}", "unsupported") from error
+        message = f"PyTorch cannot export {name or 'this model'}: {summary(error)}"
+        raise Error(message, "unsupported") from error
 
 
 class _Writer:
-    def __init__(self, exported: ExportedProgram) -> None:
+    def __init__(
+        self, exported: ExportedProgram, tensors: dict[str, Tensor], stored: Stored
+    ) -> None:
         self._exported, self._module = exported, exported.graph_module
         self._sizes, self._translator = shape_env_of(self._module), Translator()
         self._entry = Entry(self._refuse_size)
-        self._declarations: list[str] = []
-        # By where a tensor's elements are, so that tied weights are one.
-        self._names: dict[Any, str] = {}
-        self._variables: dict[str, str] = {}
+        self._tensors, self._stored = tensors, stored
 
     def _refuse_size(self, size: Any) -> str:
         raise UnsupportedError(f"its size {size} is not plain arithmetic on its inputs' dimensions")
 
-    def write(self) -> tuple[str, dict[str, packed.Weight]]:
+    def write(self, name: str | None) -> str:
         signature, sizes = self._exported.graph_signature, self._sizes
         known = len(sizes.guards) if sizes else 0
         self._check_operations()
-        updated = {each.target for each in signature.output_specs if each.kind in _UPDATES}
         inputs = [
             *zip(
                 signature.input_specs, self._module.graph.find_nodes(op="placeholder"), strict=True
@@ -98,14 +129,15 @@ class _Writer:
                 if spec.kind == InputKind.USER_INPUT
             }
             arguments = [
-                given[node] if node in given else self._weight(it, it.target in updated)
+                given[node] if node in given else self._stored_value(it.target)
                 for it, node in inputs
             ]
             made = self._translator.inline(self._module, arguments)
             results = []
             for spec, value in zip(signature.output_specs, made, strict=True):
-                if spec.kind in _UPDATES:
-                    text = f"tosa.variable_write @{self._variables[spec.target]}, {value.ssa}"
+                if spec.kind in UPDATES:
+                    variable = self._stored.name_of(self._tensors[spec.target])
+                    text = f"tosa.variable_write @{variable}, {value.ssa}"
                     entry.add_several(f"{text} : {value.mlir_type}", 0)
                 elif spec.kind != OutputKind.USER_OUTPUT:
                     raise UnsupportedError(
@@ -116,7 +148,8 @@ class _Writer:
             for message, flag in entry.checks.items():
                 control.assert_flag(flag, message)
             self._require_sizes(known)
-            return entry.program(results, self._declarations), entry.weights
+            self._stored.weights |= entry.weights
+            return entry.program(results, name)
 
     def _check_operations(self) -> None:
         """Names all that tosac lacks at once."""
@@ -164,24 +197,6 @@ class _Writer:
             raise UnsupportedError(f"its input {node.name} is a dynamic number; pass a tensor")
         return self._entry.argument(like.shape, like.dtype) if isinstance(like, Tensor) else like
 
-    def _weight(self, spec: Any, is_updated: bool) -> Tensor:
-        exported = self._exported
-        tensor = exported.state_dict.get(spec.target, exported.constants.get(spec.target))
-        if not isinstance(tensor, Tensor) or tensor.is_meta:
-            raise UnsupportedError(f"{spec.target} is no tensor with values")
-        shape, dtype = tensor.shape, tensor.dtype
-        if is_empty(shape) and not is_updated:
-            return emit.empty(shape, dtype)
-        place = tensor.device, tensor.data_ptr(), dtype, shape, tensor.stride(), is_updated
-        if is_updated and place in self._names:
-            raise UnsupportedError(f"it updates {spec.target}, which shares memory with another")
-        if place not in self._names:
-            stem = re.sub(r"[^\w.]", "_", spec.target, flags=re.ASCII)
-            self._names[place] = f"w{len(self._names)}.{stem}"
-            current().weights[self._names[place]] = packed.Weight.of(tensor)
-        name, type_ = self._names[place], type_of(shape, dtype)
-        if not is_updated:
-            return emit.resource(name, shape, dtype)
-        self._variables[spec.target] = name
-        self._declarations.append(f"tosa.variable @{name} = dense_resource<{name}> : {type_}")
-        return emit.result(f"tosa.variable_read @{name} :", shape, dtype)
+    def _stored_value(self, target: str) -> Tensor | None:
+        tensor = self._tensors.get(target)
+        return None if tensor is None else self._stored.read(target, tensor)

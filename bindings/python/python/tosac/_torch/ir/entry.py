@@ -1,6 +1,7 @@
 """A program's entry function, which works out every size from its arguments' dimensions."""
 
 import functools
+import re
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -21,6 +22,7 @@ _FOLDS = {
     **{functions.FloorDiv: "floordivsi", functions.CleanDiv: "floordivsi"},
 }
 _COMPARISONS = {"==": "eq", "!=": "ne", "<": "slt", "<=": "sle", ">": "sgt", ">=": "sge"}
+_CALLEE = re.compile(r"^(?:func\.func private| *(?:%\S+ = )?func\.call) @", re.MULTILINE)
 _ROUNDINGS = (functions.TruncToInt, functions.FloorToInt, functions.CeilToInt)
 
 
@@ -104,7 +106,8 @@ class Entry(Function):
     def _assert(self, test: str, otherwise: str) -> None:
         self._prologue.append(Statement(f"cf.assert {test}, {quoted(otherwise)}"))
 
-    def program(self, results: Sequence[Tensor], declarations: Sequence[str] = ()) -> str:
+    def program(self, results: Sequence[Tensor], entry: str | None = None) -> str:
+        """Its text and its callees'. It is `main`, or else one `entry` among several."""
         for own, size in self._equal:
             test = self.once(f"arith.cmpi eq, {own}, {self.expression(size)} : index")
             self._assert(test, f"a dimension must be {size}")
@@ -114,8 +117,13 @@ class Entry(Function):
             if result.dtype == torch.uint8:
                 name = self.add(f"tosa.cast {name} : ({result.mlir_type}) -> {declared}")
             returned.append((name, declared))
-        main = self.text("func.func @main", returned)
-        return "\n".join([*declarations, main, *(each.text for each in self.callees.values())])
+        main = self.text(f"func.func @{entry or 'main'}", returned)
+        callees = [each.text for each in self.callees.values()]
+        if entry is None:
+            return "\n".join([main, *callees])
+        marked = main.replace(" {\n", " attributes {tosac.entry} {\n", 1)
+        # Each entry's callees are numbered from 0.
+        return _CALLEE.sub(rf"\g<0>{entry}.", "\n".join([marked, *callees]))
 
 
 def _declared(value: Tensor) -> str:
