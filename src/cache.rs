@@ -5,7 +5,7 @@
 
 use std::env;
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
@@ -23,6 +23,9 @@ const ENTRY: &str = "tosac-entry";
 
 /// The text is hashed in parts of this length, so that only one is in memory.
 const PART: usize = 16 << 20;
+
+/// A shorter entry is written before it is measured.
+const LONG_ENTRY: u64 = 32 << 20;
 
 const LONGEST_HEADER: u64 = 16 << 20;
 
@@ -51,9 +54,8 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn read(mut self) -> Option<Output<Bundle>> {
-        self.file.seek(SeekFrom::Start(self.offset)).ok()?;
-        let value = Bundle::read_packed(BufReader::new(self.file)).ok()?;
+    pub fn read(self) -> Option<Output<Bundle>> {
+        let value = Bundle::open_packed(self.file, self.offset).ok()?;
         let timings = vec![("read the cache", self.start.elapsed())];
         Some(Output { value, notes: self.notes, timings, is_cached: true })
     }
@@ -164,6 +166,13 @@ impl Cache {
         };
         let notes: Vec<Note> = output.notes.iter().map(note).collect();
         make_private(&self.folder)?;
+        // Gigabytes are not written only to be thrown away.
+        let weights: u64 = output.value.weights().iter().map(|it| it.bytes().len() as u64).sum();
+        if weights > self.limit.max(LONG_ENTRY) {
+            let limit = self.limit;
+            let why = format!("its weights take {weights} bytes, and the limit is {limit}");
+            return self.trim().and(Err(io::Error::other(why)));
+        }
         let scratch = Scratch::new_in(&self.folder)?;
         let partial = scratch.path("entry");
         let mut writer = BufWriter::new(create_private(&partial)?);

@@ -1,7 +1,6 @@
 //! What the scan took out of a source, and the way from MLIR's places back to the user's file.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use tosac_text::{Blobs, Position, Shifts, excerpt};
 
@@ -69,8 +68,8 @@ impl Lifted {
             )));
         }
         Ok(match ty.element.bits() {
-            _ if packed => Arc::new(unpack(ty.element, data, count)),
-            1 => Arc::new(data.iter().map(|&byte| u8::from(byte != 0)).collect()),
+            _ if packed => unpack(ty.element, data, count).into(),
+            1 => data.iter().map(|&byte| u8::from(byte != 0)).collect(),
             _ => data.clone(),
         })
     }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use memmap2::Mmap;
 use tosac_text::bytecode::is_bytecode;
 use tosac_text::limits::{MAX_FILE, MAX_TEXT};
@@ -28,8 +29,18 @@ pub struct Source {
 
 enum Text {
     /// Of a copy that no other process has, since a map shows every change to its file.
-    Mapped(Mmap),
-    Owned(Vec<u8>),
+    Mapped(Map),
+    Owned(Bytes),
+}
+
+/// Weights that are parts of it keep it alive.
+#[derive(Clone)]
+struct Map(Arc<Mmap>);
+
+impl AsRef<[u8]> for Map {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 impl Source {
@@ -49,7 +60,7 @@ impl Source {
         }
         let copy = (facts.len() >= LONG_FILE).then(|| mapped_copy(&name, &mut file).ok()).flatten();
         let source = match copy {
-            Some(map) => Source { name: name.as_str().into(), text: Text::Mapped(map) },
+            Some(map) => Source { name: name.as_str().into(), text: Text::Mapped(Map(map.into())) },
             // The temporary folder may be full, too.
             None => {
                 file.rewind().map_err(|error| unreadable(&name, error))?;
@@ -93,7 +104,7 @@ impl Source {
 
     /// A program in memory. Diagnostics call it `name`.
     pub fn from_text(name: &str, text: impl Into<Vec<u8>>) -> Source {
-        Source { name: name.into(), text: Text::Owned(text.into()) }
+        Source { name: name.into(), text: Text::Owned(text.into().into()) }
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -104,15 +115,23 @@ impl Source {
     #[doc(hidden)]
     pub fn bytes(&self) -> &[u8] {
         match &self.text {
-            Text::Mapped(map) => map,
+            Text::Mapped(map) => map.as_ref(),
             Text::Owned(text) => text,
+        }
+    }
+
+    /// Some of its bytes, which are not copied, and which may outlive it.
+    pub(crate) fn part(&self, range: Range<usize>) -> Bytes {
+        match &self.text {
+            Text::Mapped(map) => Bytes::from_owner(map.clone()).slice(range),
+            Text::Owned(text) => text.slice(range),
         }
     }
 
     /// Lets the system take back the memory of a long part, which it reads again if need be.
     pub(crate) fn release(&self, part: Range<usize>) {
         #[cfg(unix)]
-        if let (Text::Mapped(map), LONG_PART..) = (&self.text, part.len()) {
+        if let (Text::Mapped(Map(map)), LONG_PART..) = (&self.text, part.len()) {
             let advice = memmap2::UncheckedAdvice::DontNeed;
             // SAFETY: the map is of a file that is never written, so its contents stay the same.
             let _ = unsafe { map.unchecked_advise_range(advice, part.start, part.len()) };

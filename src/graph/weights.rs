@@ -1,12 +1,12 @@
 //! The values of large constants, which stay out of the IR.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use crate::graph::{Definition, TensorType};
 
-/// A tensor's elements: dense, row-major, little-endian, a byte for each `i1`.
-pub type Bytes = Arc<Vec<u8>>;
+/// A tensor's elements: dense, row-major, little-endian, a byte for each `i1`. Clones share them,
+/// and they may be a part of a mapped file.
+pub type Bytes = bytes::Bytes;
 
 /// Constants of up to this many elements stand in the IR, where people can read them.
 pub const LITERAL_LIMIT: i64 = 16;
@@ -43,7 +43,9 @@ impl Weights {
     pub fn intern(&mut self, ty: &TensorType, data: Bytes) -> String {
         let sample = data.iter().step_by(data.len() / 256 * 2 + 1).copied().collect();
         let similar = self.by_sample.entry((ty.clone(), sample)).or_default();
-        if let Some((name, _)) = similar.iter().find(|(_, known)| *known == data) {
+        // Comparing a weight with itself would read all of it.
+        let is_equal = |known: &Bytes| std::ptr::eq(&known[..], &data[..]) || *known == data;
+        if let Some((name, _)) = similar.iter().find(|(_, known)| is_equal(known)) {
             return name.clone();
         }
         let mut names = (self.by_name.len()..).map(|number| format!("weight{number}"));

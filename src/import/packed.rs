@@ -1,8 +1,6 @@
 //! A program and its weights in one safetensors file. The text is in the metadata, and names each tensor
 //! as a `dense_resource`.
 
-use std::sync::Arc;
-
 use safetensors::SafeTensors;
 use tosac_text::{Blob, Blobs};
 
@@ -21,9 +19,7 @@ pub fn unpack(source: &Source) -> Result<(String, Blobs)> {
     let text = text.ok_or_else(|| damaged("it has no text".into()))?;
     let blobs = header.tensors().into_iter().map(|(name, tensor)| {
         let (start, end) = tensor.data_offsets;
-        let place = 8 + length + start..8 + length + end;
-        let data = Arc::new(source.bytes()[place.clone()].to_vec());
-        source.release(place);
+        let data = source.part(8 + length + start..8 + length + end);
         (name, Blob { data, is_literal: false })
     });
     Ok((text.clone(), blobs.collect()))

@@ -1,7 +1,6 @@
 //! Takes constants' values out of the IR.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use melior::ir::r#type::RankedTensorType;
 use melior::ir::{ShapedTypeLike, TypeLike};
@@ -21,7 +20,7 @@ pub fn lift_weights<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     for op in module.descendants() {
         let Some((key, ty)) = constant(op) else { continue };
         let data = match op.attr(key).and_then(Attr::dense) {
-            Some(Dense::Bytes(data)) => Arc::new(data),
+            Some(Dense::Bytes(data)) => data.into(),
             Some(Dense::Resource(name)) => {
                 session.lifted.resource(&name, &ty).map_err(|error| error.or_at(op.place()))?
             }

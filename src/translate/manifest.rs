@@ -106,7 +106,7 @@ fn weight(session: &Session, global: Op) -> Result<Tensor> {
         Error::invalid(message).or_at(global.place())
     })?;
     let shape = ty.shape.iter().map(|size| size.fixed() as u64).collect();
-    Tensor::new(ty.element, shape, data).map_err(|error| Error::internal(error.to_string()))
+    Tensor::sharing(ty.element, shape, data).map_err(|error| Error::internal(error.to_string()))
 }
 
 fn bytes(memref: Value) -> Option<Size> {

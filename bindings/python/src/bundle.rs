@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{BufReader, Seek, SeekFrom};
 use std::os::fd::{BorrowedFd, RawFd};
 use std::path::PathBuf;
 
@@ -36,14 +35,13 @@ impl Bundle {
         detached(py, || tosac_runtime::Bundle::read_packed(packed)).map(Self)
     }
 
-    /// Unpacks what an open file has from `offset` on, with no copy of it in Python.
+    /// Unpacks what an open file has from `offset` on, with no copy of it.
     #[staticmethod]
     fn read(py: Python<'_>, descriptor: RawFd, offset: u64) -> PyResult<Self> {
         // SAFETY: the caller's file object keeps it open.
         let own = unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned();
-        let mut file = File::from(own?);
-        file.seek(SeekFrom::Start(offset))?;
-        detached(py, || tosac_runtime::Bundle::read_packed(BufReader::new(file))).map(Self)
+        let file = File::from(own?);
+        detached(py, || tosac_runtime::Bundle::open_packed(file, offset)).map(Self)
     }
 
     fn save(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {

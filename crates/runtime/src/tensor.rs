@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use half::{bf16, f16};
 
 use crate::manifest::{Buffer, TensorType};
@@ -15,7 +16,7 @@ use crate::{ElementType, Error, ErrorKind};
 pub struct Tensor {
     element: ElementType,
     shape: Vec<u64>,
-    data: Arc<Vec<u8>>,
+    data: Bytes,
 }
 
 impl Tensor {
@@ -25,7 +26,13 @@ impl Tensor {
         shape: Vec<u64>,
         data: impl Into<Arc<Vec<u8>>>,
     ) -> Result<Self, Error> {
-        let tensor = Self { element, shape, data: data.into() };
+        Self::sharing(element, shape, Bytes::from_owner(Owner(data.into())))
+    }
+
+    /// As [`new`](Self::new), for bytes that may be a part of a mapped file.
+    #[doc(hidden)]
+    pub fn sharing(element: ElementType, shape: Vec<u64>, data: Bytes) -> Result<Self, Error> {
+        let tensor = Self { element, shape, data };
         let (ty, given) = (tensor.ty(), tensor.data.len() as u64);
         let problem = match ty.bytes() {
             None => format!("the size of {ty} overflows"),
@@ -78,6 +85,14 @@ impl Tensor {
     /// The elements' bytes.
     pub fn bytes(&self) -> &[u8] {
         &self.data
+    }
+}
+
+struct Owner(Arc<Vec<u8>>);
+
+impl AsRef<[u8]> for Owner {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
     }
 }
 

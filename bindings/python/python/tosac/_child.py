@@ -5,7 +5,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO
 
@@ -30,8 +30,11 @@ class Ended:
         return f"{how}: {self.errors}" if self.errors else how
 
 
-def _scratch_file() -> IO[bytes]:
+def _scratch_file(on_disk: bool = False) -> IO[bytes]:
     """Not a pipe, whose end never comes if another thread forks while it is open."""
+    if on_disk:
+        with suppress(OSError):
+            return tempfile.TemporaryFile()
     try:
         return open(os.memfd_create("tosac"), "w+b")
     except (AttributeError, OSError):
@@ -40,10 +43,13 @@ def _scratch_file() -> IO[bytes]:
 
 @contextmanager
 def run(
-    command: Sequence[str], given: bytes = b"", environment: Mapping[str, str] | None = None
+    command: Sequence[str],
+    given: bytes = b"",
+    environment: Mapping[str, str] | None = None,
+    writes_much: bool = False,
 ) -> Iterator[Ended]:
     """Runs it to its end, with `given` as its input. An exception, such as Ctrl-C, kills it."""
-    with _scratch_file() as output:
+    with _scratch_file(on_disk=writes_much) as output:
         try:
             with _scratch_file() as source, _scratch_file() as errors:
                 source.write(given)

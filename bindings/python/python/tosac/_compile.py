@@ -96,7 +96,7 @@ def _run_compiler(
     naming = [f"--name={source.name}"] if source.name else []
     locating = ["--locate"] if locate else []
     command = [_child.PROGRAM, "embedded", *naming, *locating, *flags, "--", source.file]
-    with _child.run(command, source.text) as ended:
+    with _child.run(command, source.text, writes_much=source.is_long) as ended:
         try:
             answer = json.loads(ended.output.readline())
         except ValueError:

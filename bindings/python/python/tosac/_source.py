@@ -7,6 +7,8 @@ from pathlib import Path
 from . import _tflite
 from ._errors import Error
 
+_LONG_FILE = 32 << 20
+
 
 @dataclass(frozen=True)
 class Source:
@@ -15,6 +17,8 @@ class Source:
     file: str
     text: bytes = b""
     name: str | None = None
+    # Whether its weights are better kept on disk than in memory.
+    is_long: bool = False
 
 
 def identify(given: object) -> Source:
@@ -56,7 +60,8 @@ def _from_file(path: str) -> Source:
         with open(path, "rb") as file:
             if _tflite.is_tflite(start := file.read(8)):
                 return _from_bytes(start + file.read(), path)
+            is_long = os.fstat(file.fileno()).st_size >= _LONG_FILE
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or error
         raise Error(f"cannot read {path:.300}: {why}", "io") from None
-    return Source(os.path.join(os.curdir, path) if path == "-" else path)
+    return Source(os.path.join(os.curdir, path) if path == "-" else path, is_long=is_long)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -37,7 +37,7 @@ impl Checksums {
         self,
         manifest: &[u8],
         code: &Code,
-        weights: &File,
+        weights: impl Read + Seek,
         path: &Path,
     ) -> Result<(), Error> {
         let altered = |name: &str| {
@@ -71,7 +71,7 @@ pub(super) fn seal(manifest: &[u8]) -> Vec<u8> {
     replace_last(manifest, BLANK, &text(xxh3_64(manifest))).expect("it has a blank checksum")
 }
 
-fn of_files(code: &Code, mut weights: &File) -> io::Result<BTreeMap<String, String>> {
+fn of_files(code: &Code, mut weights: impl Read + Seek) -> io::Result<BTreeMap<String, String>> {
     weights.rewind()?;
     let (mut file, mut hash) = (BufReader::with_capacity(1 << 16, weights), Xxh3::new());
     while let piece @ [_, ..] = file.fill_buf()? {

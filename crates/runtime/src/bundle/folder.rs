@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Cursor};
 use std::path::Path;
 
 use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 use super::checksums::{self, Checksums};
+use super::contents::{self, LONG_FILE, Time};
 use super::{Bundle, MANIFEST_FILE, WEIGHTS_FILE, invalid, require, validate, weights};
 use crate::{Error, Manifest};
 
@@ -65,10 +66,17 @@ struct Opened {
 pub(super) fn read(dir: &Path) -> Result<Bundle, Error> {
     let Opened { json, manifest, checksums, code, weights: file } = steady(dir, || open(dir))?;
     let path = dir.join(WEIGHTS_FILE);
-    let weights = weights::read(&file, &path, &manifest.weights)?;
+    let own = file.try_clone().map_err(|error| Error::io("read", &path, error))?;
+    let (bytes, guard) = contents::of(own, Time::Counts)?;
+    let weights = weights::read(&bytes, &manifest.weights)?;
     // What is wrong with the structure says more than that something has changed.
-    let bundle = Bundle::new(manifest, code, weights)?;
-    checksums.check(&json, &bundle.code, &file, &path).map(|()| bundle)
+    let bundle = Bundle { guard, ..Bundle::new(manifest, code, weights)? };
+    // A short file is checked as it was read. A long one is read again, which keeps it out of memory.
+    match bytes.len() as u64 {
+        ..LONG_FILE => checksums.check(&json, &bundle.code, Cursor::new(bytes), &path)?,
+        _ => bundle.guard.around(|| checksums.check(&json, &bundle.code, &file, &path))?,
+    }
+    Ok(bundle)
 }
 
 fn open(dir: &Path) -> Result<Opened, Error> {
@@ -119,6 +127,7 @@ pub(super) fn write(bundle: &Bundle, dir: &Path) -> io::Result<()> {
     }
     let weights = dir.join(WEIGHTS_FILE);
     weights::write(&weights, &bundle.manifest.weights, &bundle.weights)?;
+    bundle.guard.check().map_err(io::Error::other)?;
     let written = Written {
         manifest: &bundle.manifest,
         code_files: bundle.code.keys().collect(),

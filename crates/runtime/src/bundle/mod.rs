@@ -1,6 +1,8 @@
 //! A compiled program, in memory and as a folder.
 
 mod checksums;
+#[allow(unsafe_code)]
+mod contents;
 mod folder;
 mod migrate;
 mod packed;
@@ -11,6 +13,7 @@ mod weights;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::Path;
 
@@ -25,6 +28,7 @@ pub struct Bundle {
     manifest: Manifest,
     code: BTreeMap<String, Vec<u8>>,
     weights: Vec<Tensor>,
+    guard: contents::Guard,
 }
 
 impl Bundle {
@@ -36,12 +40,15 @@ impl Bundle {
         code: BTreeMap<String, Vec<u8>>,
         weights: Vec<Tensor>,
     ) -> Result<Self, Error> {
-        let bundle = Self { manifest, code, weights };
+        let bundle = Self { manifest, code, weights, guard: Default::default() };
         validate::bundle(&bundle)?;
         Ok(bundle)
     }
 
     /// Reads the bundle in the folder `dir`, and checks its structure and its checksums.
+    ///
+    /// Weights of 32 MiB or more are mapped from their file. The folder may be replaced or deleted
+    /// meanwhile. If the file itself is written to, the bundle no longer loads on a device or saves.
     pub fn load(dir: impl AsRef<Path>) -> Result<Self, Error> {
         let dir = dir.as_ref();
         folder::read(dir).map_err(|error| match error.kind() {
@@ -55,24 +62,35 @@ impl Bundle {
     /// An earlier bundle there is replaced. A folder that holds anything else is refused. Any
     /// number of threads and processes may save to one folder at once, and the last one's stays.
     pub fn save(&self, dir: impl AsRef<Path>) -> Result<(), Error> {
+        self.guard.check()?;
         replace::save(self, dir.as_ref())
     }
 
     /// Writes the bundle as one stream, which only this version of tosac need read.
     #[doc(hidden)]
     pub fn write_packed(&self, mut to: impl Write) -> Result<(), Error> {
-        packed::write(self, &mut to).map_err(|error| {
-            Error::new(ErrorKind::Io, format!("cannot write a packed bundle: {error}"))
-        })
+        let failed =
+            |error| Error::new(ErrorKind::Io, format!("cannot write a packed bundle: {error}"));
+        self.guard.around(|| packed::write(self, &mut to).map_err(failed))
     }
 
     /// Reads and checks what [`write_packed`](Self::write_packed) wrote, and not a byte more.
     #[doc(hidden)]
     pub fn read_packed(mut from: impl Read) -> Result<Self, Error> {
-        packed::read(&mut from).map_err(|error| match error.kind() {
-            ErrorKind::Bundle => error.context("invalid packed bundle"),
-            _ => error,
-        })
+        packed::read(&mut from)
+    }
+
+    /// Likewise for what a file has from `offset` on. A long one is mapped, and must not be written to.
+    #[doc(hidden)]
+    pub fn open_packed(file: File, offset: u64) -> Result<Self, Error> {
+        let (bytes, guard) = contents::of(file, contents::Time::IsIgnored)?;
+        let rest = bytes.slice(offset.min(bytes.len() as u64) as usize..);
+        Ok(Self { guard, ..packed::read(&mut packed::InMemory(rest))? })
+    }
+
+    /// Runs `work`, which reads the weights, unless they are mapped and their file has changed.
+    pub(crate) fn reading<T>(&self, work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+        self.guard.around(work)
     }
 
     /// What it takes and gives, and what it was compiled for.

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufWriter, Read, Write};
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -45,33 +46,62 @@ pub(super) fn write(bundle: &Bundle, to: &mut dyn Write) -> io::Result<()> {
     to.flush()
 }
 
-pub(super) fn read(from: &mut dyn Read) -> Result<Bundle, Error> {
-    let mut records = Records { from, checksum: 0 };
-    require!(records.word()? == MARK, "it does not start as one");
-    let (manifest, contents): (_, Contents) = (records.json()?, records.json()?);
-    let mut code = BTreeMap::new();
-    for name in contents.code {
-        code.insert(name, records.next()?);
+/// Where records come from.
+pub(super) trait Input {
+    fn take_bytes(&mut self, length: u64) -> Result<Bytes, Error>;
+}
+
+impl<R: Read> Input for R {
+    fn take_bytes(&mut self, length: u64) -> Result<Bytes, Error> {
+        let mut data = reserve(length)?;
+        self.take(length).read_to_end(&mut data).map_err(failed)?;
+        require!(data.len() as u64 == length, "it is cut short");
+        Ok(data.into())
     }
-    let weight = |(element, shape)| {
-        Tensor::new(element, shape, records.next()?).map_err(|error| invalid(error.to_string()))
-    };
-    Bundle::new(manifest, code, contents.weights.into_iter().map(weight).collect::<Result<_, _>>()?)
+}
+
+/// Its records are not copied.
+pub(super) struct InMemory(pub Bytes);
+
+impl Input for InMemory {
+    fn take_bytes(&mut self, length: u64) -> Result<Bytes, Error> {
+        require!(length <= self.0.len() as u64, "it is cut short");
+        Ok(self.0.split_to(length as usize))
+    }
+}
+
+pub(super) fn read(from: &mut dyn Input) -> Result<Bundle, Error> {
+    Records { from, checksum: 0 }.bundle().map_err(|error| match error.kind() {
+        ErrorKind::Bundle => error.context("invalid packed bundle"),
+        _ => error,
+    })
 }
 
 struct Records<'a> {
-    from: &'a mut dyn Read,
+    from: &'a mut dyn Input,
     checksum: u64,
 }
 
 impl Records<'_> {
-    fn next(&mut self) -> Result<Vec<u8>, Error> {
+    fn bundle(&mut self) -> Result<Bundle, Error> {
+        require!(self.word()? == MARK, "it does not start as one");
+        let (manifest, contents): (_, Contents) = (self.json()?, self.json()?);
+        let mut code = BTreeMap::new();
+        for name in contents.code {
+            code.insert(name, self.next()?.into());
+        }
+        let weight = |(element, shape)| {
+            let weight = Tensor::sharing(element, shape, self.next()?);
+            weight.map_err(|error| invalid(error.to_string()))
+        };
+        let weights = contents.weights.into_iter().map(weight).collect::<Result<_, _>>()?;
+        Bundle::new(manifest, code, weights)
+    }
+
+    fn next(&mut self) -> Result<Bytes, Error> {
         let length = self.word()?;
         self.check(&length)?;
-        let length = u64::from_le_bytes(length);
-        let mut data = reserve(length)?;
-        self.from.take(length).read_to_end(&mut data).map_err(failed)?;
-        require!(data.len() as u64 == length, "it is cut short");
+        let data = self.from.take_bytes(u64::from_le_bytes(length))?;
         self.check(&data).map(|()| data)
     }
 
@@ -80,8 +110,7 @@ impl Records<'_> {
     }
 
     fn word(&mut self) -> Result<[u8; 8], Error> {
-        let mut word = [0; 8];
-        self.from.read_exact(&mut word).map_err(failed).map(|()| word)
+        self.from.take_bytes(8).map(|word| std::array::from_fn(|byte| word[byte]))
     }
 
     /// Reads the checksum that follows `part`.

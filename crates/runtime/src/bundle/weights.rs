@@ -1,14 +1,13 @@
 //! `weights.safetensors`.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
+use bytes::Bytes;
 use safetensors::tensor::{Metadata, TensorView};
 use safetensors::{Dtype, SafeTensorError};
 
 use super::{WEIGHTS_FILE, invalid, require};
-use crate::tensor::reserve;
 use crate::{ElementType, Error, Tensor};
 
 const DTYPES: [(ElementType, Dtype); 12] = [
@@ -47,17 +46,13 @@ fn view(weight: &Tensor) -> Result<TensorView<'_>, SafeTensorError> {
     TensorView::new(*dtype, shape, weight.bytes())
 }
 
-/// Reads a tensor at a time, so that a large model is never in memory twice.
-pub(super) fn read(mut file: &File, path: &Path, names: &[String]) -> Result<Vec<Tensor>, Error> {
-    let failed = |error| Error::io("read", path, error);
-    let file_bytes = file.metadata().map_err(failed)?.len();
-    let mut read_at = |start: u64, bytes: u64| {
+/// The tensors are parts of `file`, and not copies.
+pub(super) fn read(file: &Bytes, names: &[String]) -> Result<Vec<Tensor>, Error> {
+    let file_bytes = file.len() as u64;
+    let read_at = |start: u64, bytes: u64| {
         let inside = start <= file_bytes && bytes <= file_bytes - start;
         require!(inside, "{WEIGHTS_FILE} is cut short");
-        let mut data = reserve(bytes)?;
-        file.seek(SeekFrom::Start(start)).map_err(failed)?;
-        file.take(bytes).read_to_end(&mut data).map_err(failed)?;
-        Ok(data)
+        Ok(file.slice(start as usize..(start + bytes) as usize))
     };
 
     let length = read_at(0, LENGTH_BYTES)?;
@@ -78,7 +73,7 @@ pub(super) fn read(mut file: &File, path: &Path, names: &[String]) -> Result<Vec
         let (start, end) = info.data_offsets;
         let data = read_at(data_start + start as u64, (end - start) as u64)?;
         let shape = info.shape.iter().map(|&size| size as u64).collect();
-        Tensor::new(element, shape, data)
+        Tensor::sharing(element, shape, data)
             .map_err(|error| invalid(format!("weight {name:?}: {error}")))
     };
     names.iter().map(read_one).collect()

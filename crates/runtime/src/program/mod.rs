@@ -66,7 +66,8 @@ impl Program {
         if let Some(streams) = streams.filter(|_| device.place().device_type == DLDevice::CUDA) {
             streams.expect_same_addresses();
         }
-        let Memory { weights, state, shared } = memory::fill(&mut *queue, bundle, shares_on)?;
+        let Memory { weights, state, shared } =
+            bundle.reading(|| memory::fill(&mut *queue, bundle, shares_on))?;
         let plan = Plan {
             manifest: manifest.clone(),
             shapes: Vec::new(),

@@ -2,7 +2,6 @@
 //! the lists of MLIR's `BuiltinDialectBytecode.td`.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use super::cursor::{Cursor, little_endian};
 use super::tables::{Entry, Tables};
@@ -48,7 +47,7 @@ impl<'b> Entries<'b> {
     }
 
     fn lift(&mut self, name: String, data: Cursor, is_literal: bool) -> Result<()> {
-        let blob = Blob { data: Arc::new(data.rest().to_vec()), is_literal };
+        let blob = Blob { data: data.rest().to_vec().into(), is_literal };
         (self.release)(data.range());
         match self.blobs.insert(name, blob) {
             Some(_) => Err(data.damaged("two resources have one name")),

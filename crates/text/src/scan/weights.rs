@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::{Bracket, Scanner};
 use crate::error::{Error, Result};
@@ -39,7 +38,7 @@ impl Booleans {
 
 /// Data from the file, whose type only the parsed program tells.
 pub struct Blob {
-    pub data: Arc<Vec<u8>>,
+    pub data: bytes::Bytes,
     /// A `dense<"0x...">` literal may pack `i1` into bits; a resource never does.
     pub is_literal: bool,
 }
@@ -151,7 +150,7 @@ impl<'t> Scanner<'t> {
             _ => digits.len() >= LIFTED_DIGITS,
         };
         if is_lifted && !self.is_opaque() {
-            let data = Arc::new(self.decode(digits)?);
+            let data = self.decode(digits)?.into();
             let name = format!("{LITERAL}{}", self.blobs.len());
             self.editor.replace(dense.range(), "dense_resource");
             self.editor.replace(string.range(), &name);
@@ -173,8 +172,7 @@ impl<'t> Scanner<'t> {
         if string.text.len() < EMPTY_RESOURCE.len() {
             return Ok(());
         }
-        let data =
-            Arc::new(self.decode(string.start + EMPTY_RESOURCE.len() - 1..string.end() - 1)?);
+        let data = self.decode(string.start + EMPTY_RESOURCE.len() - 1..string.end() - 1)?.into();
         let keys: Vec<&[u8]> = self.brackets[1..].iter().map(|bracket| bracket.key).collect();
         if keys == [&b"dialect_resources"[..], b"builtin"] {
             let blob = Blob { data, is_literal: false };
