@@ -1,6 +1,8 @@
 //! Takes out of loops what they need not carry: a value that never changes, and a counter, which
 //! becomes `start + step * rounds` in every kernel that uses it. The host counts the rounds.
 
+mod ahead;
+
 use std::collections::{HashMap, HashSet};
 
 use super::simplify::simplify_block;
@@ -36,7 +38,16 @@ pub fn simplify_loops<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         simplify_block(tensors, body);
         body.rewrite(&mut |block| skip_copies(tensors, block));
         Ok(())
-    })
+    })?;
+    run_ahead(session, module)
+}
+
+/// Lets the host queue a round of a loop before it has read the condition.
+pub fn run_ahead<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
+    if !module.descendants().iter().any(|op| op.is("scf.while")) {
+        return Ok(());
+    }
+    session.rewrite_if(module, ahead::allow)
 }
 
 /// Calls `change` on the block's own loops. The steps that it returns go after the loop.
@@ -161,6 +172,7 @@ pub fn host_conditions(
         let yielded = step.blocks.iter().flat_map(|block| &block.results);
         yielded.chain(&step.operands).for_each(|&id| *pins.entry(id).or_default() += 1);
         let (test, inside) = match step.kind {
+            StepKind::While(_) if ahead::is_allowed(step) => return,
             StepKind::While(_) => (step.blocks[0].results[0], Some(defined_in(step))),
             StepKind::If => (step.operands[0], None),
             _ => return,

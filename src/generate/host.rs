@@ -10,7 +10,9 @@ use crate::error::{Error, Result};
 use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, Tensors, condition};
-use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, own_dimensions, write_loop};
+use crate::mlir::write::{
+    INTERNAL, REQUIREMENTS, RUNS_AHEAD, SIGNATURE, STATE, own_dimensions, write_loop,
+};
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
 use crate::plan::{Launch, Repeat, Variant};
 use crate::session::Session;
@@ -234,14 +236,21 @@ impl<'c> Host<'_, 'c> {
         if self.tensors.try_nest(test).is_some() {
             self.decide(b, test, true)?;
         }
+        // A body that reads the condition has it from a buffer that lasts through the round.
+        let (flag, mut kept) = (step.blocks[1].args.get(carried.len()).copied(), Vec::new());
+        if let Some(flag) = flag.filter(|flag| step.inputs(self.tensors).contains(flag)) {
+            kept.push(self.allocate(b, flag));
+            self.buffers.insert(flag, kept[0]);
+        }
         let (mut outer, mut outcome) = (self.sizes.clone(), Ok(()));
-        write_loop(b, &[], counter, &mut outer, |b, block, sizes| {
+        let op = write_loop(b, &[], &[], counter, &mut outer, |b, block, sizes| {
             self.sizes = sizes.clone();
-            let done = self.block(b, &step.blocks[block], if block == 0 { &[] } else { carried });
+            let done = self.block(b, &step.blocks[block], if block == 0 { &kept } else { carried });
             let test = (block == 0 && done.is_ok()).then(|| self.test(b, test));
             outcome = outcome.clone().and(done);
             test.into_iter().collect()
         });
+        flag.into_iter().for_each(|_| op.set_attr(RUNS_AHEAD, b.unit()));
         self.sizes = outer;
         outcome
     }
@@ -329,7 +338,7 @@ impl<'c> Host<'_, 'c> {
         };
         let Some(Repeat { count, register }) = launches[0].repeat else { return once(self, b) };
         let outer = self.sizes.clone();
-        write_loop(b, &[], Some(register), &mut outer.clone(), |b, block, sizes| {
+        let op = write_loop(b, &[], &[], Some(register), &mut outer.clone(), |b, block, sizes| {
             if block == 0 {
                 let left = sizes.value(b, count - Factor::Register(register) - 1);
                 return vec![b.apply(ScalarOp::GeI, &[left, b.index(0)], Element::I1)];
@@ -338,6 +347,7 @@ impl<'c> Host<'_, 'c> {
             once(self, b);
             Vec::new()
         });
+        op.set_attr(INTERNAL, b.unit());
         self.sizes = outer;
     }
 

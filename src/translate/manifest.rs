@@ -6,8 +6,8 @@ use std::num::NonZero;
 use melior::ir::{Type, TypeLike};
 use tosac_runtime::Tensor;
 use tosac_runtime::manifest::{
-    Access, Binding, Buffer, Condition, FORMAT_VERSION, Kernel, Manifest, MathMode, Operand,
-    Requirement, Size, State, Step, TensorMap, TensorType,
+    Access, Binding, Buffer, Condition, FORMAT_VERSION, Kernel, LoopKind, Manifest, MathMode,
+    Operand, Requirement, Size, State, Step, TensorMap, TensorType,
 };
 use tosac_text::limits::MAX_CONTROL_FLOW;
 
@@ -19,7 +19,7 @@ use crate::generate::{
 use crate::graph::Origin;
 use crate::graph::size::{self, Factor};
 use crate::mlir::read::entry;
-use crate::mlir::write::{COUNTER, SIGNATURE, STATE, requirements};
+use crate::mlir::write::{COUNTER, INTERNAL, RUNS_AHEAD, SIGNATURE, STATE, requirements};
 use crate::mlir::{Attr, BlockRef, Memref, Op, SIZE, Value, describe_tensor, function_types};
 use crate::session::Session;
 
@@ -202,7 +202,12 @@ impl<'c> Host<'c> {
                     let condition = self.condition(op.blocks()[0].ops().last()?.operand(0))?;
                     let counter =
                         op.attr(COUNTER).and_then(Attr::int).map(|number| number as usize);
-                    Step::While { counter, before: inner(0)?, condition, body: inner(1)? }
+                    let kind = match (op.attr(RUNS_AHEAD), op.attr(INTERNAL)) {
+                        (Some(_), _) => LoopKind::RunsAhead,
+                        (_, Some(_)) => LoopKind::Internal,
+                        _ => LoopKind::Plain,
+                    };
+                    Step::While { counter, before: inner(0)?, condition, body: inner(1)?, kind }
                 }
                 "scf.if" => Step::If {
                     condition: self.condition(operands[0])?,

@@ -210,6 +210,35 @@ static void entries(void) {
   tosac_bundle_free(both), tosac_bundle_free(get);
 }
 
+static int keep_until_third(void *kept, uint64_t rounds, const DLTensor *watched, size_t count) {
+  REQUIRE(count == 1 && watched->ndim == 2 && watched->shape[0] == 3 && watched->dtype.bits == 32);
+  ((float *)kept)[rounds - 1] = ((float *)watched->data)[2];
+  return rounds == 3;
+}
+
+static void streaming(void) {
+  tosac_bundle *doubling = compile(
+      "!t = tensor<3x2xf32>\n"
+      "func.func @main(%x: !t) -> !t {\n"
+      "  %c0 = arith.constant 0 : i32  %c1 = arith.constant 1 : i32  %c9 = arith.constant 9 : i32\n"
+      "  %y = scf.for %i = %c0 to %c9 step %c1 iter_args(%a = %x) -> !t : i32 {\n"
+      "    %b = tosa.add %a, %a : (!t, !t) -> !t\n"
+      "    scf.yield %b : !t }\n"
+      "  return %y : !t\n"
+      "}");
+  const size_t watch[] = {0};
+  float kept[3];
+#define STREAM(on_round) \
+  tosac_program_run_streaming(program, "main", &input, 1, &output, 1, NULL, watch, 1, on_round, kept)
+  FAILS(STREAM(keep_until_third), USAGE, "no loop to stream");
+  tosac_program_free(program);
+  OK(tosac_program_load(device, doubling, &program));
+  NULL_IS("on_round", STREAM(NULL));
+  OK(STREAM(keep_until_third));
+  REQUIRE(!memcmp(kept, (float[]){6, 12, 24}, sizeof kept) && y[2] == 24);
+  tosac_bundle_free(doubling);
+}
+
 static void *compile_and_run(void *number) {
   tosac_bundle *own_bundle = compile(DOUBLE);
   tosac_program *own;
@@ -279,6 +308,7 @@ int main(int argc, char **argv) {
   CHECK(diagnostics);
   CHECK(strides);
   CHECK(entries);
+  CHECK(streaming);
   CHECK(threads);
   CHECK(interrupt);
   CHECK(cache);

@@ -99,6 +99,45 @@ def test_entries_that_cannot_share_are_refused(tmp_path):
         tosac.export({"a b": model}, {"a b": ()}, path)
 
 
+class Generating(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.head = nn.Embedding(50, 64), nn.Linear(64, 50)
+        self.register_buffer("cache", torch.zeros(1, 2, 4096, 32))
+
+    def forward(self, token, limit):
+        def goes_on(cache, tokens, token, at):
+            return (at < limit) & (token[0] != 0)
+
+        def step(cache, tokens, token, at):
+            cache = cache.index_copy(2, at.view(1), self.table(token).view(1, 2, 1, 32))
+            token = self.head(cache[:, :, :16].sum(2).view(1, 64)).argmax(1)
+            return cache, tokens.index_put((at.view(1),), token), token, at + 1
+
+        start = self.cache, torch.zeros(16, dtype=torch.int64), token, torch.tensor(0)
+        cache, tokens, _, at = torch.while_loop(goes_on, step, start)
+        self.cache.copy_(cache)
+        return tokens, at
+
+
+def test_a_while_loop_runs_ahead_and_streams(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOSAC_RUN_AHEAD", "always")
+    model, path, shown = Generating(), tmp_path / "model.mlir", []
+    tosac.export(model, (torch.tensor([3]), torch.tensor(5)), path)
+    program = tosac.compile(path, device="sim")
+    program.save(tmp_path / "bundle")
+    listing = command("inspect", tmp_path / "bundle")
+    assert "may run ahead" in listing
+    assert f"copy {model.cache.nbytes} bytes" not in listing
+    for inputs in [(torch.tensor([3]), torch.tensor(6)), (torch.tensor([9]), torch.tensor(2))]:
+        tokens, count = program.run_streaming(
+            *inputs, watch=(0, 1), on_round=lambda _, tokens, at: shown.append(tokens[at - 1])
+        )
+        same((tokens, count), model(*inputs))
+        assert shown == tokens[:count].tolist()
+        shown.clear()
+
+
 def test_every_type_keeps_its_meaning(tmp_path):
     def function(pixels, mask, half):
         return pixels // 2 + 100, pixels.float(), ~mask, half * 3

@@ -184,6 +184,17 @@ tosac_error *tosac_program_run(tosac_program *program, const DLTensor *inputs, s
 tosac_error *tosac_program_run_entry(tosac_program *program, const char *entry,
                                      const DLTensor *inputs, size_t input_count,
                                      const DLTensor *outputs, size_t output_count, void *stream);
+/* Gets the number of rounds that are done, and the watched outputs, which are on the host and last until
+ * it returns. It returns 0 to go on. It must not run or free the program. */
+typedef int (*tosac_on_round)(void *context, uint64_t rounds, const DLTensor *watched, size_t count);
+/* As tosac_program_run_entry, and after each round of the entry's last loop it shows `on_round` the
+ * outputs whose numbers are in `watch`. If that says to stop, the loop ends and the rest of the program
+ * runs. A GPU may have one more round queued by then, which counts in the results and is not shown. */
+tosac_error *tosac_program_run_streaming(tosac_program *program, const char *entry,
+                                         const DLTensor *inputs, size_t input_count,
+                                         const DLTensor *outputs, size_t output_count, void *stream,
+                                         const size_t *watch, size_t watch_count,
+                                         tosac_on_round on_round, void *context);
 /* Makes the running call, or else the next one, fail. Another thread or a signal handler may call it. */
 tosac_error *tosac_program_interrupt(tosac_program *program);
 /* Waits for its queued work. */

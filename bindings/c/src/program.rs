@@ -1,13 +1,14 @@
 //! Devices, and the programs that are loaded on them.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
+use std::ops::ControlFlow;
 use std::ptr;
 use std::sync::Mutex;
 
-use tosac_runtime::dlpack::{self, DLDevice, DLTensor};
-use tosac_runtime::{DeviceChoice, Interrupter};
+use tosac_runtime::dlpack::{self, DLDevice, DLTensor, Watcher};
+use tosac_runtime::{DeviceChoice, Interrupter, Tensor};
 
-use crate::arguments::{Place, Store, answer, create, given, text};
+use crate::arguments::{Place, Store, answer, array, create, given, text};
 use crate::bundle::{Bundle, Side, tensors};
 use crate::error::{Error, Kind, Status, free, guard};
 
@@ -84,7 +85,7 @@ unsafe extern "C" fn tosac_program_run(
 ) -> Status {
     let call = Call { inputs, input_count, outputs, output_count, stream };
     // SAFETY: the header asks for what the call needs.
-    guard(|| unsafe { call.make(given("program", program)?, None) })
+    guard(|| unsafe { call.make(given("program", program)?, None, None) })
 }
 
 #[unsafe(no_mangle)]
@@ -99,7 +100,57 @@ unsafe extern "C" fn tosac_program_run_entry(
 ) -> Status {
     let call = Call { inputs, input_count, outputs, output_count, stream };
     // SAFETY: the header asks for text, and for what the call needs.
-    guard(|| unsafe { call.make(given("program", program)?, Some(text("entry", entry)?)) })
+    guard(|| unsafe { call.make(given("program", program)?, Some(text("entry", entry)?), None) })
+}
+
+/// `tosac_on_round`.
+type OnRound = unsafe extern "C" fn(*mut c_void, u64, *const DLTensor, usize) -> c_int;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn tosac_program_run_streaming(
+    program: Option<&Program>,
+    entry: *const c_char,
+    inputs: *const DLTensor,
+    input_count: usize,
+    outputs: *const DLTensor,
+    output_count: usize,
+    stream: *mut c_void,
+    watch: *const usize,
+    watch_count: usize,
+    on_round: Option<OnRound>,
+    context: *mut c_void,
+) -> Status {
+    let call = Call { inputs, input_count, outputs, output_count, stream };
+    guard(|| {
+        let (program, on_round) = (given("program", program)?, given("on_round", on_round)?);
+        let mut tell = |rounds, watched: &[Tensor]| {
+            let mut store = Store::default();
+            let lent: Vec<_> = watched.iter().map(|tensor| lend(tensor, &mut store)).collect();
+            // SAFETY: the header asks for such a function, and the tensors outlast its call.
+            match unsafe { on_round(context, rounds, lent.as_ptr(), lent.len()) } {
+                0 => ControlFlow::Continue(()),
+                _ => ControlFlow::Break(()),
+            }
+        };
+        // SAFETY: the header asks for that many numbers, for text, and for what the call needs.
+        unsafe {
+            let outputs = array("watch", watch, watch_count)?;
+            let watcher = Watcher { outputs, on_round: &mut tell };
+            call.make(program, Some(text("entry", entry)?), Some(watcher))
+        }
+    })
+}
+
+fn lend(tensor: &Tensor, store: &mut Store) -> DLTensor {
+    DLTensor {
+        data: tensor.bytes().as_ptr().cast_mut().cast(),
+        device: DLDevice::HOST,
+        ndim: tensor.shape().len() as i32,
+        dtype: tensor.element().into(),
+        shape: store.array(tensor.shape().iter().map(|&size| size as i64).collect()).cast_mut(),
+        strides: ptr::null_mut(),
+        byte_offset: 0,
+    }
 }
 
 /// The arguments that every way to run a program takes.
@@ -113,7 +164,12 @@ struct Call {
 
 impl Call {
     /// There are that many tensors, with their memory, and the stream is live.
-    unsafe fn make(self, handle: &Program, entry: Option<&str>) -> Result<(), Error> {
+    unsafe fn make(
+        self,
+        handle: &Program,
+        entry: Option<&str>,
+        watcher: Option<Watcher>,
+    ) -> Result<(), Error> {
         let mut program = handle.program.lock().map_err(|_| {
             Error::new(Kind::Internal, "an earlier call broke this program; load it again")
         })?;
@@ -122,7 +178,8 @@ impl Call {
         unsafe {
             let inputs = tensors(manifest, Side::Input, self.inputs, self.input_count)?;
             let outputs = tensors(manifest, Side::Output, self.outputs, self.output_count)?;
-            Ok(dlpack::call(&mut program, inputs, outputs, self.stream.expose_provenance())?)
+            let stream = self.stream.expose_provenance();
+            Ok(dlpack::call_streaming(&mut program, inputs, outputs, stream, watcher)?)
         }
     }
 }

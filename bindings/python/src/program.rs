@@ -1,16 +1,19 @@
 //! Calls of a loaded program.
 
+use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
-use tosac_runtime::dlpack::{self, DLDevice, DLTensor, repeated};
+use pyo3::types::{PyBytes, PyTuple};
+use tosac_runtime::Tensor;
+use tosac_runtime::dlpack::{self, DLDevice, DLTensor, Watcher, repeated};
 use tosac_runtime::manifest::Step;
 
 use crate::capsule::{self, Lent};
 use crate::exchange::Exchange;
 use crate::gpu_tensor::GpuTensor;
+use crate::signals::Caller;
 use crate::this_process::ThisProcess;
 use crate::{error, signals};
 
@@ -43,6 +46,37 @@ impl Program {
         self.run(py, heed_signals, |program| unsafe {
             dlpack::call(program, &inputs, &outputs, stream)
         })
+    }
+
+    /// `watcher` has the outputs' numbers, and a function that says whether to stop.
+    fn call_streaming(
+        &self,
+        py: Python<'_>,
+        arguments: Vec<Lent<'_>>,
+        results: Vec<Lent<'_>>,
+        stream: usize,
+        in_main_thread: bool,
+        watcher: (Vec<usize>, Py<PyAny>),
+    ) -> PyResult<()> {
+        let inputs = capsule::borrow("input", &arguments)?;
+        let outputs = capsule::borrow("output", &results)?;
+        let heed_signals = in_main_thread && self.may_wait(inputs.iter().chain(&outputs), stream);
+        let (watch, function, mut raised) = (watcher.0, Arc::new(watcher.1), Ok(()));
+        let done = self.run_for_caller(py, heed_signals, |program, caller| {
+            let mut on_round = |rounds, watched: &[Tensor]| {
+                let (function, watched) = (function.clone(), watched.to_vec());
+                match caller.run(move || tell(&function, rounds, &watched)) {
+                    Some(Ok(false)) => return ControlFlow::Continue(()),
+                    Some(Err(error)) => raised = Err(error),
+                    Some(Ok(true)) | None => {}
+                }
+                ControlFlow::Break(())
+            };
+            let watcher = Some(Watcher { outputs: &watch, on_round: &mut on_round });
+            // SAFETY: as in `call`.
+            unsafe { dlpack::call_streaming(program, &inputs, &outputs, stream, watcher) }
+        });
+        raised.and(done)
     }
 
     fn call_repeated(
@@ -116,13 +150,23 @@ impl Program {
         heed_signals: bool,
         call: impl FnOnce(&mut tosac_runtime::Program) -> Result<T, tosac_runtime::Error> + Send,
     ) -> PyResult<T> {
+        self.run_for_caller(py, heed_signals, |program, _| call(program))
+    }
+
+    fn run_for_caller<T: Send>(
+        &self,
+        py: Python<'_>,
+        heed_signals: bool,
+        call: impl FnOnce(&mut tosac_runtime::Program, &Caller) -> Result<T, tosac_runtime::Error>
+        + Send,
+    ) -> PyResult<T> {
         let broken = || error::new("internal", "a bug in tosac has left this program unusable");
         let locked = || {
             let program = &mut *self.program.lock().map_err(|_| broken())?;
             let done = if heed_signals {
-                signals::heeding(&program.interrupter(), || call(program))?
+                signals::heeding(&program.interrupter(), |caller| call(program, caller))?
             } else {
-                call(program)
+                call(program, &Caller::default())
             };
             done.map_err(error::from_runtime)
         };
@@ -131,4 +175,13 @@ impl Program {
             panic::catch_unwind(AssertUnwindSafe(locked)).unwrap_or_else(|_| Err(broken()))
         })
     }
+}
+
+fn tell(function: &Py<PyAny>, rounds: u64, watched: &[Tensor]) -> PyResult<bool> {
+    Python::attach(|py| {
+        let part = |it: &Tensor| {
+            (PyBytes::new(py, it.bytes()), it.element().to_string(), it.shape().to_vec())
+        };
+        function.call1(py, (rounds, watched.iter().map(part).collect::<Vec<_>>()))?.is_truthy(py)
+    })
 }

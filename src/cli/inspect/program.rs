@@ -1,7 +1,7 @@
 //! The host program as text.
 
 use tosac::runtime::Manifest;
-use tosac::runtime::manifest::{Buffer, Condition, Kernel, Operand, Size, Step};
+use tosac::runtime::manifest::{Buffer, Condition, Kernel, LoopKind, Operand, Size, Step};
 
 use super::text::join;
 
@@ -28,9 +28,10 @@ pub fn list_steps(text: &mut String, manifest: &Manifest, steps: &[Step], depth:
                 *text +=
                     &format!("{indent}read r{register} from the {element} at {}\n", place(from));
             }
-            Step::While { counter, before, condition, body } => {
+            Step::While { counter, before, condition, body, kind } => {
                 let counted = counter.map(|register| format!(", counting rounds in r{register}"));
-                *text += &format!("{indent}loop{}\n", counted.unwrap_or_default());
+                let ahead = if *kind == LoopKind::RunsAhead { ", may run ahead" } else { "" };
+                *text += &format!("{indent}loop{}{ahead}\n", counted.unwrap_or_default());
                 list_steps(text, manifest, before, depth + 1);
                 *text += &format!("{indent}  leave unless {}\n", test(condition));
                 list_steps(text, manifest, body, depth + 1);

@@ -60,8 +60,14 @@ pub fn read_loop<'c>(reader: &mut Reader<'c>, op: Op<'c>, steps: &mut Vec<Step>)
         reader.counters.insert(value, Factor::Register(counter).into());
     }
     let (carried, first) = (tensors(test.args()), read_block(reader, test)?);
-    let handed_on =
+    let mut handed_on =
         tensors(test.ops().last().map(|end| end.operands()[1..].to_vec()).unwrap_or_default());
+    // The body of a loop that may run ahead gets the condition too.
+    let has_flag = handed_on.split_last().is_some_and(|(last, others)| {
+        reader.ids.get(last) == first.results.first()
+            && (others.contains(last) || !carried.contains(last))
+    });
+    handed_on.truncate(handed_on.len() - usize::from(has_flag));
     // A tensor for each carried value. Those that the test hands on are the `values`.
     let bind = |reader: &mut Reader<'c>, values: Vec<Value<'c>>, origins: &[Origin]| {
         let like = |&id: &TensorId| {
@@ -77,7 +83,8 @@ pub fn read_loop<'c>(reader: &mut Reader<'c>, op: Op<'c>, steps: &mut Vec<Step>)
         }
         Ok::<_, Error>(ids)
     };
-    let args = bind(reader, body.args(), &[])?;
+    let mut args = bind(reader, body.args(), &[])?;
+    args.extend(reader.given(&tensors(body.args())[handed_on.len()..], &[])?);
     let second = Block { args, ..read_body(reader, body)? };
     let results = bind(reader, op.results(), &op.origins())?;
     steps.push(Step {

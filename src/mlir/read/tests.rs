@@ -24,7 +24,7 @@ fn compile_canonicalized(source: &Source, options: &Options) -> Bundle {
         }
         pipeline::run(session, module, &passes.join(","), ErrorKind::Internal)?;
         run_stage(session, module, "generate")?;
-        translate::bundle(session, module, run_stage)
+        translate::bundle(session, module, &[], run_stage)
     });
     compiled.unwrap_or_else(|error| panic!("{error}")).value
 }

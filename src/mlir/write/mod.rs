@@ -29,6 +29,12 @@ pub const REQUIREMENTS: &str = "tosac.requires";
 /// The register that is an `scf.while`'s last carried value, and counts its rounds.
 pub const COUNTER: &str = "tosac.counter";
 
+/// On a loop of the host function: once its condition is false, one more round changes nothing.
+pub const RUNS_AHEAD: &str = "tosac.runs_ahead";
+
+/// On a loop of the host function: its rounds are the passes of one operation.
+pub const INTERNAL: &str = "tosac.internal";
+
 pub type Values<'c> = HashMap<TensorId, Value<'c>>;
 
 /// Replaces the entry function `old` by `graph`, and the module's weights by those that it uses.
@@ -133,26 +139,31 @@ pub fn own_dimensions(graph: &Graph) -> Vec<(usize, usize)> {
 }
 
 /// An `scf.while` that carries `start`, and after them the count of its rounds if it has a `counter`.
-/// `fill` builds one of its two blocks, and returns the condition or the next values.
+/// `fill` builds one of its two blocks, and returns the condition or the next values. The condition is
+/// followed by values of the types `handed_on`, which the body gets after those that are carried.
 pub fn write_loop<'c>(
     b: Builder<'c>,
     start: &[Value<'c>],
+    handed_on: &[Type<'c>],
     counter: Option<usize>,
     sizes: &mut Sizes<'c>,
     mut fill: impl FnMut(Builder<'c>, usize, &mut Sizes<'c>) -> Vec<Value<'c>>,
 ) -> Op<'c> {
+    let carried = start.len();
     let start: Vec<Value> = start.iter().copied().chain(counter.map(|_| b.index(0))).collect();
     let types: Vec<Type> = start.iter().map(|value| value.ty()).collect();
+    let after = [&types[..carried], handed_on, &types[carried..]].concat();
     let op =
-        b.op("scf.while").operands(&start).results(&types).block(&types).block(&types).finish();
+        b.op("scf.while").operands(&start).results(&after).block(&types).block(&after).finish();
     let counter = counter.map(|number| (number, Factor::Register(number)));
     for block in 0..2 {
         let (b, mut sizes) = (b.inside(op, block), sizes.clone());
         let args = b.block().args();
-        counter.iter().for_each(|(_, leaf)| sizes.define(b, *leaf, args[start.len() - 1]));
+        counter.iter().for_each(|(_, leaf)| sizes.define(b, *leaf, args[args.len() - 1]));
         let mut values = fill(b, block, &mut sizes);
         if block == 0 {
-            b.op("scf.condition").operands(&values).operands(&args).finish();
+            let all = [&values[..1], &args[..carried], &values[1..], &args[carried..]].concat();
+            b.op("scf.condition").operands(&all).finish();
         } else {
             values.extend(counter.map(|(_, leaf)| sizes.value(b, Size::from(leaf) + 1)));
             b.yield_values(&values);
@@ -160,7 +171,7 @@ pub fn write_loop<'c>(
     }
     if let Some((number, leaf)) = counter {
         op.set_attr(COUNTER, b.int(Element::I64, number as i64));
-        sizes.define(b, leaf, op.results()[start.len() - 1]);
+        sizes.define(b, leaf, op.results()[after.len() - 1]);
     }
     op
 }
@@ -207,11 +218,17 @@ fn write_step<'c>(
             let leaves: Vec<Size> = leaves.iter().copied().map(Size::from).collect();
             call.operands(&operands).operands(&sizes.dynamic(b, &leaves)).results(&results).finish()
         }
-        StepKind::While(counter) => write_loop(b, &operands, *counter, sizes, |b, block, sizes| {
-            let results = write_block(b, tensors, &step.blocks[block], values, sizes);
-            let test = tensors.shape(step.blocks[0].results[0]);
-            if block == 0 { vec![only_element(b, results[0], test)] } else { results }
-        }),
+        StepKind::While(counter) => {
+            let flag = types(b, tensors, &step.blocks[1].args[operands.len()..]);
+            write_loop(b, &operands, &flag, *counter, sizes, |b, block, sizes| {
+                let results = write_block(b, tensors, &step.blocks[block], values, sizes);
+                if block == 1 {
+                    return results;
+                }
+                let test = only_element(b, results[0], tensors.shape(step.blocks[0].results[0]));
+                [&[test], &results[..flag.len()]].concat()
+            })
+        }
         StepKind::If => {
             let op =
                 b.if_op(only_element(b, operands[0], tensors.shape(step.operands[0])), &results);

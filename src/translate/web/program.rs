@@ -187,7 +187,7 @@ fn block(manifest: &Manifest, text: &mut String, depth: usize, steps: &[Step]) -
                 let from = range(from, &Size::Fixed(element.bytes() as _))?;
                 line(text, &format!("r[{register}] = await call.readInteger({from});"));
             }
-            Step::While { counter, before, condition, body } => {
+            Step::While { counter, before, condition, body, .. } => {
                 let head =
                     counter.map_or(";;".into(), |it| format!("r[{it}] = 0n; ; r[{it}] += 1n"));
                 line(text, &format!("for ({head}) {{"));

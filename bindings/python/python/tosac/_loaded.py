@@ -16,7 +16,9 @@ class Loaded:
     def __init__(self, bundle: _native.Bundle, choice: _native.DeviceChoice) -> None:
         self._bundle, self._has_several = bundle, len(bundle.entries) > 1
         self.program: _native.Program | None = None
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
+        # The thread whose call is running a function of the user's.
+        self.streaming: int | None = None
         # With no device to run on, the code can still be read and saved.
         self.device: _native.Device | None = None
         self.why_sim: str | None = None
@@ -26,6 +28,12 @@ class Loaded:
         except Error as error:
             self._why_unusable = str(error)
         _all.add(self)
+
+    @property
+    def lock(self) -> "threading.Lock":
+        if self.streaming is not None and self.streaming == threading.get_ident():
+            raise Error("a program cannot be called from its own `on_round`", "usage")
+        return self._lock
 
     def selecting(self, entry: str, is_repeated: bool = False) -> _native.Program:
         """The program, ready for calls of that entry while the caller holds the lock."""
@@ -39,7 +47,7 @@ class Loaded:
         return self.program
 
     def after_fork(self) -> None:
-        was_busy, self.lock = self.lock.locked(), threading.Lock()
+        was_busy, self._lock, self.streaming = self._lock.locked(), threading.Lock(), None
         if self.device and self.device.name != "sim":
             self._why_unusable = f"{self.device.name} cannot be used after a fork; {_SPAWN}"
         # Source code on sim runs in a process that only the parent may talk to.

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import TypeAlias, final
 
@@ -67,6 +67,14 @@ class Program:
         results: Sequence[_Lent],
         stream: int,
         in_main_thread: bool,
+    ) -> None: ...
+    def call_streaming(
+        self,
+        arguments: Sequence[_Lent],
+        results: Sequence[_Lent],
+        stream: int,
+        in_main_thread: bool,
+        watcher: tuple[list[int], Callable[[int, list[tuple[bytes, str, list[int]]]], bool]],
     ) -> None: ...
     def call_repeated(
         self,

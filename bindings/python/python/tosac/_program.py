@@ -2,14 +2,17 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from . import _checked, _child, _native
 from ._errors import Diagnostic, Error
 from ._gpu_array import GpuArray
 from ._loaded import Loaded
 from ._types import DTYPES, Lent, TensorType, from_native
+
+if TYPE_CHECKING:
+    from ._watcher import Watcher
 
 
 class Program:
@@ -125,6 +128,35 @@ class Program:
         `out` has, for each result, None or a tensor of NumPy or PyTorch to fill. That may be one of
         the arguments, which on a GPU is then updated where it is if the program allows that.
         """
+        return self._call(arguments, stream, out, None)
+
+    def run_streaming(
+        self,
+        *arguments: Any,
+        watch: Iterable[int],
+        on_round: Callable[..., Any],
+        out: Sequence[Any] | None = None,
+    ) -> tuple[Any, ...]:
+        """As a call, and shows `on_round` some results after each round of the last loop.
+
+        `watch` has their numbers. Each must be a value that the loop carries, or one that a single
+        kernel makes of such values. `on_round` gets the number of rounds that are done, and then a
+        NumPy array for each. Assertions are checked only at the end.
+
+        If it returns True or raises, the loop ends and the rest of the program runs. A GPU may have
+        one more round queued by then, which counts in the results and is not shown.
+        """
+        from ._watcher import watcher
+
+        return self._call(arguments, None, out, watcher(watch, on_round, len(self._outputs)))
+
+    def _call(
+        self,
+        arguments: tuple[Any, ...],
+        stream: int | None,
+        out: Sequence[Any] | None,
+        watcher: "Watcher | None",
+    ) -> tuple[Any, ...]:
         # NumPy is slow to import, and the `tosac` command passes through this package.
         from . import _tensors
 
@@ -134,6 +166,8 @@ class Program:
         lent = _tensors.lend(arguments, self._inputs, home.stream)
         given = _tensors.lend_results(out, self._outputs, home)
         if isinstance(home, _tensors.OtherGpu):
+            if watcher:
+                raise Error("streaming takes tensors on the host, or PyTorch's", "usage")
             with self._loaded.lock:
                 made = self._load().call_allocating(lent, home.stream, _in_main_thread())
             results = tuple(map(GpuArray, made))
@@ -143,7 +177,7 @@ class Program:
                 given.get(number) or home.allocate(DTYPES[element], shape)
                 for number, (element, shape) in enumerate(types)
             ]
-            self._call_into(lent, [place for _, place in empty], home.stream)
+            self._call_into(lent, [place for _, place in empty], home.stream, watcher)
             results = tuple(
                 result if number in given else home.finish(result, place)
                 for number, (result, place) in enumerate(empty)
@@ -153,9 +187,21 @@ class Program:
                 self._load().wait()
         return results
 
-    def _call_into(self, inputs: Sequence[Lent], outputs: Sequence[Lent], stream: int) -> None:
+    def _call_into(
+        self,
+        inputs: Sequence[Lent],
+        outputs: Sequence[Lent],
+        stream: int,
+        watcher: "Watcher | None",
+    ) -> None:
         with self._loaded.lock:
-            self._load().call(inputs, outputs, stream, _in_main_thread())
+            if watcher is None:
+                return self._load().call(inputs, outputs, stream, _in_main_thread())
+            try:
+                self._loaded.streaming = threading.get_ident()
+                self._load().call_streaming(inputs, outputs, stream, _in_main_thread(), watcher)
+            finally:
+                self._loaded.streaming = None
 
     def _repeated(self, exchange: _native.Exchange) -> Callable[..., None]:
         """A function of a stream, the inputs and the outputs, for a framework's many calls."""

@@ -8,7 +8,8 @@ use std::ops::Range;
 use super::{Bundle, MANIFEST_FILE, WEIGHTS_FILE, invalid, require};
 use crate::device::tensor_map::FixedMap;
 use crate::manifest::{
-    Access, BUFFER_ALIGNMENT, Buffer, Condition, FORMAT_VERSION, Kernel, Operand, Size, Step,
+    Access, BUFFER_ALIGNMENT, Buffer, Condition, FORMAT_VERSION, Kernel, LoopKind, Operand, Size,
+    Step,
 };
 use crate::{ElementType, Error, Manifest};
 
@@ -130,6 +131,10 @@ impl Memory<'_> {
     fn steps(&self, program: &[Step], depth: usize) -> Result<(), Error> {
         require!(depth <= MAX_NESTING, "loops and branches nest more than {MAX_NESTING} deep");
         for step in program {
+            if let Step::While { before, body, kind: LoopKind::RunsAhead, .. } = step {
+                let waits = Step::all(before).chain(Step::all(body)).any(Step::waits);
+                require!(!waits, "a loop that runs ahead has a step that the host waits for");
+            }
             match step {
                 Step::Launch { kernel, grid, operands } => {
                     let Some(kernel) = self.manifest.kernels.get(*kernel) else {

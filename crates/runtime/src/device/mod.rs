@@ -247,6 +247,21 @@ pub(crate) trait Queue: Send {
         })
     }
 
+    /// Whether it has [`start_read`](Self::start_read).
+    fn reads_ahead(&self) -> bool {
+        false
+    }
+
+    /// Queues a read of the spans into slot 0 or 1, and does not wait. Says whether it could.
+    fn start_read(&mut self, _slot: usize, _spans: &[Span]) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    /// Waits for that read, but for no later work, and gives each span's bytes.
+    fn finish_read(&mut self, _slot: usize) -> Result<Vec<Vec<u8>>, Error> {
+        unreachable!("no read was started")
+    }
+
     /// Says that the contents are stale, for a device that can catch their use.
     fn forget(&mut self, _span: Span) -> Result<(), Error> {
         Ok(())

@@ -12,6 +12,7 @@ use std::slice;
 pub use gpu_tensor::GpuTensor;
 pub use types::{DLDataType, DLDevice, DLTensor};
 
+pub use crate::execute::Watcher;
 use crate::manifest::{Buffer, TensorType};
 use crate::program::View;
 use crate::{Device, ElementType, Error, ErrorKind, Manifest, Program};
@@ -53,12 +54,28 @@ pub unsafe fn call(
     outputs: &[DLTensor],
     stream: usize,
 ) -> Result<(), Error> {
+    // SAFETY: the caller vouches for the same.
+    unsafe { call_streaming(program, inputs, outputs, stream, None) }
+}
+
+/// Like [`call`], and with a watcher like [`Program::run_streaming`].
+///
+/// # Safety
+///
+/// As for [`call`].
+pub unsafe fn call_streaming(
+    program: &mut Program,
+    inputs: &[DLTensor],
+    outputs: &[DLTensor],
+    stream: usize,
+    watcher: Option<Watcher>,
+) -> Result<(), Error> {
     let (device, manifest) = (program.device(), program.manifest());
     // SAFETY: the caller vouches for all of it.
     unsafe {
         let inputs = views(device, Buffer::Input, inputs, &manifest.inputs)?;
         let outputs = views(device, Buffer::Output, outputs, &manifest.outputs)?;
-        program.call_into(&inputs, &outputs, stream)
+        program.call_into(&inputs, &outputs, stream, watcher)
     }
 }
 

@@ -58,7 +58,7 @@ impl Bound {
         unsafe {
             self.inputs.follow(device, Buffer::Input, inputs, &manifest.inputs)?;
             self.outputs.follow(device, Buffer::Output, outputs, &manifest.outputs)?;
-            program.call_into(&self.inputs.views, &self.outputs.views, stream)
+            program.call_into(&self.inputs.views, &self.outputs.views, stream, None)
         }
     }
 }

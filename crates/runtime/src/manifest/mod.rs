@@ -26,6 +26,7 @@ pub use shader::{Constant, ConstantMeaning, Shader, Slot};
 #[doc(hidden)]
 pub use size::Operator;
 pub use size::Size;
+pub(crate) use steps::Use;
 #[doc(hidden)]
 pub use tensor_map::TensorMap;
 
@@ -211,9 +212,36 @@ pub enum Step {
     Read { from: Operand, element: ElementType, register: usize },
     /// Runs `before`, and if the condition holds runs `body` and repeats. The register `counter`
     /// has the number of rounds that are done, also after the loop.
-    While { counter: Option<usize>, before: Vec<Step>, condition: Condition, body: Vec<Step> },
+    While {
+        counter: Option<usize>,
+        before: Vec<Step>,
+        condition: Condition,
+        body: Vec<Step>,
+        #[serde(default, skip_serializing_if = "LoopKind::is_plain")]
+        kind: LoopKind,
+    },
     /// Runs one of the branches.
     If { condition: Condition, then: Vec<Step>, otherwise: Vec<Step> },
+}
+
+/// What a runtime may do with a loop besides running it. It may take any for a plain one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[doc(hidden)]
+pub enum LoopKind {
+    #[default]
+    Plain,
+    /// Once its flag is false, one more `body` and `before` change nothing that is used later. So
+    /// they may be queued before the flag is read.
+    RunsAhead,
+    /// Its rounds are the passes of one operation, such as a sort, and none is a caller's to see.
+    Internal,
+}
+
+impl LoopKind {
+    fn is_plain(&self) -> bool {
+        *self == Self::Plain
+    }
 }
 
 /// What a loop or a branch tests.

@@ -2,6 +2,7 @@
 
 use super::Program;
 use crate::device::Span;
+use crate::execute::Watcher;
 use crate::{Error, ErrorKind};
 
 const NONE_FAILED: [u8; 4] = [0; 4];
@@ -31,8 +32,8 @@ impl Program {
     }
 
     /// Queues one call. If it is cut short, what its assertions found must not fail the next.
-    pub(super) fn call(&mut self) -> Result<(), Error> {
-        let queued = self.plan.call(&mut *self.queue);
+    pub(super) fn call(&mut self, watcher: Option<Watcher>) -> Result<(), Error> {
+        let queued = self.plan.call(&mut *self.queue, watcher);
         if let (Err(error), Some(variable)) = (&queued, self.manifest.failure_variable())
             && error.kind() == ErrorKind::Interrupted
         {

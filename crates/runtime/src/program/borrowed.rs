@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use super::view::View;
 use super::{Program, bytes, zeros};
 use crate::device::{Direction, Lease, Queue, Span, Streams};
+use crate::execute::Watcher;
 use crate::layout::Layout;
 use crate::manifest::{Buffer, Step, TensorType};
 use crate::tensor::check_range;
@@ -73,7 +74,7 @@ impl Program {
         };
         let (inputs, outputs) = (views(inputs, Buffer::Input)?, views(outputs, Buffer::Output)?);
         // SAFETY: the caller vouches for the same.
-        unsafe { self.call_into(&inputs, &outputs, stream.expose_provenance()) }
+        unsafe { self.call_into(&inputs, &outputs, stream.expose_provenance(), None) }
     }
 
     /// # Safety
@@ -84,6 +85,7 @@ impl Program {
         inputs: &[View],
         outputs: &[View],
         stream: usize,
+        watcher: Option<Watcher>,
     ) -> Result<(), Error> {
         // SAFETY: the caller vouches for the views.
         let call = |program: &mut Self, is_capturing| unsafe {
@@ -92,7 +94,7 @@ impl Program {
                 program.plan_for_types(&types(inputs))?;
             }
             check_outputs(&program.plan.manifest, outputs)?;
-            program.call_planned(inputs, outputs, is_capturing)
+            program.call_planned(inputs, outputs, is_capturing, watcher)
         };
         if inputs.iter().chain(outputs).any(|view| view.is_on_gpu) {
             // SAFETY: the caller vouches for the stream.
@@ -129,7 +131,7 @@ impl Program {
             let outputs: Result<Vec<_>, _> = results.iter().enumerate().map(view).collect();
             // SAFETY: the caller vouches for the inputs and the stream, and the outputs are ours.
             unsafe {
-                program.call_planned(inputs, &outputs?, false)?;
+                program.call_planned(inputs, &outputs?, false, None)?;
                 leases.iter().try_for_each(|lease| lease.filled_on(stream))?;
             }
             Ok(leases)
@@ -171,7 +173,11 @@ impl Program {
         inputs: &[View],
         outputs: &[View],
         is_capturing: bool,
+        watcher: Option<Watcher>,
     ) -> Result<(), Error> {
+        if is_capturing && watcher.is_some() {
+            return Err(cannot_capture("the host must read each round's outputs"));
+        }
         if is_capturing {
             check_capture(&self.manifest, inputs, outputs)?;
         }
@@ -184,9 +190,10 @@ impl Program {
             staged_inputs.extend(self.bind(name, view, is_raw)?.map(|own| (name, view, own)));
         }
         for (index, view) in outputs.iter().enumerate() {
+            // A watched output may be written before its time.
+            let may_share = |input| watcher.is_none() && self.plan.manifest.may_share(input, index);
             let is_in_the_way = |(number, input): (usize, &View)| {
-                input.is_near(view)
-                    && !(input.starts_with(view) && self.plan.manifest.may_share(number, index))
+                input.is_near(view) && !(input.starts_with(view) && may_share(number))
             };
             let is_read = inputs.iter().enumerate().any(is_in_the_way);
             let own = self.bind(Buffer::Output(index), view, is_read)?;
@@ -209,7 +216,7 @@ impl Program {
             };
             filled.map_err(|error| error.context(name))?;
         }
-        self.call()?;
+        self.call(watcher)?;
         for &(view, own) in staged_outputs.iter().filter(|(view, _)| view.is_on_gpu) {
             copy_on_gpu(&mut *self.queue, own, view, Direction::Scatter)?;
         }

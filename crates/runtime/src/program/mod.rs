@@ -10,6 +10,7 @@ mod shared;
 mod view;
 
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,7 +24,7 @@ use crate::bundle::validate;
 use crate::constants::Overrides;
 use crate::device::{Lease, Queue, Span};
 use crate::dlpack::DLDevice;
-use crate::execute::{Interrupter, Plan, fixed};
+use crate::execute::{Interrupter, Plan, Watcher, first_round_ahead, fixed};
 use crate::manifest::{Buffer, TensorType};
 use crate::tensor::{check_range, reserve};
 use crate::{Bundle, Device, Element, Error, ErrorKind, Manifest, Profile, Tensor};
@@ -77,6 +78,7 @@ impl Program {
             state,
             workspace: NOTHING,
             interrupter: Interrupter::new(),
+            first_round_ahead: first_round_ahead(&*queue),
         };
         queue.watch(&plan.interrupter);
         let mut program = Self {
@@ -131,14 +133,44 @@ impl Program {
     /// Calls the program with `inputs` in argument order, and returns its results.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>, Error> {
         self.upload(inputs)?;
-        self.call()?;
+        self.call(None)?;
+        self.download()
+    }
+
+    /// Like [`run`](Self::run), and shows `on_round` some outputs after each round of the last loop.
+    ///
+    /// `watch` has their numbers. Each must be a value that the loop carries, or one that a single
+    /// kernel makes of such values. `on_round` gets the number of rounds that are done, and what those
+    /// outputs would be if the loop ended there. Assertions are checked only at the end.
+    ///
+    /// If it returns `Break`, the loop ends, and the rest of the program runs as usual. A GPU may have
+    /// one more round queued by then, which counts in the results and is not shown.
+    ///
+    /// ```no_run
+    /// # use std::ops::ControlFlow;
+    /// # fn generate(program: &mut tosac_runtime::Program, prompt: &[tosac_runtime::Tensor])
+    /// # -> Result<(), tosac_runtime::Error> {
+    /// let results = program.run_streaming(prompt, &[0], |rounds, watched| {
+    ///     println!("{:?}", watched[0].to_vec::<i64>());
+    ///     if rounds < 100 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+    /// })?;
+    /// # Ok(()) }
+    /// ```
+    pub fn run_streaming(
+        &mut self,
+        inputs: &[Tensor],
+        watch: &[usize],
+        mut on_round: impl FnMut(u64, &[Tensor]) -> ControlFlow<()>,
+    ) -> Result<Vec<Tensor>, Error> {
+        self.upload(inputs)?;
+        self.call(Some(Watcher { outputs: watch, on_round: &mut on_round }))?;
         self.download()
     }
 
     /// Like [`run`](Self::run), and counts the memory traffic. Only the `sim` device can.
     pub fn profile(&mut self, inputs: &[Tensor]) -> Result<(Vec<Tensor>, Profile), Error> {
         self.upload(inputs)?;
-        let profile = self.queue.profile(&|queue| self.plan.call(queue))?;
+        let profile = self.queue.profile(&|queue| self.plan.call(queue, None))?;
         Ok((self.download()?, profile))
     }
 
@@ -153,7 +185,7 @@ impl Program {
         runs: usize,
     ) -> Result<Vec<Duration>, Error> {
         self.warm_up(inputs, warmup)?;
-        let times = self.queue.time(runs, &|queue| self.plan.call(queue))?;
+        let times = self.queue.time(runs, &|queue| self.plan.call(queue, None))?;
         self.check_assertions().map(|()| times)
     }
 
@@ -178,7 +210,7 @@ impl Program {
         let mut times = Vec::new();
         let timed = (0..runs).try_for_each(|_| {
             queue.copy(from, to).and_then(|()| queue.submit())?;
-            queue.time(1, &|queue| plan.call(queue)).map(|time| times.extend(time))
+            queue.time(1, &|queue| plan.call(queue, None)).map(|time| times.extend(time))
         });
         timed.and(queue.free(buffer))?;
         self.check_assertions().map(|()| times)
@@ -186,7 +218,7 @@ impl Program {
 
     fn warm_up(&mut self, inputs: &[Tensor], calls: usize) -> Result<(), Error> {
         self.upload(inputs)?;
-        (0..calls).try_for_each(|_| self.call())
+        (0..calls).try_for_each(|_| self.call(None))
     }
 
     pub(crate) fn wait(&mut self) -> Result<(), Error> {

@@ -69,11 +69,23 @@ fn a_copy_does_not_overlap_itself() {
 fn every_part_of_a_loop_or_branch_is_checked() {
     let (bad, none) = (|| vec![launch(9, vec![])], Vec::new);
     step_refused(
-        Step::While { counter: None, before: bad(), condition: slot(0).into(), body: none() },
+        Step::While {
+            kind: Default::default(),
+            counter: None,
+            before: bad(),
+            condition: slot(0).into(),
+            body: none(),
+        },
         "no kernel 9",
     );
     step_refused(
-        Step::While { counter: None, before: none(), condition: slot(0).into(), body: bad() },
+        Step::While {
+            kind: Default::default(),
+            counter: None,
+            before: none(),
+            condition: slot(0).into(),
+            body: bad(),
+        },
         "no kernel 9",
     );
     step_refused(

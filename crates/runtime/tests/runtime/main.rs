@@ -1,5 +1,7 @@
 //! The runtime through its public interface. One binary, since each link costs seconds.
 
+#[cfg(target_os = "linux")]
+mod ahead;
 mod bundle_checks;
 mod bundle_folder;
 #[cfg(target_os = "linux")]

@@ -206,6 +206,7 @@ EXPORT(copy_to_host, cuMemcpyDtoHAsync_v2);
 EXPORT(copy_on_device, cuMemcpyDtoDAsync_v2);
 EXPORT(create_event, cuEventCreate);
 EXPORT(record_event, cuEventRecord);
+EXPORT(synchronize_event, cuEventSynchronize);
 EXPORT(elapsed_time, cuEventElapsedTime);
 #ifndef OLD_DRIVER
 EXPORT(destroy_event, cuEventDestroy_v2);

@@ -334,6 +334,16 @@ static Status wait_event(Stream *stream, Event *event, unsigned flags) {
     REQUIRE(flags == 0 && event->stream);
     return enqueue(stream, (Work){WAIT, event->stream, 0, 0, event->end});
 }
+// How much work was left queued behind the events that were waited for: the least, and the waits.
+_Atomic long mock_least_ahead = MOST_QUEUED, mock_event_waits;
+static Status synchronize_event(Event *event) {
+    IN_CONTEXT;
+    UNSAFE_IN_CAPTURE;
+    REQUIRE(event->stream);
+    long ahead = event->stream->queued - event->end;
+    if (ahead < mock_least_ahead) mock_least_ahead = ahead;
+    return mock_event_waits++, run_until(event->stream, event->end), fault;
+}
 static Status elapsed_time(float *milliseconds, Event *start, Event *end) {
     return start->tick && end->tick ? (*milliseconds = end->tick - start->tick, 0) : NOT_READY;
 }

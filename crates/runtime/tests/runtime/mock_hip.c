@@ -115,5 +115,6 @@ EXPORT(copy_to_host, hipMemcpyDtoHAsync);
 EXPORT(copy_on_device, hipMemcpyDtoDAsync);
 EXPORT(create_event, hipEventCreateWithFlags);
 EXPORT(record_event, hipEventRecord);
+EXPORT(synchronize_event, hipEventSynchronize);
 EXPORT(elapsed_time, hipEventElapsedTime);
 EXPORT(destroy_event, hipEventDestroy);

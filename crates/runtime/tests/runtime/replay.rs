@@ -50,7 +50,7 @@ impl Api {
         if self == Self::Cuda { Device::cuda(0) } else { Device::hip(1) }.unwrap()
     }
 
-    fn load(self, parts: Parts) -> Program {
+    pub fn load(self, parts: Parts) -> Program {
         let parts = if self == Self::Cuda { parts } else { translate(parts, "hip", "gfx942") };
         self.device().load(&parts.bundle()).unwrap()
     }
@@ -65,6 +65,13 @@ impl Api {
     pub fn live_modules(self) -> i32 {
         // SAFETY: it is an atomic int.
         unsafe { self.variable::<AtomicI32>("mock_live_modules") }.load(Ordering::Acquire)
+    }
+
+    /// The waits for an event so far, and the least work that was queued behind one.
+    pub fn event_waits(self) -> [i64; 2] {
+        // SAFETY: they are atomic longs.
+        ["mock_event_waits", "mock_least_ahead"]
+            .map(|name| unsafe { self.variable::<AtomicI64>(name) }.load(Ordering::Relaxed))
     }
 
     /// Tells how the counts have changed since this call.

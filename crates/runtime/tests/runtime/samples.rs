@@ -120,6 +120,7 @@ pub fn add_two() -> Parts {
 /// Adds one until the first element is at least ten.
 pub fn count_to_ten() -> Parts {
     let rounds = Step::While {
+        kind: Default::default(),
         counter: None,
         before: vec![first_is_below_ten(slot(0), slot(2))],
         condition: slot(2).into(),

@@ -80,6 +80,7 @@ fn sizes_print_as_they_are_read() {
 /// Adds one in each round while `condition` is not negative. Register 1 is the input's fourth byte.
 pub fn counted_loop(condition: &str) -> Parts {
     let rounds = Step::While {
+        kind: Default::default(),
         counter: Some(0),
         before: Vec::new(),
         condition: Condition::NotNegative(size(condition)),

@@ -46,6 +46,7 @@ fn reverse() -> Parts {
 pub fn add_round_numbers(rounds: u32, waits: bool) -> Parts {
     let read = Step::Read { from: input(), element: ElementType::I8, register: 1 };
     let rounds = Step::While {
+        kind: Default::default(),
         counter: Some(0),
         before: waits.then_some(read).into_iter().collect(),
         condition: Condition::NotNegative(size(&format!("{rounds} - 1 - r0"))),

@@ -157,7 +157,13 @@ fn an_input_is_kept_for_as_long_as_it_is_read(it: &Framework) {
     let update = || [add_one(output(), slot(0)), copy(slot(0), output())];
     let rounds = |body: Vec<Step>| {
         let condition = Condition::NotNegative("2 - r0".parse().unwrap());
-        Step::While { counter: Some(0), before: Vec::new(), condition, body }
+        Step::While {
+            kind: Default::default(),
+            counter: Some(0),
+            before: Vec::new(),
+            condition,
+            body,
+        }
     };
     let start = || [copy(input(), output())];
     for (program, may_share, added) in [

@@ -80,7 +80,7 @@ impl Host<'_> {
                     self.place(from)?
                 )
             }
-            Step::While { counter, before, condition, body } => {
+            Step::While { counter, before, condition, body, .. } => {
                 self.registers.extend(counter);
                 let head =
                     counter.map_or(";;".into(), |number| format!("r{number} = 0;; ++r{number}"));

@@ -245,6 +245,7 @@ fn find_calls(library: &impl Symbols) -> Result<Calls, Error> {
             copy: library.function("cuMemcpyDtoDAsync_v2")?,
             create_event: library.function("cuEventCreate")?,
             record_event: library.function("cuEventRecord")?,
+            synchronize_event: library.function("cuEventSynchronize")?,
             // `cuEventElapsedTime_v2` would need a 12.8 driver.
             elapsed_time: library.function("cuEventElapsedTime")?,
             destroy_event: library.function("cuEventDestroy_v2")?,

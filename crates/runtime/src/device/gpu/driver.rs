@@ -49,6 +49,7 @@ pub struct Calls {
     pub copy: unsafe extern "C" fn(u64, u64, usize, Handle) -> Status,
     pub create_event: unsafe extern "C" fn(*mut Handle, c_uint) -> Status,
     pub record_event: unsafe extern "C" fn(Handle, Handle) -> Status,
+    pub synchronize_event: unsafe extern "C" fn(Handle) -> Status,
     pub elapsed_time: unsafe extern "C" fn(*mut f32, Handle, Handle) -> Status,
     pub destroy_event: unsafe extern "C" fn(Handle) -> Status,
     pub user_objects: Option<UserObjectCalls>,

@@ -14,6 +14,8 @@ mod pool;
 #[allow(unsafe_code)]
 mod queue;
 #[allow(unsafe_code)]
+mod readback;
+#[allow(unsafe_code)]
 mod remains;
 mod replay;
 #[allow(unsafe_code)]

@@ -157,6 +157,20 @@ impl<D: Driver> Queue for StreamQueue<D> {
         self.stream.read(&mut parts.collect::<Vec<_>>())
     }
 
+    fn reads_ahead(&self) -> bool {
+        true
+    }
+
+    fn start_read(&mut self, slot: usize, spans: &[Span]) -> Result<bool, Error> {
+        self.submit()?;
+        let parts: Vec<_> = spans.iter().map(|it| (it.address(), it.bytes as usize)).collect();
+        self.stream.start_read(slot, &parts)
+    }
+
+    fn finish_read(&mut self, slot: usize) -> Result<Vec<Vec<u8>>, Error> {
+        self.stream.finish_read(slot)
+    }
+
     fn copy(&mut self, from: Span, to: Span) -> Result<(), Error> {
         if from.bytes == 0 {
             return Ok(());

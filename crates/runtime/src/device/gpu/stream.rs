@@ -14,6 +14,7 @@ use super::driver::{
     PARAM_BUFFER_POINTER, PARAM_BUFFER_SIZE, Status, stream_handle,
 };
 use super::library::c_string;
+use super::readback::Readback;
 use super::remains::{Remains, Share, share_with_capture};
 use super::rtc::Image;
 use super::run::{Command, Run};
@@ -62,6 +63,7 @@ pub(super) struct Stream<D: Driver> {
     /// How many of the first allocations a caller's graph may hold the addresses of.
     captured: usize,
     staging: Staging<D>,
+    readbacks: [Option<Readback<D>>; 2],
     share: Share<D>,
 }
 
@@ -89,6 +91,7 @@ impl<D: Driver> Stream<D> {
             allocations,
             captured: 0,
             staging,
+            readbacks: [None, None],
             share: Share::default(),
         })
     }
@@ -263,6 +266,27 @@ impl<D: Driver> Stream<D> {
             unsafe { ptr::copy_nonoverlapping(place, target, bytes) };
         }
         Ok(())
+    }
+
+    /// Queues a read of each address and length into slot 0 or 1, unless no memory can be pinned.
+    pub fn start_read(&mut self, slot: usize, parts: &[(u64, usize)]) -> Result<bool, Error> {
+        let bytes = parts.iter().map(|(_, bytes)| bytes).sum::<usize>().max(1);
+        if self.readbacks[slot].as_ref().is_none_or(|readback| readback.capacity < bytes) {
+            if self.readbacks[slot].is_some() {
+                // A loop leaves its last read unfinished.
+                self.synchronize()?;
+            }
+            self.readbacks[slot] = Readback::new(&self.gpu, bytes)?;
+        }
+        let stream = self.handle();
+        let Some(readback) = &mut self.readbacks[slot] else { return Ok(false) };
+        // SAFETY: it has room, and the current stream comes after all earlier work.
+        unsafe { readback.start(parts, stream) }.map(|()| true)
+    }
+
+    /// Waits for that read alone.
+    pub fn finish_read(&self, slot: usize) -> Result<Vec<Vec<u8>>, Error> {
+        self.readbacks[slot].as_ref().expect("a read was started").finish()
     }
 
     /// Queues the commands one by one.

@@ -109,6 +109,7 @@ fn find_calls(library: &impl Symbols) -> Result<Calls, Error> {
             copy: library.function("hipMemcpyDtoDAsync")?,
             create_event: library.function("hipEventCreateWithFlags")?,
             record_event: library.function("hipEventRecord")?,
+            synchronize_event: library.function("hipEventSynchronize")?,
             elapsed_time: library.function("hipEventElapsedTime")?,
             destroy_event: library.function("hipEventDestroy")?,
             user_objects: find_user_object_calls(library).ok(),

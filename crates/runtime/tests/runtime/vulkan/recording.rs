@@ -75,7 +75,13 @@ fn a_long_loop_with_its_counter_as_a_parameter_replays_in_bounded_memory() {
         shader(&mut parts).parameter_block = Some(named("block", 2));
         let body = vec![launch(0, vec![output(), slot(0)]), copy(slot(0), output())];
         let condition = Condition::NotNegative(size("3999 - r0"));
-        let rounds = Step::While { counter: Some(0), before: Vec::new(), condition, body };
+        let rounds = Step::While {
+            kind: Default::default(),
+            counter: Some(0),
+            before: Vec::new(),
+            condition,
+            body,
+        };
         parts.manifest.program = vec![copy(input(), output()), rounds];
         let mut program = device.load(&parts.bundle()).unwrap();
         for _ in 0..2 {

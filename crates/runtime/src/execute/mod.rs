@@ -1,5 +1,8 @@
 //! The executor of the host program.
 
+mod loops;
+mod watch;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -7,6 +10,9 @@ use crate::device::{Queue, Span};
 use crate::manifest::{Buffer, Condition, ElementType, Operand, Size, Step};
 use crate::shapes::Values;
 use crate::{Error, ErrorKind, Manifest};
+pub(crate) use loops::first_round_ahead;
+use watch::Watch;
+pub use watch::Watcher;
 
 /// Stops a program's call, from any thread. [`Program::interrupter`](crate::Program::interrupter)
 /// gives one.
@@ -58,10 +64,13 @@ pub(crate) struct Plan {
     pub state: Vec<Span>,
     pub workspace: Span,
     pub interrupter: Interrupter,
+    /// From which round on a loop is queued ahead of its condition, if any is.
+    pub first_round_ahead: Option<u64>,
 }
 
 impl Plan {
-    pub fn call(&self, queue: &mut dyn Queue) -> Result<(), Error> {
+    pub fn call(&self, queue: &mut dyn Queue, watcher: Option<Watcher>) -> Result<(), Error> {
+        let watch = watcher.map(|watcher| Watch::new(&self.manifest, watcher)).transpose()?;
         // What the last call left must not stand in for a write that is missing.
         for &span in self.outputs.iter().chain([&self.workspace]) {
             queue.forget(span)?;
@@ -69,8 +78,17 @@ impl Plan {
         queue.submit()?;
         let values = Values { shapes: &self.shapes, ..Values::default() };
         let (spans, parameters) = Default::default();
-        let done =
-            Call { plan: self, queue, values, spans, parameters }.steps(&self.manifest.program);
+        let (mut call, program) =
+            (Call { plan: self, queue, values, spans, parameters }, &self.manifest.program);
+        let done = match watch {
+            None => call.steps(program),
+            Some(watch) => {
+                let position = watch.position;
+                (call.steps(&program[..position]))
+                    .and_then(|()| call.repeat(&program[position], Some(watch)))
+                    .and_then(|()| call.steps(&program[position + 1..]))
+            }
+        };
         self.interrupter.withdraw();
         done.and(queue.submit())
     }
@@ -134,36 +152,12 @@ impl Call<'_> {
                 self.values.registers.insert(*register, value);
                 Ok(())
             }
-            Step::While { counter, before, condition, body } => {
-                for round in 0.. {
-                    self.values.registers.extend(counter.map(|register| (register, round)));
-                    match self.round(before, condition, body) {
-                        Ok(true) => {}
-                        Err(error) if error.kind() == ErrorKind::Interrupted => {
-                            let message = format!("interrupted after {round} rounds of a loop");
-                            return Err(Error::new(ErrorKind::Interrupted, message));
-                        }
-                        ended => return ended.map(drop),
-                    }
-                }
-                Ok(())
-            }
+            Step::While { .. } => self.repeat(step, None),
             Step::If { condition, then, otherwise } => {
                 let branch = if self.holds(condition)? { then } else { otherwise };
                 self.steps(branch)
             }
         }
-    }
-
-    /// Runs one round of a loop, and says whether the loop goes on.
-    fn round(&mut self, before: &[Step], test: &Condition, body: &[Step]) -> Result<bool, Error> {
-        self.plan.interrupter.check()?;
-        self.steps(before)?;
-        if !self.holds(test)? {
-            return Ok(false);
-        }
-        self.queue.start_round()?;
-        self.steps(body).map(|()| true)
     }
 
     fn launch(&mut self, index: usize, grid: &[Size; 3], places: &[Operand]) -> Result<(), Error> {
