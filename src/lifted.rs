@@ -58,7 +58,7 @@ impl Lifted {
         let (data, count) = (&blob.data, ty.count().fixed() as usize);
         // A literal has a bit for each boolean in MLIR 22, and a byte in LLVM 24.
         let has_bits = blob.is_literal && ty.element == Element::I1 && data.len() != count;
-        let packed = ty.element == Element::I48 || has_bits;
+        let packed = matches!(ty.element.bits(), 4 | 48) || has_bits;
         let wanted =
             if packed { packed_length(ty.element, count) } else { ty.bytes().fixed() as usize };
         if data.len() != wanted {

@@ -17,9 +17,9 @@ func.func @main(%x: vector<4xf32>) -> vector<4xf32> {
 //--- element.mlir
 // RUN: exits 1 tosac %t/element.mlir | FileCheck %t/element.mlir
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // CHECK: element.mlir:[[@LINE+1]]:8: error: unsupported: the element type of tensor<4xf8E5M2>
-  %0 = tosa.cast %x : (tensor<4xf32>) -> tensor<4xf8E5M2>
-  %1 = tosa.cast %0 : (tensor<4xf8E5M2>) -> tensor<4xf32>
+  // CHECK: element.mlir:[[@LINE+1]]:8: error: unsupported: the element type of tensor<4xf8E4M3>
+  %0 = tosa.cast %x : (tensor<4xf32>) -> tensor<4xf8E4M3>
+  %1 = tosa.cast %0 : (tensor<4xf8E4M3>) -> tensor<4xf32>
   return %1 : tensor<4xf32>
 }
 

@@ -29,8 +29,8 @@ func.func @main(%x: tensor<i1>) -> tensor<i1> {
 
 //--- element.mlir
 // RUN: exits 1 tosac %t/element.mlir | FileCheck %t/element.mlir
-// CHECK: element.mlir:[[@LINE+1]]:1: error: unsupported: a variable of f8E5M2
-tosa.variable @v : tensor<2xf8E5M2>
+// CHECK: element.mlir:[[@LINE+1]]:1: error: unsupported: a variable of f6E2M3FN
+tosa.variable @v : tensor<2xf6E2M3FN>
 func.func @main() {
   return
 }

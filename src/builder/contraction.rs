@@ -2,11 +2,11 @@
 
 use melior::dialect::ods::tosa;
 
-use super::types::{ACTIVATIONS, FLOATS, Shaped, Size, may_be_equal};
+use super::types::{ACTIVATIONS_OR_FP8, FLOATS, FP8, Shaped, Size, may_be_equal};
 use super::window::{Window, accumulator};
 use super::{Builder, Conv, Matmul, Value};
 use crate::Error;
-use crate::runtime::ElementType::{self, I8, I48};
+use crate::runtime::ElementType::{self, I4, I8, I48};
 
 /// A checked convolution.
 struct Convolution {
@@ -56,9 +56,10 @@ macro_rules! convolutions {
 
 /// # Contractions
 ///
-/// A convolution of floats has one element type throughout. One of `i8` or `i16` has an `i8`
-/// weight, and a bias and result of `i32` or `i48`. The bias has one element for each channel of
-/// the result, or one for all.
+/// A convolution of floats has one element type throughout, but that of fp8 has a bias and result
+/// of `f16`. One of `i8` or `i16` has an `i8` weight, and a bias and result of `i32` or `i48`; with
+/// `i8` the weight may be `i4`. The bias has one element for each channel of the result, or one
+/// for all.
 impl Builder {
     convolutions! {
         /// `x` is `[n, h, w, c]`, and `weight` is `[result's channels, kh, kw, c]`.
@@ -75,8 +76,8 @@ impl Builder {
 
     /// `[m, k]` times `[k, n]`, or a batch of them: `[batch, m, k]` times `[batch, k, n]`.
     ///
-    /// The result has the type of the sums: `f32` for `f16` and `bf16`, `i32` for `i8`, and `i48`
-    /// for `i16`.
+    /// The result has the type of the sums: `f32` for `f16` and `bf16`, `f16` for fp8, `i32` for
+    /// `i8`, and `i48` for `i16`.
     #[track_caller]
     pub fn matmul(&self, a: Value, b: Value) -> Result<Value, Error> {
         self.matmul_with(a, b, &Matmul::new())
@@ -87,7 +88,7 @@ impl Builder {
     pub fn matmul_with(&self, a: Value, b: Value, options: &Matmul) -> Result<Value, Error> {
         let (left, right) = (self.type_of(a)?, self.type_of(b)?);
         left.require_same_element("matmul", &right)?;
-        left.require("matmul", ACTIVATIONS)?;
+        left.require("matmul", ACTIVATIONS_OR_FP8)?;
         let shape = match (&left.shape[..], &right.shape[..]) {
             (&[m, k], &[rows, n]) if may_be_equal(k, rows) => Some(vec![Some(1), m, n]),
             (&[batch, m, k], &[count, rows, n]) => (may_be_equal(batch, count)
@@ -128,14 +129,16 @@ impl Builder {
     ) -> Result<Convolution, Error> {
         let (input, filter, offsets) =
             (self.type_of(x)?, self.type_of(weight)?, self.type_of(bias)?);
-        input.require(operation, ACTIVATIONS)?;
+        input.require(operation, ACTIVATIONS_OR_FP8)?;
         input.require_rank(operation, rank + 2)?;
         let accumulator = accumulator(operation, &input, I48, options.accumulator)?;
-        let (factor, element) = match FLOATS.contains(&input.element) {
-            true => (input.element, input.element),
-            false => (I8, accumulator),
+        let (factors, element) = match input.element {
+            float if FLOATS.contains(&float) => (vec![float], float),
+            fp8 if FP8.contains(&fp8) => (vec![fp8], accumulator),
+            I8 => (vec![I8, I4], accumulator),
+            _ => (vec![I8], accumulator),
         };
-        filter.require(&format!("{operation}'s weight"), &[factor])?;
+        filter.require(&format!("{operation}'s weight"), &factors)?;
         filter.require_rank(&format!("{operation}'s weight"), rank + 2)?;
         offsets.require(&format!("{operation}'s bias"), &[element])?;
 

@@ -116,7 +116,7 @@ options! {
         a_zp: Value => Value,
         /// The zero point of an `i8` right operand.
         b_zp: Value => Value,
-        /// The type of the result. Only `f16` has a choice: `f32`, the default, or `f16`.
+        /// The type of the result. `f16` may have `f16` in place of `f32`, and fp8 the reverse.
         accumulator: ElementType => ElementType,
     }
 }

@@ -2,7 +2,7 @@
 
 use melior::dialect::ods::tosa;
 
-use super::types::{ACTIVATIONS, Shaped};
+use super::types::{ACTIVATIONS_OR_FP8, Shaped};
 use super::window::{Window, accumulator, positive};
 use super::{AvgPool, Builder, MaxPool, Value};
 use crate::Error;
@@ -62,7 +62,7 @@ fn pooled_type(
     kernel: [i64; 2],
     window: &Window,
 ) -> Result<Shaped, Error> {
-    input.require(operation, ACTIVATIONS)?;
+    input.require(operation, ACTIVATIONS_OR_FP8)?;
     input.require_rank(operation, 4)?;
     positive(operation, "kernel", Some(&kernel), 2)?;
     let pad = &window.pad;

@@ -1,4 +1,6 @@
-//! Fixed-point arithmetic.
+//! Fixed-point arithmetic, and block-scaled floats.
+
+mod block_scaled;
 
 use melior::dialect::ods::tosa::{RescaleOperationBuilder, TableOperationBuilder};
 

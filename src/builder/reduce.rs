@@ -2,7 +2,7 @@
 
 use melior::dialect::ods::tosa;
 
-use super::types::{BOOLEAN, FLOATS, NUMBERS, NUMBERS_OF_ANY_WIDTH, Shaped};
+use super::types::{BOOLEAN, FLOATS, FP8, NUMBERS, NUMBERS_OF_ANY_WIDTH, Shaped};
 use super::{Builder, NanMode, Value};
 use crate::Error;
 use crate::runtime::ElementType;
@@ -74,7 +74,8 @@ impl Builder {
     /// As [`Self::argmax`], with a choice about NaN.
     #[track_caller]
     pub fn argmax_with(&self, x: Value, axis: usize, nan_mode: NanMode) -> Result<Value, Error> {
-        let mut shape = self.reduced_type("argmax", x, axis, NUMBERS_OF_ANY_WIDTH)?.shape;
+        let allowed = [NUMBERS_OF_ANY_WIDTH, FP8].concat();
+        let mut shape = self.reduced_type("argmax", x, axis, &allowed)?.shape;
         shape.remove(axis);
         Ok(self.operation(&[x], Shaped::new(ElementType::I32, shape)?, move |site| {
             let op = tosa::ArgMaxOperationBuilder::new(site.context, site.location);

@@ -4,8 +4,9 @@ use std::fmt;
 
 use super::DYNAMIC;
 use crate::Error;
+use crate::graph::scalar::ElementExt;
 use crate::runtime::ElementType::{
-    self, Bf16, F16, F32, F64, I1, I8, I16, I32, I48, I64, Ui8, Ui16,
+    self, Bf16, F8E4M3FN, F8E5M2, F16, F32, F64, I1, I4, I8, I16, I32, I48, I64, Ui8, Ui16,
 };
 use crate::runtime::Tensor;
 
@@ -18,6 +19,10 @@ pub(super) const NUMBERS: &[ElementType] = &[I32, I64, F16, Bf16, F32, F64];
 pub(super) const NUMBERS_OF_ANY_WIDTH: &[ElementType] = &[I8, I16, I32, I64, F16, Bf16, F32, F64];
 /// What the layers of a network take.
 pub(super) const ACTIVATIONS: &[ElementType] = &[I8, I16, F16, Bf16, F32, F64];
+pub(super) const FP8: &[ElementType] = &[F8E4M3FN, F8E5M2];
+/// What products and pools take.
+pub(super) const ACTIVATIONS_OR_FP8: &[ElementType] =
+    &[I8, I16, F16, Bf16, F32, F64, F8E4M3FN, F8E5M2];
 
 /// A size, if it is known before the program runs. Two of them multiply without overflow.
 pub(super) type Size = Option<i128>;
@@ -51,9 +56,10 @@ impl Shaped {
     /// The type of a tensor that is to be written into the program.
     #[track_caller]
     pub fn of(tensor: &Tensor) -> Result<Self, Error> {
-        if tensor.element() == I48 {
-            let fits = |value: &i64| value << 16 >> 16 == *value;
-            ensure!(integers(tensor).iter().all(fits), "a value does not fit in an i48");
+        if let element @ (I4 | I48) = tensor.element() {
+            let (least, most) = element.range();
+            let fits = |value: &i64| (least..=most).contains(value);
+            ensure!(integers(tensor).iter().all(fits), "a value does not fit in an {element}");
         }
         Self::declared(tensor.element(), tensor.shape())
     }
@@ -135,7 +141,7 @@ pub(super) fn integers(tensor: &Tensor) -> Vec<i64> {
         let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i64::from(byte));
         match element {
             Ui8 | Ui16 => bits,
-            F16 | Bf16 | F32 | F64 => bits & i64::MAX >> spare,
+            F16 | Bf16 | F32 | F64 | F8E4M3FN | F8E5M2 => bits & i64::MAX >> spare,
             _ => bits << spare >> spare,
         }
     };

@@ -1,6 +1,6 @@
 //! The geometry of a kernel that slides over the spatial dimensions, and the type of its sums.
 
-use super::types::{Shaped, Size};
+use super::types::{FP8, Shaped, Size};
 use crate::Error;
 use crate::runtime::ElementType::{self, F16, F32, F64, I8, I16, I32};
 
@@ -117,10 +117,14 @@ pub(super) fn accumulator(
         I8 => I32,
         I16 => of_i16,
         F64 => F64,
+        fp8 if FP8.contains(&fp8) => F16,
         _ => F32,
     };
     let chosen = chosen.unwrap_or(usual);
-    let fits = chosen == usual || (input.element, chosen) == (F16, F16);
+    let is_fp8_matmul = operation == "matmul" && FP8.contains(&input.element);
+    let fits = chosen == usual
+        || (input.element, chosen) == (F16, F16)
+        || (is_fp8_matmul && chosen == F32);
     ensure!(fits, "{operation} of {input} cannot accumulate in {chosen}");
     Ok(chosen)
 }

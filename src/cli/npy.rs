@@ -1,4 +1,4 @@
-//! NumPy's `.npy` files. NumPy has no bf16, so that type is stored as float32.
+//! NumPy's `.npy` files. The floats that NumPy lacks are stored as float32, and i4 as int8.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -24,13 +24,18 @@ const DTYPES: [(ElementType, &str, &str); 10] = [
     (ElementType::F64, "f8", "float64"),
 ];
 
-fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
-    let stored = match element {
+fn stored_as(element: ElementType) -> ElementType {
+    match element {
         ElementType::Bf16 => ElementType::F32,
+        ElementType::I4 => ElementType::I8,
         ElementType::I48 => ElementType::I64,
+        narrow if narrow.minifloat().is_some() => ElementType::F32,
         other => other,
-    };
-    let known = DTYPES.into_iter().find(|&(element, ..)| element == stored);
+    }
+}
+
+fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
+    let known = DTYPES.into_iter().find(|&(known, ..)| known == stored_as(element));
     known.map(|(_, code, name)| (code, name)).expect("DTYPES lists every stored type")
 }
 
@@ -46,35 +51,37 @@ pub fn cure(given: ElementType, needed: ElementType) -> String {
 
 /// A tensor as a file holds it.
 pub fn stored(tensor: &Tensor) -> Tensor {
-    if tensor.element() == ElementType::I48 {
-        return retyped(tensor, ElementType::I64);
-    }
-    let Ok(values) = tensor.to_vec::<bf16>() else { return tensor.clone() };
-    let wide: Vec<f32> = values.into_iter().map(f32::from).collect();
+    let element = tensor.element();
+    let wide: Vec<f32> = match (element.minifloat(), tensor.to_vec::<bf16>()) {
+        _ if stored_as(element) == element => return tensor.clone(),
+        (Some(format), _) => tensor.bytes().iter().map(|&code| format.decode(code)).collect(),
+        (_, Ok(values)) => values.into_iter().map(f32::from).collect(),
+        _ => return retyped(tensor, stored_as(element), tensor.bytes().to_vec()),
+    };
     Tensor::from_slice(tensor.shape(), &wide).expect("the shape is unchanged")
 }
 
 /// The reverse of [`stored`], for an array that stands for a tensor of `element`.
 pub fn restored(array: &Tensor, element: ElementType) -> Tensor {
-    if element == ElementType::Bf16
-        && let Ok(values) = array.to_vec::<f32>()
-    {
-        let narrow: Vec<bf16> = values.into_iter().map(bf16::from_f32).collect();
-        return Tensor::from_slice(array.shape(), &narrow).expect("the shape is unchanged");
+    if array.element() == element || array.element() != stored_as(element) {
+        return array.clone();
     }
-    if (array.element(), element) == (ElementType::I64, ElementType::I48) {
-        return retyped(array, element);
-    }
-    array.clone()
+    let data = match (array.to_vec::<f32>(), element.minifloat()) {
+        (Ok(values), Some(format)) => values.into_iter().map(|it| format.encode(it)).collect(),
+        (Ok(values), None) => {
+            values.into_iter().flat_map(|it| bf16::from_f32(it).to_le_bytes()).collect()
+        }
+        _ => array.bytes().to_vec(),
+    };
+    retyped(array, element, data)
 }
 
-fn retyped(tensor: &Tensor, element: ElementType) -> Tensor {
-    Tensor::new(element, tensor.shape().to_vec(), tensor.bytes().to_vec())
-        .expect("the size is unchanged")
+fn retyped(tensor: &Tensor, element: ElementType, data: Vec<u8>) -> Tensor {
+    Tensor::new(element, tensor.shape().to_vec(), data).expect("the shape is unchanged")
 }
 
 pub fn write(mut file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
-    let order = if tensor.element().bytes() == 1 { '|' } else { '<' };
+    let order = if stored_as(tensor.element()).bytes() == 1 { '|' } else { '<' };
     let code = format!("{order}{}", dtype_of(tensor.element()).0);
     let dtype = DType::Plain(code.parse().map_err(io::Error::other)?);
     let options = WriteOptions::new_header_only().dtype(dtype).shape(tensor.shape());

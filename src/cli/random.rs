@@ -63,8 +63,10 @@ fn bits(element: ElementType, bound: u64, rng: &mut Rng) -> u64 {
         ElementType::Bf16 => bf16::from_f32(float()).to_bits().into(),
         ElementType::F32 => float().to_bits().into(),
         ElementType::F64 => f64::from(float()).to_bits(),
+        _ if let Some(format) = element.minifloat() => format.encode(float()).into(),
         ElementType::I1 => rng.bool().into(),
         // Quantized data uses its whole range.
+        ElementType::I4 => rng.i64(-8..8) as u64,
         ElementType::I8 | ElementType::Ui8 | ElementType::I16 | ElementType::Ui16 => rng.u64(..),
         // These are mostly indices and loop counts, which must be small to make sense.
         ElementType::I32 | ElementType::I48 | ElementType::I64 => rng.u64(0..bound),

@@ -20,7 +20,7 @@ pub fn at(tensor: &Tensor, index: usize) -> Value {
     bytes[..size].copy_from_slice(&tensor.bytes()[index * size..][..size]);
     let bits = u64::from_le_bytes(bytes);
     match tensor.element() {
-        ElementType::I8 => Value::Integer((bits as i8).into()),
+        ElementType::I4 | ElementType::I8 => Value::Integer((bits as i8).into()),
         ElementType::I16 => Value::Integer((bits as i16).into()),
         ElementType::I32 => Value::Integer((bits as i32).into()),
         ElementType::I1
@@ -32,6 +32,9 @@ pub fn at(tensor: &Tensor, index: usize) -> Value {
         ElementType::Bf16 => Value::Float(bf16::from_bits(bits as u16).into()),
         ElementType::F32 => Value::Float(f32::from_bits(bits as u32).into()),
         ElementType::F64 => Value::Float(f64::from_bits(bits)),
+        narrow if let Some(format) = narrow.minifloat() => {
+            Value::Float(format.decode(bits as u8).into())
+        }
         element => unreachable!("{element} is missing here"),
     }
 }

@@ -8,9 +8,12 @@ pub trait ElementExt: Copy {
     fn is_float(self) -> bool;
     /// Whether it is f16 or bf16.
     fn is_half(self) -> bool;
+    /// Whether it is i4, or a float of 8 bits or fewer. Only a program's source has those.
+    fn is_narrow(self) -> bool;
     fn bits(self) -> u32;
     /// Inside the compiler, operations carry signedness and types do not. An i48 is an
-    /// i64 there: TOSA leaves its overflow unpredictable.
+    /// i64 there: TOSA leaves its overflow unpredictable. An i4 is an i8 of its value, and a narrow
+    /// float an i8 of its bits.
     fn signless(self) -> Element;
     /// The least and greatest value of an integer type.
     fn range(self) -> (i64, i64);
@@ -25,9 +28,14 @@ impl ElementExt for Element {
         matches!(self, Element::F16 | Element::Bf16)
     }
 
+    fn is_narrow(self) -> bool {
+        self == Element::I4 || self.minifloat().is_some()
+    }
+
     fn bits(self) -> u32 {
         match self {
             Element::I1 => 1,
+            Element::I4 | Element::F4E2M1FN => 4,
             Element::I48 => 48,
             _ => self.bytes() as u32 * 8,
         }
@@ -38,6 +46,7 @@ impl ElementExt for Element {
             Element::Ui8 => Element::I8,
             Element::Ui16 => Element::I16,
             Element::I48 => Element::I64,
+            narrow if narrow.is_narrow() => Element::I8,
             other => other,
         }
     }
@@ -111,6 +120,7 @@ impl Scalar {
             Element::F16 => f16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::Bf16 => bf16::from_le_bytes(at(data, position)).to_f64().to_bits() as i64,
             Element::F32 => f64::from(f32::from_le_bytes(at(data, position))).to_bits() as i64,
+            narrow if narrow.is_narrow() => i64::from(data[position] as i8),
             _ => unreachable!("{element} is missing here"),
         };
         Scalar { element, bits }

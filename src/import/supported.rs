@@ -163,13 +163,7 @@ mod tests {
     use crate::lower;
 
     /// The dialect's operations that are not TOSA 1.0, or have no meaning of their own.
-    const REFUSED: [&str; 5] = [
-        "tosa.apply_scale",
-        "tosa.cast_from_block_scaled",
-        "tosa.cast_to_block_scaled",
-        "tosa.custom",
-        "tosa.matmul_t_block_scaled",
-    ];
+    const REFUSED: [&str; 2] = ["tosa.apply_scale", "tosa.custom"];
 
     #[test]
     fn every_tosa_operation_is_lowered_or_refused_on_purpose() {

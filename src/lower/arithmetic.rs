@@ -2,7 +2,7 @@
 //! an f32, and rounded after each operation.
 
 use super::elementwise::{absolute, divide, shift, to_int};
-use super::{computed, functions, widen};
+use super::{computed, functions, minifloat, narrow, widen};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::nest::TermId;
@@ -72,7 +72,7 @@ pub fn handles(name: &str) -> bool {
 }
 
 pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
-    let (name, to) = (op.name(), declared(op.result().ty())?.element.signless());
+    let (name, to) = (op.name(), declared(op.result().ty())?.element);
     let is_i48 = |value: Value| declared(value.ty()).is_ok_and(|ty| ty.element == Element::I48);
     if op.operands().into_iter().chain(op.results()).any(is_i48) {
         return Err(Error::unsupported(format!("'{name}' on i48")));
@@ -82,6 +82,54 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
             "'{name}' that does not round to the nearest even"
         )));
     }
+    match narrow::used_by(op) {
+        Some(_) if name != "arith.select" => apply_to_narrow(b, op, x, to),
+        _ => apply_as(b, op, x, to.signless()),
+    }
+}
+
+/// A narrow float is held as its code, so each operation decodes and encodes.
+fn apply_to_narrow(b: &mut Body, op: Op, x: &[TermId], to: Element) -> Result<TermId> {
+    let (name, from) = (op.name(), declared(op.operand(0).ty())?.element);
+    let has_i4 = op.operands().into_iter().any(|it| narrow::element_of(it) == Some(Element::I4));
+    let mut x = x.to_vec();
+    match name.as_str() {
+        "arith.bitcast" if to == Element::I4 => return Ok(narrow::to_i4(b, x[0])),
+        "arith.bitcast" if to.bits() == 4 => return Ok(b.apply_number(And, x[0], 0xf)),
+        "arith.bitcast" => return Ok(x[0]),
+        "arith.extf" if to.is_float() => return Ok(minifloat::decode(b, x[0], from, to)),
+        "arith.extui" | "arith.uitofp" | "arith.index_castui" if has_i4 => {
+            x[0] = b.apply_number(And, x[0], 0xf)
+        }
+        "arith.extsi" | "arith.extui" | "arith.trunci" | "arith.index_cast" | "arith.cmpi"
+        | "arith.sitofp" | "arith.fptosi" | "arith.fptoui" => {}
+        _ if has_i4 || to == Element::I4 => {
+            return Err(Error::unsupported(format!("'{name}' on i4; extend it first")));
+        }
+        _ => {}
+    }
+    for (value, operand) in x.iter_mut().zip(op.operands()) {
+        if let Some(from) = narrow::element_of(operand).filter(|it| it.minifloat().is_some()) {
+            *value = minifloat::to_f32(b, *value, from);
+        }
+    }
+    let wide = if to.minifloat().is_some() { Element::F32 } else { to.signless() };
+    // An f64 must be rounded only once.
+    let is_done = name == "arith.truncf" || (name.contains("ext") && b.element(x[0]) == wide);
+    let value = match name.as_str() {
+        _ if is_done => x[0],
+        "arith.trunci" => b.convert(x[0], wide),
+        _ => apply_as(b, op, &x, wide)?,
+    };
+    Ok(match to.minifloat() {
+        Some(_) => minifloat::encode(b, value, to),
+        None if to == Element::I4 => narrow::to_i4(b, value),
+        None => value,
+    })
+}
+
+fn apply_as(b: &mut Body, op: Op, x: &[TermId], to: Element) -> Result<TermId> {
+    let name = op.name();
     let value = match (formula(&name), ScalarOp::from_spelling(&name, None)) {
         (_, Some(Bitcast)) => {
             bitcast(b, x[0], declared(op.operand(0).ty())?.element.signless(), to)?

@@ -1,6 +1,6 @@
 //! Operations whose every result element comes from the operands' elements at the same place.
 
-use super::{Lowering, by_type, quantized, widen};
+use super::{Lowering, by_type, minifloat, narrow, quantized, widen};
 use crate::error::Result;
 use crate::graph::TensorId;
 use crate::graph::body::Body;
@@ -188,9 +188,32 @@ fn negate(_: &Lowering, b: &mut Body, x: &[TermId]) -> TermId {
 }
 
 fn cast(l: &Lowering, b: &mut Body, x: &[TermId]) -> TermId {
-    let declared = crate::mlir::declared(l.op.result().ty()).map(|ty| ty.element);
-    let (from, to) = (b.element(x[0]), result_element(l));
-    let unsigned = from == Element::I1 || l.is_unsigned(0);
+    let [from, to] = [l.op.operand(0), l.op.result()]
+        .map(|value| narrow::element_of(value).expect("lower has read the types"));
+    let value = match from.minifloat() {
+        _ if from == to => return x[0],
+        Some(_) if to.is_float() => return minifloat::decode(b, x[0], from, to),
+        Some(_) => minifloat::to_f32(b, x[0], from),
+        None => x[0],
+    };
+    let (unsigned, is_float) =
+        (from == Element::I1 || l.is_unsigned(0), b.element(value).is_float());
+    match to.minifloat() {
+        Some(_) => {
+            let wide = if is_float { value } else { cast_to(b, value, unsigned, Element::F32) };
+            minifloat::encode(b, wide, to)
+        }
+        None if to == Element::I4 && !is_float => {
+            let byte = cast_to(b, value, unsigned, Element::I8);
+            narrow::to_i4(b, byte)
+        }
+        None => cast_to(b, value, unsigned, to),
+    }
+}
+
+/// A float saturates at the range of the `declared` type. A 16-bit float may come widened.
+fn cast_to(b: &mut Body, value: TermId, unsigned: bool, declared: Element) -> TermId {
+    let (from, to, x) = (b.element(value), declared.signless(), &[value]);
     match (from.is_float(), to.is_float()) {
         _ if from == to => x[0],
         (is_float, _) if to == Element::I1 => {
@@ -203,7 +226,7 @@ fn cast(l: &Lowering, b: &mut Body, x: &[TermId]) -> TermId {
         (true, false) => {
             let wide = widen(b, x[0]);
             let rounded = b.apply(RoundEven, &[wide]);
-            to_int(b, rounded, declared.unwrap_or(to))
+            to_int(b, rounded, declared)
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::assertions::asserts;
 use super::dimensions::MISFIT;
 use super::region::Region;
-use super::{Lowering, by_type, computed, widen};
+use super::{Lowering, by_type, computed, narrow, widen};
 use crate::error::{Error, Result};
 use crate::graph::TensorId;
 use crate::graph::body::Body;
@@ -229,6 +229,10 @@ impl<'c> Output<'_, 'c> {
                 let value = self.value(l, b, at, operation.yielded[self.number])?;
                 Ok(b.convert(value, element))
             });
+        }
+        let declared = narrow::element_of(l.op.results()[self.number]);
+        if let Some(narrow) = declared.filter(|it| it.is_narrow()) {
+            return Err(Error::unsupported(format!("a reduction into {narrow}")));
         }
         if let Some((best, label)) = operation.leader(self.number) {
             return self.label_of_best(l, best, label);

@@ -3,6 +3,7 @@
 
 mod arithmetic;
 mod assertions;
+mod block_scaled;
 mod combiner;
 mod contraction;
 mod control;
@@ -15,6 +16,8 @@ mod functions;
 mod layout;
 mod linalg;
 mod marked;
+mod minifloat;
+mod narrow;
 mod quantized;
 mod reduction;
 mod region;
@@ -92,30 +95,15 @@ const CONSTANTS: [&str; 3] = ["tosa.const", "arith.constant", "ml_program.global
 const TERMINATORS: [&str; 4] = ["func.return", "tosa.yield", "scf.yield", "scf.condition"];
 const TRANSFORMS: [&str; 2] = ["tosa.fft2d", "tosa.rfft2d"];
 
-/// Operations that move unsigned values unchanged, or say how they read them.
-const TAKE_UNSIGNED: [&str; 15] = [
-    "identity",
-    "reshape",
-    "transpose",
-    "slice",
-    "reverse",
-    "tile",
-    "pad",
-    "concat",
-    "gather",
-    "scatter",
-    "select",
-    "equal",
-    "cast",
-    "clamp",
-    "rescale",
-];
+/// Operations that say how they read unsigned values.
+const TAKE_UNSIGNED: [&str; 4] = ["equal", "cast", "clamp", "rescale"];
 
 pub fn handles(name: &str) -> bool {
     let listed = [
         &CONSTANTS[..],
         &TERMINATORS,
         &TRANSFORMS,
+        &block_scaled::OPERATIONS,
         &control::OPERATIONS,
         &variables::OPERATIONS,
         &region::OPERATIONS,
@@ -294,20 +282,28 @@ impl<'a, 'c> Lowering<'a, 'c> {
             self.access_variable()?
         } else if op.indexing_maps().is_some() {
             linalg::structured(self)?
+        } else if block_scaled::OPERATIONS.contains(&name.as_str()) {
+            block_scaled::lower(self)?
         } else if is_ours(op) {
+            self.admit_narrow_types()?;
             custom::lower(self)?
         } else if is_marked(op) {
+            self.admit_narrow_types()?;
             vec![marked::lower(self)?]
         } else if TRANSFORMS.contains(&name.as_str()) {
+            self.admit_narrow_types()?;
             fourier::transform(self)?
         } else {
             let rule =
                 rule(&name).ok_or_else(|| Error::unsupported(format!("operation '{name}'")))?;
-            if name.starts_with("tosa.")
-                && (0..op.operands().len()).any(|i| self.is_unsigned(i))
-                && !TAKE_UNSIGNED.contains(&self.name().as_str())
-            {
-                return Err(Error::unsupported(format!("'{name}' on unsigned integers")));
+            if let Some(own) = name.strip_prefix("tosa.") {
+                if (0..op.operands().len()).any(|i| self.is_unsigned(i))
+                    && !TAKE_UNSIGNED.contains(&own)
+                    && !narrow::MOVES.contains(&own)
+                {
+                    return Err(Error::unsupported(format!("'{name}' on unsigned integers")));
+                }
+                self.admit_narrow_types()?;
             }
             let result = rule(self)?;
             vec![self.wrapped_if_i48(result)?]

@@ -13,14 +13,14 @@ use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::sizes;
 
 /// Converts to the type of the operation's result.
-fn finish(l: &mut Lowering, wide: TensorId) -> Result<TensorId> {
+pub fn finish(l: &mut Lowering, wide: TensorId) -> Result<TensorId> {
     let element = l.result_element()?;
     if l.element(wide) == element {
         return Ok(wide);
     }
     l.map(&l.shape(wide), |l, b, at| {
         let value = l.load(b, wide, at);
-        b.convert(value, element)
+        l.as_result(b, value)
     })
 }
 
@@ -122,7 +122,7 @@ pub fn average_pool(l: &mut Lowering) -> Result<TensorId> {
         if wide.is_float() {
             let count = b.apply_as(SIToFP, &[count], wide);
             let mean = b.apply(DivF, &[sum, count]);
-            return b.convert(mean, element);
+            return l.as_result(b, mean);
         }
         let (multiplier, by) = reciprocal_scale(b, count);
         let (mean, zero) =

@@ -22,9 +22,10 @@ pub enum Dense {
     Resource(String),
 }
 
-/// The bytes that MLIR keeps `count` elements in: a bit for an `i1`, six bytes for an `i48`.
+/// The bytes that MLIR keeps `count` elements in: a bit for an `i1`, six bytes for an `i48`, and
+/// a whole byte for 4 bits.
 pub fn packed_length(element: Element, count: usize) -> usize {
-    (count * element.bits() as usize).div_ceil(8)
+    if element.is_narrow() { count } else { (count * element.bits() as usize).div_ceil(8) }
 }
 
 /// From MLIR's packing to ours.
@@ -35,6 +36,8 @@ pub fn unpack(element: Element, data: &[u8], count: usize) -> Vec<u8> {
     match element {
         Element::I1 => (0..count).map(|i| (data[i / 8] >> (i % 8)) & 1).collect(),
         Element::I48 => data.as_chunks().0.iter().flat_map(extend).collect(),
+        Element::I4 => data.iter().map(|&byte| ((byte << 4) as i8 >> 4) as u8).collect(),
+        Element::F4E2M1FN => data.iter().map(|byte| byte & 0xf).collect(),
         _ => data.to_vec(),
     }
 }
@@ -53,7 +56,12 @@ impl<'c> Attr<'c> {
     pub fn scalar(self) -> Option<Scalar> {
         let element = describe_element(self.0.r#type())?;
         if let Some(float) = cast::<_, FloatAttribute>(self.0, Attribute::is_float) {
-            return Some(Scalar::float(element, float.value()));
+            return Some(match element.minifloat() {
+                Some(format) => {
+                    Scalar::int(Element::I8, format.encode(float.value() as f32).into())
+                }
+                None => Scalar::float(element, float.value()),
+            });
         }
         Some(Scalar::int(element.signless(), self.int()?))
     }

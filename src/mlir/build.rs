@@ -296,13 +296,17 @@ impl<'c> Builder<'c> {
 
     /// A dense constant of a tensor or vector type with every element `value`.
     pub fn splat(self, ty: Ty, value: Scalar) -> Attribute<'c> {
-        let element = self.ty(match &ty {
+        let element = match &ty {
             Ty::Tensor(tensor) => tensor.element,
             _ => value.element,
-        });
-        let value: Attribute = match value.element.is_float() {
-            true => FloatAttribute::new(self.context, element, value.as_float()).into(),
-            false => IntegerAttribute::new(element, value.as_int()).into(),
+        };
+        let float = match element.minifloat() {
+            Some(format) => Some(format.decode(value.as_int() as u8).into()),
+            None => value.element.is_float().then(|| value.as_float()),
+        };
+        let value: Attribute = match float {
+            Some(float) => FloatAttribute::new(self.context, self.ty(element), float).into(),
+            None => IntegerAttribute::new(self.ty(element), value.as_int()).into(),
         };
         // SAFETY: the type is shaped, and the value is of its element type.
         unsafe {

@@ -130,6 +130,9 @@ impl Ty {
             Ty::Scalar(Element::Bf16) => Type::bfloat16(context),
             Ty::Scalar(Element::F32) => Type::float32(context),
             Ty::Scalar(Element::F64) => Type::float64(context),
+            Ty::Scalar(narrow) if narrow.minifloat().is_some() => {
+                Type::parse(context, &narrow.to_string()).expect("elements have MLIR's names")
+            }
             Ty::Scalar(int @ (Element::Ui8 | Element::Ui16)) => {
                 IntegerType::unsigned(context, int.bits()).into()
             }
@@ -185,6 +188,7 @@ pub fn describe_element(ty: Type) -> Option<Element> {
     if let Some(int) = cast::<_, IntegerType>(ty, Type::is_integer) {
         return match (int.width(), int.is_signless(), int.is_unsigned()) {
             (1, true, _) => Some(Element::I1),
+            (4, true, _) => Some(Element::I4),
             (8, true, _) => Some(Element::I8),
             (16, true, _) => Some(Element::I16),
             (32, true, _) => Some(Element::I32),
@@ -203,6 +207,20 @@ pub fn describe_element(ty: Type) -> Option<Element> {
         // The values of a `tosa.const_shape`.
         (ty.is_index(), Element::I64),
     ];
+    floats.into_iter().find_map(|(is, element)| is.then_some(element)).or_else(|| minifloat(ty))
+}
+
+fn minifloat(ty: Type) -> Option<Element> {
+    let raw = ty.to_raw();
+    // SAFETY: tests on a live type.
+    let floats = unsafe {
+        [
+            (mlir_sys::mlirTypeIsAFloat8E4M3FN(raw), Element::F8E4M3FN),
+            (mlir_sys::mlirTypeIsAFloat8E5M2(raw), Element::F8E5M2),
+            (mlir_sys::mlirTypeIsAFloat8E8M0FNU(raw), Element::F8E8M0FNU),
+            (mlir_sys::mlirTypeIsAFloat4E2M1FN(raw), Element::F4E2M1FN),
+        ]
+    };
     floats.into_iter().find_map(|(is, element)| is.then_some(element))
 }
 

@@ -168,8 +168,8 @@ static void diagnostics(void) {
   REQUIRE(strstr(first->text, "bad.mlir:2:10: ") == first->text && !tosac_error_diagnostic(error, 9));
   FAILS(error, INVALID, "bad.mlir:2:10: error: invalid");
 
-  text = "func.func @main(%x: tensor<2xf8E5M2>) -> tensor<2xf8E5M2> { return %x : tensor<2xf8E5M2> }";
-  FAILS(tosac_compile_text("a", text, strlen(text), options, &b), UNSUPPORTED, "f8E5M2");
+  text = "func.func @main(%x: tensor<2xf8E4M3>) -> tensor<2xf8E4M3> { return %x : tensor<2xf8E4M3> }";
+  FAILS(tosac_compile_text("a", text, strlen(text), options, &b), UNSUPPORTED, "f8E4M3");
 
   /* No folder can be made inside a file. */
   fclose(fopen("file", "w"));

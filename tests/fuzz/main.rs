@@ -150,7 +150,8 @@ fn planted_faults_are_noticed_and_shrunk() {
 #[test]
 fn programs_use_every_operation_and_element_type() {
     let text: String = (0..600).map(|seed| generate(seed).1.text).collect();
-    // The compiler refuses the first two kinds, and shape arithmetic is no tensor's work.
+    // The first kind is not of TOSA 1.0, the compiler refuses the second, and shape arithmetic is
+    // no tensor's work.
     let is_left_out = |name: &str| {
         ["block_scaled", "apply_scale", "_shape"].iter().any(|part| name.contains(part))
     };

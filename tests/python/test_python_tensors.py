@@ -177,3 +177,31 @@ def test_a_result_goes_where_the_caller_says_even_over_an_argument():
 def test_a_place_that_cannot_take_the_result_is_refused(out, words):
     with pytest.raises(tosac.Error, match=words):
         compiled(SUBTRACT)(GRID, GRID, out=out)
+
+
+@pytest.mark.parametrize(
+    ("element", "name"),
+    [
+        ("f8E4M3FN", "float8_e4m3fn"),
+        ("f8E5M2", "float8_e5m2"),
+        ("f8E8M0FNU", "float8_e8m0fnu"),
+        ("f4E2M1FN", "float4_e2m1fn"),
+    ],
+)
+def test_narrow_floats_are_those_of_ml_dtypes(element, name):
+    ty = f"tensor<3x{element}>"
+    program = compiled(f"""func.func @main(%x: {ty}) -> ({ty}, tensor<3xf32>) {{
+      %y = tosa.cast %x : ({ty}) -> tensor<3xf32>
+      return %x, %y : {ty}, tensor<3xf32> }}""")
+    x = np.float32([0.5, 1, 4]).astype(getattr(ml_dtypes, name))[::-1]
+    same, wide = program(x)
+    assert same.dtype == x.dtype and same.tolist() == wide.tolist() == [4, 1, 0.5]
+    assert program(x, out=[given := np.zeros_like(x), None])[0] is given and (given == x).all()
+    with pytest.raises(tosac.Error, match=rf"astype\(ml_dtypes.{name}\)"):
+        program(wide)
+
+
+def test_an_i4_is_an_int8_or_that_of_ml_dtypes():
+    for dtype in (np.int8, ml_dtypes.int4):
+        (result,) = compiled(identity("3xi4"))(np.array([-8, 7, -1], dtype))
+        assert result.dtype == np.int8 and result.tolist() == [-8, 7, -1]

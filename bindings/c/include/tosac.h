@@ -37,7 +37,16 @@ typedef enum {
   kDLCUDAManaged = 13
 } DLDeviceType;
 
-typedef enum { kDLInt = 0, kDLUInt = 1, kDLFloat = 2, kDLBfloat = 4, kDLBool = 6 } DLDataTypeCode;
+typedef enum {
+  kDLInt = 0,
+  kDLUInt = 1,
+  kDLFloat = 2,
+  kDLBfloat = 4,
+  kDLBool = 6,
+  kDLFloat8_e4m3fn = 10,
+  kDLFloat8_e5m2 = 12,
+  kDLFloat8_e8m0fnu = 14
+} DLDataTypeCode;
 
 typedef struct {
   DLDeviceType device_type;
@@ -114,7 +123,8 @@ typedef struct tosac_bundle tosac_bundle;
 
 /* This and tosac_file come in arrays, so they never gain a field. */
 typedef struct {
-  DLDataType dtype; /* i1 is an 8-bit kDLBool, and i48 a 64-bit kDLInt */
+  /* i1 is an 8-bit kDLBool, i4 an 8-bit kDLInt, f4E2M1FN an 8-bit kDLUInt, and i48 a 64-bit kDLInt */
+  DLDataType dtype;
   int32_t ndim;
   const int64_t *shape; /* -1 for a size that is known only in a call */
 } tosac_type;

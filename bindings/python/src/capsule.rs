@@ -7,7 +7,6 @@ use std::sync::Arc;
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tosac_runtime::ElementType;
 use tosac_runtime::dlpack::{DLTensor, GpuTensor};
 
 use crate::error;
@@ -35,18 +34,19 @@ struct Versioned {
     tensor: DLTensor,
 }
 
-/// A capsule, and whether its 16-bit integers stand for bf16, which NumPy cannot export.
-pub type Lent<'py> = (Bound<'py, PyAny>, bool);
+/// A capsule, and DLPack's code of the floats that its integers stand for, or else 0. NumPy cannot
+/// export bf16 or fp8.
+pub type Lent<'py> = (Bound<'py, PyAny>, u8);
 
 /// The tensors, which are valid as long as their capsules. A capsule is left unconsumed, so that it
 /// still frees its own tensor.
 pub fn borrow(role: &str, lent: &[Lent<'_>]) -> PyResult<Vec<DLTensor>> {
-    let tensor = |(index, (capsule, is_bf16)): (usize, &Lent<'_>)| {
+    let tensor = |(index, (capsule, code)): (usize, &Lent<'_>)| {
         let mut tensor = read(capsule).ok_or_else(|| {
             error::new("argument", format!("{role} {index} gave no capsule of DLPack 0 or 1"))
         })?;
-        if *is_bf16 {
-            tensor.dtype = ElementType::Bf16.into();
+        if *code != 0 {
+            tensor.dtype.code = *code;
         }
         Ok(tensor)
     };

@@ -40,6 +40,14 @@ def parse_arguments() -> argparse.Namespace:
         metavar="NAME",
         help=f"those that cases may need; none if empty (default: {' '.join(suite.EXTENSIONS)})",
     )
+    add(
+        "--needing",
+        nargs="+",
+        choices=suite.EXTENSIONS,
+        default=(),
+        metavar="NAME",
+        help="only cases that need one of these extensions",
+    )
     add("--case", default="", metavar="TEXT", help="only cases with this in their names")
     add(
         "--sample",
@@ -109,7 +117,9 @@ def main() -> int:
     mlir_opt()
     cache = suite.cache_folder(Path(os.environ["TOSAC_CACHE"]).absolute())
     machine = Machine(args.target, args.device, args.arch, args.timeout)
-    selection = suite.Selection(args.profile, args.extension, args.case, args.sample, args.seed)
+    selection = suite.Selection(
+        args.profile, args.extension, args.case, args.sample, args.seed, args.needing
+    )
     record = report.Record(cache / "results", machine, selection)
 
     print(report.heading(), flush=True)

@@ -23,8 +23,11 @@ EXTENSIONS = (
     "doubleround",
     "dynamic",
     "fft",
+    "fp8e4m3",
+    "fp8e5m2",
     "inexactround",
     "int16",
+    "int4",
     "variable",
 )
 
@@ -67,6 +70,8 @@ class Selection:
     name_part: str = ""
     sample: int | None = None
     seed: int = 0
+    # If there are any, a case must need one of these extensions.
+    needing: Sequence[str] = ()
 
     def admits(self, case: SuiteCase) -> bool:
         needs = case.description["test_requirements"]
@@ -78,6 +83,7 @@ class Selection:
             self.name_part in case.name
             and not profiles.isdisjoint(self.profiles)
             and extensions.issubset(self.extensions)
+            and not (self.needing and extensions.isdisjoint(self.needing))
         )
 
     def choose(self, cases: Sequence[SuiteCase]) -> list[SuiteCase]:

@@ -4,7 +4,10 @@ type Unary = fn(&Builder, Value) -> Outcome<Value>;
 type Binary = fn(&Builder, Value, Value) -> Outcome<Value>;
 type Reduction = fn(&Builder, Value, usize) -> Outcome<Value>;
 
-const ELEMENTS: [ElementType; 12] = [I1, I8, I16, I32, I48, I64, Ui8, Ui16, F16, Bf16, F32, F64];
+const ELEMENTS: [ElementType; 17] = [
+    I1, I4, I8, I16, I32, I48, I64, Ui8, Ui16, F16, Bf16, F32, F64, F8E4M3FN, F8E5M2, F8E8M0FNU,
+    F4E2M1FN,
+];
 
 /// Pairs each method with the name of its TOSA operation.
 macro_rules! methods {
@@ -86,9 +89,16 @@ fn layers_take_each_of_their_element_types() -> Outcome {
     type Layer = fn(&Builder, Value, Value, Value, &Conv) -> Outcome<Value>;
     for (name, method) in methods!(Layer: conv2d, conv3d, depthwise_conv2d, transpose_conv2d) {
         let shape = vec![2; if name == "tosa.conv3d " { 5 } else { 4 }];
-        for [input, weight, bias] in
-            [[I8, I8, I32], [I16, I8, I48], [F16; 3], [Bf16; 3], [F32; 3], [F64; 3]]
-        {
+        for [input, weight, bias] in [
+            [I8, I8, I32],
+            [I8, I4, I32],
+            [F8E4M3FN, F8E4M3FN, F16],
+            [I16, I8, I48],
+            [F16; 3],
+            [Bf16; 3],
+            [F32; 3],
+            [F64; 3],
+        ] {
             assert_builds(name, &shape, |b, x| {
                 let (weight, bias) = (b.argument(weight, &shape)?, b.argument(bias, &[1])?);
                 method(b, b.cast(x, input)?, weight, bias, &Conv::new())
@@ -107,6 +117,22 @@ fn layers_take_each_of_their_element_types() -> Outcome {
         assert_builds("tosa.rescale ", image, |b, x| {
             b.rescale(x, b.scalar(3i16), b.scalar(2i8), element, &Rescale::new())
         })?;
+    }
+    Ok(())
+}
+
+#[test]
+fn block_scaled_values_come_with_their_scales() -> Outcome {
+    for (element, length) in [(F4E2M1FN, 64), (F8E4M3FN, DYNAMIC)] {
+        let b = Builder::new();
+        let left = b.cast_to_block_scaled(b.argument(F32, &[2, 3, length])?, element)?;
+        let right = b.cast_to_block_scaled(b.argument(Bf16, &[1, 5, 64])?, element)?;
+        let product = b.matmul_t_block_scaled(left, right)?;
+        assert_eq!([b.shape(product)?, b.shape(right[1])?], [[2, 3, 5], [1, 5, 2]]);
+        assert!(b.cast_from_block_scaled([left[0], right[1]], F32).is_err());
+        assert!(b.cast_to_block_scaled(product, element).is_err());
+        let back = b.cast_from_block_scaled(left, Bf16)?;
+        assert_holds(&b.finish(&[product, back])?.to_string(), "tosa.matmul_t_block_scaled ");
     }
     Ok(())
 }

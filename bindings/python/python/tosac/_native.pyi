@@ -5,7 +5,7 @@ from typing import TypeAlias, final
 # An element type as MLIR names it, and a shape.
 _Type: TypeAlias = tuple[str, list[int | None]]
 # A DLPack capsule, and whether its 16-bit integers stand for bf16.
-_Lent: TypeAlias = tuple[object, bool]
+_Lent: TypeAlias = tuple[object, int]
 
 __all__ = ["VERSION", "Bundle", "Device", "DeviceChoice", "Exchange", "GpuTensor", "Program"]
 

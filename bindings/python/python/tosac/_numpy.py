@@ -1,5 +1,6 @@
 """NumPy arrays as arguments and results."""
 
+import importlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +15,15 @@ from ._types import Lent, refused, wrong_dtype
 Array: TypeAlias = NDArray[Any]
 KINDS = (np.ndarray, np.generic)
 
+# The floats of ml_dtypes, which NumPy cannot export, with the codes that DLPack has for them here.
+_CODES = {
+    "bfloat16": 4,
+    "float8_e4m3fn": 10,
+    "float8_e5m2": 12,
+    "float8_e8m0fnu": 14,
+    "float4_e2m1fn": 1,
+}
+
 
 @dataclass(frozen=True)
 class Home:
@@ -23,15 +33,14 @@ class Home:
     stream: int = 0
 
     def allocate(self, dtype: str, shape: Sequence[int]) -> tuple[Array, Lent]:
-        is_bf16 = dtype == "bfloat16"
         try:
-            array = np.empty(shape, np.uint16 if is_bf16 else dtype)
+            array = np.empty(shape, np.uint16 if dtype == "bfloat16" else _dtype(dtype))
         except MemoryError as error:
             raise Error(str(error), "out_of_memory") from None
-        return array, (array.__dlpack__(), is_bf16)
+        return array, (_bits(array).__dlpack__(), _CODES.get(dtype, 0))
 
     def finish(self, result: Array, place: Lent) -> Array:
-        if not place[1]:
+        if place[1] != _CODES["bfloat16"]:
             return result
         return _widen(result) if self.bfloat16 is None else result.view(self.bfloat16)
 
@@ -48,27 +57,45 @@ def lend(index: int, given: Any, wanted: str) -> Lent:
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     if wanted == "bfloat16":
-        return _export(_bfloat16_bits(index, array)), True
-    if array.dtype != wanted:
-        raise wrong_dtype(index, array.dtype, wanted, f'`.astype("{wanted}")`')
-    return _export(array), False
+        array = _bfloat16_bits(index, array)
+    elif (array.dtype.name, wanted) == ("int4", "int8"):
+        array = array.astype(wanted)
+    elif array.dtype.name != wanted:
+        name = f"ml_dtypes.{wanted}" if wanted in _CODES else f'"{wanted}"'
+        raise wrong_dtype(index, array.dtype, wanted, f"`.astype({name})`")
+    return _export(_bits(array)), _CODES.get(wanted, 0)
 
 
 def lend_result(given: Any, wanted: str) -> Lent | None:
     """None unless a call can fill that very array."""
     if not (isinstance(given, np.ndarray) and given.flags.writeable and given.dtype.isnative):
         return None
-    is_bf16 = _is_bfloat16(given.dtype)
     with suppress(BufferError):
         if given.dtype.name == wanted:
-            return (given.view(np.uint16) if is_bf16 else given).__dlpack__(), is_bf16
+            return _bits(given).__dlpack__(), _CODES.get(wanted, 0)
     return None
 
 
 def from_bytes(data: bytes, dtype: str, shape: Sequence[int]) -> Array:
     if dtype == "bfloat16":
         return _widen(np.frombuffer(data, np.uint16).reshape(shape))
-    return np.frombuffer(data, dtype).reshape(shape).copy()
+    return np.frombuffer(data, _dtype(dtype)).reshape(shape).copy()
+
+
+def _dtype(name: str) -> Any:
+    if name not in _CODES:
+        return name
+    try:
+        return getattr(importlib.import_module("ml_dtypes"), name)
+    except (ImportError, AttributeError):
+        fix = "`pip install 'ml_dtypes>=0.5'`"
+        raise Error(f"a NumPy array of {name} needs {fix}", "unavailable") from None
+
+
+def _bits(array: Array) -> Array:
+    """A view that NumPy can export."""
+    is_foreign = array.dtype.type.__name__ in _CODES
+    return array.view(f"u{array.itemsize}") if is_foreign else array
 
 
 def _export(array: Array) -> object:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.utils.dlpack import to_dlpack
 
 from ._errors import Error
-from ._types import Lent, refused, wrong_dtype
+from ._types import Lent, refused, shared_as, wrong_dtype
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Home:
 
     def allocate(self, dtype: str, shape: Sequence[int]) -> tuple[Tensor, Lent]:
         try:
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=self.device)
+            tensor = torch.empty(shape, dtype=getattr(torch, shared_as(dtype)), device=self.device)
         except torch.OutOfMemoryError as error:
             raise Error(str(error), "out_of_memory") from None
         return tensor, export(tensor)
@@ -80,4 +80,4 @@ def why_not_plain(tensor: Tensor) -> str | None:
 
 def export(tensor: Tensor) -> Lent:
     # DLPack would lose a negation that PyTorch has put off.
-    return to_dlpack(tensor.resolve_neg() if tensor.is_neg() else tensor), False
+    return to_dlpack(tensor.resolve_neg() if tensor.is_neg() else tensor), 0

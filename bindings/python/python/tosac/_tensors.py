@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from . import _numpy
 from ._errors import Error
 from ._gpu_array import GpuArray
-from ._types import DTYPES, Lent, TensorType, refused, wrong_dtype
+from ._types import DTYPES, Lent, TensorType, refused, shared_as, wrong_dtype
 
 # DLPack's device types.
 _CUDA, _ROCM = 2, 10
@@ -64,9 +64,9 @@ def lend(arguments: Sequence[Any], types: Sequence[TensorType], stream: int) -> 
         elif _is_torch(given):
             from . import _pytorch
 
-            lent.append(_pytorch.lend(index, given, wanted.dtype))
+            lent.append(_pytorch.lend(index, given, shared_as(wanted.dtype)))
         else:
-            lent.append((_lend_other(index, given, wanted.dtype, stream), False))
+            lent.append((_lend_other(index, given, shared_as(wanted.dtype), stream), 0))
     return lent
 
 
@@ -87,7 +87,7 @@ def lend_results(
         if _is_torch(given):
             from . import _pytorch
 
-            place = _pytorch.lend_result(given, wanted.dtype, home)
+            place = _pytorch.lend_result(given, shared_as(wanted.dtype), home)
         else:
             place = _numpy.lend_result(given, wanted.dtype)
         if place is None:

@@ -6,12 +6,13 @@ from typing import TypeAlias
 
 from ._errors import Error
 
-# A DLPack capsule, and whether its 16-bit integers stand for bf16, which NumPy cannot export.
-Lent: TypeAlias = tuple[object, bool]
+# A DLPack capsule, and DLPack's code of the floats that its integers stand for, or else 0.
+Lent: TypeAlias = tuple[object, int]
 
-# MLIR's element types, by the names that NumPy and PyTorch share.
+# MLIR's element types, by the names that NumPy, ml_dtypes and PyTorch share.
 DTYPES = {
     "i1": "bool",
+    "i4": "int8",
     "i8": "int8",
     "i16": "int16",
     "i32": "int32",
@@ -23,7 +24,16 @@ DTYPES = {
     "bf16": "bfloat16",
     "f32": "float32",
     "f64": "float64",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E5M2": "float8_e5m2",
+    "f8E8M0FNU": "float8_e8m0fnu",
+    "f4E2M1FN": "float4_e2m1fn",
 }
+
+
+def shared_as(dtype: str) -> str:
+    """DLPack and PyTorch have fp4 only in pairs, so there it is a byte with its bits."""
+    return "uint8" if dtype == "float4_e2m1fn" else dtype
 
 
 @dataclass(frozen=True)

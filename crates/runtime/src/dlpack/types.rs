@@ -63,21 +63,26 @@ impl From<ElementType> for DLDataType {
     fn from(element: ElementType) -> Self {
         use ElementType::*;
         let code = match element {
-            I8 | I16 | I32 | I48 | I64 => 0,
-            Ui8 | Ui16 => 1,
+            I4 | I8 | I16 | I32 | I48 | I64 => 0,
+            // DLPack's own fp4 is packed, two to a byte.
+            Ui8 | Ui16 | F4E2M1FN => 1,
             F16 | F32 | F64 => 2,
             Bf16 => 4,
             I1 => 6,
+            F8E4M3FN => 10,
+            F8E5M2 => 12,
+            F8E8M0FNU => 14,
         };
         Self { code, bits: 8 * element.bytes() as u8, lanes: 1 }
     }
 }
 
 impl DLDataType {
-    /// An int64 is `i64` here, though it also stands for `i48`.
+    /// An integer is itself here, though it may also stand for `i48`, `i4` or `f4E2M1FN`.
     pub fn element(self) -> Option<ElementType> {
         use ElementType::*;
-        let all = [I1, I8, I16, I32, I64, Ui8, Ui16, F16, Bf16, F32, F64];
+        let all =
+            [I1, I8, I16, I32, I64, Ui8, Ui16, F16, Bf16, F32, F64, F8E4M3FN, F8E5M2, F8E8M0FNU];
         all.into_iter().find(|&element| Self::from(element) == self)
     }
 }
@@ -85,6 +90,9 @@ impl DLDataType {
 impl fmt::Display for DLDataType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { code, bits, lanes } = *self;
+        if let Some(element) = self.element().filter(|it| it.minifloat().is_some()) {
+            return element.fmt(f);
+        }
         match ["int", "uint", "float", "handle", "bfloat", "complex", "bool"].get(code as usize) {
             Some(name) if lanes == 1 => write!(f, "{name}{bits}"),
             _ => write!(f, "DLPack's type {code} with {bits} bits and {lanes} lanes"),

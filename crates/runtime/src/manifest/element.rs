@@ -1,5 +1,7 @@
 //! The types of elements.
 
+mod minifloat;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -33,13 +35,28 @@ pub enum ElementType {
     F32,
     /// IEEE 754's double precision.
     F64,
+    /// A signed integer of 4 bits, stored as an `i8`.
+    I4,
+    /// fp8 with 4 bits of exponent. It has NaN, but no infinity.
+    #[serde(rename = "f8E4M3FN")]
+    F8E4M3FN,
+    /// fp8 with 5 bits of exponent: the upper half of an `f16`.
+    #[serde(rename = "f8E5M2")]
+    F8E5M2,
+    /// A power of two or NaN: the scale of a block of values.
+    #[serde(rename = "f8E8M0FNU")]
+    F8E8M0FNU,
+    /// fp4, stored in the lower half of a byte. It is always finite.
+    #[serde(rename = "f4E2M1FN")]
+    F4E2M1FN,
 }
 
 impl ElementType {
     /// The size of one element in memory.
     pub fn bytes(self) -> usize {
         match self {
-            Self::I1 | Self::I8 | Self::Ui8 => 1,
+            Self::I1 | Self::I4 | Self::I8 | Self::Ui8 => 1,
+            Self::F8E4M3FN | Self::F8E5M2 | Self::F8E8M0FNU | Self::F4E2M1FN => 1,
             Self::I16 | Self::Ui16 | Self::F16 | Self::Bf16 => 2,
             Self::I32 | Self::F32 => 4,
             Self::I48 | Self::I64 | Self::F64 => 8,
@@ -62,6 +79,11 @@ impl fmt::Display for ElementType {
             Self::Bf16 => "bf16",
             Self::F32 => "f32",
             Self::F64 => "f64",
+            Self::I4 => "i4",
+            Self::F8E4M3FN => "f8E4M3FN",
+            Self::F8E5M2 => "f8E5M2",
+            Self::F8E8M0FNU => "f8E8M0FNU",
+            Self::F4E2M1FN => "f4E2M1FN",
         })
     }
 }

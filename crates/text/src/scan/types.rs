@@ -99,7 +99,9 @@ impl<'t> Scanner<'t> {
         }
         // Newer versions have more small floats than MLIR 22 can parse. This points at the keyword,
         // since nothing after it has been passed yet.
-        if let [b'f', b'4'..=b'8', b'E', ..] = element.text {
+        if let [b'f', b'4'..=b'8', b'E', ..] = element.text
+            && !element.is_any(&["f8E4M3FN", "f8E5M2", "f8E8M0FNU", "f4E2M1FN"])
+        {
             self.mention(Token { start: keyword.start, ..element }, true);
         }
         check_width(element)
