@@ -15,7 +15,7 @@ const OPERATIONS: [(&str, Rule, &[&str]); 4] = [
     ("reduce", scan::reduce, &["axis=", "combiner="]),
     ("scan", scan::scan, &["axis=", "combiner=", "exclusive", "reverse"]),
     ("sort", sort::sort, &["axis=", "descending", "k="]),
-    ("update", update::update, &["axis=", "combiner="]),
+    ("update", update::update, &["axis=", "combiner=", "unique"]),
 ];
 
 pub fn is_ours(op: Op) -> bool {

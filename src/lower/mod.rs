@@ -225,7 +225,9 @@ impl<'a, 'c> Lowering<'a, 'c> {
         let mut args: Vec<TensorId> = args.collect::<Result<_>>()?;
         let mut results = self.inline(source, &args)?;
         args.extend(self.variables.iter().map(|variable| variable.argument));
-        results.extend(self.variables.iter().map(|variable| variable.current));
+        for position in 0..self.variables.len() {
+            results.push(self.reshaped_last(self.variables[position].current));
+        }
         Ok(Block { args, steps: std::mem::take(&mut self.steps), results })
     }
 
@@ -242,7 +244,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             }
         }
         (self.op, self.origins) = (op, origins);
-        Ok(yielded)
+        Ok(yielded.into_iter().map(|id| self.reshaped_last(id)).collect())
     }
 
     fn bind(&mut self, values: &[Value<'c>], ids: &[TensorId]) -> Result<()> {

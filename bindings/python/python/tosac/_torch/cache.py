@@ -61,6 +61,8 @@ def _facts(module: GraphModule, inputs: Sequence[Any], options: Options) -> Iter
     # These choose kernels, and so the strides of results.
     cuda = torch.backends.cuda
     yield torch.backends.mkldnn.enabled, torch.backends.cudnn.enabled
+    # This chooses how int4 weights are packed.
+    yield torch.backends.cpu.get_cpu_capability()
     yield cuda.flash_sdp_enabled(), cuda.mem_efficient_sdp_enabled(), cuda.cudnn_sdp_enabled()
     for graph in module.modules():
         yield graph.code

@@ -13,7 +13,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 _DTYPES = {
     **{torch.bool: "BOOL", torch.uint8: "U8", torch.int8: "I8", torch.int16: "I16"},
     **{torch.int32: "I32", torch.int64: "I64", torch.float16: "F16", torch.bfloat16: "BF16"},
-    **{torch.float32: "F32", torch.float64: "F64"},
+    **{torch.float32: "F32", torch.float64: "F64", torch.float4_e2m1fn_x2: "U8"},
+    **{torch.float8_e4m3fn: "F8_E4M3", torch.float8_e5m2: "F8_E5M2"},
+    **{torch.float8_e8m0fnu: "F8_E8M0"},
 }
 
 

@@ -2,12 +2,14 @@
 
 import operator
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
 
+from .ir.value import is_empty, spelling
 from .translate import Translator, is_scalar, is_size_assertion, name_of, origin, value_of
 from .unsupported import UnsupportedError
 
@@ -29,6 +31,8 @@ class Partition:
     # The operations that tosac lacks, each with the cause.
     lacking: dict[Node, str] = field(default_factory=dict)
     gpu: torch.device | None = None
+    # For a piece's turn, the write-backs that it does itself, by giving a result that memory.
+    in_place: dict[int, list[Node]] = field(default_factory=dict)
 
     def summary(self) -> str:
         """Empty if there is nothing to say."""
@@ -60,9 +64,49 @@ def base_of(node: Node) -> Node:
     return base_of(node.args[0]) if is_view(node) else node
 
 
-def _is_write_back(node: Node) -> bool:
+def is_write_back(node: Node) -> bool:
     """AOTAutograd ends a graph with one for each argument that it changes."""
     return node.target is aten.copy_.default and node.args[0].op == "placeholder"
+
+
+def _users(node: Node) -> Iterator[Node]:
+    """Its own, and those of its views."""
+    for user in node.users:
+        yield user
+        if is_view(user):
+            yield from _users(user)
+
+
+def _turn_in_place(end: Node, turns: Mapping[Node, int], last: int) -> int | None:
+    """The piece that may write an argument's new value straight into it.
+
+    Nothing may read the old value after that piece. Within it, the runtime sees to that.
+    """
+    old, new = end.args[:2]
+    like, made = value_of(old), value_of(new)
+    if any(user.target in _READ_OFFSETS for user in _users(new)):
+        return None
+    source = new
+    while is_view(source) and source not in turns:
+        source = source.args[0]
+    layout = zip(like.shape, like.stride(), strict=True)
+    is_plain = (
+        turns.get(source, 0) % 2 == 1
+        and (like.dtype, like.device) == (made.dtype, made.device)
+        and [*map(spelling, like.shape)] == [*map(spelling, made.shape)]
+        and not (like.is_conj() or like.is_neg() or is_empty(like.shape))
+        and not any(spelling(stride) == 0 and spelling(size) != 1 for size, stride in layout)
+    )
+    readers = (
+        user
+        for user in _users(old)
+        if not (user is end or is_view(user) or is_scalar(user) or is_size_assertion(user))
+    )
+    if is_plain and all(
+        turns.get(it, last) <= turns[source] for it in readers if it.op != "output"
+    ):
+        return turns[source]
+    return None
 
 
 def _gpus(node: Node) -> set[torch.device]:
@@ -100,7 +144,7 @@ def partition(module: GraphModule, translator: Translator) -> Partition:
         turn = ready[node] = max((ready[each] for each in node.all_input_nodes), default=0)
         if node.op != "call_function" or is_scalar(node):
             continue
-        if _is_write_back(node):
+        if is_write_back(node):
             ends.append(node)
         elif node.target is operator.getitem:
             if node.args[0] in placed:
@@ -116,6 +160,10 @@ def partition(module: GraphModule, translator: Translator) -> Partition:
         elif not is_view(node):
             place(node, turn | 1)
     last = len(result.turns) // 2 * 2
+    turns = {node: ready[node] for node in placed}
     for node in ends:
-        place(node, last)
+        if own := _turn_in_place(node, turns, last):
+            result.in_place.setdefault(own, []).append(node)
+        else:
+            place(node, last)
     return result

@@ -11,10 +11,11 @@ from torch import Tensor
 from torch._guards import detect_fake_mode
 from torch.fx import GraphModule, Node
 
+from . import windows
 from .dispatch import translating
 from .ir import emit
 from .ir.entry import Entry
-from .ir.value import is_empty, plain
+from .ir.value import is_empty, plain, spelling
 from .packed import Weight
 from .partition import is_view, partition
 from .translate import Translator, is_scalar, is_size_assertion, value_of
@@ -31,6 +32,8 @@ class Piece:
     # The positions of the arguments that are its other resources, by their names.
     frozen: dict[str, int]
     device: torch.device
+    # Whether an earlier piece has changed an argument.
+    is_after_write: bool
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ def shape_env_of(module: GraphModule) -> Any:
 
 def plan(module: GraphModule, frozen: Collection[int]) -> Plan:
     """`module` is of pure ATen. `frozen` has the positions of the arguments to compile in."""
+    windows.rewrite(module)
     sizes = shape_env_of(module)
     while True:
         # A rule may fix a size, which changes the types of what was written before.
@@ -71,13 +75,20 @@ def _plan(module: GraphModule, frozen: Collection[int], sizes: Any) -> Plan:
                 for node in turn:
                     wrapper.run(node)
             elif turn:
-                writer = _PieceWriter(turn, wrapper, translator, constant, sizes)
-                pieces.append(writer.write(len(pieces), parts.gpu))
+                ends = parts.in_place.get(number, [])
+                writer = _PieceWriter(turn, ends, wrapper, translator, constant, sizes)
+                is_after_write = min(parts.in_place, default=number) < number
+                pieces.append(writer.write(len(pieces), parts.gpu, is_after_write))
     return Plan(wrapper.source(), pieces, wrapper.held, parts.summary())
 
 
 def _is_fixed(value: Any) -> bool:
     return isinstance(value, Tensor) and all(isinstance(plain(it), int) for it in value.shape)
+
+
+def _are_alike(first: Node, second: Node) -> bool:
+    own, other = ([*map(spelling, value_of(it).stride())] for it in (first, second))
+    return own == other
 
 
 def _memory_order(tensor: Tensor) -> list[int]:
@@ -98,12 +109,17 @@ class _PieceWriter:
     def __init__(
         self,
         nodes: Sequence[Node],
+        ends: Sequence[Node],
         wrapper: Wrapper,
         translator: Translator,
         constant: dict[Node, int],
         sizes: Any,
     ) -> None:
+        """`ends` are the write-backs that it does in place."""
         self._nodes, self._wrapper, self._translator = nodes, wrapper, translator
+        self._ends = ends
+        # The new values that others may read from the arguments, which are laid out as they expect.
+        self._kept = {new: old for old, new, *_ in (it.args for it in ends) if _are_alike(old, new)}
         self._own, self._constant, self._sizes = set(nodes), constant, sizes
         self._entry = Entry(self._carry)
         self._values: dict[Node, Any] = {}
@@ -111,14 +127,14 @@ class _PieceWriter:
         self._carried: list[Any] = []
         self._frozen: dict[str, int] = {}
 
-    def write(self, number: int, gpu: torch.device | None) -> Piece:
+    def write(self, number: int, gpu: torch.device | None, is_after_write: bool) -> Piece:
         sources = self._sources()
         needed = [
             node
             for node in self._nodes
             if isinstance(value_of(node), Tensor) and self._leaves(node)
         ]
-        is_on_gpu = any(value_of(node).is_cuda for node in (*sources, *needed))
+        is_on_gpu = any(value_of(node).is_cuda for node in (*sources, *needed, *self._ends))
         device = gpu if gpu and is_on_gpu else torch.device("cpu")
         with self._entry.as_current() as entry:
             given = {node: self._argument(node) for node in sources}
@@ -132,12 +148,21 @@ class _PieceWriter:
                 if not is_empty(like.shape):
                     results.append(self._values[node].permute(order := _memory_order(like)))
                     outputs.append(self._wrapper.lent(name, like, order))
+            for end in self._ends:
+                old, new = end.args[:2]
+                order = _memory_order(like := value_of(old))
+                results.append(self._value(new).permute(order))
+                outputs.append(self._wrapper.lent(self._wrapper.name(old), like, order))
             flags = {message: self._wrapper.flag(device) for message in entry.checks}
             text = entry.program([*results, *entry.checks.values()])
         inputs = [*self._inputs, *(self._wrapper.carrier(size, device) for size in self._carried)]
         if outputs or flags:
-            self._wrapper.call(number, inputs, outputs, flags)
-        return Piece(text if outputs or flags else "", entry.weights, self._frozen, device)
+            changed = [end.args[0] for end in self._ends]
+            self._wrapper.call(number, inputs, outputs, flags, changed)
+        for node, old in (*self._kept.items(), *((end, end.args[0]) for end in self._ends)):
+            self._wrapper.find_in(node, old)
+        text = text if outputs or flags else ""
+        return Piece(text, entry.weights, self._frozen, device, is_after_write)
 
     def _is_made_here(self, node: Node) -> bool:
         return node in self._own or (is_view(node) and not self._wrapper.has_run(node))
@@ -156,11 +181,14 @@ class _PieceWriter:
         return found
 
     def _leaves(self, node: Node) -> bool:
-        """Whether anything outside the piece needs it."""
+        """Whether anything outside the piece needs it, in memory of its own."""
+        if node in self._kept:
+            return False
         users = (
             each
             for each in node.users
-            if not (each in self._own or is_scalar(each) or is_size_assertion(each))
+            if not (each in self._own or each in self._ends)
+            and not (is_scalar(each) or is_size_assertion(each))
         )
         return any(
             self._leaves(user) if is_view(user) and self._is_ours(user) else True for user in users

@@ -27,7 +27,11 @@ def tensors_of(module: torch.nn.Module, exported: ExportedProgram) -> dict[str, 
         if spec.kind == InputKind.USER_INPUT or not (node.users or spec.target in updated):
             continue
         if spec.kind in (InputKind.PARAMETER, InputKind.BUFFER):
-            tensor = operator.attrgetter(spec.target)(module)
+            try:
+                tensor = operator.attrgetter(spec.target)(module)
+            except AttributeError:
+                # PyTorch has taken a tensor subclass apart, into the plain tensors that it holds.
+                tensor = exported.state_dict.get(spec.target)
         else:
             tensor = exported.constants.get(spec.target)
         if not isinstance(tensor, Tensor) or tensor.is_meta:

@@ -14,10 +14,12 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols, guard_o
 from torch.fx.node import map_aggregate, map_arg
 
 from . import dispatch, rules
+from .distinct import has_distinct_places
 from .ir import control, emit
 from .ir.function import Function, current, quoted
 from .ir.value import Value, is_empty, plain, spelling, type_of
 from .packed import Weight
+from .rules import scatter
 from .unsupported import UnsupportedError, summary
 
 aten = torch.ops.aten
@@ -141,10 +143,11 @@ class Translator:
             if tensor.device.type not in ("cpu", "cuda"):
                 raise UnsupportedError(f"it has a tensor on the device {tensor.device}")
         operands = _key((args, [*kwargs.items()]), node.target in rules.IMITATIONS)
-        key = node.target, operands, _key(results, False)
+        target = scatter.DISTINCT[node.target] if has_distinct_places(node) else node.target
+        key = target, operands, _key(results, False)
         if key not in self._callees:
             try:
-                self._callees[key] = self._translated(node, args, kwargs, results)
+                self._callees[key] = self._translated(node, target, args, kwargs, results)
             except TimeoutError:
                 # The user's alarm.
                 raise
@@ -158,7 +161,9 @@ class Translator:
     def knows(self, node: Node) -> bool:
         return node in self._by_node
 
-    def _translated(self, node: Node, args: Any, kwargs: Any, wanted: Sequence[Any]) -> Callee:
+    def _translated(
+        self, node: Node, target: Any, args: Any, kwargs: Any, wanted: Sequence[Any]
+    ) -> Callee:
         with Function().as_current() as function:
 
             def stand_in(operand: Any) -> Any:
@@ -169,7 +174,7 @@ class Translator:
                 return plain(operand) if isinstance(operand, SymInt) else operand
 
             own, named = map_aggregate((args, kwargs), stand_in)
-            made = self._apply(node.target, args, _as_lists(own), {**named}, wanted)
+            made = self._apply(target, args, _as_lists(own), {**named}, wanted)
             made = [*made] if isinstance(made, list | tuple) else [made]
             results = [
                 _conformed(made[i], it) if it is not None else None for i, it in enumerate(wanted)
@@ -203,12 +208,20 @@ class Translator:
             return self._branch(wanted, *args)
         if operation is torch.ops.higher_order.while_loop:
             return self._loop(*args)
+        if operation is scatter.in_window or operation in scatter.DISTINCT.values():
+            return operation(*args, **kwargs)
         if not isinstance(operation, torch._ops.OpOverload):
             raise UnsupportedError("it is no operation of ATen")
         if rule := rules.CUSTOM.get(operation.name()):
             return rule(*args, **kwargs)
         if operation.namespace not in ("aten", "prims"):
-            raise UnsupportedError("it is a custom operation")
+            # An export keeps even those that are only a name for others, as torchao's are.
+            if (
+                operation._schema.is_mutable
+                or (made := operation.decompose(*args, **kwargs)) is NotImplemented
+            ):
+                raise UnsupportedError("it is a custom operation")
+            return made
         if operation._schema.is_mutable:
             raise UnsupportedError("it changes its operand")
         tensors = [each for each in wanted if each is not None]

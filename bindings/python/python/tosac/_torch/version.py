@@ -130,7 +130,13 @@ class _Loaded:
                 it() is None for it in self._weights.values()
             ):
                 raise
-            self._load(is_large=True)
+            try:
+                self._load(is_large=True)
+            except UnsupportedError:
+                # PyTorch would start the graph again, and change the arguments a second time.
+                if self._piece.is_after_write:
+                    raise error from None
+                raise
             self(inputs, outputs)
 
 

@@ -110,6 +110,11 @@ class Wrapper:
         self._call(node)
         self._learn(self._names[node], value_of(node))
 
+    def find_in(self, node: Node, argument: Node) -> None:
+        """A piece has written its value there."""
+        self._has_run.add(node)
+        self._names[node] = self._names[argument]
+
     def _call(self, node: Node) -> None:
         if node.target is torch.ops.aten.as_strided.default:
             base = base_of(node)
@@ -135,6 +140,8 @@ class Wrapper:
         """A tensor as a piece takes it."""
         code = name + ".resolve_conj()" * like.is_conj() + ".resolve_neg()" * like.is_neg()
         code += f".permute({order})" * (order != sorted(order))
+        # DLPack would count its halves.
+        code += ".view(torch.int8)" * (like.dtype == torch.float4_e2m1fn_x2)
         return f"torch.view_as_real({code})" if like.is_complex() else code
 
     def flag(self, device: torch.device) -> str:
@@ -145,8 +152,17 @@ class Wrapper:
         return f"torch.empty(({self._formula(size)}, 0), {kind})"
 
     def call(
-        self, piece: int, inputs: Sequence[str], outputs: Sequence[str], flags: Mapping[str, str]
+        self,
+        piece: int,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        flags: Mapping[str, str],
+        changed: Sequence[Node],
     ) -> None:
+        """`changed` are the arguments among the outputs."""
+        if changed:
+            # Autograd and frozen graphs watch these counts.
+            self._lines.append(f"torch.autograd.graph.increment_version({self._code([*changed])})")
         sides = (
             "".join(f"{each}, " for each in side) for side in (inputs, [*outputs, *flags.values()])
         )

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..packed import Weight
+from ..unsupported import UnsupportedError
 from .function import current
 from .value import ELEMENTS, Shape, Size, Value, is_empty, is_one, plain, spelling, type_of
 
@@ -67,7 +68,11 @@ def literal(number: Any, dtype: torch.dtype) -> str:
 
 def number(value: Any, dtype: torch.dtype) -> Value:
     """Of rank 0."""
-    if dtype.is_floating_point and dtype.itemsize == 2:
+    if dtype == torch.float4_e2m1fn_x2:
+        if value != 0:
+            raise UnsupportedError(f"it has a number of {dtype}")
+        return renamed(number(0, torch.int8), dtype)
+    if dtype.is_floating_point and dtype.itemsize <= 2:
         return cast("arith.truncf", number(value, torch.float32), dtype)
     text = f"arith.constant dense<{literal(value, dtype)}> : {type_of((), dtype)}"
     return Value(current().once(text), (), dtype)

@@ -12,11 +12,14 @@ from ..unsupported import UnsupportedError
 Size: TypeAlias = int | SymInt
 Shape: TypeAlias = Sequence[Size]
 
-# MLIR's integers have no sign. A complex tensor is a real one with a last axis of 2.
+# MLIR's integers have no sign. A complex tensor is a real one with a last axis of 2. A pair of
+# fp4 is a byte, since eager only moves those.
 ELEMENTS = {
     **{torch.bool: "i1", torch.uint8: "i8", torch.int8: "i8", torch.int16: "i16"},
     **{torch.int32: "i32", torch.int64: "i64", torch.float16: "f16", torch.bfloat16: "bf16"},
     **{torch.float32: "f32", torch.float64: "f64", torch.complex64: "f32", torch.complex128: "f64"},
+    **{torch.float8_e4m3fn: "f8E4M3FN", torch.float8_e5m2: "f8E5M2"},
+    **{torch.float8_e8m0fnu: "f8E8M0FNU", torch.float4_e2m1fn_x2: "i8"},
 }
 
 

@@ -13,6 +13,7 @@ from . import (
     grid_sample,
     halves,
     indexing,
+    int4,
     interpolation,
     layout,
     losses,
@@ -20,6 +21,7 @@ from . import (
     ordering,
     pools,
     products,
+    quantized,
     recurrent,
     reductions,
     scatter,
@@ -29,8 +31,8 @@ from . import (
 
 _MODULES = (
     *(attention, complex_numbers, convolutions, elementwise, fourier, fused, grid_sample, halves),
-    *(indexing, interpolation, layout, losses, making, ordering, pools, products, recurrent),
-    *(reductions, scatter, special, strided),
+    *(indexing, int4, interpolation, layout, losses, making, ordering, pools, products),
+    *(quantized, recurrent, reductions, scatter, special, strided),
 )
 REWRITES = {each: rule for module in _MODULES for each, rule in module.RULES.rewrites.items()}
 IMITATIONS = {each: rule for module in _MODULES for each, rule in module.RULES.imitations.items()}
@@ -38,5 +40,6 @@ IMITATIONS = {each: rule for module in _MODULES for each, rule in module.RULES.i
 CUSTOM: dict[str, Callable[..., Any]] = {
     "transformers::grouped_mm_fallback": products.grouped,
     "tosac::recurrent": recurrent.layers,
+    **quantized.DECOMPOSED,
 }
 COMPLEX = {each: rule for module in _MODULES for each, rule in module.RULES.complex.items()}

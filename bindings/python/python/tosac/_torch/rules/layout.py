@@ -92,15 +92,15 @@ def _least(a: Size, b: Size) -> Size:
     return a if guard_or_false(a <= b) else b if guard_or_false(a > b) else torch.sym_min(a, b)
 
 
-def _from_start(place: Size, size: Size) -> Size:
+def from_start(place: Size, size: Size) -> Size:
     return place + size if guard_or_false(place < 0) else place
 
 
-def _span(size: Size, start: Any, end: Any, step: Size) -> tuple[Size, Size]:
+def span(size: Size, start: Any, end: Any, step: Size) -> tuple[Size, Size]:
     """Where a slice starts, and its length."""
 
     def inside(place: Size) -> Size:
-        place = _from_start(place, size)
+        place = from_start(place, size)
         return 0 if guard_or_false(place < 0) else _least(place, size)
 
     first = 0 if start is None else inside(start)
@@ -110,14 +110,14 @@ def _span(size: Size, start: Any, end: Any, step: Size) -> tuple[Size, Size]:
 
 @RULES.rewrite(aten.slice.Tensor)
 def slice_(x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Size = 1) -> Tensor:
-    first, count = _span(x.shape[dim], start, end, step)
+    first, count = span(x.shape[dim], start, end, step)
     is_all = spelling(count) == spelling(x.shape[dim])
     return x if is_all else emit.sliced(x, axis_of(x, dim), first, count, step)
 
 
 @RULES.rewrite(aten.narrow.default)
 def narrow(x: Tensor, dim: int, start: Size, count: Size) -> Tensor:
-    return emit.sliced(x, axis_of(x, dim), _from_start(start, x.shape[dim]), count)
+    return emit.sliced(x, axis_of(x, dim), from_start(start, x.shape[dim]), count)
 
 
 RULES.rewrite(aten.select.int)(lambda x, dim, index: squeeze(narrow(x, dim, index, 1), dim))
@@ -132,7 +132,7 @@ def split(x: Tensor, sizes: Shape, dim: int = 0) -> list[Tensor]:
 def slice_scatter(
     x: Tensor, part: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: Size = 1
 ) -> Tensor:
-    first, count = _span(x.shape[dim], start, end, step)
+    first, count = span(x.shape[dim], start, end, step)
     shape = [count if axis == axis_of(x, dim) else size for axis, size in enumerate(x.shape)]
     part = part.to(x.dtype).expand(shape)
     is_all = spelling(count) == spelling(x.shape[dim])
@@ -142,9 +142,7 @@ def slice_scatter(
 @RULES.rewrite(aten.select_scatter.default)
 def select_scatter(x: Tensor, part: Tensor, dim: int, index: Size) -> Tensor:
     axis = axis_of(x, dim)
-    return emit.inserted(
-        x, part.to(x.dtype).unsqueeze(axis), axis, _from_start(index, x.shape[dim])
-    )
+    return emit.inserted(x, part.to(x.dtype).unsqueeze(axis), axis, from_start(index, x.shape[dim]))
 
 
 @RULES.rewrite(aten.repeat.default)

@@ -2,17 +2,17 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..ir import emit
-from ..ir.value import Size, is_empty, is_one, spelling
+from ..ir.value import Shape, Size, Value, is_empty, is_one, spelling
 from ..unsupported import UnsupportedError
 from .indexing import Indices, checked, each_index, indexed_axes, is_mask, look_up, segments
-from .layout import along, axis_of
+from .layout import along, axis_of, from_start, span
 from .reductions import extreme_values
 from .table import Rules, wide
 from .types import as_tensor
@@ -27,13 +27,18 @@ _SUM, _MEAN, _MAX = range(3)
 
 
 def update(
-    x: Tensor, axis: int, places: Tensor, new: Tensor, combiner: str | None = None
+    x: Tensor,
+    axis: int,
+    places: Tensor,
+    new: Tensor,
+    combiner: str | None = None,
+    is_distinct: bool = False,
 ) -> Tensor:
     """`places` is a vector, or has the shape of `new`. One that is out of range changes nothing."""
     if is_empty(new.shape):
         return x
     working = wide(x.dtype) if combiner and not x.is_floating_point() else x.dtype
-    options = f"axis={axis}" + (f" combiner={combiner}" if combiner else "")
+    options = f"axis={axis}" + (f" combiner={combiner}" if combiner else " unique" * is_distinct)
     operands = x.to(working), places, new.to(x.dtype).to(working)
     return emit.custom("update", options, operands, [(x.shape, working)])[0].to(x.dtype)
 
@@ -137,27 +142,112 @@ def index_fill(x: Tensor, dim: int, places: Tensor, value: Any) -> Tensor:
 
 @RULES.rewrite(aten.index_put.default)
 def assign(
-    x: Tensor, indices: Indices, new: Tensor, accumulate: bool = False, is_checked: bool = True
+    x: Tensor,
+    indices: Indices,
+    new: Tensor,
+    accumulate: bool = False,
+    is_checked: bool = True,
+    is_distinct: bool = False,
 ) -> Tensor:
     if any(each is not None and is_mask(each) for each in indices):
         return _assign_by_mask(x, indices, new.to(x.dtype), accumulate)
     given, first = indexed_axes(each_index(x, indices, is_checked))
     own = emit.broadcast_shape(*(each.shape for each in given.values()))
+    others = [size for axis, size in enumerate(x.shape) if axis not in given]
+    new = _expanded(new, [*others[:first], *own, *others[first:]])
+    between = [axis for axis in range(min(given), max(given)) if axis not in given]
+    if is_distinct and between:
+        # With an index for those too, `x` need not be transposed, and may be written in place.
+        first, count = min(given), len(between)
+        new = new.movedim([*range(len(own))], [*range(first, first + len(own))])
+        given = {axis: each.reshape(*each.shape, *[1] * count) for axis, each in given.items()}
+        given |= {it: along(torch.arange(x.shape[it]), i, count) for i, it in enumerate(between)}
+    return _at_places(x, given, first, new, "add" if accumulate else None, is_distinct)
+
+
+def _expanded(new: Tensor, shape: Shape) -> Tensor:
+    while new.dim() > len(shape):
+        new = new.squeeze(0)
+    return new.expand(shape)
+
+
+def _at_places(
+    x: Tensor,
+    given: dict[int, Tensor],
+    first: int,
+    new: Tensor,
+    combiner: str | None,
+    is_distinct: bool,
+) -> Tensor:
+    """`given` has indices by their axes. Their own axes come in `new` from `first` on."""
+    own, axes = emit.broadcast_shape(*(each.shape for each in given.values())), sorted(given)
     others = [axis for axis in range(x.dim()) if axis not in given]
     before, after = ([x.shape[it] for it in side] for side in (others[:first], others[first:]))
     # The indexed axes become one.
-    order, count = [*others[:first], *given, *others[first:]], math.prod(own)
-    places, *rest = given.values()
-    for axis, each in zip([*given][1:], rest, strict=True):
-        places = places * x.shape[axis] + each
-    while new.dim() > len(others) + len(own):
-        new = new.squeeze(0)
-    moved, new = x.permute(order), new.expand(*before, *own, *after).reshape(*before, count, *after)
-    flat = moved.reshape(*before, math.prod(x.shape[it] for it in given), *after)
-    flat = update(
-        flat, first, places.expand(own).reshape(count), new, "add" if accumulate else None
-    )
+    order, count = [*others[:first], *axes, *others[first:]], math.prod(own)
+    places = functools.reduce(lambda at, it: at * x.shape[it] + given[it], axes[1:], given[axes[0]])
+    # A wrong index must not reach into the next row before its error is raised.
+    for axis in axes[1:]:
+        places = torch.where((given[axis] >= 0) & (given[axis] < x.shape[axis]), places, -1)
+    moved, new = x.permute(order), new.reshape(*before, count, *after)
+    flat = moved.reshape(*before, math.prod(x.shape[it] for it in axes), *after)
+    flat = update(flat, first, places.expand(own).reshape(count), new, combiner, is_distinct)
     return flat.reshape(moved.shape).permute([*map(order.index, range(x.dim()))])
+
+
+def _copy_to_distinct(x: Tensor, dim: int, places: Tensor, new: Tensor) -> Tensor:
+    whole, new = torch.atleast_1d(x), torch.atleast_1d(new)
+    places = checked(places.reshape(-1), whole.shape[dim])
+    return update(whole, axis_of(whole, dim), places, new, is_distinct=True).reshape(x.shape)
+
+
+# In place of the usual rules, where the graph shows that no place repeats.
+DISTINCT: dict[Any, Callable[..., Tensor]] = {
+    aten.index_copy.default: _copy_to_distinct,
+    aten.index_put.default: functools.partial(assign, is_distinct=True),
+}
+
+
+def in_window(
+    x: Tensor,
+    window: Sequence[Any],
+    new: Tensor,
+    axis: int = 0,
+    places: Tensor | None = None,
+    from_end: bool = False,
+    is_distinct: bool = True,
+) -> Tensor:
+    """`x[window] = new`, with `places` for one of the axes that are not cut.
+
+    Each axis has None, an index, or a list of a start, an end and a step. This is an operation of
+    the graph too, so PyTorch calls it where tosac cannot translate it.
+    """
+    if not isinstance(x, Value):
+        cuts = [slice(*it or [None]) if isinstance(it, list | None) else it for it in window]
+        result = x.clone()
+        view, dim = result[tuple(cuts)], sum(isinstance(it, slice) for it in cuts[:axis])
+        if places is None:
+            view.copy_(new)
+        elif from_end:
+            aten.index_put_(view, [*[None] * dim, places], new)
+        else:
+            view.index_copy_(dim, places, new)
+        return result
+    given = {} if places is None else {axis: checked(places, x.shape[axis], from_end)}
+    for own, (cut, size) in enumerate(zip(window, x.shape, strict=True)):
+        if isinstance(cut, list):
+            start, count = span(size, *cut)
+            given[own] = torch.arange(count) * cut[2] + start
+        elif cut is not None:
+            given[own] = torch.arange(1) + from_start(cut, size)
+    first, end = min(given), max(given) + 1
+    vectors = [given[it] if it in given else torch.arange(x.shape[it]) for it in range(first, end)]
+    shape = [*x.shape[:first], *(each.shape[0] for each in vectors), *x.shape[end:]]
+    new = _expanded(
+        new, [n for n, it in zip(shape, window, strict=True) if isinstance(it, list | None)]
+    )
+    grid = {first + i: along(each, i, len(vectors)) for i, each in enumerate(vectors)}
+    return _at_places(x, grid, first, new, None, is_distinct)
 
 
 RULES.rewrite(aten._unsafe_index_put.default)(

@@ -31,8 +31,14 @@ def convert(x: Tensor, to: torch.dtype) -> Tensor:
     own = x.dtype
     if to not in ELEMENTS:
         raise UnsupportedError(f"it has a tensor of {to}")
+    if own != to and torch.float4_e2m1fn_x2 in (own, to):
+        raise UnsupportedError(f"it converts {own} to {to}")
     if ELEMENTS[own] == ELEMENTS[to]:
         return emit.renamed(x, to)
+    if own.is_floating_point and own.itemsize == 1:
+        # Through 16 bits that hold every value, so that a product is seen to suit tensor cores.
+        is_brain = to == torch.bfloat16 or own == torch.float8_e8m0fnu
+        return convert(emit.cast("arith.extf", x, torch.bfloat16 if is_brain else torch.half), to)
     if to == torch.bool:
         test = "arith.cmpf une" if own.is_floating_point else "arith.cmpi ne"
         return emit.elementwise(test, x, emit.number(0, own))
