@@ -205,3 +205,5 @@ def test_an_i4_is_an_int8_or_that_of_ml_dtypes():
     for dtype in (np.int8, ml_dtypes.int4):
         (result,) = compiled(identity("3xi4"))(np.array([-8, 7, -1], dtype))
         assert result.dtype == np.int8 and result.tolist() == [-8, 7, -1]
+    with pytest.raises(tosac.Error, match="input 0 holds 8, which does not fit an i4"):
+        compiled(identity("3xi4"))(np.int8([0, 8, 0]))

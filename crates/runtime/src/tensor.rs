@@ -155,12 +155,17 @@ impl sealed::Bytes for bool {
 
 /// Refuses an argument with a value that its bytes can hold, but its type cannot.
 pub(crate) fn check_range(name: Buffer, element: ElementType, data: &[u8]) -> Result<(), Error> {
-    if element != ElementType::I48 {
-        return Ok(());
-    }
-    let mut values = data.as_chunks().0.iter().copied().map(i64::from_le_bytes);
-    values.find(|value| !(-(1 << 47)..1 << 47).contains(value)).map_or(Ok(()), |value| {
-        let message = format!("{name} holds {value}, which does not fit an i48");
+    let stray = match element {
+        ElementType::I4 => {
+            data.iter().map(|&byte| i64::from(byte as i8)).find(|value| !(-8..8).contains(value))
+        }
+        ElementType::F4E2M1FN => data.iter().find(|&&byte| byte > 15).map(|&byte| byte.into()),
+        ElementType::I48 => (data.as_chunks().0.iter().copied().map(i64::from_le_bytes))
+            .find(|value| !(-(1 << 47)..1 << 47).contains(value)),
+        _ => None,
+    };
+    stray.map_or(Ok(()), |value| {
+        let message = format!("{name} holds {value}, which does not fit an {element}");
         Err(Error::new(ErrorKind::Tensor, message))
     })
 }

@@ -2,11 +2,13 @@
 // GPUDevice and the like come from TypeScript's library "dom", or from the package @webgpu/types.
 
 export type Element =
-  | "f16" | "bf16" | "f32" | "i1" | "i8" | "i16" | "i32" | "i48" | "i64" | "ui8" | "ui16";
+  | "f16" | "bf16" | "f32" | "i1" | "i8" | "i16" | "i32" | "i48" | "i64" | "ui8" | "ui16"
+  | "i4" | "f8E4M3FN" | "f8E5M2" | "f8E8M0FNU" | "f4E2M1FN";
 
 /**
  * A typed array of the elements' own type. An i1 is a byte of a Uint8Array, and an i48 is in a
- * BigInt64Array. bf16 is bits in a Uint16Array, and so is f16 where there is no Float16Array.
+ * BigInt64Array. bf16 is bits in a Uint16Array, and so is f16 where there is no Float16Array. An i4
+ * is in an Int8Array, and a float of 8 bits or fewer is bits in a Uint8Array.
  */
 export type Data = ArrayBufferView & { length: number };
 

@@ -14,7 +14,8 @@ function arrayType(element) {
   return {
     f16: globalThis.Float16Array ?? Uint16Array, bf16: Uint16Array, f32: Float32Array,
     i1: Uint8Array, i8: Int8Array, i16: Int16Array, i32: Int32Array,
-    i48: BigInt64Array, i64: BigInt64Array, ui8: Uint8Array, ui16: Uint16Array,
+    i48: BigInt64Array, i64: BigInt64Array, ui8: Uint8Array, ui16: Uint16Array, i4: Int8Array,
+    f8E4M3FN: Uint8Array, f8E5M2: Uint8Array, f8E8M0FNU: Uint8Array, f4E2M1FN: Uint8Array,
   }[element];
 }
 

@@ -10,7 +10,7 @@ use safetensors::{Dtype, SafeTensorError};
 use super::{WEIGHTS_FILE, invalid, require};
 use crate::{ElementType, Error, Tensor};
 
-const DTYPES: [(ElementType, Dtype); 12] = [
+const DTYPES: [(ElementType, Dtype); 17] = [
     (ElementType::I1, Dtype::BOOL),
     (ElementType::I8, Dtype::I8),
     (ElementType::I16, Dtype::I16),
@@ -24,6 +24,12 @@ const DTYPES: [(ElementType, Dtype); 12] = [
     (ElementType::Bf16, Dtype::BF16),
     (ElementType::F32, Dtype::F32),
     (ElementType::F64, Dtype::F64),
+    (ElementType::F8E4M3FN, Dtype::F8_E4M3),
+    (ElementType::F8E5M2, Dtype::F8_E5M2),
+    (ElementType::F8E8M0FNU, Dtype::F8_E8M0),
+    // These have a byte each, and read back as i8 and ui8.
+    (ElementType::I4, Dtype::I8),
+    (ElementType::F4E2M1FN, Dtype::U8),
 ];
 
 /// The file starts with the length of its JSON header, as a `u64`.

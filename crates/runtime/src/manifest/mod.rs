@@ -16,7 +16,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use element::ElementType;
+pub use element::{ElementType, Minifloat};
 #[doc(hidden)]
 pub use entries::Entry;
 #[doc(hidden)]

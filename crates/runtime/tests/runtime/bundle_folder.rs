@@ -37,7 +37,9 @@ fn edit_manifest(dir: &Path, from: &str, to: &str) {
 fn what_is_saved_loads_unchanged() {
     let mut varied = count_to_ten();
     varied.code.insert("notes.txt".into(), b"no kernel is in this file".into());
-    for element in [I1, I8, I16, I32, I64, Ui8, Ui16, F16, Bf16, F32, F64] {
+    for element in
+        [I1, I8, I16, I32, I64, Ui8, Ui16, F16, Bf16, F32, F64, F8E4M3FN, F8E5M2, F8E8M0FNU]
+    {
         for shape in [vec![], vec![0, 2], vec![3, 1]] {
             let bytes = shape.iter().product::<u64>() as usize * element.bytes();
             let data: Vec<u8> = (0..bytes).map(|i| (i % 2) as u8).collect();
