@@ -21,17 +21,21 @@ module attributes {
 
   // A function for each kernel: --emit fused
   tosac.fuse = [
+    "tosac-unpack-weights",
     "tosac-fold-constants",
     "tosac-narrow-f64",
     "tosac-check-f64",
     "tosac-simplify",
     "tosac-simplify-loops",
     "tosac-drop-assertions",
+    "tosac-find-positions",
     "tosac-find-attention",
+    "tosac-run-ahead",
     "tosac-merge-siblings",
     "tosac-prepare-factors",
     "tosac-reshape-reductions",
     "tosac-widen-reductions",
+    "tosac-group-gemvs",
     "tosac-inline-producers",
     "tosac-group-kernels"
   ],

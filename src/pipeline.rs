@@ -31,6 +31,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "compute in f32 the f64 that gives the same there, and torch-mlir's variance",
     ),
     ("tosac-check-f64", fuse::check_f64, "refuse what is left of f64 on a target that has none"),
+    (
+        "tosac-unpack-weights",
+        fuse::unpack_weights,
+        "move the unpacking of narrow weights into their products",
+    ),
     ("tosac-fold-constants", fuse::fold_constants, "evaluate operations on constants"),
     (
         "tosac-simplify",
@@ -43,7 +48,17 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "let the host count a loop's rounds, and carry only what changes",
     ),
     ("tosac-drop-assertions", fuse::drop_assertions, "stop checking assertions if none can fail"),
+    (
+        "tosac-find-positions",
+        fuse::find_positions,
+        "spell out tables of positions, and make an update of a write at one",
+    ),
     ("tosac-find-attention", fuse::find_attention, "make attention one operation"),
+    (
+        "tosac-run-ahead",
+        fuse::run_ahead,
+        "make a round of a loop harmless once its condition has failed",
+    ),
     (
         "tosac-merge-siblings",
         fuse::merge_siblings,
@@ -59,6 +74,11 @@ const PASSES: &[(&str, Pass, &str)] = &[
         "tosac-widen-reductions",
         fuse::widen_reductions,
         "make a reduction over a dynamic row as long as the broadcast that follows it",
+    ),
+    (
+        "tosac-group-gemvs",
+        fuse::group_gemvs,
+        "make one kernel of a vector's GEMVs, its norm and their tails",
     ),
     (
         "tosac-inline-producers",

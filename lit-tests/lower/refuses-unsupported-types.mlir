@@ -25,8 +25,8 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 //--- huge.mlir
 // RUN: exits 1 tosac %t/huge.mlir | FileCheck %t/huge.mlir
-// CHECK: huge.mlir:[[@LINE+1]]:21: error: over a limit: tensor<1048576x1048576xi8> has more than {{[0-9]+}} elements
-func.func @main(%x: tensor<1048576x1048576xi8>) {
+// CHECK: huge.mlir:[[@LINE+1]]:21: error: over a limit: tensor<1048576x8388608xi8> has more than {{[0-9]+}} elements
+func.func @main(%x: tensor<1048576x8388608xi8>) {
   return
 }
 

@@ -88,8 +88,19 @@ fn is_cheap(term: &Term) -> bool {
         Term::Apply { op, .. } => {
             !matches!(op, DivF | DivSI | Exp | Log | Pow | Tanh | Erf | Sin | Cos)
         }
+        Term::Position(_) => true,
         _ => term.index_terms().is_empty(),
     }
+}
+
+/// Whether it only moves a tensor's elements, by indices that fewer others give.
+fn is_gather(tensors: &Tensors, id: TensorId) -> bool {
+    let Some(nest) = tensors.try_nest(id).filter(|it| it.is_map()) else { return false };
+    let Term::Load { at, .. } = nest.term(nest.root()) else { return false };
+    let is_table = |(tensor, _): (TensorId, _)| {
+        tensors[tensor].ty.count().typical() <= nest.count().typical() / 8
+    };
+    at.iter().any(Index::is_computed) && nest.loads().filter(|&it| !is_table(it)).count() <= 1
 }
 
 fn is_product(nest: &Nest) -> bool {
@@ -254,11 +265,16 @@ impl Parts {
             let sink = self.sink.as_ref().map(|it| body.copy_term(it, it.root(), &point));
             attention::Parts { query, key, score, value, sink }.root(body)
         });
+        // A paged cache is read where it lies.
+        let cached = self.key.loads().chain(self.value.loads()).map(|it| it.0);
+        let pages: Vec<TensorId> = cached.filter(|&id| is_gather(tensors, id)).collect();
+        let result = tensors.expanded(&result, &|id| pages.contains(&id))?;
         let loaded: HashSet<TensorId> = result.loads().map(|(tensor, _)| tensor).collect();
         (loaded.len() < max_tensors).then_some(())?;
         // The view does none of the work, so the kernel that reads it must not be said to.
         let origins = std::mem::take(&mut tensors[last].origins);
         let result = tensors.add_nest(result, origins);
+        pages.into_iter().for_each(|id| tensors.absorb_origins(result, id));
         let loops = Index::loops(shape);
         let flat = |axes: &Vec<usize>| {
             let own: Vec<Index> = axes.iter().map(|&axis| loops[axis].clone()).collect();

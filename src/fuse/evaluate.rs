@@ -15,11 +15,7 @@ const BATCH: i64 = 1024;
 
 /// Whether `nest` is its source's bytes under another shape.
 pub fn is_reshape(tensors: &Tensors, nest: &Nest) -> bool {
-    nest.as_view().is_some_and(|(source, at)| {
-        tensors[source].ty.count() == nest.shape.iter().product::<Size>()
-            && tensors.position(source, at)
-                == Index::flatten(&Index::loops(&nest.shape), &nest.shape)
-    })
+    nest.as_view().is_some_and(|(source, at)| tensors.is_own_point(nest, source, at))
 }
 
 pub fn evaluate(tensors: &Tensors, nest: &Nest, inputs: &HashMap<TensorId, Bytes>) -> Bytes {

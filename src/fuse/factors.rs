@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::evaluate::evaluate;
 use super::fold::fold;
 use super::simplify::simplify_block;
+use super::unpack::kept;
 use crate::error::Result;
 use crate::graph::attention::{Attention, Parts, Weighting};
 use crate::graph::body::Body;
@@ -51,8 +52,11 @@ pub fn prepare_factors<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> 
             graph.prune();
             simplify_block(&mut graph.tensors, &graph.body);
         }
-        let mut turned = HashMap::new();
+        let (mut turned, kept) = (HashMap::new(), kept(graph, weights));
         for id in graph.body.nests() {
+            if graph.tensors.nest(id).loads().any(|(tensor, _)| kept.contains(&tensor)) {
+                continue;
+            }
             changed |= lay_out(&mut graph.tensors, weights, machine, id, &mut turned).is_some();
         }
         changed

@@ -33,6 +33,31 @@ pub struct Roles {
     pub wholes: HashSet<TensorId>,
 }
 
+/// Whether it is a single value that only comes from the block's arguments, as a counter's next is.
+fn is_bookkeeping(tensors: &Tensors, block: &Block, id: TensorId) -> bool {
+    let nest = tensors.nest(id);
+    nest.is_map()
+        && nest.count() == 1
+        && block.results.contains(&id)
+        && nest.loads().all(|(tensor, _)| block.args.contains(&tensor))
+}
+
+/// At the end such values share a kernel, and may overwrite what they come from.
+pub fn put_bookkeeping_last(
+    tensors: &Tensors,
+    block: &mut Block,
+    readers: &HashMap<TensorId, Vec<TensorId>>,
+) {
+    let mut needed: HashSet<TensorId> = readers.keys().copied().collect();
+    block.walk(&mut |step| {
+        needed.extend(step.operands.iter().chain(step.blocks.iter().flat_map(|it| &it.results)));
+    });
+    let is_last = |id: TensorId| !needed.contains(&id) && is_bookkeeping(tensors, block, id);
+    let (last, first): (Vec<_>, Vec<_>) =
+        block.steps.iter().cloned().partition(|step| step.as_nest().is_some_and(is_last));
+    block.steps = [first, last].concat();
+}
+
 /// The groups of one block, in an order in which they can run.
 pub fn group(
     tensors: &Tensors,
@@ -46,6 +71,7 @@ pub fn group(
     let mut slot_of: HashMap<TensorId, usize> = HashMap::new();
     let mut slot_of_counter: HashMap<usize, usize> = HashMap::new();
     let mut last_reducer: HashMap<TensorId, usize> = HashMap::new();
+    let mut bookkeeper: Option<usize> = None;
     let home = |id: TensorId| pieces.get(&id).map_or(id, |piece| piece.whole);
     for (time, step) in block.steps.iter().enumerate() {
         let (inputs, registers) = (step.inputs(tensors), step.registers(tensors));
@@ -80,6 +106,14 @@ pub fn group(
                 _ => false,
             }
         });
+        let keeps_books = producers.is_empty()
+            && nest.as_ref().is_some_and(|(id, _)| is_bookkeeping(tensors, block, *id));
+        let joined = joined.or_else(|| match (&mut slots[bookkeeper?].group, &candidate) {
+            (Group::Kernel(kernel), Some(next)) if keeps_books => {
+                bookkeeper.filter(|_| kernel.try_add(next, max_tensors))
+            }
+            _ => None,
+        });
         let slot = joined.unwrap_or_else(|| {
             let group =
                 candidate.map_or(Group::Step(time), |first| Group::Kernel(Kernel::start(&first)));
@@ -87,6 +121,7 @@ pub fn group(
             slots.len() - 1
         });
 
+        bookkeeper = keeps_books.then_some(slot);
         if slots[slot].time < ready {
             slots[slot].time = time;
         }

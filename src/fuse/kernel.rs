@@ -128,6 +128,10 @@ impl Kernel {
 
     fn place_map(&self, next: &Candidate) -> Option<Member> {
         let (own, reads) = (&next.nest.shape, reads(&self.members, next.nest)?);
+        if reads.is_empty() && self.kind == Kind::Map && next.nest.count() == 1 {
+            let placed = Layout::new(own, vec![0.into(); self.domain.len()], &self.domain)?;
+            return next.member(placed.clone(), placed);
+        }
         let (shape, point) = reads.iter().max_by_key(|(shape, _)| shape.len())?;
         let mut placed = Layout::new(own, point.clone(), shape);
         if placed.is_none() && *shape != self.domain {

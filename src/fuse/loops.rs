@@ -38,8 +38,7 @@ pub fn simplify_loops<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         simplify_block(tensors, body);
         body.rewrite(&mut |block| skip_copies(tensors, block));
         Ok(())
-    })?;
-    run_ahead(session, module)
+    })
 }
 
 /// Lets the host queue a round of a loop before it has read the condition.

@@ -11,8 +11,10 @@ const MOST_WORDS: usize = 4;
 const MOVES: &str = "fill broadcast reshape identity slice cast tile transpose \
     view unsafe_view t permute expand clone squeeze unsqueeze to_copy alias detach split";
 
+const PRODUCTS: [&str; 5] = ["matmul", "linear", "mm", "addmm", "bmm"];
+
 /// What exporters write out as several operations. Longer forms come first.
-const IDIOMS: [(&str, &str); 10] = [
+const IDIOMS: [(&str, &str); 12] = [
     ("reduce_max sub exp reduce_sum reciprocal mul equal reduce_all select", "softmax"),
     ("reduce_max sub exp reduce_sum reciprocal mul", "softmax"),
     ("reduce_max sub exp reduce_sum log sub", "log_softmax"),
@@ -23,6 +25,8 @@ const IDIOMS: [(&str, &str); 10] = [
     ("reduce_sum mul sub mul reduce_sum mul reduce_sum mul add rsqrt sub mul", "layer_norm"),
     ("mul reduce_sum mul add rsqrt mul mul", "rms_norm"),
     ("pow reduce_sum mul add rsqrt mul mul", "rms_norm"),
+    ("pow mean add rsqrt mul mul", "rms_norm"),
+    ("mul mean add rsqrt mul mul", "rms_norm"),
     ("mul erf add mul mul", "gelu"),
     ("mul pow mul add mul tanh add mul", "gelu"),
     ("maximum minimum", "clamp"),
@@ -46,7 +50,7 @@ pub fn stem(kind: Kind, origins: &[Origin]) -> String {
         names.retain(computes);
     }
     let (mut rest, mut words) = (&names[..], Vec::new());
-    while !rest.is_empty() && words.len() < MOST_WORDS {
+    while !rest.is_empty() {
         let idioms = IDIOMS.iter().map(|(steps, name)| (steps.split(' ').collect(), *name));
         let mut forms = idioms.chain([(vec![rest[0]], rest[0])]);
         let (steps, word) = forms.find(|(steps, _)| rest.starts_with(steps)).unwrap_or_default();
@@ -55,5 +59,11 @@ pub fn stem(kind: Kind, origins: &[Origin]) -> String {
         }
         rest = &rest[steps.len()..];
     }
+    // What unpacks a weight says less than its product does.
+    if let Some(product) = words.iter().position(|it| PRODUCTS.contains(it)).filter(|&it| it > 1) {
+        let norms = words.drain(..product).filter(|it| it.ends_with("norm")).collect_vec();
+        words.splice(..0, norms);
+    }
+    words.truncate(MOST_WORDS);
     if words.is_empty() { kind.name().to_owned() } else { words.join("_") }
 }

@@ -2,28 +2,23 @@
 //! every nest runs over the kernel's domain (or its rows), and reads the others at its own point.
 //! A result that is stored in another order than the domain's is a view of a nest, at the end.
 
-use std::collections::{HashMap, HashSet};
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use super::concats::{self, Piece};
-use super::group::{Group, Roles, group};
+use super::declare::Declarations;
+use super::group::{Group, Roles, group, put_bookkeeping_last};
 use super::kernel::{Kernel, Member};
 use super::layout::{Layout, Storage};
 use super::loops::host_conditions;
-use super::naming::stem;
 use crate::error::Result;
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, inside};
-use crate::graph::operation::{Kind, Operation};
+use crate::graph::operation::Operation;
 use crate::graph::{
     Block, Definition, Graph, Origin, Step, StepKind, Tensor, TensorId, TensorType, Tensors, build,
 };
-use crate::mlir::write::write_function;
-use crate::mlir::{Builder, Op};
+use crate::mlir::Op;
 use crate::session::Session;
-
-/// The attribute that makes a function a kernel, and names its generator.
-pub const GENERATOR: &str = "tosac.generator";
 
 pub fn group_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     outline(session, module, session.machine.max_tensors)
@@ -45,26 +40,21 @@ fn outline<'c>(session: &Session<'c>, module: Op<'c>, max_tensors: usize) -> Res
             pieces,
         };
         let mut outliner = Outliner {
-            b: Builder::at_end(session.context, module.blocks()[0]),
+            declarations: Declarations::new(session, module),
             max_tensors,
             roles,
             begun: HashMap::new(),
             tensors: &mut graph.tensors,
             readers,
             storage: Storage::default(),
-            names: HashMap::new(),
-            taken: module.children().into_iter().map(Op::symbol).collect(),
         };
         outliner.block(&mut graph.body);
         Ok(())
     })
 }
 
-/// All that makes two kernels the same.
-type Identity = (Kind, Vec<TensorType>, Vec<Rc<Nest>>, Vec<TensorId>);
-
 struct Outliner<'a, 'c> {
-    b: Builder<'c>,
+    declarations: Declarations<'c>,
     max_tensors: usize,
     tensors: &'a mut Tensors,
     roles: Roles,
@@ -72,12 +62,13 @@ struct Outliner<'a, 'c> {
     begun: HashMap<TensorId, (usize, TensorId)>,
     readers: HashMap<TensorId, Vec<TensorId>>,
     storage: Storage,
-    names: HashMap<Identity, String>,
-    taken: HashSet<String>,
 }
 
 impl Outliner<'_, '_> {
     fn block(&mut self, block: &mut Block) {
+        if self.max_tensors > 0 {
+            put_bookkeeping_last(self.tensors, block, &self.readers);
+        }
         let groups = group(self.tensors, block, &self.roles, &mut self.storage, self.max_tensors);
         let steps = std::mem::take(&mut block.steps);
         for group in groups {
@@ -141,7 +132,7 @@ impl Outliner<'_, '_> {
             function.body.results.push(inner);
             results.push(member.id);
         }
-        let name = self.declare(kernel.kind, &function, &origins);
+        let name = self.declarations.declare(kernel.kind, &function, &origins);
         Step {
             kind: StepKind::Call(name, function.leaves()),
             operands,
@@ -243,25 +234,5 @@ impl Outliner<'_, '_> {
                 },
             )
         })
-    }
-
-    /// Writes the function unless there is an equal one, and returns its name.
-    fn declare(&mut self, kind: Kind, function: &Graph, origins: &[Origin]) -> String {
-        let Graph { tensors, body } = function;
-        let types = body.args.iter().map(|&id| tensors[id].ty.clone()).collect();
-        let nests = body.nests().into_iter().map(|id| tensors.nest(id)).collect();
-        let identity = (kind, types, nests, body.results.clone());
-        if let Some(name) = self.names.get(&identity) {
-            return name.clone();
-        }
-        let stem = stem(kind, origins);
-        let mut names = (self.names.len()..).map(|number| format!("{stem}_{number}"));
-        let name = names.find(|name| !self.taken.contains(name)).expect("names are endless");
-        let b = self.b.locate(origins);
-        let op = write_function(b, &name, function, &HashSet::new(), &function.leaves());
-        op.set_attr("sym_visibility", b.string("private"));
-        op.set_attr(GENERATOR, b.string(kind.name()));
-        self.names.insert(identity, name.clone());
-        name
     }
 }

@@ -8,9 +8,11 @@ use std::rc::Rc;
 
 use super::evaluate::evaluate;
 use super::simplify::simplify_block;
+use super::unpack::kept;
 use crate::error::Result;
 use crate::graph::body::Body;
 use crate::graph::contraction::factors;
+use crate::graph::gemv::{Gemv, ROOMY};
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
@@ -29,13 +31,18 @@ type Stage = Vec<TensorId>;
 pub fn merge_siblings<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     session.rewrite_if(module, |graph| {
         let (readers, pinned) = (graph.readers(), graph.body.pinned());
-        let Graph { tensors, body } = graph;
         let weights = &mut *session.weights.borrow_mut();
-        let args = if session.machine.async_copy { body.args.clone() } else { Vec::new() };
-        let (mut merger, mut found) = (Merger { tensors, weights, readers, pinned, args }, false);
+        let (kept, Graph { tensors, body }) = (kept(graph, weights), graph);
+        let apart = body.args.iter().chain(&kept).copied().filter(|_| session.machine.async_copy);
+        let (args, mut found) = (apart.collect(), false);
+        let mut merger = Merger { tensors, weights, readers, pinned, args, kept };
         body.rewrite(&mut |block| {
-            let nests: Vec<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
+            let mut nests: Vec<TensorId> = block.steps.iter().filter_map(Step::as_nest).collect();
             let own: HashSet<TensorId> = nests.iter().copied().collect();
+            // GEMVs share a kernel as they are.
+            let is_gemv =
+                |id: TensorId| Gemv::of(merger.tensors, &merger.tensors.nest(id)).is_some();
+            nests.retain(|&id| session.machine.max_tensors < ROOMY || !is_gemv(id));
             let mut before: HashMap<TensorId, Vec<TensorId>> = HashMap::new();
             for family in merger.families(&nests) {
                 let first = family[0];
@@ -56,8 +63,9 @@ struct Merger<'a> {
     weights: &'a mut Weights,
     readers: HashMap<TensorId, Vec<TensorId>>,
     pinned: HashSet<TensorId>,
-    /// Those that may be weights.
-    args: Vec<TensorId>,
+    /// The weights that stay apart: arguments, and constants that are `kept` as they are stored.
+    args: HashSet<TensorId>,
+    kept: HashSet<TensorId>,
 }
 
 impl Merger<'_> {
@@ -69,7 +77,12 @@ impl Merger<'_> {
                 let is_argument = self.args.contains(tensor)
                     && nest.shape[last].alignment(PIECE_ROWS) == PIECE_ROWS
                     && nest.loads().filter(|load| load.0 == *tensor).count() == 1;
-                (is_argument || self.tensors.data(*tensor, self.weights).is_some())
+                let is_constant = self.tensors.data(*tensor, self.weights).is_some()
+                    && !self.kept.contains(tensor);
+                // Packed weights and their scales would grow.
+                let needed: Size = nest.reduced().iter().chain([&nest.shape[last]]).product();
+                (is_argument || is_constant)
+                    && needed.is_at_most(self.tensors[*tensor].ty.count())
                     && !at.iter().any(Index::is_computed)
                     && (0..=last).all(|axis| nest.depends_on(id, axis) == (axis == last))
             }

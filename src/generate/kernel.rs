@@ -52,8 +52,8 @@ pub struct Kernel<'a, 'c> {
     pub(super) b: Builder<'c>,
     pub(super) function: Op<'c>,
     pub(super) bindings: Vec<Binding<'c>>,
-    /// An argument, and the result that is in its memory. They share their bindings.
-    pub(super) overwritten: Option<(TensorId, TensorId)>,
+    /// For an argument, the result that is in its memory. They share their bindings.
+    pub(super) overwritten: HashMap<TensorId, TensorId>,
     pub(super) tensor_maps: Vec<Attribute<'c>>,
     /// Threads in a workgroup, and workgroups across and down.
     pub(super) launch: (i64, [Size; 2]),
@@ -95,7 +95,7 @@ impl<'a, 'c> Kernel<'a, 'c> {
             b: b.inside(function, 0),
             function,
             bindings: Vec::new(),
-            overwritten: None,
+            overwritten: HashMap::new(),
             tensor_maps: Vec::new(),
             launch: (1, [1.into(); 2]),
             parameters: Vec::new(),

@@ -1,7 +1,9 @@
 //! Writes the `gpu.func` of one launch of a plan.
 
 use super::kernel::Kernel;
-use super::{NAME, attention, contract, halo, map, memory, reduce, scan, sort, update, window};
+use super::{
+    NAME, attention, contract, gemv, halo, map, memory, reduce, scan, sort, update, window,
+};
 use crate::error::{Error, Result};
 use crate::graph::size::Size;
 use crate::graph::{TensorId, Tensors};
@@ -36,17 +38,19 @@ pub fn generate(
     machine: &Machine,
     tensors: &Tensors,
     launch: &Launch,
-    overwrites: Option<Offer>,
+    overwrites: &[Offer],
     constants: &[TensorId],
 ) -> Result<Interface> {
     let (mut k, f) = (Kernel::new(b, &launch.name, machine, tensors), &launch.function);
-    k.overwritten = overwrites.map(|it| (f.args[it.operand], f.results[it.result]));
+    k.overwritten =
+        overwrites.iter().map(|it| (f.args[it.operand], f.results[it.result])).collect();
     if launch.starts_early {
         k.await_earlier_kernel();
     }
     match &launch.schedule {
         Schedule::Map(it) => map::generate(&mut k, f, it),
         Schedule::Reduce(it) => reduce::generate(&mut k, f, *it),
+        Schedule::Gemv(it) => gemv::generate(&mut k, it),
         Schedule::Window(it) => window::generate(&mut k, f, *it),
         Schedule::Halo(it) => halo::generate(&mut k, f, it),
         Schedule::Contract(it) => contract::generate(&mut k, f, it),

@@ -51,10 +51,14 @@ impl Function {
         rank: usize,
         condition: &[Index],
     ) {
-        if let Some((nest, new)) = k.overwritten.and_then(|(arg, _)| self.patch_of(arg)) {
+        if let Some((nest, new)) = k.overwritten.keys().find_map(|&arg| self.patch_of(arg)) {
             return k.when(condition, |k| self.patch(k, site, nest, new));
         }
         let tensors = k.tensors;
+        // One result may need the argument that another overwrites.
+        if !k.overwritten.is_empty() {
+            self.stores.iter().for_each(|store| self.compute(k, site, store.member));
+        }
         for store in self.stores.iter().filter(|store| tensors.shape(store.member).len() == rank) {
             self.compute(k, site, store.member);
             let position =

@@ -5,6 +5,8 @@
 //! and asynchronous copies touch, and any tensor in a language with pointer casts, is a memref of
 //! scalars with aligned vector accesses.
 
+use itertools::Itertools;
+
 use super::kernel::{Condition, INDEX, Kernel, Key};
 use crate::graph::TensorId;
 use crate::graph::index::Index;
@@ -39,10 +41,8 @@ impl<'c> Kernel<'_, 'c> {
 
     pub(super) fn binding(&mut self, tensor: TensorId, width: i64, writes: bool) -> Buffer<'c> {
         let width = if self.machine.pointer_casts { 1 } else { width };
-        let (tensor, writes) = match self.overwritten {
-            Some((arg, result)) if arg == tensor => (result, true),
-            _ => (tensor, writes),
-        };
+        let (tensor, writes) =
+            self.overwritten.get(&tensor).map_or((tensor, writes), |&it| (it, true));
         let same = |known: &&Binding| {
             (known.tensor, known.writes, known.buffer.ty.width) == (tensor, writes, width)
         };
@@ -96,6 +96,18 @@ impl<'c> Kernel<'_, 'c> {
     ) -> Vec<Value<'c>> {
         let mut values = Vec::new();
         let runs = self.runs(tensor, positions);
+        // Lanes may share an element, as packed weights do, or come in another order than memory's.
+        if runs.len() > 1 {
+            let distinct = positions.iter().cloned().sorted().dedup().collect_vec();
+            let fewer = self.runs(tensor, &distinct).len();
+            if fewer < runs.len() && fewer < distinct.len() {
+                let values = self.load(tensor, &distinct, mask);
+                return positions
+                    .iter()
+                    .map(|it| values[distinct.partition_point(|own| own < it)])
+                    .collect();
+            }
+        }
         for &(lane, width) in &runs {
             let position = &positions[lane];
             values.extend(self.cached(
@@ -135,9 +147,32 @@ impl<'c> Kernel<'_, 'c> {
             length: div_ceil(count, width).into(),
             shared: true,
         };
-        let value = self.b.op("memref.alloc").operand_groups(&[&[], &[]]).value(ty);
+        // Only the function's own buffers get a place.
+        let allocate = |k: &mut Self| k.b.op("memref.alloc").operand_groups(&[&[], &[]]).value(ty);
+        let value = self.outside(self.scopes.len() - 1, &[], allocate);
         self.name_value(value, name);
         Buffer { ty, value, element }
+    }
+
+    /// Indices that are the same in all threads. One works them out, so that their loads are made once. A
+    /// shader's compiler would not see that they are the same, and would refuse a barrier that depends on them.
+    pub fn by_one_thread(
+        &mut self,
+        thread: &Index,
+        count: i64,
+        make: impl FnOnce(&mut Self) -> Vec<Value<'c>>,
+    ) -> Vec<Value<'c>> {
+        if self.machine.profile.is_some() {
+            return make(self);
+        }
+        let buffer = self.shared("common", INDEX, count, 1);
+        self.when(&[thread * -1], |k| {
+            for (number, value) in (0..).zip(make(k)) {
+                k.write(buffer, &Index::from(number), &[value]);
+            }
+        });
+        self.barrier();
+        (0..count).flat_map(|number| self.read(buffer, &number.into(), 1)).collect()
     }
 
     /// Lets later buffers take its place. A barrier must lie between their accesses and its own.

@@ -5,6 +5,7 @@ mod attention;
 mod combiner;
 mod contract;
 mod epilogue;
+mod gemv;
 mod grid;
 mod halo;
 mod helpers;
@@ -86,7 +87,7 @@ pub fn generate_kernels<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()>
     let changing = changing_operands(&graph);
     for (source, plan) in plans {
         let (b, mut kernels) = (b.inside(container, 0).located_as(source), HashMap::new());
-        let overwrites = reuse.overwriting.get(&source.symbol()).copied();
+        let overwrites = reuse.overwriting.get(&source.symbol()).map_or(&[][..], Vec::as_slice);
         let is_constant = |&(operand, _): &_| !changing.contains(&(source.symbol(), operand));
         let constants: Vec<_> =
             plan.whole.args.iter().enumerate().filter(is_constant).map(|it| *it.1).collect();

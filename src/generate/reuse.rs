@@ -14,7 +14,7 @@ pub struct Reuse {
     /// For a result, the tensor whose memory it takes.
     pub earlier: HashMap<TensorId, TensorId>,
     /// The kernel functions that read an argument where they write their result, in every call.
-    pub overwriting: HashMap<String, Offer>,
+    pub overwriting: HashMap<String, Vec<Offer>>,
 }
 
 impl Reuse {
@@ -36,14 +36,14 @@ impl Reuse {
             }
         });
         for (name, steps) in calls {
-            let wish = |step: &Step| wishes.get(step.results.first()?).copied();
-            if let Some(offer) = wish(steps[0])
-                && steps.iter().all(|step| wish(step) == Some(offer))
-            {
-                let link =
-                    |step: &&Step| (step.results[offer.result], step.operands[offer.operand]);
-                reuse.earlier.extend(steps.iter().map(link));
-                reuse.overwriting.insert(name.clone(), offer);
+            for &offer in steps[0].results.iter().filter_map(|id| wishes.get(id)) {
+                if steps.iter().all(|step| wishes.get(&step.results[offer.result]) == Some(&offer))
+                {
+                    let link =
+                        |step: &&Step| (step.results[offer.result], step.operands[offer.operand]);
+                    reuse.earlier.extend(steps.iter().map(link));
+                    reuse.overwriting.entry(name.clone()).or_default().push(offer);
+                }
             }
         }
         reuse
@@ -117,11 +117,12 @@ impl Finder<'_> {
             let step = &block.steps[position];
             let saves_a_copy = |offer: &Offer| {
                 offer.how == InPlace::Overwrite
+                    && step.results[offer.result] == first(result)
                     && first(step.operands[offer.operand]) == home
                     && is_free(position, offer.operand)
             };
             let offer = self.offers_of(step).into_iter().find(saves_a_copy);
-            self.wishes.extend(offer.map(|offer| (step.results[0], offer)));
+            self.wishes.extend(offer.map(|offer| (first(result), offer)));
         }
     }
 

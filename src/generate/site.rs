@@ -4,7 +4,10 @@
 
 use std::collections::HashMap;
 
+use itertools::{Itertools, iproduct};
+
 use super::kernel::{Condition, Kernel};
+use super::memory::Buffer;
 use crate::graph::TensorId;
 use crate::graph::index::{Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
@@ -21,7 +24,9 @@ pub struct Site<'c> {
     pub members: HashMap<TensorId, Vec<Value<'c>>>,
     /// Likewise for loads that came through shared memory.
     pub staged: HashMap<(TensorId, Vec<Index>), Vec<Value<'c>>>,
-    /// Likewise for terms of the one nest that is evaluated here.
+    /// Tensors that are in shared memory, whole.
+    pub tables: HashMap<TensorId, Buffer<'c>>,
+    /// A value for each lane, of terms of the one nest that is evaluated here.
     pub terms: HashMap<TermId, Vec<Value<'c>>>,
     /// Likewise for that nest's arguments.
     pub arguments: Vec<Vec<Value<'c>>>,
@@ -97,7 +102,12 @@ impl<'c> Evaluator<'_, 'c> {
                         let points = self.indices(k, term, lanes);
                         let positions: Vec<Index> =
                             points.iter().map(|at| k.tensors.position(*tensor, at)).collect();
-                        k.load(*tensor, &positions, &self.site.mask)
+                        match self.site.tables.get(tensor) {
+                            Some(&table) => {
+                                positions.iter().flat_map(|it| k.read(table, it, 1)).collect()
+                            }
+                            None => k.load(*tensor, &positions, &self.site.mask),
+                        }
                     }
                 }
             }
@@ -128,7 +138,25 @@ impl<'c> Evaluator<'_, 'c> {
         let choices: Vec<(TermId, [TermId; 2])> =
             [id].into_iter().chain(others).filter_map(choice).collect();
         // Lanes with one condition share a branch, and so their wide loads.
-        let (conditions, mut rest) = (self.indices(k, own, lanes), lanes);
+        let (mut conditions, mut rest) = (self.indices(k, own, lanes), lanes);
+        // Those whose side is known need no branch, as where two nibbles of a byte alternate.
+        let side_of = |condition: &Condition| {
+            let fails = condition.iter().any(Index::is_always_negative);
+            (fails || condition.iter().all(Index::is_never_negative)).then_some(usize::from(fails))
+        };
+        if let Some(sides) = conditions.iter().map(side_of).collect::<Option<Vec<_>>>() {
+            for (side, (id, terms)) in iproduct!(0..2, &choices) {
+                let own = lanes
+                    .iter()
+                    .zip(&sides)
+                    .filter(|it| *it.1 == side)
+                    .map(|it| *it.0)
+                    .collect_vec();
+                let values = self.values(k, terms[side], &own);
+                self.known.extend(own.into_iter().map(|lane| (*id, lane)).zip(values));
+            }
+            conditions.clear();
+        }
         for alike in conditions.chunk_by(|a, b| a == b) {
             let lanes = rest.split_off(..alike.len()).expect("each lane has a condition");
             let side = |side: usize| {

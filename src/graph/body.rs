@@ -163,6 +163,17 @@ impl Body {
 
     /// The value of `nest` at `point`, with each load replaced by what `load` builds.
     pub fn copy(&mut self, nest: &Nest, point: &[Index], load: &mut Loader) -> TermId {
+        self.copy_changed(nest, point, load, &mut |_, _, new| new)
+    }
+
+    /// Likewise, with what `change` makes of each old term and its copy.
+    pub fn copy_changed(
+        &mut self,
+        nest: &Nest,
+        point: &[Index],
+        load: &mut Loader,
+        change: &mut dyn FnMut(&mut Body, TermId, TermId) -> TermId,
+    ) -> TermId {
         let mut new: Vec<TermId> = Vec::with_capacity(nest.terms.len());
         for (term, element) in &nest.terms {
             let mut value = |var, extent| match var {
@@ -172,7 +183,7 @@ impl Body {
             };
             let mut indices: Vec<Index> =
                 term.indices().iter().map(|index| index.substitute(&mut value)).collect();
-            new.push(match term {
+            let copy = match term {
                 Term::Constant(value) => self.constant(*value),
                 Term::Position(_) => self.position(indices.remove(0)),
                 Term::Load { tensor, .. } => load(self, *tensor, indices, *element),
@@ -187,7 +198,8 @@ impl Body {
                 Term::Tuple(parts) => {
                     self.tuple(parts.iter().map(|&id| new[id]).collect(), *element)
                 }
-            });
+            };
+            new.push(change(self, new.len(), copy));
         }
         new[nest.root()]
     }
@@ -247,6 +259,12 @@ impl Body {
             AddI | SubI | SubF | Or | Xor | Shl | ShrSI | ShrUI if right_is(0) => Some(x),
             MulI | MulF | DivSI | DivF | Pow if right_is(1) => Some(x),
             And if right_is(-1) => Some(x),
+            And if right_is(0) => Some(args[1]),
+            Or if right_is(-1) => Some(args[1]),
+            And | Or if element == Element::I1 && self.as_constant(x).is_some() => {
+                self.simplified(op, &[args[1], x], element)
+            }
+            Select if args[1] == args[2] => Some(args[1]),
             Pow if right_is(2) => Some(self.apply(MulF, &[x, x])),
             Pow if right_is(3) => {
                 let square = self.apply(MulF, &[x, x]);

@@ -10,13 +10,17 @@ mod compare;
 pub mod condition;
 pub mod contraction;
 pub mod digits;
+mod expand;
+pub mod gemv;
 pub mod index;
 pub mod meaning;
 pub mod nest;
 pub mod operation;
+pub mod range;
 pub mod respell;
 pub mod scalar;
 pub mod size;
+mod slope;
 pub mod sweep;
 pub mod weights;
 

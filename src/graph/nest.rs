@@ -133,6 +133,11 @@ impl Nest {
         }
     }
 
+    /// Of its result's elements.
+    pub fn count(&self) -> Size {
+        self.shape.iter().product()
+    }
+
     pub fn is_map(&self) -> bool {
         self.operation == Operation::Map
     }
@@ -318,6 +323,13 @@ impl Nest {
             _ => 1,
         };
         self.terms.iter().map(|(term, _)| own(term) + indices(term) / 4).sum()
+    }
+
+    /// The same loops, with what `change` makes of each term. It gets the old term, and its copy.
+    pub fn with_terms(&self, mut change: impl FnMut(&mut Body, TermId, TermId) -> TermId) -> Nest {
+        let (mut body, loops) = (Body::default(), Index::loops(&self.extents()));
+        let root = body.copy_changed(self, &loops, &mut Body::load, &mut change);
+        body.finish(root, self.shape.clone(), self.operation.clone())
     }
 
     /// The same loops, with each load replaced by what `load` builds.

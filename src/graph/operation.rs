@@ -3,6 +3,7 @@
 use super::attention::Attention;
 use super::combiner::Combiner;
 use super::contraction::Contraction;
+use super::index::Index;
 use super::scalar::ScalarOp;
 use super::size::Size;
 
@@ -68,6 +69,22 @@ pub struct Update {
     /// Of the updates along the axis.
     pub count: Size,
     pub repeats: Repeats,
+}
+
+impl Update {
+    /// The shape of the updates, for a result of this one.
+    pub fn domain(self, result: &[Size]) -> Vec<Size> {
+        let mut shape = result.to_vec();
+        shape[self.axis] = self.count;
+        shape
+    }
+
+    /// The nest's loops at a point of the updates.
+    pub fn loops_at(self, point: &[Index]) -> Vec<Index> {
+        let mut loops = point.to_vec();
+        let inner = std::mem::take(&mut loops[self.axis]);
+        [loops, vec![inner]].concat()
+    }
 }
 
 /// What becomes of the updates that have one index.

@@ -19,7 +19,7 @@ const MEMORY_BYTES: f64 = 13.0;
 const IDLE_LOSS: f64 = 0.4;
 
 /// From asking for memory to having it, while all processors ask.
-const LATENCY: f64 = 1500.0;
+pub const LATENCY: f64 = 1500.0;
 
 /// A processor has so many, each with its own subgroups and its own unit for MMAs.
 const PARTITIONS: f64 = 4.0;

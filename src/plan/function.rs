@@ -8,6 +8,7 @@ use itertools::Itertools;
 use super::attention::live::Ranges;
 use crate::error::{Error, Result};
 use crate::graph::digits::invert;
+use crate::graph::gemv::Gemv;
 use crate::graph::index::{Index, compose, shifted};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::{Kind, Operation};
@@ -94,9 +95,12 @@ impl Function {
             if let Some((member, at)) =
                 nest.as_view().filter(reorders).filter(|_| graph.body.results.contains(&id))
             {
-                let at = invert(at, &nest.shape, tensors.shape(member)).ok_or_else(malformed)?;
-                stores.push(Store { result: id, member, at, is_piece: false, rest: None });
-                continue;
+                if let Some(at) = invert(at, &nest.shape, tensors.shape(member)) {
+                    stores.push(Store { result: id, member, at, is_piece: false, rest: None });
+                    continue;
+                }
+                // A GEMV's tail may do no more than swap twins.
+                Gemv::of(tensors, &tensors.nest(member)).ok_or_else(malformed)?;
             }
             if graph.body.results.contains(&id) {
                 stores.push(Store::whole(tensors, id));

@@ -1,6 +1,8 @@
 //! How a plan can write a result into the memory of an argument.
 
-use super::function::Function;
+use itertools::iproduct;
+
+use super::function::{Function, Store};
 use super::{Plan, Schedule, update};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Kind;
@@ -39,7 +41,7 @@ impl Function {
 
     /// If its one result is `arg` but where a choice holds: the nest of that choice, and the new value.
     pub fn patch_of(&self, arg: TensorId) -> Option<(&Nest, TermId)> {
-        let nest = self.nest(self.stores[0].member)?;
+        let nest = self.nest(self.stores[0].member).filter(|_| self.stores.len() == 1)?;
         let Term::Choose { then, otherwise, .. } = nest.term(nest.root()) else { return None };
         let is_old = matches!(nest.term(*otherwise), Term::Load { tensor, .. } if *tensor == arg);
         is_old.then_some((nest, *then))
@@ -73,19 +75,23 @@ impl Plan {
             return copies.into_iter().filter_map(offered).collect();
         }
         let pieces = f.stores.iter().filter_map(|it| offer(it.result, it.rest?, InPlace::Piece));
-        let overwritten = f.args.iter().filter(|&&arg| self.can_overwrite(machine, arg));
+        let overwritten =
+            iproduct!(&f.stores, &f.args).filter(|it| self.can_overwrite(machine, it.0, *it.1));
         let how = |arg| if f.patch_of(arg).is_some() { InPlace::Patch } else { InPlace::Overwrite };
-        pieces.chain(overwritten.filter_map(|&arg| offer(f.results[0], arg, how(arg)))).collect()
+        pieces
+            .chain(overwritten.filter_map(|(store, &arg)| offer(store.result, arg, how(arg))))
+            .collect()
     }
 
-    fn can_overwrite(&self, machine: &Machine, arg: TensorId) -> bool {
+    /// Of several results, only single values may.
+    fn can_overwrite(&self, machine: &Machine, store: &Store, arg: TensorId) -> bool {
         let (f, tensors) = (&self.whole, &self.tensors);
         let is_linear =
             |schedule: &Schedule| matches!(schedule, Schedule::Map(it) if it.transpose.is_none());
-        let [store] = &f.stores[..] else { return false };
         let (old, new) = (&tensors[arg].ty, &tensors[store.result].ty);
         let written = tensors.position(store.result, &store.at);
         f.kind() == Kind::Map
+            && (f.stores.len() == 1 || new.count() == 1)
             && self.launches().all(|(_, launch)| is_linear(&launch.schedule))
             && !store.is_piece
             && (old.element, old.count()) == (new.element, new.count())

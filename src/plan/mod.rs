@@ -10,6 +10,7 @@ mod cost;
 mod empty;
 pub mod epilogue;
 pub mod function;
+pub mod gemv;
 mod guard;
 pub mod halo;
 pub mod in_place;
@@ -105,16 +106,18 @@ impl Plan {
     ) -> Result<Plan> {
         graph.prune();
         let (whole, mut tensors) = (Function::of(&graph)?, graph.tensors);
+        if kind == Kind::Reduce.name() && !reduce::is_rows(&whole) {
+            return Plan::of_gemvs(machine, tuning, name, tensors, whole);
+        }
         let is_well_formed = whole.kind().name() == kind
             && match whole.kind() {
-                Kind::Map => true,
+                Kind::Map | Kind::Reduce => true,
                 Kind::Scan | Kind::Sort => {
                     whole.operations().count() == 1 && !whole.members[0].1.is_map()
                 }
                 Kind::Update => {
                     whole.members.len() == 1 && whole.stores[0].member == whole.stores[0].result
                 }
-                Kind::Reduce => [whole.main().shape.len(), whole.main().reduced().len()] == [1, 1],
                 Kind::Contract | Kind::Attention => whole.members[1..].iter().all(|(_, nest)| {
                     nest.is_map() || shares_left_factor(&whole.members[0].1, nest)
                 }),
@@ -136,11 +139,39 @@ impl Plan {
             all.extend(planner.variants(&Guard::default(), tensors.clone(), &whole, false)?);
             Some(all)
         };
-        let all = is_well_formed.then(all).flatten().ok_or_else(|| {
-            Error::invalid(format!("this function is no work for the {kind} generator"))
-        })?;
+        let all = is_well_formed.then(all).flatten().ok_or_else(|| malformed(kind))?;
         let variants = empty.into_iter().chain(all).collect();
         Ok(Plan { tensors, whole, variants })
+    }
+
+    /// For a function of `tosac-group-gemvs`, whose members have domains of their own.
+    fn of_gemvs(
+        machine: &Machine,
+        tuning: &Tuning,
+        name: &str,
+        tensors: Tensors,
+        whole: Function,
+    ) -> Result<Plan> {
+        let (cx, guard) = (Context::new(machine, &tensors, Guess::TYPICAL), Guard::default());
+        let olds = whole
+            .members
+            .iter()
+            .filter_map(|(_, nest)| update::copied(&tensors, nest))
+            .collect_vec();
+        let (mut function, schedules) = (whole.clone(), Schedule::candidates(cx, &whole));
+        function.args.retain(|id| !olds.contains(id));
+        if schedules.is_empty() {
+            return Err(malformed(Kind::Reduce.name()));
+        }
+        let launches = vec![Launch::tuned(cx, tuning, name.into(), &guard, function, schedules)];
+        let variant = Variant {
+            guard,
+            work: 1.into(),
+            tensors: tensors.clone().into(),
+            scratch: vec![],
+            launches,
+        };
+        Ok(Plan { tensors, whole, variants: vec![variant] })
     }
 
     /// A size that must not be negative in a call, and what is wrong otherwise.
@@ -152,6 +183,10 @@ impl Plan {
     pub fn launches(&self) -> impl Iterator<Item = (&Tensors, &Launch)> {
         self.variants.iter().flat_map(|it| it.launches.iter().map(|launch| (&*it.tensors, launch)))
     }
+}
+
+fn malformed(kind: &str) -> Error {
+    Error::invalid(format!("this function is no work for the {kind} generator"))
 }
 
 struct Planner<'a> {
@@ -209,7 +244,8 @@ impl Launch {
         let is_set = function.kind() == Kind::Attention
             && (function.results.len() > function.stores.len() || function.key_ranges.is_some());
         // Tuning compares whole results.
-        let has_pieces = function.stores.iter().any(|store| store.is_piece);
+        let has_pieces = function.stores.iter().any(|store| store.is_piece)
+            || function.members.iter().any(|(_, nest)| nest.operation.kind() == Kind::Update);
         if !is_set && (names.len() > 1 || !tuning.is_empty()) {
             let key = key::complete(cx.tensors, &function, guard);
             if let Some(wish) = tuning.schedule(&key) {

@@ -96,7 +96,7 @@ impl Operand {
         let biggest = loads.max();
         let runs_down = biggest.as_ref().is_some_and(|(_, position, _)| {
             let position = position.at(&axes.any_point(nest));
-            let [down, across] = [1, 2].map(|axis| position.stride(axis).abs());
+            let [down, across] = [1, 2].map(|axis| position.pace(axis).abs());
             down != 0 && (across == 0 || across > down)
         });
         let mut operand = Operand {

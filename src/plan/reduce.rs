@@ -8,6 +8,8 @@ use super::function::{Function, Member};
 use super::map::bytes_per_point;
 use crate::graph::TensorId;
 use crate::graph::index::Index;
+use crate::graph::operation::Kind;
+use crate::graph::scalar::ElementExt;
 use crate::graph::size::{Size, div_ceil};
 use crate::layout::{COLUMN, Layout, ROW};
 
@@ -45,6 +47,22 @@ pub fn domain(f: &Function) -> [Size; 2] {
     [f.main().shape[0], f.main().reduced()[0]]
 }
 
+/// Whether each member runs over those, or only the rows, and reads the others at its own point.
+pub fn is_rows(f: &Function) -> bool {
+    let ([rows], [columns]) = (&f.main().shape[..], f.main().reduced()) else { return false };
+    f.members.iter().all(|(_, nest)| {
+        let (extents, loops) = (nest.extents(), Index::loops(&nest.extents()));
+        let mut members = nest.loads().filter(|(id, _)| f.nest(*id).is_some());
+        (extents == [*rows, *columns] || extents == [*rows])
+            && matches!(nest.operation.kind(), Kind::Map | Kind::Reduce)
+            && members.all(|(_, at)| loops.starts_with(at))
+    }) && (f
+        .members
+        .iter()
+        .filter(|(_, nest)| !nest.is_map())
+        .all(|(_, nest)| nest.shape.len() == 1))
+}
+
 /// The members that have a value for each column.
 fn wide(f: &Function) -> Vec<Member> {
     let maps = f.members.iter().filter(|(_, nest)| nest.is_map() && nest.shape.len() == 2);
@@ -65,7 +83,10 @@ pub fn runs_across(cx: Context, f: &Function) -> bool {
     // Each load votes with its size. A sliding window runs along memory both ways, and
     // coalesces across rows.
     let vote = |(tensor, at): (TensorId, &[Index])| {
-        let runs_along = |axis: usize| cx.tensors.position(tensor, at).stride(axis).abs() == 1;
+        let (position, may_be_packed) =
+            (cx.tensors.position(tensor, at), !cx.tensors[tensor].ty.element.is_float());
+        let step = if may_be_packed { Index::pace } else { Index::stride };
+        let runs_along = |axis: usize| step(&position, axis).abs() == 1;
         cx.guess.of(cx.tensors[tensor].ty.count()).min(1 << 40)
             * if runs_along(0) { 1 } else { -i64::from(runs_along(1)) }
     };

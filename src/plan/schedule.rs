@@ -7,13 +7,14 @@ use super::attention::{decode, tiled};
 use super::context::Context;
 use super::cost::Usage;
 use super::function::Function;
-use super::{attention, contract, halo, map, reduce, scan, sort, update, window};
+use super::{attention, contract, gemv, halo, map, reduce, scan, sort, update, window};
 use crate::graph::operation::Kind;
 
 #[derive(Clone)]
 pub enum Schedule {
     Map(map::Schedule),
     Reduce(reduce::Schedule),
+    Gemv(gemv::Schedule),
     Window(window::Schedule),
     Halo(halo::Schedule),
     Contract(contract::Schedule),
@@ -29,12 +30,16 @@ impl Schedule {
     pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
         match f.kind() {
             Kind::Map => vec![Schedule::Map(map::Schedule::of(cx, f))],
+            Kind::Reduce if !reduce::is_rows(f) => {
+                gemv::candidates(cx, f).into_iter().map(Schedule::Gemv).collect()
+            }
             Kind::Reduce => {
                 let (teams, windows) = (reduce::candidates(cx, f), window::candidates(cx, f));
                 // A row that needs several threads has too few neighbours to give one thread several.
                 let first = windows.first().filter(|it| it.is_good && teams[0].parts == 1).copied();
                 let halo = halo::Schedule::of(cx, f);
-                (halo.filter(|it| it.is_good(cx)).into_iter().map(Schedule::Halo))
+                (gemv::candidates(cx, f).into_iter().map(Schedule::Gemv))
+                    .chain(halo.filter(|it| it.is_good(cx)).map(Schedule::Halo))
                     .chain(first.map(Schedule::Window))
                     .chain(teams.into_iter().map(Schedule::Reduce))
                     .chain(windows.into_iter().map(Schedule::Window))
@@ -58,6 +63,7 @@ impl Schedule {
         let usage = match self {
             Schedule::Map(_) | Schedule::Window(_) | Schedule::Halo(_) => map::usage(cx, f),
             Schedule::Reduce(it) => it.usage(cx, f),
+            Schedule::Gemv(it) => it.usage(cx),
             Schedule::Contract(it) => it.usage(cx),
             Schedule::Attention(it) => {
                 it.usage(cx.machine, &it.work.extents(cx), cx.guess.of(it.parts))
@@ -82,6 +88,7 @@ impl fmt::Display for Schedule {
         match self {
             Schedule::Map(it) => it.fmt(f),
             Schedule::Reduce(it) => it.fmt(f),
+            Schedule::Gemv(it) => it.fmt(f),
             Schedule::Window(it) => it.fmt(f),
             Schedule::Halo(it) => it.fmt(f),
             Schedule::Contract(it) => it.fmt(f),

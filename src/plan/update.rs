@@ -36,25 +36,14 @@ pub fn operation(nest: &Nest) -> Update {
 
 /// The shape of the updates.
 pub fn domain(nest: &Nest) -> Vec<Size> {
-    let (Update { axis, count, .. }, mut shape) = (operation(nest), nest.shape.clone());
-    shape[axis] = count;
-    shape
-}
-
-/// The nest's loops at a point of the updates.
-pub fn loops_at(nest: &Nest, point: &[Index]) -> Vec<Index> {
-    let mut loops = point.to_vec();
-    let inner = std::mem::take(&mut loops[operation(nest).axis]);
-    [loops, vec![inner]].concat()
+    operation(nest).domain(&nest.shape)
 }
 
 /// The argument that the host copies to the result of an Update, unless a launch computes the old values.
 pub fn copied(tensors: &Tensors, nest: &Nest) -> Option<TensorId> {
     matches!(nest.operation, Operation::Update(_)).then_some(())?;
     let Term::Load { tensor, at } = nest.term(nest.parts()[0]) else { return None };
-    let is_whole = tensors[*tensor].ty.count() == nest.shape.iter().product::<Size>()
-        && tensors.position(*tensor, at) == Index::flatten(&Index::loops(&nest.shape), &nest.shape);
-    is_whole.then_some(*tensor)
+    tensors.is_own_point(nest, *tensor, at).then_some(*tensor)
 }
 
 impl Schedule {
@@ -179,7 +168,7 @@ impl Steps<'_> {
             body.tuple(parts, wide)
         });
         let new = self.add(&shape, Operation::Map, |body, at| {
-            let (index, mut point) = (runs.field(body, at, 0, 0), loops_at(nest, at));
+            let (index, mut point) = (runs.field(body, at, 0, 0), operation(nest).loops_at(at));
             point[axis] = body.index(index, runs.limit);
             let (old, total) =
                 (body.copy_term(nest, old, &point), body.load(totals, at.to_vec(), wide));
@@ -231,7 +220,7 @@ impl Runs {
     fn update(&self, body: &mut Body, nest: &Nest, at: &[Index]) -> TermId {
         let (number, mut point) = (self.field(body, at, 0, 1), at.to_vec());
         point[self.axis] = body.index_below(number, self.shape[self.axis]);
-        body.copy_term(nest, nest.parts()[2], &loops_at(nest, &point))
+        body.copy_term(nest, nest.parts()[2], &operation(nest).loops_at(&point))
     }
 }
 

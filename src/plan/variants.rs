@@ -1,7 +1,7 @@
 //! Chooses an operation's launches: the cheapest for a large size, and others for the smaller sizes at
 //! which those would be slower.
 
-use super::attention::{flash, live};
+use super::attention::{bounds, flash, live};
 use super::context::{Context, Guess};
 use super::cost::LAUNCH_CYCLES;
 use super::function::Function;
@@ -177,7 +177,9 @@ impl Chooser<'_> {
             Kind::Update => self.composed(guess).into_iter().collect(),
             Kind::Attention => {
                 let folded = flash::with_heads_as_queries(self.tensors, guess, f);
-                let mut ways: Vec<_> = [f].into_iter().chain(&folded).map(whole).collect();
+                // A cache has too few live keys for the cost of all to show what reading them again takes.
+                let apart = Some(f).filter(|_| folded.is_none() || bounds::of(f.main()).is_none());
+                let mut ways: Vec<_> = apart.into_iter().chain(&folded).map(whole).collect();
                 if [BATCH, QUERY, KEY].iter().all(|&axis| f.main().extents()[axis].is_fixed()) {
                     ways.extend(flash::split(machine, self.tensors, guess, f).map(|it| it.1));
                 }
@@ -250,14 +252,24 @@ impl Chooser<'_> {
     /// With the launches that let attention skip what its mask hides, if they are likely to pay.
     fn skipping_keys(&mut self, draft: Draft) -> Draft {
         let cycles = self.cycles(&draft, draft.guess);
-        if self.f.kind() != Kind::Attention || cycles < 3.0 * LAUNCH_CYCLES {
+        let bounds = match &draft.stages[0].1[0] {
+            Schedule::Attention(it) => it.work.bounds.clone(),
+            Schedule::Decode(it) if it.work.bounds.is_none() => None,
+            _ => return draft,
+        };
+        let is_long = draft.guess.of(self.f.main().extents()[KEY]) >= live::LONG_CACHE;
+        let is_sure = bounds.is_some() && is_long;
+        if !is_sure && cycles < 3.0 * LAUNCH_CYCLES {
             return draft;
         }
         let stages: Vec<Stage> = draft.stages.iter().map(|it| it.0.clone()).collect();
-        let stages = live::with_ranges(self.tensors, &stages);
+        let stages = match bounds {
+            Some(bounds) => Some(live::with_bounds(self.tensors, &stages, &bounds)),
+            None => live::with_ranges(self.tensors, &stages),
+        };
         let fitting = stages.filter(|all| all.iter().all(|it| it.fits(self.machine)));
         match fitting.and_then(|stages| self.scheduled(stages, draft.guess)) {
-            Some(new) if self.cycles(&new, draft.guess) < cycles => {
+            Some(new) if is_sure || self.cycles(&new, draft.guess) < cycles => {
                 Draft { guard: draft.guard, ..new }
             }
             _ => draft,

@@ -111,7 +111,7 @@ LIMIT = "error: over a limit: "
 BRACKETS = LIMIT + "brackets are nested more than 200 deep"
 OPERATORS = LIMIT + "an expression with more than 200 operators"
 ALIASES = LIMIT + "aliases stand for more than"
-ELEMENTS = "has more than 274877906944 elements"
+ELEMENTS = "has more than 4398046511104 elements"
 CALL = f"%0 = func.call @f(%x, %c) : ({T}, i1) -> {T}"
 
 # What each is refused with, or None if it compiles.
@@ -132,7 +132,7 @@ PROGRAMS = {
     "doubling attributes": (lambda: aliases(90, "[$, $]"), ALIASES),
     "doubling types": (lambda: aliases(90, "tuple<$, $>", "!", "f32"), ALIASES),
     "locations": (deep_locations, None),
-    "splat": (lambda: constant(f"tensor<{1 << 40}xf32>"), ELEMENTS),
+    "splat": (lambda: constant(f"tensor<{1 << 43}xf32>"), ELEMENTS),
     "listed elements": (
         lambda: function("main", f"%0 = tensor.from_elements %c : tensor<{1 << 30}xi1>"),
         LIMIT + "a list of more than 10000 elements",

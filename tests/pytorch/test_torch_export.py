@@ -81,6 +81,9 @@ def test_entries_share_parameters_and_buffers(tmp_path):
     program = tosac.compile(path)
     assert program.entries == ("prefill", "decode", "peek")
     assert path.stat().st_size < 1.2 * model.table.weight.nbytes
+    program.save(tmp_path / "bundle")
+    stored = (tmp_path / "bundle/weights.safetensors").stat().st_size
+    assert stored < 1.2 * model.table.weight.nbytes
     calls = [("prefill", torch.tensor([5, 9])), ("decode", token), ("peek",)]
     for name, *inputs in [*calls, ("prefill", torch.arange(4)), *calls[1:]]:
         got = program.entry(name)(*inputs)

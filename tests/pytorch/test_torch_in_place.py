@@ -75,7 +75,7 @@ def copies_of(function, *arguments):
     [
         *((it, 1, 3) for it in (index_copy, index_put, scatter, pages)),
         *((one_position, 1, 2), (slices, 3, 2), (counted_positions, 3, 3)),
-        *((a_position_for_each_sequence, 1, 4), (stacked_layers, 1, 6)),
+        *((a_position_for_each_sequence, 1, 3), (stacked_layers, 1, 4)),
     ],
 )
 def test_a_cache_is_updated_with_no_copy_and_no_sort(write, count, launches, programs, tmp_path):

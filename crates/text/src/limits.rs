@@ -31,8 +31,9 @@ pub const MAX_CONTROL_FLOW: usize = 32;
 
 pub const MAX_RANK: usize = 32;
 
-/// Of a tensor. It keeps the arithmetic on sizes far from overflowing.
-pub const MAX_ELEMENTS: i64 = 1 << 38;
+/// Of a tensor. It keeps the arithmetic on sizes far from overflowing, and allows the scores of a
+/// long attention, which are never stored.
+pub const MAX_ELEMENTS: i64 = 1 << 42;
 
 /// Characters of a bare name or a number. MLIR takes quadratic time for some.
 pub const MAX_TOKEN: usize = 4096;

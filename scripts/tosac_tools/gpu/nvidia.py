@@ -9,12 +9,13 @@ import torch
 from ..python_package import make_importable
 from . import models, results, toolkit
 from .comparisons import contests
+from .decoding import decoding
 from .graphs import graphs
 from .host_function import host_function
 from .pieces import Piece
 from .profiler import profiler
 from .python import python
-from .report import CHECKED, TIMED, WITH_TOOLS, Finding
+from .report import CHECKED, LONG, TIMED, WITH_TOOLS, Finding
 from .sanitizer import sanitizer
 from .visit import Subject, Visit
 from .workloads import COMPILED, OF_PART
@@ -74,12 +75,15 @@ def plan(visit: Visit) -> list[Piece]:
         "ncu": ncu,
         "vulkan": results.vulkan,
         "source": results.source,
+        "decoding": decoding,
     }
     checks = [piece for part in CHECKED if part in chosen for piece in planners[part](visit)]
     timed = [each for part in TIMED if part in chosen for each in contests(visit, part)]
     checks += [piece for each in timed for piece in each.checks.values()]
     timings = [each.timing for each in timed]
-    rest = [piece for part in WITH_TOOLS if part in chosen for piece in planners[part](visit)]
+    rest = [
+        piece for part in (*WITH_TOOLS, *LONG) if part in chosen for piece in planners[part](visit)
+    ]
     # These take longest, and all timings would wait for them.
     slow = [each.checks[COMPILED] for each in timed if COMPILED in each.checks]
     return [*slow, *checks, *timings, *rest]

@@ -12,7 +12,9 @@ from ..markdown import table
 CHECKED = ("kernels", "hopper", "pretrained", "cases", "graphs", "python")
 TIMED = ("matmul", "attention", "models", "bandwidth", "convolution")
 WITH_TOOLS = ("sanitizer", "host", "ncu", "vulkan", "source")
-PARTS = (*CHECKED, *TIMED, *WITH_TOOLS)
+# These take a visit of their own.
+LONG = ("decoding",)
+PARTS = (*CHECKED, *TIMED, *WITH_TOOLS, *LONG)
 # Those that HIP and Metal have.
 WITH_NUMPY = ("kernels", "cases", "matmul", "attention", "bandwidth")
 PRECISIONS = ("full", "tf32", "half")

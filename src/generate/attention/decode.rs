@@ -4,11 +4,12 @@
 //! A team of threads shares the columns of a key. Each team has a softmax of its own keys, and they
 //! are merged at the end.
 
-use super::live::Blocks;
+use super::live::{Blocks, bounds};
 use super::parts::Part;
 use super::scores::Head;
 use super::softmax::{Running, Softmax, number, only_if};
 use crate::generate::kernel::{Condition, Kernel};
+use crate::generate::memory::Buffer;
 use crate::generate::site::Site;
 use crate::generate::tile::Tile;
 use crate::generate::tile::reduce::{Simple, Team};
@@ -36,10 +37,14 @@ struct Queries<'a> {
     top: Index,
     team: Index,
     sharer: Index,
+    thread: Index,
+    part: Part,
+    /// The last live key, if the mask bounds them.
+    last: Option<Index>,
 }
 
 pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
-    let work @ &Work { keys, depth, width, .. } = &*schedule.work;
+    let work = &*schedule.work;
     super::name_tensors(k, work);
     let [batches, blocks] = schedule.groups();
     let (group, thread) = k.launch(batches * blocks * schedule.parts, schedule.threads);
@@ -47,35 +52,71 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
         group.unflatten(&[batches, blocks, schedule.parts]).try_into().expect("there are three");
     let (team, sharer) = (thread.quotient(schedule.sharers), thread.remainder(schedule.sharers));
     k.define(&[(&batch, "batch"), (&team, "team"), (&sharer, "part")]);
-    let (softmax, sharers) = (Softmax::of(work, false), Team::new(schedule.layout(), &thread));
+    let (head, softmax) = (Head { work, batch: &batch }, Softmax::of(work, false));
     let (top, part) = (block * schedule.queries, Part { number: own_part, count: schedule.parts });
-    let own = Queries { head: Head { work, batch: &batch }, softmax, schedule, top, team, sharer };
-    let (rows, lanes) = (schedule.queries, schedule.lanes);
+    let mut own = Queries { head, softmax, schedule, top, team, sharer, thread, part, last: None };
+    let in_round = schedule.teams() * schedule.keys;
+    let all_rounds = work.keys.ceil_div(in_round);
+    let rows = if work.bounds.is_some() { schedule.queries } else { 0 };
+    let queries: Vec<Index> = (0..rows).map(|row| own.query(k, &row.into())).collect();
+    let Some(ends) = bounds(k, &own.head, &queries, &own.thread) else {
+        let live = Blocks::all(all_rounds).unmasked(k, f, &own.head, &own.top, in_round);
+        let rounds = own.part.share(k, live, all_rounds);
+        return attend(k, f, &own, rounds, None);
+    };
+    let live = Blocks::between(&ends, in_round);
+    let active = own.part.active(k, &live);
+    own.last = Some(ends[1].clone());
+    let has_keys = [&active - &own.part.number - 1];
+    if let Some(test) = k.test(&has_keys) {
+        k.mark_as_uniform(test);
+    }
+    k.when(&has_keys, |k| {
+        let rounds = own.part.active_share(k, live, all_rounds, &active);
+        attend(k, f, &own, rounds, Some(&active));
+    });
+}
 
-    let held = own.load(k, "q", (rows, depth), |k, row, columns| {
-        let query = own.query(k, row);
-        own.head.query(k, &query, columns)
+/// Goes through these rounds of keys. If not all parts have any, so many are `active`.
+fn attend(
+    k: &mut Kernel,
+    f: &Function,
+    own: &Queries,
+    Blocks { first, count: rounds }: Blocks,
+    active: Option<&Index>,
+) {
+    let Queries { schedule, softmax, part, thread, head: Head { batch, .. }, .. } = own;
+    let &Work { keys, depth, width, .. } = own.head.work;
+    let (rows, lanes, sharers) =
+        (schedule.queries, schedule.lanes, Team::new(schedule.layout(), thread));
+    let staged = own.last.as_ref().map(|_| own.staged(k));
+    let held = own.load(k, "q", (rows, depth), |k, row, columns| match staged {
+        Some(buffer) => k.read(buffer, &(row * depth + &columns[0]), lanes),
+        None => {
+            let query = own.query(k, row);
+            own.head.query(k, &query, columns)
+        }
     });
     let results = Tile::plain(k, "acc", [rows, own.runs(width) * lanes], F32, lanes).cleared(k);
     let running = softmax.start(k, results, F32);
-    let in_round = schedule.teams() * schedule.keys;
-    let all_rounds = keys.ceil_div(in_round);
-    let live = Blocks::all(all_rounds).unmasked(k, f, &own.head, &own.top, in_round);
-    let Blocks { first, count: rounds } = part.share(k, live, all_rounds);
+    let all_rounds = keys.ceil_div(schedule.teams() * schedule.keys);
     k.comment("Each team takes some keys a round: their scores, the softmax so far, their values.");
     k.change_in_rounds((&rounds, all_rounds), &running.arrays(), |k, round| {
         let (round, _) = k.clamp(round + first, all_rounds);
         // Past the last key, the last one stands in.
         let key = |k: &mut Kernel, i: &Index| {
-            let key = k.clamp((&round * schedule.keys + i) * schedule.teams() + &own.team, keys);
-            k.name(&key.0, "key_number");
-            key
+            let number = (&round * schedule.keys + i) * schedule.teams() + &own.team;
+            let (key, exists) = k.clamp(number.clone(), keys);
+            k.name(&key, "key_number");
+            (key, own.last.as_ref().map_or(exists, |last| vec![last - number]))
         };
+        let mask =
+            |exists: &Condition| if own.last.is_some() { exists.clone() } else { Vec::new() };
         // Zeros for a key that does not exist, since an infinite stand-in would make NaN of no weight.
         let values = own.load(k, "v", (schedule.keys, width), |k, i, columns| {
             let ((key, exists), zero) = (key(k, i), number(k, 0.0));
             own.head
-                .value(k, &key, columns)
+                .value(k, &key, columns, &mask(&exists))
                 .into_iter()
                 .map(|it| only_if(k, &exists, it, zero))
                 .collect()
@@ -83,8 +124,9 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
         let scores = Tile::plain(k, "scores", [rows, schedule.keys], F32, 1);
         k.unroll(schedule.keys, |k, i| {
             let key = key(k, i);
-            let elements =
-                own.load(k, "k", (1, depth), |k, _, columns| own.head.key(k, &key.0, columns));
+            let elements = own.load(k, "k", (1, depth), |k, _, columns| {
+                own.head.key(k, &key.0, columns, &mask(&key.1))
+            });
             k.unroll(rows, |k, row| {
                 let score = own.score(k, &sharers, (row, &key), [&held, &elements]);
                 k.set(scores.array, &(row * schedule.keys + i), score);
@@ -100,15 +142,21 @@ pub fn generate(k: &mut Kernel, f: &Function, schedule: &Schedule) {
     });
 
     let storing = part.function(f);
-    own.merge(k, &running, &thread, |k, [row, column], merged| {
+    own.merge(k, &running, thread, |k, [row, column], merged| {
         part.add_sinks(k, &own.head, &|_| row.clone(), &merged);
         if part.count != 1 {
             k.when(&[&column * -1], |k| {
                 let statistics = [merged.maxima, merged.totals].map(|it| k.get(it, &0.into()));
-                part.report(k, f, [&batch, &row], statistics);
+                part.report(k, f, [batch, &row], statistics);
+                if let Some(active) = active {
+                    let at = k.tensors.position(f.results[2], &[(*batch).clone(), row.clone()]);
+                    let active = k.index(active);
+                    k.when(&[&part.number * -1], |k| k.store(f.results[2], &[at], &[active]));
+                }
             });
         }
-        let (mut site, result) = (Site::new([vec![batch.clone(), row, column]]), merged.finish(k));
+        let (mut site, result) =
+            (Site::new([vec![(*batch).clone(), row, column]]), merged.finish(k));
         site.members.insert(f.members[0].0, vec![k.get(result.array, &0.into())]);
         storing.store(k, &mut site, 3, &[]);
     });
@@ -118,6 +166,28 @@ impl Queries<'_> {
     /// Of a row. Past the last query, that one stands in.
     fn query(&self, k: &mut Kernel, row: &Index) -> Index {
         k.clamp(&self.top + row, self.head.work.queries).0
+    }
+
+    /// The queries in shared memory. Beside few live keys, it would cost much if each team loaded them.
+    fn staged<'c>(&self, k: &mut Kernel<'_, 'c>) -> Buffer<'c> {
+        let (&Schedule { queries, lanes, threads, .. }, depth) =
+            (self.schedule, self.head.work.depth.fixed());
+        let buffer = k.shared("queries", F32, queries * depth, lanes.min(k.vector_width(F32)));
+        k.repeat(div_ceil(queries * depth / lanes, threads), |k, step| {
+            let (run, exists) =
+                k.clamp(step * threads + &self.thread, (queries * depth / lanes).into());
+            k.when(&exists, |k| {
+                let (at, query) = (
+                    run.remainder(depth / lanes) * lanes,
+                    self.query(k, &run.quotient(depth / lanes)),
+                );
+                let values =
+                    self.head.query(k, &query, &Vec::from_iter((0..lanes).map(|lane| &at + lane)));
+                k.write(buffer, &(&run * lanes), &values);
+            });
+        });
+        k.barrier();
+        buffer
     }
 
     /// How many runs of columns a thread has.

@@ -79,7 +79,7 @@ impl Fallback<'_> {
                 let at_once = if k.machine.keeps_loops { 1 } else { together(layout, work.width) };
                 running.add(k, (row, weight), at_once, |k, cells| {
                     let columns = columns_within(k, layout, cells, self.left, work.width);
-                    self.head.value(k, &key, &columns)
+                    self.head.value(k, &key, &columns, &[])
                 });
             });
         });
@@ -111,7 +111,7 @@ impl Fallback<'_> {
         k.change_in_rounds((&(*depth).into(), *depth), &[products.array], |k, depth| {
             k.name(&depth, "depth");
             let at = [depth];
-            let of_key = head.key(k, key, &at)[0];
+            let of_key = head.key(k, key, &at, &[])[0];
             k.unroll(products.counts()[0], |k, row| {
                 let (query, _) = k.clamp((self.query)(row), *queries);
                 let of_query = head.query(k, &query, &at)[0];

@@ -1,7 +1,10 @@
 //! The blocks of keys that a block of queries can see, by the band and by the ranges of its mask.
 
+use itertools::Itertools;
+
 use super::scores::Head;
 use crate::generate::kernel::Kernel;
+use crate::generate::site::Site;
 use crate::graph::attention::Band;
 use crate::graph::index::Index;
 use crate::graph::scalar::Element::I32;
@@ -15,7 +18,33 @@ pub struct Blocks {
     pub count: Index,
 }
 
+/// The first and the last key that any of these `queries` may see, if the mask bounds them.
+pub fn bounds(
+    k: &mut Kernel,
+    head: &Head,
+    queries: &[Index],
+    thread: &Index,
+) -> Option<[Index; 2]> {
+    let nest = head.work.bounds.as_ref()?;
+    let ends = k.by_one_thread(thread, 2, |k| {
+        let site = Site::new(queries.iter().map(|query| vec![head.batch.clone(), query.clone()]));
+        let all = site.evaluate_all(k, nest, &nest.parts()).into_iter().zip([MinSI, MaxSI]);
+        all.filter_map(|(own, op)| own.into_iter().dedup().reduce(|a, b| k.apply(op, &[a, b], I32)))
+            .collect()
+    });
+    Some([(0, "first_key"), (1, "last_key")].map(|(end, name)| {
+        k.name_value(ends[end], name);
+        k.register(ends[end], head.work.keys)
+    }))
+}
+
 impl Blocks {
+    /// Of so many `keys` each.
+    pub fn between(ends: &[Index; 2], keys: i64) -> Blocks {
+        let [first, last] = ends.each_ref().map(|it| it.quotient(keys));
+        Blocks { count: last - &first + 1, first }
+    }
+
     pub fn all(count: Size) -> Blocks {
         Blocks { first: 0.into(), count: count.into() }
     }

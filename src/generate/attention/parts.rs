@@ -48,6 +48,38 @@ impl Part {
         Blocks { count: end - &first, first }
     }
 
+    /// How many parts get any of the `live` blocks, if each is to have one or more.
+    pub fn active(&self, k: &mut Kernel, live: &Blocks) -> Index {
+        if self.count == 1 {
+            return 1.into();
+        }
+        let sides = [k.index(&live.count), k.index(&self.count.into())];
+        let active = k.apply(MinSI, &sides, I32);
+        k.name_value(active, "active_parts");
+        k.register(active, self.count + 1)
+    }
+
+    /// Its share, as one of those.
+    pub fn active_share(
+        &self,
+        k: &mut Kernel,
+        live: Blocks,
+        blocks: Size,
+        active: &Index,
+    ) -> Blocks {
+        if self.count == 1 {
+            return live;
+        }
+        k.must_fit(&(self.count * blocks).into());
+        let [first, end] = [0, 1].map(|next| {
+            let factors = [k.index(&(&self.number + next)), k.index(&live.count)];
+            let sides = [k.apply(MulI, &factors, I32), k.index(active)];
+            let before = k.apply(DivUI, &sides, I32);
+            k.register(before, blocks + next)
+        });
+        Blocks { count: end - &first, first: first + live.first }
+    }
+
     /// Lets each row take in the sink of its `query`, which belongs to the first part. The totals must be whole.
     pub fn add_sinks(
         &self,

@@ -35,10 +35,16 @@ impl Head<'_> {
         site.evaluate(k, &self.work.nest, self.work.parts.query)
     }
 
-    /// These elements of a key.
-    pub fn key<'c>(&self, k: &mut Kernel<'_, 'c>, key: &Index, at: &[Index]) -> Vec<Value<'c>> {
+    /// These elements of a key. Off the `mask` nothing is loaded.
+    pub fn key<'c>(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        key: &Index,
+        at: &[Index],
+        mask: &[Index],
+    ) -> Vec<Value<'c>> {
         let site = Site::new(at.iter().map(|depth| self.point(&[(KEY, key), (DEPTH, depth)])));
-        site.evaluate(k, &self.work.nest, self.work.parts.key)
+        Site { mask: mask.to_vec(), ..site }.evaluate(k, &self.work.nest, self.work.parts.key)
     }
 
     /// From the product for each `(query, key)`. The band is left to the caller.
@@ -62,16 +68,17 @@ impl Head<'_> {
         Site::new([point]).evaluate(k, &self.work.nest, sink)[0]
     }
 
-    /// These columns of a key's value.
+    /// Likewise these columns of a key's value.
     pub fn value<'c>(
         &self,
         k: &mut Kernel<'_, 'c>,
         key: &Index,
         columns: &[Index],
+        mask: &[Index],
     ) -> Vec<Value<'c>> {
         let site =
             Site::new(columns.iter().map(|column| self.point(&[(KEY, key), (COLUMN, column)])));
-        site.evaluate(k, &self.work.nest, self.work.parts.value)
+        Site { mask: mask.to_vec(), ..site }.evaluate(k, &self.work.nest, self.work.parts.value)
     }
 }
 

@@ -76,9 +76,18 @@ impl<'c> Team<'c> {
         self.reduce_rows(k, vec![vec![value]], &combiner)[0][0]
     }
 
-    /// From this thread's partial result for each of its rows, the team's. If the team is larger
-    /// than a subgroup, this has a barrier and must be outside all loops and branches.
-    pub fn reduce_rows(
+    /// This thread's number among those of its team and subgroup, and that subgroup's among so many.
+    pub fn place(&self, k: &Kernel) -> (Index, (Index, i64)) {
+        let [near, far] = [true, false].map(|is_near| {
+            self.layout.thread_part(&self.thread, |place, digit| {
+                digit.moves_along(COLUMN) && (place < k.machine.subgroup_size) == is_near
+            })
+        });
+        (near.0, far)
+    }
+
+    /// From this thread's partial result for each of its rows, that of its subgroup's part of the team.
+    pub fn reduce_in_subgroup(
         &self,
         k: &mut Kernel<'_, 'c>,
         mut rows: Vec<Vec<Value<'c>>>,
@@ -94,16 +103,24 @@ impl<'c> Team<'c> {
                 *own = combiner.combine(k, own, &other);
             }
         }
-        let part = |is_chosen: &dyn Fn(i64, Digit) -> bool| {
-            self.layout.thread_part(&self.thread, is_chosen)
-        };
-        let (far, subgroups) = part(&|place, digit| digit.moves_along(COLUMN) && place >= subgroup);
+        rows
+    }
+
+    /// Likewise the whole team's. If that is larger than a subgroup, this has a barrier and must be outside all
+    /// loops and branches.
+    pub fn reduce_rows(
+        &self,
+        k: &mut Kernel<'_, 'c>,
+        rows: Vec<Vec<Value<'c>>>,
+        combiner: &impl Combine,
+    ) -> Vec<Vec<Value<'c>>> {
+        let (rows, elements) = (self.reduce_in_subgroup(k, rows, combiner), combiner.elements());
+        let (near, (far, subgroups)) = self.place(k);
         if subgroups == 1 {
             return rows;
         }
 
-        let ((near, _), (team, teams)) =
-            (part(&is_near), part(&|_, digit| !digit.moves_along(COLUMN)));
+        let (team, teams) = self.layout.thread_part(&self.thread, |_, it| !it.moves_along(COLUMN));
         let count = rows.len() as i64 * subgroups * teams;
         let buffers: Vec<Buffer> =
             elements.iter().map(|&ty| k.shared("partials", ty, count, 1)).collect();

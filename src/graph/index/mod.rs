@@ -217,13 +217,27 @@ impl Index {
 
     /// How far the first step of a loop moves the value. It guides choices of speed only.
     pub fn stride(&self, axis: usize) -> i64 {
+        self.distance(axis, 1)
+    }
+
+    /// Likewise the first steps that move it at all, as those over weights that share a word do.
+    pub fn pace(&self, axis: usize) -> i64 {
+        let steps = [1, 2, 4, 8].into_iter().take(if self.is_flat() { 1 } else { 4 });
+        steps.map(|it| self.distance(axis, it)).find(|&it| it != 0).unwrap_or(0)
+    }
+
+    fn is_flat(&self) -> bool {
+        self.terms.iter().all(|(atom, _)| matches!(atom, Atom::Var(..)))
+    }
+
+    fn distance(&self, axis: usize, steps: i64) -> i64 {
         let value = |step: i64| {
             self.substitute(&mut |var, _| {
                 Index::from(if var == Var::Loop(axis) { step } else { 0 })
             })
             .offset
         };
-        value(1).typical() - value(0).typical()
+        value(steps).typical() - value(0).typical()
     }
 
     /// `by` must be positive, unless this is an index of no element.

@@ -80,7 +80,15 @@ impl Schedule {
 
     /// A shader may shuffle through a word for each thread, and buffers are aligned.
     fn shared_bytes(&self) -> i64 {
-        4 * self.teams() * self.queries * (self.work.width.fixed() + 2) + 4 * self.threads + 512
+        let staged = self
+            .work
+            .bounds
+            .as_ref()
+            .map_or(0, |_| 4 * self.queries * self.work.depth.fixed() + 256);
+        4 * self.teams() * self.queries * (self.work.width.fixed() + 2)
+            + 4 * self.threads
+            + 512
+            + staged
     }
 
     pub fn fits(&self, machine: &Machine) -> bool {

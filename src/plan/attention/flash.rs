@@ -15,7 +15,7 @@ use crate::graph::combiner::Combiner;
 use crate::graph::index::Index;
 use crate::graph::nest::{Nest, TermId};
 use crate::graph::operation::{Aggregate, Operation};
-use crate::graph::scalar::Element::F32;
+use crate::graph::scalar::Element::{F32, I32};
 use crate::graph::scalar::Scalar;
 use crate::graph::scalar::ScalarOp::*;
 use crate::graph::size::Size;
@@ -73,6 +73,11 @@ pub fn with_heads_as_queries(
     Some(f.with_first(tensors, new))
 }
 
+/// Of a part. With tiles each part reads a block, live or not, so a cache must not be all in first blocks.
+fn fewest_steps(schedule: &Schedule) -> i64 {
+    if matches!(schedule, Schedule::Attention(it) if it.work.bounds.is_some()) { 6 } else { 1 }
+}
+
 /// The two launches, if there may be any gain, and the dynamic sizes that they suit.
 pub fn split(
     machine: &Machine,
@@ -92,7 +97,8 @@ pub fn split(
     for (schedule, target) in iproduct!(all(cx, &work), [1, 2, 4].map(|it| it * machine.processors))
     {
         let whole = usage(machine, &schedule, &extents, 1);
-        let parts = (target / whole.groups as i64).min(whole.steps as i64);
+        let parts =
+            (target / whole.groups as i64).min(whole.steps as i64 / fewest_steps(&schedule));
         options.extend((parts > 1).then_some((schedule, target, parts)));
     }
     let ranked = ranked(machine, options, |it| usage(machine, &it.0, &extents, it.2));
@@ -102,8 +108,11 @@ pub fn split(
         Schedule::Decode(it) => (it.groups().iter().product(), it.keys * it.teams(), it.queries),
         _ => return None,
     };
-    let parts =
-        Size::from(target).floor_div(groups.extent()).max(1).min(keys.ceil_div(step)).extent();
+    let parts = Size::from(target)
+        .floor_div(groups.extent())
+        .max(1)
+        .min(keys.ceil_div(step * fewest_steps(&schedule)))
+        .extent();
 
     let (main, shape) = (f.members[0].0, &f.main().shape);
     let [partials, statistics] = [shape[2], 2.into()].map(|last| {
@@ -114,7 +123,15 @@ pub fn split(
     let at = [vec![0.into()], Index::loops(shape)].concat();
     let store = Store { result: partials, member: main, at, is_piece: false, rest: None };
     let mut first = Function::new(tensors, &[main], vec![store]);
-    first.results.push(statistics);
+    // Under bounds, only so many of a query's parts have keys.
+    let counts = matches!(&schedule, Schedule::Decode(it) if it.work.bounds.is_some()).then(|| {
+        tensors.add(
+            TensorType { element: I32, shape: shape[..2].to_vec() },
+            Definition::Given,
+            Vec::new(),
+        )
+    });
+    first.results.extend([statistics].into_iter().chain(counts));
     let cx = Context::new(machine, tensors, guess);
     let epilogue = Epilogue::of(cx, &first, work.epilogue.axes.clone());
     let work = Rc::new(Work { epilogue, ..Work::of(cx, &f) });
@@ -124,7 +141,7 @@ pub fn split(
         _ => return None,
     }
 
-    let second = merged(tensors, &f, [partials, statistics]);
+    let second = merged(tensors, &f, [partials, statistics], counts);
     // It is left out of tuning, whose random data are no maxima and totals.
     let merge = Schedule::candidates(Context::new(machine, tensors, guess), &second).swap_remove(0);
     let stages = vec![
@@ -139,9 +156,18 @@ pub fn split(
 }
 
 /// The function, with the merge of the parts in place of its attention.
-fn merged(tensors: &mut Tensors, f: &Function, [partials, statistics]: [TensorId; 2]) -> Function {
+fn merged(
+    tensors: &mut Tensors,
+    f: &Function,
+    [partials, statistics]: [TensorId; 2],
+    counts: Option<TensorId>,
+) -> Function {
     let (shape, parts) = (&f.main().shape, tensors.shape(partials)[0]);
     let rows = [shape.iter().product()];
+    let count = counts.map(|counts| {
+        let own = Index::loops(&rows)[0].unflatten(shape);
+        tensors.add_nest(tensors.view(counts, own[..2].to_vec(), &rows), Vec::new())
+    });
     let [total, mean] = [1, 2].map(|result| {
         let operation = Aggregate { extents: vec![parts], combiner: softmaxes(), result };
         let nest = build(&rows, Operation::Aggregate(operation), |body, loops| {
@@ -149,7 +175,15 @@ fn merged(tensors: &mut Tensors, f: &Function, [partials, statistics]: [TensorId
             let [maximum, total] = [0, 1]
                 .map(|field| body.load(statistics, [&at[..3], &[field.into()]].concat(), F32));
             let (mean, zero) = (body.load(partials, at, F32), body.number(F32, 0));
-            let values = vec![maximum, total, unless_zero(body, total, mean, zero)];
+            let mut values = vec![maximum, total, unless_zero(body, total, mean, zero)];
+            if let Some(count) = count {
+                let count = body.load(count, loops[..1].to_vec(), I32);
+                let has_keys = body.index_below(count, parts + 1) - &loops[1] - 1;
+                for (value, identity) in values.iter_mut().zip(softmaxes().identity) {
+                    let identity = body.constant(identity);
+                    *value = body.choose(vec![has_keys.clone()], *value, identity);
+                }
+            }
             body.tuple(values, F32)
         });
         tensors.add_nest(nest, Vec::new())
@@ -162,7 +196,7 @@ fn merged(tensors: &mut Tensors, f: &Function, [partials, statistics]: [TensorId
     });
     let rest = f.with_first(tensors, result);
     let members: Vec<TensorId> =
-        [total, mean].into_iter().chain(rest.members.iter().map(|it| it.0)).collect();
+        count.into_iter().chain([total, mean]).chain(rest.members.iter().map(|it| it.0)).collect();
     Function::new(tensors, &members, rest.stores)
 }
 

@@ -23,6 +23,9 @@ const QUERIES: i64 = 128;
 /// The share of the keys that the cost model expects in a range.
 pub const LIVE_SHARE: f64 = 0.6;
 
+/// With so many slots, a cache is likely to be empty enough to pay for the launch.
+pub const LONG_CACHE: i64 = 512;
+
 /// Beside a key whose mask and bias are above this, one under the lowest value has no weight.
 const ORDINARY: f64 = -64.0;
 
@@ -44,13 +47,25 @@ impl Ranges {
 }
 
 /// A score without its product.
-struct Mask<'a> {
+pub(super) struct Mask<'a> {
     nest: &'a Nest,
     /// The same terms, with 0 for the product.
     level: Nest,
 }
 
-impl Mask<'_> {
+impl<'a> Mask<'a> {
+    /// If it may hide a key, whatever the product.
+    pub fn of(nest: &'a Nest) -> Option<Self> {
+        let mut mask = Mask { nest, level: nest.clone() };
+        for (term, _) in mask.level.terms.iter_mut().filter(|it| matches!(it.0, Term::Argument(_)))
+        {
+            *term = Term::Constant(Scalar::float(F32, 0.0));
+        }
+        let (loops, score) = (Index::loops(&nest.extents()), Parts::of(nest).score);
+        mask.is_telling().then(|| mask.hides(&mut Body::default(), score, &loops))??;
+        Some(mask)
+    }
+
     fn has_product(&self, term: TermId) -> bool {
         let is_product = |&(id, _): &_| matches!(self.nest.term(id), Term::Argument(_));
         self.nest.reached_from(term).iter().any(is_product)
@@ -107,7 +122,7 @@ impl Mask<'_> {
     }
 
     /// Whether a key is hidden, and whether it is sure to outweigh those that are.
-    fn judge(&self, body: &mut Body, at: &[Index]) -> Option<[TermId; 2]> {
+    pub fn judge(&self, body: &mut Body, at: &[Index]) -> Option<[TermId; 2]> {
         let score = Parts::of(self.nest).score;
         let (hides, level) = (self.hides(body, score, at)?, body.copy_term(&self.level, score, at));
         // A scale after the mask may have raised it.
@@ -127,13 +142,7 @@ fn is_as_low(body: &mut Body, value: TermId, as_in: Element) -> TermId {
 /// The same `stages` of attention, after those that find its ranges, if it has a mask that may have any.
 pub fn with_ranges(tensors: &mut Tensors, stages: &[Stage]) -> Option<Vec<Stage>> {
     let nest = stages[0].function.main();
-    let mut mask = Mask { nest, level: Nest::clone(nest) };
-    for (term, _) in mask.level.terms.iter_mut().filter(|it| matches!(it.0, Term::Argument(_))) {
-        *term = Term::Constant(Scalar::float(F32, 0.0));
-    }
-    let (extents, score) = (nest.extents(), Parts::of(nest).score);
-    mask.is_telling()
-        .then(|| mask.hides(&mut Body::default(), score, &Index::loops(&extents)))??;
+    let (mask, extents, score) = (Mask::of(nest)?, nest.extents(), Parts::of(nest).score);
     let point = |batch: Index, query: &Index, key: &Index| {
         [batch, query.clone(), 0.into(), key.clone(), 0.into()]
     };
@@ -186,29 +195,61 @@ pub fn with_ranges(tensors: &mut Tensors, stages: &[Stage]) -> Option<Vec<Stage>
         });
         tensors.add_nest(nest, Vec::new())
     });
-    let stage = |tensors: &Tensors, suffix, members: &[TensorId], ends: [TensorId; 2]| {
-        let stores = ends.map(|id| Store::whole(tensors, id)).into();
-        Stage::new(suffix, Function::new(tensors, &[members, &ends].concat(), stores))
-    };
-    let (mut all, blocks) =
-        (vec![stage(tensors, "_ranges", &members, ends)], queries.ceil_div(QUERIES));
+    let mut all = vec![stage(tensors, "_ranges", &members, ends)];
     if queries != 1 {
-        ends = [(0, MinSI), (1, MaxSI)].map(|(end, combiner)| {
-            let over = Operation::reduce(&[QUERIES.into()], combiner);
-            let nest = build(&[groups * blocks], over, |body, loops| {
-                let place = loops[0].unflatten(&[groups, blocks]);
-                let query = &place[1] * QUERIES + &loops[1];
-                let own = body.load(ends[end], vec![&place[0] * queries + &query], I32);
-                let nothing = whole(body, 1 - end);
-                body.choose(vec![Index::from(queries - 1) - query], own, nothing)
-            });
-            tensors.add_nest(nest, Vec::new())
+        ends = of_blocks(tensors, [groups, queries, keys], |body, end, [group, query]| {
+            body.load(ends[end], vec![group * queries + query], I32)
         });
         all.push(stage(tensors, "_block_ranges", &[], ends));
     }
-    let first = all.len();
-    all.extend_from_slice(stages);
-    all[first].function.args.extend(ends);
-    all[first].function.key_ranges = Some(Ranges { ends, heads, blocks });
+    all.extend(using(stages, Ranges { ends, heads, blocks: queries.ceil_div(QUERIES) }));
     Some(all)
+}
+
+/// The same `stages`, after one that finds the ranges from each query's `bounds`.
+pub fn with_bounds(tensors: &mut Tensors, stages: &[Stage], bounds: &Nest) -> Vec<Stage> {
+    let [batches, queries, keys] =
+        [BATCH, QUERY, KEY].map(|it| stages[0].function.main().extents()[it]);
+    let ends = of_blocks(tensors, [batches, queries, keys], |body, end, at| {
+        body.copy_term(bounds, bounds.parts()[end], &at.map(Index::clone))
+    });
+    let ranges = Ranges { ends, heads: 1.into(), blocks: queries.ceil_div(QUERIES) };
+    [vec![stage(tensors, "_ranges", &[], ends)], using(stages, ranges)].concat()
+}
+
+/// The ranges of blocks of queries, from an end of the `own` of a group and a query.
+fn of_blocks(
+    tensors: &mut Tensors,
+    [groups, queries, keys]: [Size; 3],
+    own: impl Fn(&mut Body, usize, [&Index; 2]) -> TermId,
+) -> [TensorId; 2] {
+    let blocks = queries.ceil_div(QUERIES);
+    [(0, MinSI), (1, MaxSI)].map(|(end, combiner)| {
+        let nest = build(
+            &[groups * blocks],
+            Operation::reduce(&[QUERIES.into()], combiner),
+            |body, loops| {
+                let place = loops[0].unflatten(&[groups, blocks]);
+                let query = &place[1] * QUERIES + &loops[1];
+                let (own, nothing) = (
+                    own(body, end, [&place[0], &query]),
+                    body.size([keys - 1, 0.into()][end], I32),
+                );
+                body.choose(vec![Index::from(queries - 1) - query], own, nothing)
+            },
+        );
+        tensors.add_nest(nest, Vec::new())
+    })
+}
+
+fn stage(tensors: &Tensors, suffix: &str, members: &[TensorId], ends: [TensorId; 2]) -> Stage {
+    let stores = ends.map(|id| Store::whole(tensors, id)).into();
+    Stage::new(suffix, Function::new(tensors, &[members, &ends].concat(), stores))
+}
+
+fn using(stages: &[Stage], ranges: Ranges) -> Vec<Stage> {
+    let mut stages = stages.to_vec();
+    stages[0].function.args.extend(ranges.ends);
+    stages[0].function.key_ranges = Some(ranges);
+    stages
 }

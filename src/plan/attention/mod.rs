@@ -1,5 +1,6 @@
 //! Plans of Attention.
 
+pub mod bounds;
 pub mod decode;
 pub mod flash;
 pub mod live;
@@ -43,6 +44,8 @@ pub struct Work {
     /// Those that may make both products.
     pub atoms: Vec<&'static Atom>,
     pub epilogue: Epilogue,
+    /// Of the live keys, as `bounds::of` gives them.
+    pub bounds: Option<Nest>,
 }
 
 /// A score as a term of any float type, times a positive scale that can join the exponent's.
@@ -130,6 +133,7 @@ impl Work {
             key: Operand::new(cx, nest, key, axes(KEY, DEPTH)),
             value: Operand::new(cx, nest, value, axes(COLUMN, KEY)),
             atoms,
+            bounds: bounds::of(nest),
             epilogue: Epilogue::of(cx, f, axes(QUERY, COLUMN)),
         }
     }
@@ -202,7 +206,14 @@ pub fn candidates(cx: Context, f: &Function) -> Vec<Schedule> {
 }
 
 fn all(cx: Context, work: &Rc<Work>) -> Vec<Schedule> {
-    let decode = decode::all(cx, work).into_iter().map(Schedule::Decode);
+    let mut decode = decode::all(cx, work);
+    // Only these need no launch for their bounds. The most queries read the keys the fewest times.
+    let fitting = decode.iter().filter(|it| it.fits(cx.machine)).map(|it| it.queries);
+    if let Some(most) = fitting.max().filter(|_| work.bounds.is_some() && !cx.is_exhaustive) {
+        decode.retain(|it| it.queries == most);
+        return decode.into_iter().map(Schedule::Decode).collect();
+    }
+    let decode = decode.into_iter().map(Schedule::Decode);
     decode.chain(tiled::all(cx, work).into_iter().map(Schedule::Attention)).collect()
 }
 

@@ -3,6 +3,7 @@
 mod loops;
 mod watch;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -66,6 +67,8 @@ pub(crate) struct Plan {
     pub interrupter: Interrupter,
     /// From which round on a loop is queued ahead of its condition, if any is.
     pub first_round_ahead: Option<u64>,
+    /// What [`Manifest::may_share`] has said of an input and an output. It reads the whole program.
+    pub sharing: HashMap<(usize, usize), bool>,
 }
 
 impl Plan {

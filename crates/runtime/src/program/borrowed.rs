@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use super::view::View;
 use super::{Program, bytes, zeros};
 use crate::device::{Direction, Lease, Queue, Span, Streams};
+use crate::execute::Plan;
 use crate::execute::Watcher;
 use crate::layout::Layout;
 use crate::manifest::{Buffer, Step, TensorType};
@@ -191,7 +192,13 @@ impl Program {
         }
         for (index, view) in outputs.iter().enumerate() {
             // A watched output may be written before its time.
-            let may_share = |input| watcher.is_none() && self.plan.manifest.may_share(input, index);
+            let Plan { manifest, sharing, .. } = &mut self.plan;
+            let mut may_share = |input| {
+                watcher.is_none()
+                    && *sharing
+                        .entry((input, index))
+                        .or_insert_with(|| manifest.may_share(input, index))
+            };
             let is_in_the_way = |(number, input): (usize, &View)| {
                 input.is_near(view) && !(input.starts_with(view) && may_share(number))
             };

@@ -72,6 +72,7 @@ impl Program {
         let plan = Plan {
             manifest: manifest.clone(),
             shapes: Vec::new(),
+            sharing: Default::default(),
             inputs: vec![NOTHING; manifest.inputs.len()],
             outputs: vec![NOTHING; manifest.outputs.len()],
             weights,
@@ -238,6 +239,7 @@ impl Program {
         let (plan, queue) = (&mut self.plan, &mut *self.queue);
         self.is_planned = false;
         plan.manifest = self.manifest.for_shapes(&shapes)?;
+        plan.sharing.clear();
         let constants = self.overrides.apply(&mut plan.manifest, &shapes)?;
         let weight_bytes: Vec<u64> = plan.weights.iter().map(|span| span.bytes).collect();
         validate::memory(&plan.manifest, &weight_bytes)?;
