@@ -234,14 +234,15 @@ fn listed(cx: Context, f: &Function) -> Vec<Schedule> {
         }
     }
     if cx.is_exhaustive {
-        return all.into_iter().filter_map(|it| it.fitted(machine)).collect();
+        // A tuning file may come from a target with less room, where only the swizzled one fits.
+        return all.into_iter().flat_map(Schedule::layouts).filter(|it| it.fits(machine)).collect();
     }
     // Of each tile the best, so that tuning has a wide choice.
     let mut seen = HashSet::new();
     let ranked = ranked(machine, all, |it| it.usage_at(&extents)).into_iter();
     let fitting = ranked
         .filter(|it| it.ring_bytes() <= machine.max_shared_bytes)
-        .filter_map(|it| it.fitted(machine));
+        .filter_map(|it| it.layouts().find(|it| it.fits(machine)));
     let is_new = |it: &Schedule| seen.insert((it.tile.m, it.tile.n, it.tiling.grid, it.cluster));
     fitting.filter(is_new).take(TIMED).collect()
 }
@@ -311,11 +312,11 @@ impl Schedule {
         }
     }
 
-    /// Itself, or swizzled if only the padding was too much. A swizzle costs an xor for each address.
-    fn fitted(self, machine: &Machine) -> Option<Schedule> {
+    /// Itself, and then swizzled, which needs no padding but costs an xor for each address.
+    fn layouts(self) -> impl Iterator<Item = Schedule> {
         let swizzled = (self.tiling.atom.family == Family::MmaSync)
             .then(|| Schedule { is_swizzled: true, ..self.clone() });
-        [self].into_iter().chain(swizzled).find(|it| it.fits(machine))
+        [self].into_iter().chain(swizzled)
     }
 
     fn fits(&self, machine: &Machine) -> bool {

@@ -162,9 +162,14 @@ def test_ptxas_keeps_attention_in_registers_and_in_the_background(p, width, tmp_
 
 def test_a_tuning_file_for_the_same_gpu_still_applies(p, tmp_path):
     p.expect(op.matmul(p.random("f16", 1, 130, 400), p.random("f16", 1, 400, 264)))
-    file, _ = tune(p, tmp_path, "--arch", "sm_90")
-    names = list(json.loads(file.read_text())["schedules"].values())
-    assert schedules(tmp_path, *HOPPER, "--tuning", file) == names
+    file, lines = tune(p, tmp_path, "--arch", "sm_90")
+    tuning, names = json.loads(file.read_text()), [line.split(": ")[1] for line in lines]
+    # With sm_90a's room, its padded twin fits too.
+    assert any(name.endswith("swizzled") for name in names)
+    for name in names:
+        wishes = dict.fromkeys(tuning["schedules"], name)
+        file.write_text(json.dumps(tuning | {"schedules": wishes}))
+        assert schedules(tmp_path, *HOPPER, "--tuning", file) == [name]
 
 
 def test_one_bundle_takes_any_number_of_rows(p, tmp_path):
