@@ -141,6 +141,13 @@ func.func @quantized(%x: tensor<3x2xi32>, %t: tensor<256xi8>) -> tensor<3x2xbf16
   return %2 : tensor<3x2xbf16>
 }
 
+func.func @blocks(%x: tensor<1x2x32xf32>) -> (tensor<1x2x32xf32>, tensor<1x2x2xf32>) {
+  %v, %s = "tosa.cast_to_block_scaled"(%x) {block_size = #tosa.block_size<BLOCK_SIZE_32>} : (tensor<1x2x32xf32>) -> (tensor<1x2x32xf4E2M1FN>, tensor<1x2x1xf8E8M0FNU>)
+  %0 = "tosa.cast_from_block_scaled"(%v, %s) {block_size = #tosa.block_size<BLOCK_SIZE_32>} : (tensor<1x2x32xf4E2M1FN>, tensor<1x2x1xf8E8M0FNU>) -> tensor<1x2x32xf32>
+  %1 = tosa.matmul_t_block_scaled %v, %s, %v, %s {block_size = #tosa.block_size<BLOCK_SIZE_32>} : (tensor<1x2x32xf4E2M1FN>, tensor<1x2x1xf8E8M0FNU>, tensor<1x2x32xf4E2M1FN>, tensor<1x2x1xf8E8M0FNU>) -> tensor<1x2x2xf32>
+  return %0, %1 : tensor<1x2x32xf32>, tensor<1x2x2xf32>
+}
+
 func.func @resized(%x: tensor<1x2x2x1xf32>) -> tensor<1x4x4x1xf32> {
   %scale = tosa.const_shape {values = dense<[4, 2, 4, 2]> : tensor<4xindex>} : () -> !tosa.shape<4>
   %offset = tosa.const_shape {values = dense<[-1, -1]> : tensor<2xindex>} : () -> !tosa.shape<2>
