@@ -1,4 +1,6 @@
-"""Repeats tests on the source targets. Each run there costs a C++ compile, so it takes a sample.
+"""Takes samples of the slow tests, and repeats tests on the source targets.
+
+Of a test under `@pytest.mark.sampled(count)`, so many cases run, or all with TOSAC_FULL=1.
 
 `@pytest.mark.on_source(ordinary, full)` gives a test the fixture `target`, which is also what the
 program compiles for when a command names none. Of the tests under one such mark, `ordinary` runs
@@ -26,7 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="run all that can on this target, and nothing else: all, cuda, hip:gfx942...",
     )
     parser.addoption(
-        "--sample-seed", type=int, default=0, help="chooses the runs on source targets"
+        "--sample-seed", type=int, default=0, help="chooses the samples"
     )
 
 
@@ -78,6 +80,19 @@ def sample(items: list[pytest.Item], count: int, seed: int) -> list[pytest.Item]
     return order[:count]
 
 
+def unsampled(items: list[pytest.Item], seed: int) -> set[pytest.Item]:
+    """The runs on source targets have been sampled already."""
+    cases = defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("sampled") and not target_of(item):
+            cases[item.nodeid.partition("[")[0]].append(item)
+    left_out = set()
+    for test, own in cases.items():
+        count = own[0].get_closest_marker("sampled").args[0]
+        left_out.update(random.Random(f"{seed} {test}").sample(own, len(own))[count:])
+    return left_out
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     if wanted := config.getoption("target"):
@@ -91,6 +106,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         count = group[0].get_closest_marker("on_source").args[is_full_run()]
         kept.update(sample(group, count, config.getoption("sample_seed")))
     items[:] = [item for item in items if item in kept or not target_of(item)]
+    if not is_full_run():
+        left_out = unsampled(items, config.getoption("sample_seed"))
+        items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -174,6 +174,7 @@ def from_standard_input(command, data):
 
 @pytest.mark.parametrize("command", ["disasm", "inspect"])
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.sampled(2)
 def test_damaged_files_give_one_line_of_error(tmp_path, name, command):
     words, draw = words_of(glslang(name, tmp_path)), random.Random(name + command)
     one_error = re.compile(rb"error: <stdin>: (invalid SPIR-V|unsupported|over a limit): .*\n")

@@ -218,6 +218,7 @@ def fan(count):
     "make", [lambda n: layers(n // 10), lambda n: fan(n // 2)], ids=["deep", "wide"]
 )
 @pytest.mark.parametrize("count", [600, 5000] if is_full_run() else [600])
+@pytest.mark.sampled(1)
 def test_a_long_program_opens_quickly(browser, show, make, count):
     # Most of this is room for a busy machine.
     assert show(make(count))["seconds to open"] < count / 60

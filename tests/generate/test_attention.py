@@ -107,6 +107,7 @@ def band(queries, keys, least, greatest):
 @anywhere
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
 @pytest.mark.parametrize("sizes", SIZES, ids=str)
+@pytest.mark.sampled(4)
 def test_sizes(p, element, sizes, tmp_path):
     expect_attention(*heads(p, element, *sizes))
     bundle = check(p, tmp_path)
@@ -118,6 +119,7 @@ def test_sizes(p, element, sizes, tmp_path):
 @anywhere
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
 @pytest.mark.parametrize("sizes", FEW_QUERIES, ids=str)
+@pytest.mark.sampled(4)
 def test_few_queries(p, element, sizes, tmp_path):
     expect_attention(*heads(p, element, *sizes))
     schedule = check(p, tmp_path)["kernels"][0]["schedule"]

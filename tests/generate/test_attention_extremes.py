@@ -58,6 +58,7 @@ def whole(p, element, positions, times=1.0, low=-2, high=2):
 @anywhere
 @few_and_many
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
+@pytest.mark.sampled(2)
 def test_the_greatest_and_the_least_values(p, element, queries, tmp_path):
     least = 8 * float(ml_dtypes.finfo(DTYPES[element]).tiny)
     sizes = [greatest(element)] * 8 + [-greatest(element)] * 4 + [1] * 2 + [least] * 2
@@ -137,6 +138,7 @@ def test_a_finite_mask_that_f16_cannot_hold_is_added_before_the_rounding(p, tmp_
 @pytest.mark.parametrize(
     ("queries", "least", "most"), [(3, -999, 80), (70, -999, 80), (70, 60, 130)]
 )
+@pytest.mark.sampled(3)
 def test_a_selected_constant_has_weight_in_rows_that_are_as_low(
     p, element, level, size, queries, least, most, tmp_path
 ):

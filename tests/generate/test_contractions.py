@@ -42,6 +42,7 @@ def product(p, element, batches, rows, columns, depth):
 
 
 @everywhere
+@pytest.mark.sampled(2)
 def test_matmul_sizes(p, element, arch):
     for sizes in [
         (1, 64, 64, 64),
@@ -91,6 +92,7 @@ TILES = [
 
 @pytest.mark.ptx_only
 @pytest.mark.parametrize(("element", "arch", "tile"), TILES)
+@pytest.mark.sampled(9)
 def test_every_tile(p, element, arch, tile, tmp_path):
     rows, columns = (int(side) + 8 for side in tile.split("x")[:2])
     p.expect(product(p, element, 2, rows, columns, 104 if element == "f16" else 52))
@@ -106,6 +108,7 @@ def test_every_tile(p, element, arch, tile, tmp_path):
     ids=str,
 )
 @pytest.mark.parametrize("arch", ["sm_75", "sm_80"])
+@pytest.mark.sampled(8)
 def test_the_tiles_of_a_full_gpu(p, element, sizes, arch):
     batches, rows, columns = sizes
     p.expect(product(p, element, batches, rows, columns, 104 if element == "f16" else 52))
@@ -224,6 +227,7 @@ CONVOLUTIONS = [
 
 
 @everywhere
+@pytest.mark.sampled(2)
 def test_conv2d_and_conv3d(p, element, arch):
     for shape, channels, kernel, *window in [
         *CONVOLUTIONS,
@@ -237,6 +241,7 @@ def test_conv2d_and_conv3d(p, element, arch):
 
 
 @everywhere
+@pytest.mark.sampled(2)
 def test_channels_first_convolutions_with_a_residual(p, element, arch):
     for (n, h, w, c), channels, kernel, *window in CONVOLUTIONS[:5]:
         x = op.transpose(operand(p, element, n, c, h, w), 0, 2, 3, 1)
@@ -247,6 +252,7 @@ def test_channels_first_convolutions_with_a_residual(p, element, arch):
 
 
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16", "i8"])
+@pytest.mark.sampled(1)
 def test_depthwise(p, element):
     for (shape, _, kernel, *window), copies in itertools.product(CONVOLUTIONS, (1, 3)):
         x, weight = operand(p, element, *shape), operand(p, element, *kernel, shape[-1], copies)
@@ -271,6 +277,7 @@ def test_transpose_conv2d(p, element, arch):
 
 
 @pytest.mark.parametrize("element", ["f32", "f16", "i8"])
+@pytest.mark.sampled(1)
 def test_a_convolution_that_fills_the_chip(p, element):
     x, weight = operand(p, element, 4, 57, 56, 8), operand(p, element, 120, 3, 3, 8)
     p.expect(op.convolve(x, weight, bias(p, element, 120), (1, 1), (1, 1, 1, 1), (1, 1)))

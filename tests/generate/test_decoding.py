@@ -41,6 +41,7 @@ def grouped(p, element, count, group, queries, keys, width):
 @pytest.mark.parametrize(
     "sizes", [(2, 1, 5003, 128), (1, 5, 9001, 40, 24), (1, 20, 6000, 64)], ids=str
 )
+@pytest.mark.sampled(3)
 def test_parts_are_merged(p, element, sizes, tmp_path):
     expect_attention(*heads(p, element, *sizes))
     check_split(p, tmp_path)
@@ -53,6 +54,7 @@ def test_on_hopper(p, tmp_path):
 
 
 @pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.sampled(1)
 def test_a_group_of_heads_reads_its_keys_once(p, element, tmp_path):
     q, k, v = grouped(p, element, 4, 4, 1, 16384, 64)
     p.expect(attend(q, k, v))

@@ -29,6 +29,7 @@ def matrix(p, element, batches, rows, columns, turned):
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
+@pytest.mark.sampled(1)
 def test_each_transposition_with_ragged_edges(p, element, tmp_path):
     for left, right in itertools.product([False, True], repeat=2):
         x, y = matrix(p, element, 2, 136, 328, left), matrix(p, element, 2, 328, 72, right)
@@ -38,6 +39,7 @@ def test_each_transposition_with_ragged_edges(p, element, tmp_path):
 
 
 @pytest.mark.parametrize("depth", [64, 200, 448])
+@pytest.mark.sampled(1)
 def test_persistent_workgroups_take_several_tiles(p, depth, tmp_path):
     """sim has five processors, and here are 12 tiles or more, in a band that is not whole."""
     x, y = p.random("f16", 1, 2100, depth, reach=2), matrix(p, "f16", 1, depth, 330, True)
@@ -48,6 +50,7 @@ def test_persistent_workgroups_take_several_tiles(p, depth, tmp_path):
 
 
 @pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.sampled(1)
 def test_a_cluster_shares_its_right_operand(p, turned, tmp_path):
     """With an odd number of tiles down, one workgroup has no rows."""
     x, y = p.random("f16", 2, 600, 456, reach=2), matrix(p, "f16", 2, 456, 200, turned)
@@ -121,6 +124,7 @@ def on_warpgroups(width, *forms):
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
 @pytest.mark.parametrize("width", [64, 80])
+@pytest.mark.sampled(1)
 def test_attention_with_ragged_ends_and_bands(p, element, width, tmp_path):
     expect_attention(*heads(p, element, 2, 150, 57, width))
     for least in (-999, -70):

@@ -157,6 +157,7 @@ def test_main_loops_have_no_bank_conflicts(profile, name):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
 @pytest.mark.parametrize("size", [1024, 4096])
+@pytest.mark.sampled(7)
 def test_big_matmuls_do_not_spill(model, size, element, arch):
     ptx = tosac(model(workloads.matmul(size, size, size, element)), "--arch", arch)
     report = assemble(require_tool("ptxas"), ptx, arch)

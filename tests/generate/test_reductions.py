@@ -23,6 +23,7 @@ def p():
 
 @pytest.mark.parametrize("element", ["i8", "i16", "i32", "i64", "f16", "bf16", "f32", "f64"])
 @pytest.mark.parametrize("kind", ["sum", "max", "argmax"])
+@pytest.mark.sampled(8)
 def test_each_axis(p, kind, element):
     for shape in SHAPES:
         data = p.whole_numbers(element, shape, 1 if kind == "sum" else 100)
@@ -89,6 +90,7 @@ def test_several_axes(p, element):
 
 @pytest.mark.parametrize("element", ["i8", "f16", "f32"])
 @pytest.mark.parametrize(("shape", "axis"), [((65536,), 0), ((3, 70001), 1), ((66000, 4), 0)])
+@pytest.mark.sampled(3)
 def test_long_rows_are_split(p, element, shape, axis):
     x = p.random(element, *shape, reach=1)
     data = p.rng.integers(-100, -50, shape)
@@ -107,6 +109,7 @@ def test_a_whole_tensor_to_one_number(p):
 
 @pytest.mark.parametrize("arch", ["sm_80", "sm_75"])
 @pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.sampled(1)
 def test_softmax(p, element, arch):
     for shape, axis in [(s, 1) for s in SHAPES] + [((300, 24), 0), ((2100, 5), 0)]:
         data = p.rng.normal(0, 2, shape)

@@ -47,12 +47,14 @@ def expect_all(p, element):
 @pytest.mark.parametrize(
     ("element", "arch"), [("f16", "sm_75"), ("f16", "sm_80"), ("bf16", "sm_80")]
 )
+@pytest.mark.sampled(1)
 def test_with_mma(p, element, arch, tmp_path):
     expect_all(p, element)
     assert all("MMA" in it["schedule"] for it in check(p, tmp_path, "--arch", arch)["kernels"])
 
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
+@pytest.mark.sampled(1)
 def test_with_wgmma(p, element, tmp_path):
     expect_all(p, element)
     check_each(p, tmp_path, on_warpgroups(64, (128, 64, 3)), *HOPPER)

@@ -48,6 +48,7 @@ def test_sums_along_each_axis(p, flags):
 
 
 @pytest.mark.parametrize("element", ["i1", "i8", "ui8", "i16", "i32", "i64", "f16", "bf16", "f64"])
+@pytest.mark.sampled(3)
 def test_each_combiner_on_each_type(p, element):
     for shape, axis in [((3, 300), 1), ((70, 8), 0)]:
         x = p.random(element, *shape, reach=100)

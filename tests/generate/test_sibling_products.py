@@ -69,6 +69,7 @@ def test_one_that_reads_the_other_waits_for_it(p, tmp_path):
 
 @pytest.mark.parametrize("turned", [True, False])
 @pytest.mark.parametrize(("element", "depth"), [("f16", 136), ("f32", 40), ("f16", 4096)])
+@pytest.mark.sampled(2)
 def test_arguments_of_unlike_widths_are_copied_in_the_background(
     p, element, depth, turned, tmp_path
 ):
@@ -86,6 +87,7 @@ def test_one_row_of_them(p, tmp_path):
 
 
 @pytest.mark.parametrize("turned", [True, False])
+@pytest.mark.sampled(1)
 def test_on_hopper(p, turned, tmp_path):
     expect_projections(p.random("f16", 1, 300, 200, reach=2), (256, 128, 128), turned)
     expect_gated(p.random("f16", 1, 300, 200), 136)

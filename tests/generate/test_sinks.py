@@ -58,6 +58,7 @@ def expect(p, element, sizes, form=as_a_last_column, score=lambda x: x, sinks=(3
 @anywhere
 @pytest.mark.parametrize("element", ["f32", "f16", "bf16"])
 @pytest.mark.parametrize("form", [as_a_last_column, as_a_first_column, in_the_total])
+@pytest.mark.sampled(3)
 def test_each_form_is_one_kernel(p, element, form, tmp_path):
     expect(p, element, (37, 71, 24), form)
     expect(p, element, (1, 90, 64), form)

@@ -39,6 +39,7 @@ def check_ranged(p, folder, *flags):
 
 
 @pytest.mark.parametrize("flags", [(), HOPPER], ids=["sm_80", "sm_90a"])
+@pytest.mark.sampled(1)
 def test_padding_at_either_end_and_a_sequence_of_nothing_else(p, flags, tmp_path):
     shown = between([[0], [1030], [0]], [[130], [2000], [0]], 2000)
     mask = for_heads(p.argument("f32", np.where(shown, 0, LOWEST["f32"])), 2)
@@ -64,6 +65,7 @@ def test_a_mask_for_each_query(p, zeroes, tmp_path):
 
 
 @pytest.mark.parametrize("element", ["f32", "f16"])
+@pytest.mark.sampled(1)
 def test_decoding_reads_only_what_a_cache_holds(p, element, tmp_path):
     keys, bias = 16000, np.zeros((4, 1, 16000))
     mask = for_heads(p.argument("f32", bias), 4)

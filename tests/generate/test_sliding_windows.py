@@ -92,6 +92,7 @@ def test_neighbours_share_their_loads(channels_first, tmp_path):
         ("f32", (3, 6, 20, 32), (2, 4), [1, 2], [0, 0, 1, 1]),
     ],
 )
+@pytest.mark.sampled(1)
 def test_through_shared_memory(element, image, kernel, stride, padding, tmp_path, target):
     p = Program()
     x, filters = (

@@ -29,6 +29,7 @@ def test_each_axis(p, flags):
 
 
 @pytest.mark.parametrize("element", DTYPES)
+@pytest.mark.sampled(3)
 def test_each_type_with_its_extremes(p, element):
     if element in FLOATS:
         tiny = {"f16": 2.0**-24, "bf16": 2.0**-126, "f32": 2.0**-149, "f64": 5e-324}[element]
@@ -49,6 +50,7 @@ def test_zeros_keep_their_signs(p):
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-fusion"]])
+@pytest.mark.sampled(1)
 def test_top_k(p, flags):
     cases = [
         ((9, 8), 1, 2),

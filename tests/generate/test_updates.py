@@ -53,6 +53,7 @@ def test_an_index_for_each_element(p, combiner):
 
 
 @pytest.mark.parametrize("element", DTYPES)
+@pytest.mark.sampled(3)
 def test_each_combiner_on_each_type(p, element):
     for combiner in (None, *ours.UFUNCS):
         reach = 2 if combiner == "mul" else 100

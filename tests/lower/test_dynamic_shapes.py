@@ -108,6 +108,7 @@ def test_it_has_the_kernels_of_a_static_one(bundle):
 
 @pytest.mark.ptx_only
 @pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.sampled(1)
 def test_ptxas_accepts_it_and_no_thread_divides_by_a_size(arch):
     ptx = tosac("compile", ROOT / "examples/dynamic_transformer.mlir", "--arch", arch)
     assert "Compiling entry function" in assemble(require_tool("ptxas"), ptx, arch)

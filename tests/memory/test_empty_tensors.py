@@ -125,6 +125,7 @@ CALLS = [{"a": a, "b": b, "one": 1} for a, b in [(3, 0), (0, 5), (0, 0), (2, 5)]
 
 @on_all
 @pytest.mark.parametrize("build", PROGRAMS)
+@pytest.mark.sampled(3)
 def test_a_dynamic_size_may_be_0(build: Build, tmp_path: Path) -> None:
     results = build(p := DynamicProgram())
     compiled = Compiled(tmp_path, p.text(*results))

@@ -81,6 +81,7 @@ def test_a_long_row_is_spread_and_always_gives_the_same_bits(
 
 @pytest.mark.on_source(0, 9, targets=ours.EVERY_TARGET, and_ptx=True)
 @pytest.mark.parametrize("build", [cumsum, sort, top_50, index_add])
+@pytest.mark.sampled(1)
 def test_one_bundle_serves_every_length(build: Build, tmp_path: Path) -> None:
     """At both sides of each guard, and with 0, 1 and 2 rounds of the loop of merges."""
     p = Program()

@@ -36,6 +36,7 @@ KERNELS = {
 
 
 @pytest.mark.parametrize("kind", KERNELS)
+@pytest.mark.sampled(2)
 def test_every_schedule_agrees_with_the_default(kind, tmp_path):
     p = Program()
     p.expect(KERNELS[kind](p), within=3e-3 * ("attention" in kind))

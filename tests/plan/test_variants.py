@@ -116,6 +116,7 @@ ON_BOTH = pytest.mark.parametrize("flags", [(), HOPPER], ids=["sm_80", "sm_90a"]
 
 @pytest.mark.ptx_only
 @ON_BOTH
+@pytest.mark.sampled(1)
 def test_a_linear_layer_at_each_guards_edge(flags, tmp_path):
     def make(rows):
         p = Program()

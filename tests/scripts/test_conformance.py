@@ -52,6 +52,7 @@ def totals(report: str) -> dict[Status, int]:
 
 
 @pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.sampled(1)
 def test_sample_passes(operation: str, cache: Path, tmp_path: Path) -> None:
     cases = SAMPLE.choose(cases_of(operation, cache))
     assert sum(not case.is_error for case in cases) == SAMPLE.sample

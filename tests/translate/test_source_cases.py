@@ -78,6 +78,7 @@ def test_the_helpers_in_ptx_give_right_results(name, arch, tmp_path):
 
 @pytest.mark.parametrize("element", ["f16", "bf16"])
 @pytest.mark.parametrize("kind", ["matmul", "attention"])
+@pytest.mark.sampled(1)
 def test_hoppers_helpers_and_their_stand_ins_give_right_results(kind, element, tmp_path):
     rng, bundle = np.random.default_rng(0), tmp_path / "bundle"
     if kind == "matmul":

@@ -112,6 +112,7 @@ def test_metal_uses_simdgroup_matrices_and_keeps_attentions_sums_in_them(element
 
 
 @halves
+@pytest.mark.sampled(1)
 def test_cuda_for_hopper_overlaps_its_wgmmas_and_does_not_spill(element, tmp_path):
     product = matmul(element, HOPPER, tmp_path, 4096)
     model, _ = write_program(tmp_path, workloads.attention(16, 4096, 128, element, True), [])
@@ -126,6 +127,7 @@ def test_cuda_for_hopper_overlaps_its_wgmmas_and_does_not_spill(element, tmp_pat
 @pytest.mark.parametrize(
     "workload", BESIDE_TRITON if is_full_run() else BESIDE_TRITON[::4], ids=lambda it: it.name
 )
+@pytest.mark.sampled(1)
 def test_gfx942s_main_loop_is_about_as_short_as_tritons(workload):
     (_, own), theirs = amd.ours(workload, "hiprtc"), amd.tritons(workload)
     assert own.spills == 0

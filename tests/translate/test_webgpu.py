@@ -93,6 +93,7 @@ def assert_results(got, case):
 
 
 @pytest.mark.parametrize("name", SAMPLE)
+@pytest.mark.sampled(3)
 def test_a_case_gives_its_expected_results(name, site):
     case = CASES[name]
     assert_results(*site.compile(case.model)([*map(np.load, case.inputs)]), case)
