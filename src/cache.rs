@@ -101,9 +101,15 @@ impl Cache {
     pub fn compile(&self, source: &Source, options: &Options) -> Result<Output<Bundle>> {
         let start = Instant::now();
         let key = key(options, |hasher| {
-            for (number, part) in source.bytes().chunks(PART).enumerate() {
-                hasher.update(part);
-                source.release(number * PART..number * PART + part.len());
+            for (position, file) in source.files().enumerate() {
+                // A program with no other file has the key that `find` works out.
+                if position > 0 {
+                    hasher.update(&file.bytes().len().to_le_bytes());
+                }
+                for (number, part) in file.bytes().chunks(PART).enumerate() {
+                    hasher.update(part);
+                    file.release(number * PART..number * PART + part.len());
+                }
             }
             Ok(())
         });

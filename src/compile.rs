@@ -7,7 +7,6 @@ use melior::ir::Module;
 use tosac_runtime::Bundle;
 
 use crate::error::{Diagnostic, Error, ErrorKind, Result};
-use crate::import;
 use crate::lifted::Lifted;
 use crate::mlir::{Op, new_context};
 use crate::options::{Options, Stage};
@@ -15,7 +14,7 @@ use crate::pipeline::{self, run_stage};
 use crate::session::{Clock, Session};
 use crate::source::Source;
 use crate::target::Machine;
-use crate::translate;
+use crate::{formats, import, translate};
 
 /// MLIR and our passes recurse as deep as a program nests.
 const STACK_BYTES: usize = 64 << 20;
@@ -130,7 +129,8 @@ fn in_new_context<T>(
     let (machine, clock) = (Machine::for_options(options)?, Clock::new(options));
     clock.begin("start MLIR");
     let (context, mut lifted) = (new_context(), Lifted::default());
-    let mut module = import::read(&context, source, &mut lifted, &clock)
+    let mut module = formats::translate(source, &clock)
+        .and_then(|translation| import::read(&context, source, translation, &mut lifted, &clock))
         .map_err(|error| Error { diagnostics: lifted.locate(error.diagnostics, source) })?;
     let session = Session {
         context: &context,

@@ -13,6 +13,7 @@ mod cache;
 mod compile;
 mod error;
 mod explain;
+mod formats;
 mod fuse;
 mod generate;
 // Only for the table of polynomials.

@@ -28,12 +28,20 @@ pub struct Lifted {
     pub origins: HashMap<usize, String>,
 }
 
+/// A model of another format, as MLIR.
+pub struct Translation {
+    pub text: String,
+    pub blobs: Blobs,
+}
+
 pub enum Text {
     /// The source's own bytes, from here on.
     After(usize),
     Decoded(String),
     /// Of bytecode.
     Listing(String),
+    /// Of another format. Its lines mean nothing to the user.
+    Translation(String),
 }
 
 impl Default for Text {
@@ -46,7 +54,7 @@ impl Text {
     pub fn bytes<'a>(&'a self, source: &'a Source) -> &'a [u8] {
         match self {
             Text::After(start) => &source.bytes()[*start..],
-            Text::Decoded(text) | Text::Listing(text) => text.as_bytes(),
+            Text::Decoded(text) | Text::Listing(text) | Text::Translation(text) => text.as_bytes(),
         }
     }
 }
@@ -97,8 +105,10 @@ impl Lifted {
         };
         let position = self.shifts.restore(Position { line: place.line, column: place.column });
         place.column = position.column;
+        let is_translation = matches!(self.text, Text::Translation(_));
         // Finding a line reads all the weights before it again, which a note is not worth.
         if diagnostic.kind.is_some()
+            && !is_translation
             && let Some(excerpt) = excerpt(self.text.bytes(source), position)
         {
             place.column = excerpt.column;
@@ -106,6 +116,9 @@ impl Lifted {
         }
         if let Some(origin) = self.origins.get(&place.line) {
             diagnostic.message += &format!(" (from {})", origin.replace(char::is_control, " "));
+        }
+        if is_translation {
+            place.line = 0;
         }
     }
 }

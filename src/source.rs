@@ -1,17 +1,18 @@
 //! A program's file.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::Mmap;
 use tosac_text::bytecode::is_bytecode;
 use tosac_text::limits::{MAX_FILE, MAX_TEXT};
-use tosac_text::{HEAD_LENGTH, check_format, decode, is_packed, too_much_text};
+use tosac_text::{Format, HEAD_LENGTH, check_format, decode, is_packed, onnx, too_much_text};
 
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
 
@@ -21,10 +22,12 @@ const STREAM_PART: u64 = 64 << 20;
 /// A file of this many bytes is kept in a copy on disk, and a shorter one in memory.
 const LONG_FILE: u64 = 32 << 20;
 
-/// A program as MLIR's text or bytecode, with the name that errors call it by.
+/// A program as MLIR's text or bytecode, or a model of another format, with the name that errors call it by.
 pub struct Source {
     name: Arc<str>,
     text: Text,
+    /// An ONNX model's external data, by the names that it has for the files.
+    data_files: BTreeMap<String, Source>,
 }
 
 enum Text {
@@ -44,9 +47,25 @@ impl AsRef<[u8]> for Map {
 }
 
 impl Source {
-    /// Reads a file. A change to it meanwhile is an error, and a later one has no effect.
+    /// Reads a file, and an ONNX model's external data. A change to either meanwhile is an error, and a
+    /// later one has no effect.
     pub fn open(path: impl AsRef<Path>) -> Result<Source> {
-        let name = path.as_ref().display().to_string();
+        let mut source = Source::read(path.as_ref(), false)?;
+        // What is wrong with the model itself is said when it is compiled.
+        if Format::of(source.name(), source.bytes()) == Some(Format::Onnx)
+            && let Ok(model) = onnx::read(source.part(0..source.bytes().len()))
+        {
+            for name in model.data_files() {
+                let file =
+                    beside(path.as_ref(), name).map_err(|error| error.at(source.name(), 0, 0))?;
+                source.data_files.insert(name.into(), Source::read(&file, true)?);
+            }
+        }
+        Ok(source)
+    }
+
+    fn read(path: &Path, is_data: bool) -> Result<Source> {
+        let name = path.display().to_string();
         let mut file = File::open(path).map_err(|error| unreadable(&name, error))?;
         let facts = file.metadata().map_err(|error| unreadable(&name, error))?;
         if facts.is_dir() {
@@ -58,13 +77,15 @@ impl Source {
         if !facts.is_file() {
             return Source::from_reader(&name, file);
         }
-        let copy = (facts.len() >= LONG_FILE).then(|| mapped_copy(&name, &mut file).ok()).flatten();
+        let copy = (facts.len() >= LONG_FILE)
+            .then(|| mapped_copy(&name, &mut file, is_data).ok())
+            .flatten();
         let source = match copy {
-            Some(map) => Source { name: name.as_str().into(), text: Text::Mapped(Map(map.into())) },
+            Some(map) => Source::new(&name, Text::Mapped(Map(map.into()))),
             // The temporary folder may be full, too.
             None => {
                 file.rewind().map_err(|error| unreadable(&name, error))?;
-                Source::from_reader(&name, &file)?
+                Source::from_stream(&name, &file, is_data)?
             }
         };
         let after = file.metadata().map_err(|error| unreadable(&name, error))?;
@@ -77,18 +98,25 @@ impl Source {
 
     /// Reads a stream, such as standard input. Diagnostics call it `name`.
     #[doc(hidden)]
-    pub fn from_reader(name: &str, mut reader: impl Read) -> Result<Source> {
+    pub fn from_reader(name: &str, reader: impl Read) -> Result<Source> {
+        Source::from_stream(name, reader, false)
+    }
+
+    fn from_stream(name: &str, mut reader: impl Read, is_data: bool) -> Result<Source> {
         let mut text = Vec::new();
         let mut read = |limit: u64, text: &mut Vec<u8>| {
             reader.by_ref().take(limit).read_to_end(text).map_err(|error| unreadable(name, error))
         };
         let is_long = read(HEAD_LENGTH as u64, &mut text)? == HEAD_LENGTH;
-        if is_long && may_start_a_program(name, &text) {
+        if is_long && (is_data || may_start_a_program(name, &text)) {
             // Text may have no end either, and is over its limit long before it fills the memory.
             let (mut plain, mut counted) = (0, 0);
             while read(STREAM_PART, &mut text)? == STREAM_PART as usize {
                 check_length(name, text.len() as u64)?;
-                if text.len() > MAX_TEXT && !is_bytecode(&text) && !is_packed(&text) {
+                if text.len() > MAX_TEXT
+                    && !is_data
+                    && !is_binary_program(name, &text[..HEAD_LENGTH])
+                {
                     let is_plain = |byte: &&u8| !byte.is_ascii_hexdigit() && **byte != 0;
                     plain += text[counted..].iter().filter(is_plain).count();
                     counted = text.len();
@@ -104,7 +132,20 @@ impl Source {
 
     /// A program in memory. Diagnostics call it `name`.
     pub fn from_text(name: &str, text: impl Into<Vec<u8>>) -> Source {
-        Source { name: name.into(), text: Text::Owned(text.into().into()) }
+        Source::new(name, Text::Owned(text.into().into()))
+    }
+
+    fn new(name: &str, text: Text) -> Source {
+        Source { name: name.into(), text, data_files: BTreeMap::new() }
+    }
+
+    pub(crate) fn data_file(&self, name: &str) -> Option<&Source> {
+        self.data_files.get(name)
+    }
+
+    /// Itself, and then its external data.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Source> {
+        [self].into_iter().chain(self.data_files.values())
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -155,17 +196,42 @@ impl fmt::Debug for Source {
 /// What is no program may be huge or have no end, and its start is enough to refuse it.
 fn may_start_a_program(name: &str, head: &[u8]) -> bool {
     let text = decode(head).text;
-    is_bytecode(head)
-        || is_packed(head)
+    is_binary_program(name, head)
         || text.trim_ascii().is_empty()
         || check_format(name, head, text.as_bytes()).is_ok()
 }
 
+fn is_binary_program(name: &str, head: &[u8]) -> bool {
+    is_bytecode(head)
+        || is_packed(head)
+        || Format::of(name, head).is_some_and(|it| it != Format::StableHlo)
+}
+
+/// The file that a model names, which must be in its folder. Hugging Face's cache has links to both,
+/// so the folder that the model's own link leads to counts too.
+fn beside(model: &Path, name: &str) -> Result<PathBuf> {
+    let folder = |file: &Path| std::path::absolute(file).ok()?.parent()?.canonicalize().ok();
+    let folders = [folder(model), model.canonicalize().ok().as_deref().and_then(folder)];
+    let outside =
+        || Error::invalid(format!("its external data {name:?} is no file in the model's folder"));
+    let is_downwards = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    if !Path::new(name).components().all(is_downwards) {
+        return Err(outside());
+    }
+    let file = model.with_file_name(name).canonicalize().map_err(|why| {
+        Error::invalid(format!(
+            "cannot read its external data {name:?}, which must be beside it: {why}"
+        ))
+    })?;
+    let is_inside = folders.iter().flatten().any(|folder| file.starts_with(folder));
+    if is_inside && file.is_file() { Ok(file) } else { Err(outside()) }
+}
+
 /// The copy has no name, so it goes with the process, however that ends.
-fn mapped_copy(name: &str, file: &mut File) -> io::Result<Mmap> {
+fn mapped_copy(name: &str, file: &mut File, is_data: bool) -> io::Result<Mmap> {
     let mut head = [0; HEAD_LENGTH];
     file.read_exact(&mut head)?;
-    if !may_start_a_program(name, &head) {
+    if !is_data && !may_start_a_program(name, &head) {
         return Err(io::ErrorKind::InvalidData.into());
     }
     let mut copy = tempfile::tempfile()?;

@@ -27,9 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="extend",
         help="run all that can on this target, and nothing else: all, cuda, hip:gfx942...",
     )
-    parser.addoption(
-        "--sample-seed", type=int, default=0, help="chooses the samples"
-    )
+    parser.addoption("--sample-seed", type=int, default=0, help="chooses the samples")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

@@ -60,6 +60,12 @@ pub fn bytecode(file: &[u8]) -> bool {
     listing.is_ok_and(|listing| scan_text(&listing.text, listing.blobs))
 }
 
+pub fn onnx(file: &[u8]) -> bool {
+    let _ = tosac_text::Format::of("model.onnx", file);
+    let model = tosac_text::onnx::read(file.to_vec().into());
+    model.is_ok_and(|model| model.data_files().iter().all(|name| name.len() < file.len()))
+}
+
 /// A manifest's JSON on its way to a checked bundle, or else the text of a size.
 pub fn manifest(input: &[u8]) -> bool {
     let Ok(manifest) = serde_json::from_slice::<Manifest>(input) else {

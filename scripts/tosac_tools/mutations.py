@@ -161,25 +161,31 @@ def compile_capped(program: bytes, *flags: str) -> Outcome:
     return Outcome("failed", f"exit {done.returncode}: {message}")
 
 
-def program_of(seed: int) -> tuple[str, str]:
+def program_of(seed: int) -> tuple[bytes, str]:
     """The text, and the target to compile it for."""
     rng = random.Random(seed)
     text = rng.choice(samples())
     for _ in range(rng.choice((1, 1, 1, 2, 2, 3))):
         text = mutated(rng, text)
-    return text, rng.choice(TARGETS)
+    return text.encode(), rng.choice(TARGETS)
 
 
-def campaign(seeds: range, folder: Path, jobs: int = 1) -> tuple[Counter[str], list[str]]:
+def campaign(
+    seeds: range,
+    folder: Path,
+    jobs: int = 1,
+    make: Callable[[int], tuple[bytes, str]] = program_of,
+    suffix: str = ".mlir",
+) -> tuple[Counter[str], list[str]]:
     """Counts the verdicts, and describes each failure. Its program is kept in the folder."""
 
     def attempt(seed: int) -> tuple[str, str]:
-        text, target = program_of(seed)
-        outcome = compile_capped(text.encode(), "--target", target)
-        path = folder / f"{seed}.mlir"
+        file, target = make(seed)
+        outcome = compile_capped(file, "--target", target)
+        path = folder / f"{seed}{suffix}"
         if outcome.verdict == "failed":
             folder.mkdir(parents=True, exist_ok=True)
-            path.write_text(text)
+            path.write_bytes(file)
         return outcome.verdict, f"{path} --target {target}: {outcome.message[:600]}"
 
     with ThreadPoolExecutor(jobs) as pool:
@@ -188,14 +194,15 @@ def campaign(seeds: range, folder: Path, jobs: int = 1) -> tuple[Counter[str], l
     return Counter(verdict for verdict, _ in results), failures
 
 
-def main() -> None:
+def main(run: Callable[[range, Path, int], tuple[Counter[str], list[str]]] = campaign) -> None:
     parser = argparse.ArgumentParser(prog="scripts/mutate", description=__doc__)
     parser.add_argument("--count", type=int, default=20_000, help="how many programs")
     parser.add_argument("--seed", type=int, default=0, help="that of the first")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--onnx", action="store_true", help="ONNX's node tests, in place of MLIR")
     args = parser.parse_args()
     seeds = range(args.seed, args.seed + args.count)
-    verdicts, failures = campaign(seeds, ROOT / "target/mutations", args.jobs)
+    verdicts, failures = run(seeds, ROOT / "target/mutations", args.jobs)
     print(*failures, ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common()), sep="\n")
     sys.exit(bool(failures))
 

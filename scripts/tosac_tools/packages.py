@@ -8,6 +8,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -21,14 +22,26 @@ from .tools import tosac_path
 
 PROGRAMS = ROOT / "tests/outside"
 X = np.array([[[1, 2, 3, 4], [4, 3, 2, 1]]], np.float32)
+# Those of examples/mlp.mlir.
+WEIGHTS = [[0.5, -1, 0.25], [1.5, 0.5, -0.75], [-0.5, 1, 1], [0, -0.5, 2]]
+BIAS = [0.1, 0.2, -0.3]
+# The most that the wheel may take.
+WHEEL_MIB = 64
 # What a manylinux wheel may leave to the system.
 SYSTEM_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)\.so")
 
 
+def write_onnx(file: Path) -> None:
+    graph = """g (float[1,n,4] x) => (float[1,n,3] y) {
+        p = MatMul(x, w) s = Add(p, b) r = Relu(s) y = Softmax(r) }"""
+    script = f"""import numpy as np, onnx
+from tosac_tools.onnx_models import model_of
+onnx.save(model_of({graph!r}, w=np.float32({WEIGHTS}), b=np.float32({BIAS})), {str(file)!r})"""
+    subprocess.run([ROOT / "scripts/torch-python", "-c", script], check=True)
+
+
 def probabilities() -> list[float]:
-    """What examples/mlp.mlir computes."""
-    weights = [[0.5, -1, 0.25], [1.5, 0.5, -0.75], [-0.5, 1, 1], [0, -0.5, 2]]
-    grown = np.exp(np.maximum(X @ weights + [0.1, 0.2, -0.3], 0))
+    grown = np.exp(np.maximum(X @ WEIGHTS + BIAS, 0))
     return list((grown / grown.sum(axis=2, keepdims=True)).flat)
 
 
@@ -39,9 +52,10 @@ def expect_probabilities(printed: str) -> None:
 
 
 def try_command(outside: Outside, *command: str | Path) -> None:
-    outside.run(*command, "run", "mlp.mlir", "--device=sim", "--input=x.npy", "--output-dir=out")
-    expect_probabilities(str(np.load(outside.folder / "out/output0.npy").tolist()))
-    shutil.rmtree(outside.folder / "out")
+    for model in ("mlp.mlir", "mlp.onnx"):
+        outside.run(*command, "run", model, "--device=sim", "--input=x.npy", "--output-dir=out")
+        expect_probabilities(str(np.load(outside.folder / "out/output0.npy").tolist()))
+        shutil.rmtree(outside.folder / "out")
 
 
 def wheel(outside: Outside) -> None:
@@ -56,6 +70,8 @@ def wheel(outside: Outside) -> None:
     outside.run(pip, "wheel", "--no-deps", "--wheel-dir=dist", project, variables=variables)
     (built,) = outside.folder.glob("dist/tosac-*-abi3-manylinux*.whl")
     print(f"  {built.name}, {built.stat().st_size / 2**20:.0f} MiB", flush=True)
+    if built.stat().st_size >= WHEEL_MIB << 20:
+        raise CheckError(f"the wheel is not under {WHEEL_MIB} MiB")
     outside.run(pip, "install", built)
 
     (package,) = venv.glob("lib/*/site-packages/tosac")
@@ -133,6 +149,7 @@ def main() -> int:
         folder = Path(scratch).resolve()
         outside = Outside(folder, (args.target_dir or folder / "target").resolve())
         shutil.copy(ROOT / "examples/mlp.mlir", folder)
+        write_onnx(folder / "mlp.onnx")
         np.save(folder / "x.npy", X)
         for name in dict.fromkeys(args.part or PARTS):
             start = time.monotonic()

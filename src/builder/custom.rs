@@ -144,6 +144,34 @@ impl Builder {
         updates: Value,
         combiner: Option<Combiner>,
     ) -> Result<Value, Error> {
+        let option = match combiner {
+            Some(combiner) => combiner.option(&self.type_of(x)?)?,
+            None => "",
+        };
+        self.updated(x, axis, indices, updates, option)
+    }
+
+    /// As [`Self::update`], where no index repeats. That spares a sort; if one does, its updates race.
+    #[track_caller]
+    pub fn update_unique(
+        &self,
+        x: Value,
+        axis: usize,
+        indices: Value,
+        updates: Value,
+    ) -> Result<Value, Error> {
+        self.updated(x, axis, indices, updates, " unique")
+    }
+
+    #[track_caller]
+    fn updated(
+        &self,
+        x: Value,
+        axis: usize,
+        indices: Value,
+        updates: Value,
+        option: &str,
+    ) -> Result<Value, Error> {
         let (ty, listed, given) =
             (self.type_of(x)?, self.type_of(indices)?, self.type_of(updates)?);
         ty.require_axis("update", axis)?;
@@ -161,10 +189,9 @@ impl Builder {
             _ => listed.rank() == ty.rank() && (0..ty.rank()).all(agrees),
         };
         ensure!(fits, "update: {listed} is no index for each of {given} along axis {axis}");
-        let combiner = if let Some(combiner) = combiner { combiner.option(&ty)? } else { "" };
         Ok(self.custom(
             "update",
-            format!("axis={axis}{combiner}"),
+            format!("axis={axis}{option}"),
             None,
             &[x, indices, updates],
             vec![ty],

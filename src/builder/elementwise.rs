@@ -274,7 +274,7 @@ impl Builder {
 
     /// Checks two operands of one element type, and gives them at one rank with their common type.
     #[track_caller]
-    fn pair(
+    pub(super) fn pair(
         &self,
         operation: &str,
         a: Value,

@@ -5,39 +5,57 @@ use std::collections::HashMap;
 use melior::Context;
 use melior::dialect::ods::{scf, tensor, tosa};
 use melior::dialect::{DialectRegistry, func};
-use melior::ir::attribute::{StringAttribute, TypeAttribute};
-use melior::ir::operation::OperationLike;
+use melior::ir::attribute::{ArrayAttribute, StringAttribute, TypeAttribute};
+use melior::ir::operation::{OperationLike, OperationMutLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{
     self, Attribute, Block, BlockLike, Identifier, Location, Module, Operation, RegionLike, Type,
     ValueLike,
 };
 use melior::utility::register_all_dialects;
+use tosac_text::{Blob, Blobs};
 
 use super::Value;
 use super::graph::{Caller, Definition, Graph, Info, Kind, Node, Region, Symbol};
-use super::site::{Site, dense, element_type, indices, value_type};
-use crate::import::ENTRY;
+use super::site::{Site, dense, element_type, indices, tensor_type, value_type};
+use crate::graph::weights::LITERAL_LIMIT;
+use crate::import::{ENTRY, ORIGIN};
 use crate::mlir::collect_errors;
+use crate::mlir::write::NAMES;
 use crate::runtime::Tensor;
 use crate::{Error, ErrorKind};
 
-pub(super) fn module_text(graph: &Graph, caller: Caller) -> Result<String, Error> {
+/// With `blobs`, long constants go there, and the text has only their names.
+pub(super) fn module_text(
+    graph: &Graph,
+    caller: Caller,
+    blobs: Option<&mut Blobs>,
+) -> Result<String, Error> {
     // Loading every dialect would take longer than building most programs.
     let registry = DialectRegistry::new();
     register_all_dialects(&registry);
     let context = Context::new_with_registry(&registry, false);
-    for dialect in ["func", "scf", "tensor", "tosa"] {
+    for dialect in ["arith", "cf", "func", "linalg", "math", "scf", "tensor", "tosa"] {
         context.get_or_load_dialect(dialect);
     }
 
-    let mut emitter = Emitter { context: &context, graph, values: HashMap::new() };
+    let mut emitter = Emitter { context: &context, graph, values: HashMap::new(), blobs };
     let module = Module::new(emitter.location(caller));
     let is_entry = |symbol: &&Symbol| matches!(symbol.definition, Definition::Entry(_));
     let (entries, others): (Vec<_>, Vec<_>) = graph.symbols.iter().partition(is_entry);
     let mut all: Vec<_> = others.into_iter().map(|symbol| emitter.symbol(symbol)).collect();
     if !graph.main.results.is_empty() {
-        all.push(emitter.function("main", &graph.main, true, emitter.location(caller)));
+        let mut main = emitter.function("main", &graph.main, true, emitter.location(caller));
+        if let Some(names) = &graph.names {
+            let list = |items: &[Attribute<'_>]| ArrayAttribute::new(&context, items).to_string();
+            let strings = |names: &Vec<String>| {
+                let each = names.iter().map(|name| StringAttribute::new(&context, name).into());
+                list(&each.collect::<Vec<_>>())
+            };
+            let text = format!("[{}, {}]", strings(&names[0]), strings(&names[1]));
+            main.set_attribute(NAMES, Attribute::parse(&context, &text).expect("MLIR printed it"));
+        }
+        all.push(main);
     }
     all.extend(entries.into_iter().map(|symbol| emitter.symbol(symbol)));
     for operation in all {
@@ -52,6 +70,7 @@ struct Emitter<'c, 'a> {
     context: &'c Context,
     graph: &'a Graph,
     values: HashMap<Value, ir::Value<'c, 'a>>,
+    blobs: Option<&'a mut Blobs>,
 }
 
 /// How a region ends.
@@ -138,7 +157,11 @@ impl<'c: 'a, 'a> Emitter<'c, 'a> {
             if matches!(node.kind, Kind::Constant(_)) && !is_used(&node.results[0]) {
                 continue;
             }
-            let operation = block.append_operation(self.operation(node, &block));
+            let mut operation = self.operation(node, &block);
+            if let Some(origin) = &node.origin {
+                operation.set_attribute(ORIGIN, StringAttribute::new(self.context, origin).into());
+            }
+            let operation = block.append_operation(operation);
             for (i, ty) in self.types_of(&node.results).into_iter().enumerate() {
                 let value = operation.result(i).expect("it has a result for each recorded one");
                 // Some generated builders infer their own, and know less about dynamic sizes.
@@ -167,7 +190,7 @@ impl<'c: 'a, 'a> Emitter<'c, 'a> {
         match &node.kind {
             Kind::Plain(build) => build(&Site { context, location, operands, results, block }),
             Kind::Constant(tensor) => tosa::ConstOperationBuilder::new(context, location)
-                .values(dense(context, tensor))
+                .values(self.contents(tensor))
                 .build()
                 .into(),
             Kind::WhileLoop([test, body]) => tosa::WhileOperationBuilder::new(context, location)
@@ -209,6 +232,18 @@ impl<'c: 'a, 'a> Emitter<'c, 'a> {
                 .build()
                 .into(),
         }
+    }
+
+    fn contents(&mut self, tensor: &Tensor) -> Attribute<'c> {
+        let is_long = tensor.shape().iter().product::<u64>() > LITERAL_LIMIT as u64;
+        let Some(blobs) = self.blobs.as_mut().filter(|_| is_long) else {
+            return dense(self.context, tensor);
+        };
+        let name = format!("constant{}", blobs.len());
+        let ty = tensor_type(self.context, tensor.element(), tensor.shape());
+        let resource = Attribute::parse(self.context, &format!("dense_resource<{name}> : {ty}"));
+        blobs.insert(name, Blob { data: tensor.shared_bytes(), is_literal: false });
+        resource.expect("a resource needs no data")
     }
 
     /// The element of a tensor of rank 0, since SCF is steered by scalars.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::panic::Location;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use melior::ir::Operation;
@@ -21,6 +22,10 @@ pub(super) struct Graph {
     pub used: HashSet<Value>,
     pub symbols: Vec<Symbol>,
     pub main: Region,
+    /// Of the arguments and of the results of `main`, if they have any.
+    pub names: Option<[Vec<String>; 2]>,
+    /// What the next operations stand for in the user's model.
+    pub origin: Option<Rc<str>>,
     /// The regions being built inside `main`, innermost last.
     open: Vec<Region>,
     /// Kept to tell a value that left its region from another builder's.
@@ -62,6 +67,7 @@ pub(super) struct Node {
     pub operands: Vec<Value>,
     pub results: Vec<Value>,
     pub caller: Caller,
+    pub origin: Option<Rc<str>>,
 }
 
 pub(super) enum Kind {
@@ -102,6 +108,8 @@ impl Graph {
             used: HashSet::new(),
             symbols: Vec::new(),
             main: Region::new(true),
+            names: None,
+            origin: None,
             open: Vec::new(),
             closed: HashSet::new(),
         }
@@ -145,7 +153,8 @@ impl Graph {
         let region = self.innermost().number;
         let results: Vec<_> = results.into_iter().map(|info| self.define(region, info)).collect();
         self.used.extend(operands);
-        let node = Node { kind, operands: operands.to_vec(), results: results.clone(), caller };
+        let (operands, origin) = (operands.to_vec(), self.origin.clone());
+        let node = Node { kind, operands, results: results.clone(), caller, origin };
         self.innermost().nodes.push(node);
         results
     }

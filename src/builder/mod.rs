@@ -29,6 +29,7 @@ macro_rules! ensure {
     };
 }
 
+mod checks;
 mod contraction;
 mod control;
 mod custom;
@@ -36,7 +37,9 @@ mod elementwise;
 mod emit;
 mod fourier;
 mod graph;
+mod indexing;
 mod layout;
+mod math;
 mod operands;
 mod options;
 mod pool;
@@ -45,6 +48,7 @@ mod reduce;
 mod resize;
 mod shapes;
 mod site;
+mod structured;
 mod symbols;
 #[cfg(test)]
 mod tests;
@@ -56,6 +60,7 @@ use std::fmt;
 use std::panic::Location;
 
 use melior::ir::Operation;
+use tosac_text::Blobs;
 
 pub use self::control::Values;
 use self::graph::{Graph, Info, Kind, Node};
@@ -136,14 +141,58 @@ impl Builder {
         Ok(self.type_of(value)?.dimensions())
     }
 
+    /// Names each argument and each result of `main`. The bundle keeps the names.
+    pub fn set_names(&self, arguments: &[&str], results: &[&str]) {
+        let owned = |names: &[&str]| names.iter().map(|&name| name.to_owned()).collect();
+        self.graph.borrow_mut().names = Some([owned(arguments), owned(results)]);
+    }
+
+    /// Says what the next operations stand for, such as a layer. The compiler's errors, the kernels'
+    /// comments and the report then name that.
+    pub fn set_origin(&self, origin: Option<&str>) {
+        self.graph.borrow_mut().origin = origin.map(Into::into);
+    }
+
     /// Ends `main`, returning `results` from it.
     #[track_caller]
     pub fn finish(self, results: &[Value]) -> Result<Program, Error> {
+        Ok(Program { text: self.into_text(results, None)? })
+    }
+
+    /// With `blobs`, long constants go there uncopied, and the text has only their names.
+    #[track_caller]
+    pub(crate) fn into_text(
+        self,
+        results: &[Value],
+        blobs: Option<&mut Blobs>,
+    ) -> Result<String, Error> {
         ensure!(!results.is_empty(), "a program needs at least one result");
         self.types_of(results)?;
         let mut graph = self.graph.into_inner();
         graph.main.results = results.to_vec();
-        Ok(Program { text: emit::module_text(&graph, Location::caller())? })
+        let counts = [graph.main.arguments.len(), results.len()];
+        let fits =
+            graph.names.as_ref().is_none_or(|names| names.each_ref().map(Vec::len) == counts);
+        ensure!(
+            fits,
+            "`main` needs a name for each of {} arguments and {} results",
+            counts[0],
+            counts[1]
+        );
+        emit::module_text(&graph, Location::caller(), blobs)
+    }
+
+    /// How many values have been made.
+    pub(crate) fn value_count(&self) -> usize {
+        self.graph.borrow().infos.len()
+    }
+
+    /// Calls `build`, and leaves what it builds out of the program.
+    pub(crate) fn rehearse<T>(&self, build: impl FnOnce() -> T) -> T {
+        self.graph.borrow_mut().open_region(&[], false);
+        let outcome = build();
+        self.graph.borrow_mut().close_region(&[]);
+        outcome
     }
 
     /// Ends a program that has only [entries](Self::entry) with names of their own, and no `main`.
@@ -154,7 +203,7 @@ impl Builder {
         let is_constant = |node: &Node| matches!(node.kind, Kind::Constant(_));
         let is_empty = graph.main.arguments.is_empty() && graph.main.nodes.iter().all(is_constant);
         ensure!(is_empty, "`main` has been begun, so end the program with `finish`");
-        Ok(Program { text: emit::module_text(&graph, Location::caller())? })
+        Ok(Program { text: emit::module_text(&graph, Location::caller(), None)? })
     }
 
     /// Also checks that the value may be used here.

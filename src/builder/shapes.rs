@@ -189,6 +189,15 @@ impl Builder {
         }
     }
 
+    /// As [`Self::dim`], but a constant where it can be.
+    #[track_caller]
+    pub(super) fn size_of(&self, x: Value, axis: usize) -> Result<Shape, Error> {
+        match self.shape(x)?[axis] {
+            DYNAMIC => self.dim(x, axis),
+            size => self.const_shape(&[size]),
+        }
+    }
+
     /// The sizes of `x` from dimension `first` on, after `ones` sizes of 1.
     #[track_caller]
     pub(super) fn sizes_from(&self, x: Value, first: usize, ones: usize) -> Result<Shape, Error> {

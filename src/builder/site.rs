@@ -6,8 +6,11 @@ use melior::ir::attribute::{
     BoolAttribute, DenseElementsAttribute, DenseI64ArrayAttribute, IntegerAttribute,
     StringAttribute, TypeAttribute,
 };
+use melior::ir::operation::OperationBuilder;
 use melior::ir::r#type::{IntegerType, RankedTensorType};
-use melior::ir::{self, Attribute, Block, BlockLike, Location, Operation, Type};
+use melior::ir::{
+    self, Attribute, Block, BlockLike, Identifier, Location, Operation, Region, Type,
+};
 
 use super::graph::Info;
 use super::{DYNAMIC, NanMode};
@@ -71,6 +74,49 @@ impl<'c, 'a> Site<'c, 'a> {
             .into()
     }
 
+    pub fn ty(&self, text: &str) -> Type<'c> {
+        Type::parse(self.context, text).expect("it is one of MLIR's types")
+    }
+
+    pub fn integer(&self, ty: &str, value: usize) -> Attribute<'c> {
+        IntegerAttribute::new(self.ty(ty), value as i64).into()
+    }
+
+    /// An operation of another dialect than TOSA.
+    pub fn build(
+        &self,
+        name: &str,
+        operands: &[ir::Value<'c, '_>],
+        results: &[Type<'c>],
+        attributes: &[(&str, Attribute<'c>)],
+        region: Option<Region<'c>>,
+    ) -> Operation<'c> {
+        let named =
+            |&(name, value): &(&str, Attribute<'c>)| (Identifier::new(self.context, name), value);
+        let op =
+            OperationBuilder::new(name, self.location).add_operands(operands).add_results(results);
+        let op = op.add_attributes(&attributes.iter().map(named).collect::<Vec<_>>());
+        op.add_regions_vec(Vec::from_iter(region)).build().expect("no type is to be inferred")
+    }
+
+    /// Puts such an operation before this one, and gives its result.
+    pub fn value(
+        &self,
+        name: &str,
+        operands: &[ir::Value<'c, '_>],
+        result: Type<'c>,
+        attributes: &[(&str, Attribute<'c>)],
+    ) -> ir::Value<'c, 'a> {
+        self.before(self.build(name, operands, &[result], attributes, None))
+    }
+
+    /// A tensor's size, as an `index`.
+    pub fn dimension(&self, x: ir::Value<'c, '_>, axis: usize) -> ir::Value<'c, 'a> {
+        let (index, number) = (self.ty("index"), self.integer("index", axis));
+        let axis = self.value("arith.constant", &[], index, &[("value", number)]);
+        self.value("tensor.dim", &[x, axis], index, &[])
+    }
+
     /// Puts another operation before this one, and gives its result.
     pub fn before(&self, operation: Operation<'c>) -> ir::Value<'c, 'a> {
         self.block.append_operation(operation).result(0).expect("it has a result").into()
@@ -112,7 +158,11 @@ pub(super) fn element_type(context: &Context, element: ElementType) -> Type<'_> 
     Type::parse(context, &element.to_string()).expect("elements have MLIR's names")
 }
 
-fn tensor_type<'c>(context: &'c Context, element: ElementType, shape: &[u64]) -> Type<'c> {
+pub(super) fn tensor_type<'c>(
+    context: &'c Context,
+    element: ElementType,
+    shape: &[u64],
+) -> Type<'c> {
     const MLIR_DYNAMIC: u64 = i64::MIN as u64;
     let shape: Vec<_> =
         shape.iter().map(|&n| if n == DYNAMIC { MLIR_DYNAMIC } else { n }).collect();

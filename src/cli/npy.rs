@@ -42,7 +42,10 @@ fn dtype_of(element: ElementType) -> (&'static str, &'static str) {
 /// What to add to a message about an array of `given` that stands for a tensor of `needed`.
 pub fn cure(given: ElementType, needed: ElementType) -> String {
     match [given, needed].map(|element| dtype_of(element).1) {
-        [given, needed] if given == needed => String::new(),
+        // A signed type cannot hold all of an unsigned one's values.
+        [given, needed] if given == needed || given.strip_prefix('u') == Some(needed) => {
+            String::new()
+        }
         [given, needed] => {
             format!("; save it as {needed} and not {given}, with .astype(\"{needed}\")")
         }
@@ -91,6 +94,8 @@ pub fn write(mut file: &mut dyn Write, tensor: &Tensor) -> io::Result<()> {
 
 /// An array, and what messages call it.
 pub struct Array {
+    /// Its name in an `.npz` file that was given whole.
+    pub key: Option<String>,
     pub name: String,
     pub tensor: Tensor,
 }
@@ -106,7 +111,7 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Array>, Failure> {
         if contents.starts_with(b"PK") || member.is_some() {
             arrays.extend(npz::parse(&contents, &name, member).map_err(failure)?);
         } else {
-            arrays.push(Array { name, tensor: parse(contents).map_err(failure)? });
+            arrays.push(Array { name, key: None, tensor: parse(contents).map_err(failure)? });
         }
     }
     Ok(arrays)

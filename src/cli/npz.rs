@@ -6,7 +6,7 @@ use std::path::Path;
 use zip::ZipArchive;
 
 use super::npy::{self, Array};
-use super::print;
+use super::{Failure, print};
 
 /// The archive and the array of `FILE.npz:NAME`, unless a file has that whole name.
 pub fn split(path: &Path) -> (&Path, Option<&str>) {
@@ -44,8 +44,6 @@ pub fn parse(contents: &[u8], file: &str, wanted: Option<&str>) -> Result<Vec<Ar
             Some(("arr_", number)) => number,
             _ => u64::MAX,
         });
-        let names = list(&members);
-        print::note(format_args!("{file} gives {names}, in that order; {file}:NAME gives one"));
     }
 
     let read = |(name, index): (String, usize)| {
@@ -53,9 +51,43 @@ pub fn parse(contents: &[u8], file: &str, wanted: Option<&str>) -> Result<Vec<Ar
         let mut member = archive.by_index(index).map_err(|why| damaged(&why))?;
         member.read_to_end(&mut data).map_err(|why| damaged(&why))?;
         let tensor = npy::parse(data).map_err(|why| format!("its array {name}: {why}"))?;
-        Ok(Array { name: format!("{file}:{name}"), tensor })
+        Ok(Array { name: format!("{file}:{name}"), key: wanted.is_none().then_some(name), tensor })
     };
     members.into_iter().map(read).collect()
+}
+
+/// Arrays that are called as the program's tensors are go by those `names`, and others by their order.
+pub fn in_order_of(names: &[String], mut arrays: Vec<Array>) -> Result<Vec<Array>, Failure> {
+    let place = |array: &Array| names.iter().position(|name| Some(name) == array.key.as_ref());
+    let keys: Vec<&str> = arrays.iter().filter_map(|it| it.key.as_deref()).collect();
+    if names.iter().all(|name| keys.contains(&name.as_str())) && names.len() == arrays.len() {
+        arrays.sort_by_key(place);
+    } else if arrays.iter().enumerate().any(|(own, it)| place(it).is_some_and(|place| place != own))
+    {
+        return Err(Failure::refused(format!(
+            "the arrays {keys:?} are not those of the program, {names:?}"
+        )));
+    } else {
+        note_order(&arrays);
+    }
+    Ok(arrays)
+}
+
+fn note_order(arrays: &[Array]) {
+    let file =
+        |it: &Array| Some(it.name.strip_suffix(it.key.as_deref()?)?.strip_suffix(':')?.to_owned());
+    for own in arrays.chunk_by(|a, b| file(a) == file(b)) {
+        let keys: Vec<&str> = own.iter().filter_map(|it| it.key.as_deref()).collect();
+        if let Some(file) = file(&own[0])
+            && keys.len() > 1
+            && !keys.iter().all(|key| is_numbered_like(key, keys[0]))
+        {
+            print::note(format_args!(
+                "{file} gives {}, in that order; {file}:NAME gives one",
+                keys.join(", ")
+            ));
+        }
+    }
 }
 
 /// The parts of a name that says which argument or result it is, such as `arr_0` or `input12`.

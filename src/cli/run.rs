@@ -17,7 +17,13 @@ pub fn run(args: &RunArgs) -> Result<(), Failure> {
     let mut job = Job::prepare(args)?;
     let results = job.call()?;
     for (index, output) in results.outputs.iter().enumerate() {
-        print::lines(&format!("output{index}: {} = {}", output.ty(), values::preview(output)))?;
+        let name = job.program.manifest().output_names.get(index);
+        let name = name.map_or(String::new(), |name| format!(" {name:?}"));
+        print::lines(&format!(
+            "output{index}{name}: {} = {}",
+            output.ty(),
+            values::preview(output)
+        ))?;
     }
     job.check(&results)?;
     job.save(&results)
@@ -65,6 +71,8 @@ impl<'a> Job<'a> {
         }
         check_count("--input", given.len(), manifest, "takes", manifest.inputs.len())?;
         check_count("--expect", expected.len(), manifest, "returns", manifest.outputs.len())?;
+        let given = npz::in_order_of(&manifest.input_names, given)?;
+        let expected = npz::in_order_of(&manifest.output_names, expected)?;
         let mut inputs = Vec::new();
         for (index, array) in given.into_iter().enumerate() {
             inputs.push(as_input(array, index, manifest)?);
@@ -118,7 +126,7 @@ impl<'a> Job<'a> {
     pub fn check(&self, results: &Results) -> Result<(), Failure> {
         let mut differences = Vec::new();
         let pairs = results.outputs.iter().zip(&self.expected);
-        for (index, (got, Array { name, tensor: want })) in pairs.enumerate() {
+        for (index, (got, Array { name, tensor: want, .. })) in pairs.enumerate() {
             if let Some(how) = compare::difference(&npy::stored(got), want, self.args.tolerance) {
                 let cure = npy::cure(want.element(), got.element());
                 differences.push(format!("output{index} differs from {name}: {how}{cure}"));
@@ -261,7 +269,7 @@ fn check_count(
 }
 
 fn as_input(
-    Array { name, tensor: array }: Array,
+    Array { name, tensor: array, .. }: Array,
     index: usize,
     manifest: &Manifest,
 ) -> Result<Tensor, Failure> {
@@ -273,8 +281,9 @@ fn as_input(
         return Ok(input);
     }
     let (found, entry) = (array.ty(), &manifest.entry);
-    let cure = npy::cure(array.element(), wanted.element);
+    let (cure, why) =
+        (npy::cure(array.element(), wanted.element), manifest.why_fixed(index, &found));
     Err(Failure::refused(format!(
-        "{name} holds {found}, but input {index} of @{entry} is {wanted}{cure}"
+        "{name} holds {found}, but input {index} of @{entry} is {wanted}{cure}{why}"
     )))
 }

@@ -12,13 +12,13 @@ use super::Failure;
 use super::args::is_stream;
 
 pub enum Input {
-    Bundle(Bundle),
+    Bundle(Box<Bundle>),
     Module(Module),
 }
 
 pub fn open(path: &Path) -> Result<Input, Failure> {
     if path.is_dir() && !is_stream(path) {
-        return Ok(Input::Bundle(Bundle::load(path)?));
+        return Ok(Input::Bundle(Bundle::load(path)?.into()));
     }
     let bytes = read(path).map_err(|error| Failure::file("read", path, error))?;
     let is_meant = is_stream(path) || path.extension().is_some_and(|it| it == "spv");

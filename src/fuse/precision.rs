@@ -4,7 +4,7 @@ use super::narrowable::{compared_with_rounded, narrowable};
 use crate::error::{Diagnostic, Error, Result};
 use crate::graph::nest::{Nest, Term};
 use crate::graph::operation::{Aggregate, Operation, Scan};
-use crate::graph::scalar::{Element, Scalar};
+use crate::graph::scalar::{Element, Scalar, ScalarOp};
 use crate::graph::weights::{Bytes, Weights};
 use crate::graph::{Graph, TensorId, TensorType};
 use crate::mlir::read::{entry, read_function};
@@ -74,6 +74,16 @@ fn narrow_all<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
             };
             let state: Vec<_> = state.iter().zip(variables).map(initial).collect();
             function.set_attr(STATE, b.list(&state));
+        }
+        let is_of_bits = |(term, element): &(Term, Element)| {
+            matches!(term, Term::Apply { op: ScalarOp::Bitcast, .. }) && element.bytes() == 8
+        };
+        let has_bits = |id: &TensorId| {
+            graph.tensors.try_nest(*id).is_some_and(|it| it.terms.iter().any(is_of_bits))
+        };
+        if let Some(id) = graph.tensors.ids().find(has_bits) {
+            let place = graph.tensors[id].origins.first().and_then(|origin| origin.place.clone());
+            return Err(Error::unsupported("the bits of an f64 under --narrow-f64").or_at(place));
         }
         graph.tensors.ids().for_each(|id| Narrowing::Forced.tensor(graph, weights, id));
         Ok(())

@@ -111,10 +111,6 @@ impl<'a> Expansion<'a> {
 
     /// Whether `test` is that all scores of the row are -inf.
     fn is_hidden_row(&mut self, body: &mut Body, test: TermId, score: TermId) -> Option<()> {
-        let negated = |body: &Body, term| {
-            let [value, truth] = operands(body, term, Xor)?;
-            (body.as_constant(truth)?.as_int() == 1).then_some(value)
-        };
         let plain = |row: Row| row.extra.is_none().then_some(row.each);
         let each = match negated(body, test) {
             Some(any) => self.reduced(body, any, &[Or]).and_then(|it| negated(body, plain(it)?))?,
@@ -150,7 +146,14 @@ impl<'a> Expansion<'a> {
             self.normalized(body, power, total)
         })?;
         if let Some(test) = test {
-            row.extra.is_none().then(|| self.is_hidden_row(body, test, row.each))??;
+            // PyTorch's ONNX exporter tells such a row by the NaNs that it gives.
+            let sides =
+                operands(body, test, NeF).or_else(|| operands(body, negated(body, test)?, EqF));
+            let is_nan =
+                sides.is_some_and(|it| it.map(|it| bare(body, it)) == [bare(body, weight); 2]);
+            row.extra.is_none().then(|| {
+                is_nan.then_some(()).or_else(|| self.is_hidden_row(body, test, row.each))
+            })??;
         } else {
             // Some models take the maximum off before a softmax that does so again.
             row = self.unshifted(body, row).unwrap_or(row);
@@ -186,6 +189,11 @@ impl<'a> Expansion<'a> {
         let is_own = greatest.extra.map(|it| bare(body, it)) == extra.map(|it| bare(body, it));
         (are_same(greatest.each, each) && is_own).then_some(Row { each, extra })
     }
+}
+
+fn negated(body: &Body, term: TermId) -> Option<TermId> {
+    let [value, truth] = operands(body, term, Xor)?;
+    (body.as_constant(truth)?.as_int() == 1).then_some(value)
 }
 
 /// Without the casts between floats around it, since intermediates may be wider.

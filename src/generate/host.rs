@@ -11,7 +11,8 @@ use crate::graph::scalar::{Element, ScalarOp};
 use crate::graph::size::{Factor, Size};
 use crate::graph::{Block, Definition, Graph, Step, StepKind, TensorId, Tensors, condition};
 use crate::mlir::write::{
-    INTERNAL, REQUIREMENTS, RUNS_AHEAD, SIGNATURE, STATE, own_dimensions, write_loop,
+    INTERNAL, NAMES, NARROWED, REQUIREMENTS, RUNS_AHEAD, SIGNATURE, STATE, own_dimensions,
+    write_loop,
 };
 use crate::mlir::{Attr, Builder, Memref, Op, Sizes, Ty, Value};
 use crate::plan::{Launch, Repeat, Variant};
@@ -51,7 +52,7 @@ pub(super) fn write<'c>(
         .attr(SIGNATURE, signature.0)
         .block(&types)
         .finish();
-    for name in [STATE, REQUIREMENTS] {
+    for name in [NAMES, NARROWED, STATE, REQUIREMENTS] {
         main.attr(name).into_iter().for_each(|value| function.set_attr(name, value.0));
     }
     let inside = b.inside(function, 0);

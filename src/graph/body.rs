@@ -255,6 +255,8 @@ impl Body {
         let x = args[0];
         let right = args.get(1).and_then(|&id| self.as_constant(id));
         let right_is = |value| right == Some(Scalar::number(element, value));
+        let is_lowest =
+            |id| self.as_constant(id) == Some(Scalar::float(element, f64::NEG_INFINITY));
         match op {
             AddI | SubI | SubF | Or | Xor | Shl | ShrSI | ShrUI if right_is(0) => Some(x),
             MulI | MulF | DivSI | DivF | Pow if right_is(1) => Some(x),
@@ -264,6 +266,9 @@ impl Body {
             And | Or if element == Element::I1 && self.as_constant(x).is_some() => {
                 self.simplified(op, &[args[1], x], element)
             }
+            // JAX's softmax takes this of a maximum once more.
+            Maximum if is_lowest(args[1]) => Some(x),
+            Maximum if is_lowest(x) => Some(args[1]),
             Select if args[1] == args[2] => Some(args[1]),
             Pow if right_is(2) => Some(self.apply(MulF, &[x, x])),
             Pow if right_is(3) => {

@@ -19,5 +19,8 @@ pub use read::read;
 pub use supported::check_operations;
 pub use weights::{inline_weights, lift_weights};
 
+/// What an operation stands for in the user's model.
+pub const ORIGIN: &str = "tosac.origin";
+
 /// What TableGen says of the operations that a program may use.
 const OPERATIONS: Operations = include!(concat!(env!("OUT_DIR"), "/operations.rs"));

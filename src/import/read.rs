@@ -9,24 +9,27 @@ use tosac_text::{
 };
 
 use super::supported::refusals;
-use super::{OPERATIONS, packed};
+use super::{OPERATIONS, ORIGIN, packed};
 use crate::error::{Diagnostic, Error, ErrorKind, Place, Result};
-use crate::lifted::{Lifted, Text};
+use crate::lifted::{Lifted, Text, Translation};
 use crate::lower;
 use crate::mlir::{Attr, Op, collect_errors};
 use crate::session::Clock;
 use crate::source::Source;
 
-/// Parses the source. Even if that fails, `lifted` then leads from its places to the user's file.
+/// Parses the source, or its translation. Even if that fails, `lifted` then leads from its places to the user's file.
 pub fn read<'c>(
     context: &'c Context,
     source: &Source,
+    translation: Option<Translation>,
     lifted: &mut Lifted,
     clock: &Clock,
 ) -> Result<Module<'c>> {
     clock.begin("read weights");
     let (file, mut borrowed) = (source.bytes(), "");
-    if bytecode::is_bytecode(file) {
+    if let Some(Translation { text, blobs }) = translation {
+        (lifted.text, lifted.blobs) = (Text::Translation(text), blobs);
+    } else if bytecode::is_bytecode(file) {
         let listing = bytecode::list(file, OPERATIONS, &|part| source.release(part))?;
         lifted.blobs = listing.blobs;
         (lifted.text, lifted.origins) = (Text::Listing(listing.text), listing.origins);
@@ -50,7 +53,7 @@ pub fn read<'c>(
     }
     let text = match &lifted.text {
         Text::After(_) => borrowed,
-        Text::Decoded(text) | Text::Listing(text) => text,
+        Text::Decoded(text) | Text::Listing(text) | Text::Translation(text) => text,
     };
     let scanned = scan(text, std::mem::take(&mut lifted.blobs), OPERATIONS, &|part| {
         if let Text::After(start) = lifted.text {
@@ -66,7 +69,7 @@ pub fn read<'c>(
     let parsed =
         collect_errors(context, ErrorKind::Invalid, || Module::parse(context, &scanned.text));
     if let Ok(module) = &parsed {
-        name_calls(context, Op::of(module), lifted);
+        name_origins(context, Op::of(module), lifted);
     }
     let mut clues = scanned.clues;
     // TOSA from before 1.0 has unknown properties too, and another cure.
@@ -81,14 +84,21 @@ pub fn read<'c>(
     }
 }
 
-/// A call may say what it stands for in the user's model. That is then the origin of all that it inlines.
-fn name_calls<'c>(context: &'c Context, module: Op<'c>, lifted: &mut Lifted) {
-    for call in module.descendants().into_iter().filter(|op| op.is("func.call")) {
-        let origin = call.attr("tosac.origin").and_then(Attr::string);
-        if let Some((origin, place)) = origin.zip(call.place()) {
-            let origin = origin.replace(char::is_control, " ");
-            call.set_location(Location::name(context, &origin, call.location()));
-            lifted.origins.insert(place.line, origin);
+/// An operation may say what it stands for in the user's model. A call's origin is that of all that it
+/// inlines.
+fn name_origins<'c>(context: &'c Context, module: Op<'c>, lifted: &mut Lifted) {
+    for op in module.descendants() {
+        let Some(origin) = op.attr(ORIGIN).and_then(Attr::string) else { continue };
+        let (origin, own) = (origin.replace(char::is_control, " "), op.location());
+        let named = Location::name(context, &origin, own);
+        if op.is("func.call") {
+            op.set_location(named);
+        } else {
+            op.set_location(Location::call_site(own, named));
+            op.remove_attr(ORIGIN);
+        }
+        for place in op.descendants().into_iter().chain([op]).filter_map(Op::place) {
+            lifted.origins.insert(place.line, origin.clone());
         }
     }
 }

@@ -27,6 +27,9 @@ const REPLACED: [(&str, &str); 7] = [
     ("tosa.variable.write", "tosa.variable_write"),
 ];
 
+/// Before the name of a custom operator.
+const CUSTOM: &str = "tosa.custom ";
+
 /// The dialects of which some operations compile.
 const PARTLY: [&str; 6] = ["affine", "arith", "linalg", "math", "scf", "tensor"];
 
@@ -41,18 +44,18 @@ fn cure(dialect: &str) -> Option<&'static str> {
             "torch-mlir writes tm_tensor only for linalg; try output_type=\"tosa\" for this model"
         }
         "stablehlo" | "chlo" | "mhlo" | "vhlo" => {
-            "the program is in StableHLO; export it as TOSA, or convert it to linalg with \
-             `stablehlo-opt --stablehlo-legalize-to-linalg`"
+            "of XLA's dialects tosac takes a program that is all StableHLO, as jax.export or \
+             `lower().as_text()` writes it"
         }
         "tfl" => {
-            "the program is, or is partly, in the TFLite dialect; convert the .tflite file with \
-             `tosa-converter-for-tflite --text`, and replace in the model what that leaves"
+            "tosa-converter-for-tflite leaves in the TFLite dialect what it cannot convert; replace \
+             those operators in the model"
         }
         "tf" | "tf_executor" => {
             "TensorFlow's operations were left in the program; replace them in the model by ones \
              that the converter lowers to TOSA"
         }
-        "onnx" => "the program is in the ONNX dialect; lower it to TOSA or linalg first",
+        "onnx" => "the program is in the ONNX dialect; give tosac the .onnx file itself",
         _ => return None,
     })
 }
@@ -64,6 +67,9 @@ fn dialect(name: &str) -> &str {
 fn refusal(name: &str) -> Error {
     Error::unsupported(match REPLACED.iter().find(|(old, _)| *old == name) {
         Some((_, new)) => before_1_0(&format!("'{name}' gave way to '{new}'")),
+        None if let Some(own) = name.strip_prefix(CUSTOM) => {
+            format!("the operator '{own}' of a 'tosa.custom'")
+        }
         None if dialect(name) == "tosa" => match OPERATIONS.find(name.as_bytes()) {
             Some(_) => format!("the TOSA operation '{name}'"),
             None => format!("operation '{name}', which TOSA 1.0 does not have"),
@@ -135,7 +141,8 @@ pub fn check_operations<'c>(_: &Session<'c>, module: Op<'c>) -> Result<()> {
             || op.indexing_maps().is_some()
             || lower::is_ours(op)
             || lower::is_marked(op);
-        (!is_known).then(|| (name, op.place()))
+        let own = op.attr("operator_name").and_then(Attr::string).filter(|_| op.is("tosa.custom"));
+        (!is_known).then(|| (own.map_or(name, |own| format!("{CUSTOM}{own}")), op.place()))
     };
     let mut errors =
         refusals(functions.iter().flat_map(|f| f.descendants()).filter_map(unsupported));

@@ -2,7 +2,7 @@
 //! an f32, and rounded after each operation.
 
 use super::elementwise::{absolute, divide, shift, to_int};
-use super::{computed, functions, minifloat, narrow, widen};
+use super::{computed, functions, integers, minifloat, narrow, widen};
 use crate::error::{Error, Result};
 use crate::graph::body::Body;
 use crate::graph::nest::TermId;
@@ -56,23 +56,47 @@ fn formula(name: &str) -> Option<Formula> {
         "arith.divui" => |b, x, _| divide_unsigned(b, DivUI, x[0], x[1]),
         "arith.remui" => |b, x, _| divide_unsigned(b, RemUI, x[0], x[1]),
         "math.absi" => |b, x, _| absolute(b, x[0]),
+        "arith.ceildivui" => |b, x, to| {
+            let (quotient, rest) =
+                (divide_unsigned(b, DivUI, x[0], x[1]), divide_unsigned(b, RemUI, x[0], x[1]));
+            let one = b.number(to, 1);
+            let more = b.apply(MinUI, &[rest, one]);
+            b.apply(AddI, &[quotient, more])
+        },
+        "math.clampf" => |b, x, _| {
+            let below = b.apply(Minimum, &[x[0], x[2]]);
+            b.apply(Maximum, &[below, x[1]])
+        },
+        "math.ctpop" => |b, x, _| integers::count_ones(b, x[0]),
+        "math.cttz" => |b, x, _| integers::trailing_zeros(b, x[0]),
         "math.fpowi" => whole_power,
+        "math.ipowi" => |b, x, _| integers::power(b, x[0], x[1]),
         _ => return None,
     })
 }
 
+pub const WITH_TWO_RESULTS: [&str; 4] =
+    ["arith.addui_extended", "arith.mulsi_extended", "arith.mului_extended", "math.sincos"];
+
 pub fn handles(name: &str) -> bool {
     formula(name).is_some()
+        || WITH_TWO_RESULTS.contains(&name)
         || functions::function(name).is_some()
         || ScalarOp::from_spelling(name, None).is_some()
         || matches!(
             name,
-            "arith.cmpi" | "arith.cmpf" | "affine.apply" | "affine.min" | "affine.max"
+            "arith.cmpi"
+                | "arith.cmpf"
+                | "affine.apply"
+                | "affine.min"
+                | "affine.max"
+                | "math.isnormal"
         )
 }
 
-pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
-    let (name, to) = (op.name(), declared(op.result().ty())?.element);
+/// The operation's result of this number.
+pub fn apply(b: &mut Body, op: Op, x: &[TermId], result: usize) -> Result<TermId> {
+    let (name, to) = (op.name(), declared(op.results()[result].ty())?.element);
     let is_i48 = |value: Value| declared(value.ty()).is_ok_and(|ty| ty.element == Element::I48);
     if op.operands().into_iter().chain(op.results()).any(is_i48) {
         return Err(Error::unsupported(format!("'{name}' on i48")));
@@ -83,6 +107,17 @@ pub fn apply(b: &mut Body, op: Op, x: &[TermId]) -> Result<TermId> {
         )));
     }
     match narrow::used_by(op) {
+        Some(narrow) if WITH_TWO_RESULTS.contains(&name.as_str()) => {
+            Err(Error::unsupported(format!("'{name}' on {narrow}; extend it first")))
+        }
+        _ if name == "math.sincos" => {
+            let value = b.apply([Sin, Cos][result], x);
+            Ok(rounded(b, value, to))
+        }
+        _ if name == "arith.addui_extended" => Ok(integers::carried_sum(b, x[0], x[1])[result]),
+        _ if name.ends_with("i_extended") => {
+            Ok(integers::wide_product(b, x[0], x[1], name.contains("mulsi"))[result])
+        }
         Some(_) if name != "arith.select" => apply_to_narrow(b, op, x, to),
         _ => apply_as(b, op, x, to.signless()),
     }
@@ -132,7 +167,7 @@ fn apply_as(b: &mut Body, op: Op, x: &[TermId], to: Element) -> Result<TermId> {
     let name = op.name();
     let value = match (formula(&name), ScalarOp::from_spelling(&name, None)) {
         (_, Some(Bitcast)) => {
-            bitcast(b, x[0], declared(op.operand(0).ty())?.element.signless(), to)?
+            bitcast(b, x[0], declared(op.operand(0).ty())?.element.signless(), to)
         }
         (Some(formula), _) => formula(b, x, to),
         (_, Some(scalar)) => b.apply_as(scalar, x, computed(to)),
@@ -140,6 +175,7 @@ fn apply_as(b: &mut Body, op: Op, x: &[TermId], to: Element) -> Result<TermId> {
         _ if name.starts_with("affine.") => {
             op.get("map", |map| affine(b, map, x, name == "affine.max"))?
         }
+        _ if name == "math.isnormal" => is_normal(b, x[0], declared(op.operand(0).ty())?.element)?,
         _ if name.starts_with("arith.cmp") => {
             b.compare(op.get("predicate", Attr::int)?, x[0], x[1])
         }
@@ -148,17 +184,27 @@ fn apply_as(b: &mut Body, op: Op, x: &[TermId], to: Element) -> Result<TermId> {
     Ok(if to.is_half() && !EXACT.contains(&name.as_str()) { rounded(b, value, to) } else { value })
 }
 
-fn bitcast(b: &mut Body, x: TermId, from: Element, to: Element) -> Result<TermId> {
-    // An f64 may yet be narrowed.
-    if to.bits() > 32 {
-        return Err(Error::unsupported("'arith.bitcast' of 64 bits"));
-    }
+fn bitcast(b: &mut Body, x: TermId, from: Element, to: Element) -> TermId {
     let mut bits = b.convert(x, from);
     if from.is_float() {
-        bits =
-            b.apply_as(Bitcast, &[bits], if from.is_half() { Element::I16 } else { Element::I32 });
+        let whole = [Element::I16, Element::I32, Element::I64][from.bits() as usize / 32];
+        bits = b.apply_as(Bitcast, &[bits], whole);
     }
-    Ok(if to.is_float() { b.apply_as(Bitcast, &[bits], to) } else { bits })
+    if to.is_float() { b.apply_as(Bitcast, &[bits], to) } else { bits }
+}
+
+fn is_normal(b: &mut Body, x: TermId, declared: Element) -> Result<TermId> {
+    let least = match declared {
+        Element::F16 => 2f64.powi(-14),
+        Element::Bf16 | Element::F32 => f32::MIN_POSITIVE.into(),
+        Element::F64 => f64::MIN_POSITIVE,
+        narrow => return Err(Error::unsupported(format!("'math.isnormal' on {narrow}"))),
+    };
+    let [least, infinity] =
+        [least, f64::INFINITY].map(|it| b.constant(Scalar::float(b.element(x), it)));
+    let size = b.apply(AbsF, &[x]);
+    let tests = [b.apply(GeF, &[size, least]), b.apply(GtF, &[infinity, size])];
+    Ok(b.apply(And, &tests))
 }
 
 /// The least or `greatest` result of an affine map.

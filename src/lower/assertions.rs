@@ -147,6 +147,10 @@ impl<'c> Lowering<'_, 'c> {
 }
 
 fn message(assertion: Op) -> Result<String> {
+    let origin = assertion.origin().operation;
+    if *origin != assertion.name() {
+        return Ok(format!("{origin}: {}", assertion.get("msg", Attr::string)?));
+    }
     let place = assertion
         .place()
         .map_or(String::new(), |place| format!(" on line {}, column {}", place.line, place.column));

@@ -110,7 +110,7 @@ impl<'c> Lowering<'_, 'c> {
         Ok(self.repeat([&inputs[..1], &inputs[3..]].concat(), test, round)?.split_off(1))
     }
 
-    fn repeat(
+    pub(super) fn repeat(
         &mut self,
         start: Ids,
         test: impl FnOnce(&mut Self, &[TensorId]) -> Result<TensorId>,

@@ -26,6 +26,10 @@ pub struct Demands {
     pub known: BTreeMap<Factor, Size>,
     /// Sizes that must not be negative, each with what is wrong otherwise.
     pub requirements: Vec<(Size, String)>,
+    /// Says of each dynamic dimension that turned out to be fixed which operation needs that.
+    pub narrowed: Vec<String>,
+    /// What is lowered now runs only in calls in which none of these is 0.
+    pub entered: Vec<Size>,
     seen: HashSet<Size>,
     /// The dimensions that have stood in the sizes of `known`.
     mentioned: HashSet<Factor>,
@@ -136,7 +140,7 @@ impl<'c> Lowering<'_, 'c> {
     /// Demands that the nest's loads stay inside their tensors, and that what its indices take to be
     /// positive is.
     pub(super) fn demand_inside(&mut self, nest: &Nest) -> Result<()> {
-        let loops = nest.extents();
+        let loops = [&nest.extents()[..], &self.demands.entered].concat();
         for access in nest.accesses() {
             let shape = self.shape(access.tensor);
             self.require(access.at.len() == shape.len(), MISFIT)?;
@@ -152,9 +156,18 @@ impl<'c> Lowering<'_, 'c> {
         Ok(())
     }
 
+    /// The current operation, for a message when the program runs.
+    pub(super) fn described(&self) -> String {
+        let (name, origin) = (self.op.name(), self.op.origin());
+        match origin.place {
+            _ if *origin.operation != name => origin.operation.to_string(),
+            Some(place) => format!("'{name}' on line {}", place.line),
+            None => format!("'{name}'"),
+        }
+    }
+
     fn leave_to_runtime(&mut self, size: Size, otherwise: &str) {
-        let line = self.op.place().map(|place| format!(" on line {}", place.line));
-        let message = format!("'{}'{}: {otherwise}", self.op.name(), line.unwrap_or_default());
+        let message = format!("{}: {otherwise}", self.described());
         if self.demands.seen.insert(size) {
             self.demands.requirements.push((size, message));
         }
@@ -175,6 +188,17 @@ impl<'c> Lowering<'_, 'c> {
         let [x, y] = [a, b].map(|size| self.demands.resolved(size));
         if !x.is_same_as(y) && !self.demands.unify(x, y) {
             self.demand(x.equals(y), otherwise)?;
+        }
+        for leaf in &x.leaves() | &y.leaves() {
+            if let (Factor::Dimension(input, axis), Some(Size::Fixed(size))) =
+                (leaf, self.demands.known.get(&leaf))
+            {
+                let said = format!(
+                    "{} needs dimension {axis} of input {input} to be {size}",
+                    self.described()
+                );
+                self.demands.narrowed.push(said);
+            }
         }
         Ok(if b.complexity() < a.complexity() { b } else { a })
     }

@@ -17,7 +17,17 @@ type Function = for<'a, 'b> fn(Real<'a, 'b>, Real<'a, 'b>) -> Real<'a, 'b>;
 const HUGE: f64 = (1 << 28) as f64;
 
 pub fn function(name: &str) -> Option<Function> {
+    if name == "arith.remf" {
+        return Some(|x, y| x.remainder(y));
+    }
     Some(match name.strip_prefix("math.")? {
+        "cbrt" => |x, _| {
+            // A step of Newton's makes up for the rounding of a third.
+            let (size, root) = (x.of(AbsF), x.of(AbsF).with(Pow, 1.0 / 3.0));
+            let better = root - (root - size / (root * root)) / 3.0;
+            better.with(EqF, better).pick(better, root).signed_as(x)
+        },
+        "erfc" => |x, _| x.with(GtF, 0.5).pick(x.with(Minimum, 28.0).tail(), -x.of(Erf) + 1.0),
         "rsqrt" => |x, _| x.number(1.0) / x.of(Sqrt),
         "trunc" => |x, _| x.whole(),
         // Twice the fraction is exact, and its whole part is the step away from zero.
@@ -149,6 +159,44 @@ impl Real<'_, '_> {
             .with(Pow, near.of(RoundEven))
             .with(EqF, self)
             .pick(near.of(RoundEven), near)
+    }
+
+    /// C's `fmod`, which is exact. It takes off multiples of `y` times ever lesser powers of two.
+    fn remainder(self, y: Self) -> Self {
+        let (digits, least, most) =
+            if self.element() == Element::F64 { (50, -1074, 1024) } else { (21, -149, 128) };
+        let known = self
+            .0
+            .borrow()
+            .as_constant(y.1)
+            .map(|it| it.as_float().abs())
+            .filter(|it| it.is_normal());
+        let steps = (most - known.map_or(least, |it| it.log2().floor() as i32)) / digits;
+        let units = std::iter::successors(Some(y.of(AbsF)), |&unit| Some(unit * 2f64.powi(digits)));
+        let units: Vec<Self> = units.take(steps as usize + 1).collect();
+        let rest = units.into_iter().rev().fold(self.of(AbsF), |rest, unit| {
+            // The rounded quotient may be one too many.
+            let less = self.apply(Fma, &[(-(rest / unit).of(Floor)).1, unit.1, rest.1]);
+            rest.with(GeF, unit).pick(less.with(GeF, 0.0).pick(less, less + unit), rest)
+        });
+        let is_defined =
+            y.with(EqF, y).with(And, self.number(f64::INFINITY).with(GtF, self.of(AbsF)));
+        is_defined.pick(rest.signed_as(self), self.number(f64::NAN))
+    }
+
+    /// `erfc` above a half: the trapezoidal rule for its integral, with the term for the rule's pole.
+    fn tail(self) -> Self {
+        let (step, terms) = if self.element() == Element::F64 { (0.5, 13) } else { (0.7, 6) };
+        let square = self * self;
+        let term = |sum: Self, n: i32| {
+            let place = (f64::from(n) * step).powi(2);
+            sum + self.number((-place).exp()) / (square + place)
+        };
+        let sum = (1..=terms).rev().fold(self.number(0.0), term) + self.number(0.5) / square;
+        let lost = self.apply(Fma, &[self.1, self.1, (-square).1]);
+        let rule = sum * self * (2.0 * step / PI) * (-lost + 1.0) * (-square).of(Exp);
+        let pole = self.number(2.0) / ((self * (2.0 * PI / step)).of(Exp) - 1.0);
+        self.with(GtF, PI / step).pick(rule, rule - pole)
     }
 
     fn cosine_of_sine(self) -> Self {

@@ -2,12 +2,14 @@
 
 use super::Lowering;
 use super::dimensions::MISFIT;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph::TensorId;
 use crate::graph::body::Body;
 use crate::graph::index::Index;
 use crate::graph::nest::{TermId, inside};
+use crate::graph::scalar::{Element, ElementExt};
 use crate::graph::size::Size;
+use crate::mlir::{Op, Value, declared};
 
 /// A longer concat is done in rounds, so that no kernel needs too many buffers.
 const CONCAT_FAN_IN: usize = 16;
@@ -19,6 +21,26 @@ fn view(
     source: impl FnOnce(&[Index]) -> Vec<Index>,
 ) -> Result<TensorId> {
     l.map(shape, |l, body, at| l.load(body, l.inputs[0], &source(at)))
+}
+
+/// Other tools leave it between equal types, and between an unsigned type and its bits.
+pub const CONVERSION: &str = "builtin.unrealized_conversion_cast";
+
+pub fn check_conversion(op: Op) -> Result<()> {
+    let bits = |values: Vec<Value>| match values[..] {
+        [only] => declared(only.ty()).ok().map(|ty| match ty.element {
+            Element::Ui8 | Element::Ui16 => (ty.element.signless(), ty.shape),
+            element => (element, ty.shape),
+        }),
+        _ => None,
+    };
+    let is_tensor = |value: Value| value.ty().to_string().starts_with("tensor");
+    match bits(op.operands()).zip(bits(op.results())) {
+        Some((from, to)) if from == to && is_tensor(op.operand(0)) == is_tensor(op.result()) => {
+            Ok(())
+        }
+        _ => Err(Error::unsupported(format!("a '{CONVERSION}' that changes more than a sign"))),
+    }
 }
 
 pub fn identity(l: &mut Lowering) -> Result<TensorId> {
@@ -157,6 +179,7 @@ fn pick(
 
 pub fn gather(l: &mut Lowering) -> Result<TensorId> {
     let ([batch, rows, channels], [other, wanted]) = (l.dimensions(0)?, l.dimensions(1)?);
+    l.check_indices(l.inputs[1], rows)?;
     let shape = [l.same(batch, other, MISFIT)?, wanted, channels];
     l.map(&shape, |l, body, at| {
         let row = l.load(body, l.inputs[1], &at[..2]);

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::assertions::asserts;
 use super::dimensions::MISFIT;
+use super::linalg_in_order::{self, Loops};
 use super::region::Region;
 use super::{Lowering, by_type, computed, narrow, widen};
 use crate::error::{Error, Result};
@@ -42,7 +43,7 @@ pub fn structured(l: &mut Lowering) -> Result<Vec<TensorId>> {
     let (block, first) = (l.op.blocks()[0], l.inputs.len() - l.op.results().len());
     let operation = Operation::new(block, &at, first);
     l.check(&extents, |l, b, loops| Ok(operation.run(l, b, loops)?.failures))?;
-    let mut results = Vec::new();
+    let mut outputs = Vec::new();
     for (number, kept) in plain[first..].iter().enumerate() {
         let start = l.inputs[first + number];
         let own = l.shape(start);
@@ -70,19 +71,35 @@ pub fn structured(l: &mut Lowering) -> Result<Vec<TensorId>> {
             return Err(Error::unsupported(what).or_at(op.place()));
         }
         let (window, kept) = (reduced.iter().map(|&axis| extents[axis]).collect(), kept.clone());
-        let output =
-            Output { operation: &operation, number, start, shape, window, count, kept, reduced };
-        results.push(output.lower(l)?);
+        outputs.push(Output {
+            operation: &operation,
+            number,
+            start,
+            shape,
+            window,
+            count,
+            kept,
+            reduced,
+        });
     }
-    Ok(results)
+    if outputs.iter().all(|output| output.is_known(l)) {
+        return outputs.iter().map(|output| output.lower(l)).collect();
+    }
+    if at[first..].iter().any(|own| *own != at[first]) {
+        return Err(Error::unsupported(
+            "a reduction with a combiner of its own, whose results differ in shape",
+        ));
+    }
+    let Output { kept, reduced, shape, window, .. } = &outputs[0];
+    linalg_in_order::lower(l, &operation, &Loops { count, kept, reduced, shape, window })
 }
 
-struct Operation<'a, 'c> {
+pub struct Operation<'a, 'c> {
     block: BlockRef<'c>,
     /// Each operand's index, in the loops' variables.
     at: &'a [Vec<Index>],
     /// The number of the first output among the operands.
-    first: usize,
+    pub first: usize,
     yielded: Vec<Value<'c>>,
     /// The values that depend on what an output holds so far.
     running: HashSet<Value<'c>>,
@@ -102,13 +119,42 @@ impl<'a, 'c> Operation<'a, 'c> {
         b: &'r mut Body,
         loops: &'r [Index],
     ) -> Result<Region<'r, 'l, 'c>> {
+        let mut region = self.entered(l, b, loops);
+        region.run(self.block)?;
+        Ok(region)
+    }
+
+    fn entered<'r, 'l>(
+        &self,
+        l: &'r Lowering<'l, 'c>,
+        b: &'r mut Body,
+        loops: &'r [Index],
+    ) -> Region<'r, 'l, 'c> {
         let mut region = Region::new(l, b, loops);
         for ((arg, &id), map) in self.block.args().into_iter().zip(&l.inputs).zip(self.at) {
             let element = l.load(region.body, id, &compose(map, loops));
             region.set(arg, element);
         }
+        region
+    }
+
+    /// What the outputs hold after a point of the loops, if they held these before it.
+    pub fn step(
+        &self,
+        l: &Lowering<'_, 'c>,
+        b: &mut Body,
+        loops: &[Index],
+        held: &[TermId],
+    ) -> Result<Vec<TermId>> {
+        let mut region = self.entered(l, b, loops);
+        self.block
+            .args()
+            .into_iter()
+            .skip(self.first)
+            .zip(held)
+            .for_each(|(arg, &term)| region.set(arg, term));
         region.run(self.block)?;
-        Ok(region)
+        self.yielded.iter().map(|&value| region.term(value)).collect()
     }
 
     fn asserts_of_running(&self) -> Option<Op<'c>> {
@@ -129,10 +175,12 @@ impl<'a, 'c> Operation<'a, 'c> {
 
     /// If output `number` is `combiner(held, value)`: that combiner and value.
     fn combination(&self, number: usize) -> Option<(ScalarOp, Value<'c>)> {
-        let (op, held) = (self.yielded[number].defining_op()?, self.held(number)?);
+        let (op, held) = (unwrapped(self.yielded[number]).defining_op()?, self.held(number)?);
         let combiner = ScalarOp::from_spelling(&op.name(), None)?;
         let value = match op.operands()[..] {
-            [a, value] | [value, a] if a == held && !self.running.contains(&value) => value,
+            [a, value] | [value, a] if unwrapped(a) == held && !self.running.contains(&value) => {
+                value
+            }
             _ => return None,
         };
         Some((combiner, value))
@@ -182,6 +230,17 @@ impl<'a, 'c> Operation<'a, 'c> {
     }
 }
 
+/// Through the tensors of rank 0 that StableHLO's passes put scalars in.
+fn unwrapped(mut value: Value) -> Value {
+    let wraps = |op: &Op| {
+        op.operands().len() == 1 && (op.is("tensor.extract") || op.is("tensor.from_elements"))
+    };
+    while let Some(op) = value.defining_op().filter(wraps) {
+        value = op.operand(0);
+    }
+    value
+}
+
 /// These values of a block, and all that are computed from them.
 fn dependents<'c>(block: BlockRef<'c>, mut found: HashSet<Value<'c>>) -> HashSet<Value<'c>> {
     for op in block.ops() {
@@ -212,6 +271,17 @@ struct Output<'a, 'c> {
 }
 
 impl<'c> Output<'_, 'c> {
+    /// Whether it is no reduction, or one that may take its elements in any order.
+    fn is_known(&self, l: &Lowering) -> bool {
+        let Output { operation, number, .. } = *self;
+        let has_identity =
+            |(op, _): (ScalarOp, _)| op.identity(computed(l.element(self.start))).is_some();
+        self.reduced.is_empty()
+            || operation.leader(number).is_some()
+            || operation.first_match(number).is_some()
+            || operation.combination(number).is_some_and(has_identity)
+    }
+
     fn lower(&self, l: &mut Lowering<'_, 'c>) -> Result<TensorId> {
         let (operation, element) = (self.operation, l.element(self.start));
         if self.reduced.is_empty() {
@@ -244,11 +314,7 @@ impl<'c> Output<'_, 'c> {
             .and_then(|(combiner, value)| {
                 Some((combiner, value, combiner.identity(computed(element))?))
             })
-            .ok_or_else(|| {
-                Error::unsupported(
-                    "a reduction that is neither an argmax nor one associative operation",
-                )
-            })?;
+            .expect("it is of a known kind");
         // A sum of products is accumulated in f32 with fused multiply-add, as on tensor cores.
         let is_fused = |op: &Op<'c>| {
             combiner == AddF && op.is("arith.mulf") && operation.block.ops().contains(op)

@@ -13,8 +13,11 @@ mod elementwise;
 mod empty;
 mod fourier;
 mod functions;
+mod indices;
+mod integers;
 mod layout;
 mod linalg;
+mod linalg_in_order;
 mod marked;
 mod minifloat;
 mod narrow;
@@ -42,10 +45,10 @@ use crate::graph::index::{Atom, Index, Var};
 use crate::graph::nest::{Nest, Term, TermId};
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
-use crate::graph::size::{Factor, Size};
+use crate::graph::size::{Factor, Ratio, Size};
 use crate::graph::{Block, Graph, Origin, Step, TensorId, TensorType, Tensors};
 use crate::mlir::read::{Reader, entry, only_block, signless_type};
-use crate::mlir::write::{REQUIREMENTS, SIGNATURE, STATE, replace_entry};
+use crate::mlir::write::{NARROWED, REQUIREMENTS, SIGNATURE, STATE, replace_entry};
 use crate::mlir::{Attr, BlockRef, Builder, Op, Value, declared};
 use crate::session::Session;
 use assertions::Assertions;
@@ -63,7 +66,13 @@ fn rule(name: &str) -> Option<Rule> {
     if let Some(name) = name.strip_prefix("tensor.") {
         return tensor::rule(name);
     }
-    let Some(name) = name.strip_prefix("tosa.") else { return scalars::rule(name) };
+    let Some(name) = name.strip_prefix("tosa.") else {
+        return match name {
+            "linalg.softmax" => Some(reduction::softmax),
+            layout::CONVERSION => Some(|l| layout::check_conversion(l.op).map(|()| l.inputs[0])),
+            _ => scalars::rule(name),
+        };
+    };
     Some(match name {
         "identity" => layout::identity,
         "reshape" => layout::reshape,
@@ -120,12 +129,13 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
     let declarations = module.children_named("tosa.variable");
     let fixed = dimensions::fixed_by(session.options, &source.args());
     let mut known = fixed.map_err(|error| error.or_at(function.place()))?;
-    let mut asserted = HashSet::new();
+    let (mut asserted, mut narrowed) = (HashSet::new(), Vec::new());
     // Dimensions that turn out to be equal share a symbol from the start of the next attempt, and
     // loops carry the outcome of the assertions that turn out to be in them.
     let (lowering, body) = loop {
         let mut lowering = Lowering::new(session, function, known.clone(), asserted.clone());
         let body = lowering.function(source, &declarations);
+        narrowed.append(&mut lowering.demands.narrowed);
         if lowering.demands.known == known && lowering.assertions.conditions == asserted {
             break (lowering, body.map_err(|error| error.or_at(function.place()))?);
         }
@@ -145,6 +155,12 @@ pub fn tosa_to_linalg<'c>(session: &Session<'c>, module: Op<'c>) -> Result<()> {
         });
     function.remove_attr(REQUIREMENTS);
     crate::mlir::write::add_requirements(b, function, &lowering.demands.requirements);
+    if !narrowed.is_empty() {
+        function.set_attr(
+            NARROWED,
+            b.list(&narrowed.iter().map(|it| b.string(it)).collect::<Vec<_>>()),
+        );
+    }
     function.set_attr(SIGNATURE, b.function_type(&inputs, &outputs));
     if !lowering.variables.is_empty() {
         let initial =
@@ -176,6 +192,8 @@ struct Lowering<'a, 'c> {
     sizes: HashMap<TensorId, Vec<Size>>,
     /// Those among them whose values may differ from their sizes, which do not wrap.
     wrapping: HashSet<TensorId>,
+    /// Likewise for floats of rank 0.
+    ratios: HashMap<TensorId, Ratio>,
     op: Op<'c>,
     /// The operation's operands, but for those of shape type.
     inputs: Vec<TensorId>,
@@ -200,6 +218,7 @@ impl<'a, 'c> Lowering<'a, 'c> {
             shapes: HashMap::new(),
             sizes: HashMap::new(),
             wrapping: HashSet::new(),
+            ratios: HashMap::new(),
             op: function,
             inputs: Vec::new(),
             origins: Vec::new(),
@@ -292,6 +311,8 @@ impl<'a, 'c> Lowering<'a, 'c> {
         } else if is_marked(op) {
             self.admit_narrow_types()?;
             vec![marked::lower(self)?]
+        } else if arithmetic::WITH_TWO_RESULTS.contains(&name.as_str()) {
+            vec![scalars::result(self, 0)?, scalars::result(self, 1)?]
         } else if TRANSFORMS.contains(&name.as_str()) {
             self.admit_narrow_types()?;
             fourier::transform(self)?

@@ -30,7 +30,16 @@ fn along_axis(
     combiner: ScalarOp,
     value: impl FnOnce(&Lowering, &mut Body, TermId, &[Index]) -> TermId,
 ) -> Result<TensorId> {
-    let (input, axis) = (l.inputs[0], l.axis("axis")?);
+    along(l, l.inputs[0], l.axis("axis")?, combiner, value)
+}
+
+fn along(
+    l: &mut Lowering,
+    input: TensorId,
+    axis: usize,
+    combiner: ScalarOp,
+    value: impl FnOnce(&Lowering, &mut Body, TermId, &[Index]) -> TermId,
+) -> Result<TensorId> {
     let mut shape = l.shape(input);
     let length = std::mem::replace(&mut shape[axis], 1.into());
     l.reduce(&shape, &[length], combiner, |l, b, loops| {
@@ -54,6 +63,27 @@ pub fn reduce(l: &mut Lowering) -> Result<TensorId> {
     };
     let reduced = along_axis(l, combiner, |_, _, value, _| value)?;
     finish(l, reduced)
+}
+
+/// `linalg.softmax`.
+pub fn softmax(l: &mut Lowering) -> Result<TensorId> {
+    let (input, axis) = (l.inputs[0], l.axis("dimension")?);
+    let (shape, row) =
+        (l.shape(input), |at: &[Index]| [&at[..axis], &[0.into()], &at[axis + 1..]].concat());
+    let greatest = along(l, input, axis, Maximum, |_, _, value, _| value)?;
+    let powers = l.map(&shape, |l, b, at| {
+        let value = l.load(b, input, at);
+        let sides = [widen(b, value), l.load(b, greatest, &row(at))];
+        let shifted = b.apply(SubF, &sides);
+        b.apply(Exp, &[shifted])
+    })?;
+    let (total, element) =
+        (along(l, powers, axis, AddF, |_, _, value, _| value)?, l.result_element()?);
+    l.map(&shape, |l, b, at| {
+        let sides = [l.load(b, powers, at), l.load(b, total, &row(at))];
+        let share = b.apply(DivF, &sides);
+        b.convert(share, element)
+    })
 }
 
 /// The greatest value, then the first place that has it. The two fuse into one kernel.

@@ -10,7 +10,7 @@ use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::scalar::{Element, ElementExt, ScalarOp};
 use crate::graph::size::{Size, Witnesses};
-use crate::mlir::{Attr, BlockRef, Op, Value};
+use crate::mlir::{Attr, BlockRef, Dense, Op, Value, declared};
 
 /// What may stand in a region besides arithmetic and `tensor.extract`.
 pub const OPERATIONS: [&str; 3] = ["linalg.index", "linalg.yield", "tensor.yield"];
@@ -23,6 +23,14 @@ struct Known {
     term: TermId,
     /// The same value, if it follows from position and shapes alone.
     index: Option<Index>,
+}
+
+fn op_constant(value: Value) -> Option<i64> {
+    value.defining_op().filter(|op| op.is("arith.constant"))?.attr("value")?.int()
+}
+
+fn is_single(value: Value) -> bool {
+    declared(value.ty()).is_ok_and(|ty| ty.shape.is_some_and(|shape| shape.is_empty()))
 }
 
 pub struct Region<'a, 'l, 'c> {
@@ -115,6 +123,20 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
                 let term = self.body.constant(value);
                 self.set(op.result(), term);
             }
+            // StableHLO's passes wrap scalars in tensors of rank 0.
+            "arith.constant"
+                if is_single(op.result())
+                    && let Some(Dense::Splat(value)) = op.attr("value").and_then(Attr::dense) =>
+            {
+                let term = self.body.constant(value);
+                self.set(op.result(), term);
+            }
+            "tensor.from_elements" if is_single(op.result()) => self.forward(op)?,
+            "tensor.extract" if self.known.contains_key(&operands[0]) => self.forward(op)?,
+            super::layout::CONVERSION => {
+                super::layout::check_conversion(op)?;
+                self.forward(op)?;
+            }
             "linalg.index" => {
                 let index = self.loops.get(op.get("dim", Attr::int)? as usize).cloned();
                 self.set_index(op.result(), index.ok_or_else(|| self.l.invalid("no such loop"))?);
@@ -131,6 +153,12 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
                 self.l.require(self.l.shape(tensor).len() == operands.len() - 1, "wrong rank")?;
                 for (&position, size) in operands[1..].iter().zip(self.l.shape(tensor)) {
                     let Known { term, index } = self.get(position)?;
+                    // Under a branch a look-up may never run.
+                    if let Some(place) =
+                        op_constant(position).filter(|_| op.parent() == Some(self.l.op))
+                    {
+                        self.l.check_index(place, size)?;
+                    }
                     let plain = index.filter(|index| index.is_within(index.beside(size)));
                     at.push(plain.unwrap_or_else(|| self.body.index(term, size)));
                 }
@@ -161,13 +189,27 @@ impl<'a, 'l, 'c> Region<'a, 'l, 'c> {
         Ok(())
     }
 
+    fn forward(&mut self, op: Op<'c>) -> Result<()> {
+        let known = self.get(op.operand(0))?;
+        self.known.insert(op.result(), known);
+        Ok(())
+    }
+
     fn compute(&mut self, op: Op<'c>) -> Result<()> {
         let x: Vec<Known> =
             op.operands().into_iter().map(|x| self.get(x)).collect::<Result<_>>()?;
         let indices: Option<Vec<Index>> = x.iter().map(|x| x.index.clone()).collect();
-        let index = indices.and_then(|indices| symbolic::apply(op, &indices));
+        let index =
+            indices.filter(|_| op.results().len() == 1).and_then(|it| symbolic::apply(op, &it));
         let terms: Vec<TermId> = x.iter().map(|x| x.term).collect();
-        let term = arithmetic::apply(self.body, op, &terms)?;
+        if let [first, second] = op.results()[..] {
+            for (number, result) in [first, second].into_iter().enumerate() {
+                let term = arithmetic::apply(self.body, op, &terms, number)?;
+                self.set(result, term);
+            }
+            return Ok(());
+        }
+        let term = arithmetic::apply(self.body, op, &terms, 0)?;
         self.set(op.result(), term);
         self.known.entry(op.result()).and_modify(|own| own.index = index.or(own.index.take()));
         Ok(())

@@ -8,16 +8,31 @@ use crate::graph::index::Index;
 use crate::graph::nest::TermId;
 use crate::graph::operation::Operation;
 use crate::graph::scalar::{Element, ElementExt, Scalar, ScalarOp};
-use crate::graph::size::Size;
+use crate::graph::size::{Ratio, Size};
 use crate::graph::weights::LITERAL_LIMIT;
 use crate::graph::{Definition, TensorId};
+use crate::mlir::{Value, declared};
 
 pub fn rule(name: &str) -> Option<Rule> {
     arithmetic::handles(name).then_some(compute as Rule)
 }
 
 fn compute(l: &mut Lowering) -> Result<TensorId> {
-    let (mut shape, element) = (Vec::new(), l.result_element()?);
+    let ratio = l.ratio_of_result();
+    if let Some(ratio) =
+        ratio.filter(|_| l.op.is("arith.fptosi") && l.result_element().ok() == Some(Element::I64))
+    {
+        return l.of_size(ratio.whole());
+    }
+    let id = result(l, 0)?;
+    l.ratios.extend(ratio.map(|ratio| (id, ratio)));
+    Ok(id)
+}
+
+/// The operation's result of this number.
+pub fn result(l: &mut Lowering, number: usize) -> Result<TensorId> {
+    let (mut shape, element) =
+        (Vec::new(), declared(l.op.results()[number].ty())?.element.signless());
     // Only the condition of a select may be a scalar among tensors, and nothing broadcasts.
     for own in l.inputs.iter().map(|&id| l.shape(id)).collect::<Vec<_>>() {
         shape = if shape.is_empty() {
@@ -27,7 +42,9 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
         };
     }
     let known: Option<Vec<Index>> = l.inputs.iter().map(|&id| Some(l.size(id)?.into())).collect();
-    let size = known.and_then(|known| symbolic::apply(l.op, &known)?.as_size());
+    let size = known
+        .filter(|_| l.op.results().len() == 1)
+        .and_then(|known| symbolic::apply(l.op, &known)?.as_size());
     let is_large = l.session.machine.expects_large_tensors;
     if let Some(size) = size.filter(|_| is_large && element == Element::I32) {
         l.demand(-size + i64::from(i32::MAX), "a size does not fit its 32 bits")?;
@@ -47,7 +64,7 @@ fn compute(l: &mut Lowering) -> Result<TensorId> {
             widen(b, value)
         };
         let x: Vec<TermId> = l.inputs.iter().map(&mut load).collect();
-        let value = arithmetic::apply(b, l.op, &x)?;
+        let value = arithmetic::apply(b, l.op, &x, number)?;
         Ok(b.convert(value, element))
     })?;
     // It still serves as a dimension, since no tensor is big enough for its sizes to wrap.
@@ -73,6 +90,30 @@ pub fn exact(b: &mut Body, size: Size) -> TermId {
 }
 
 impl Lowering<'_, '_> {
+    /// A float that an exporter makes of a dynamic size, on the way to another size.
+    fn ratio_of_result(&self) -> Option<Ratio> {
+        let is_wide = |value: Value| declared(value.ty()).is_ok_and(|ty| ty.element.bytes() >= 4);
+        let is_scalar = self.inputs.iter().all(|&id| self.shape(id).is_empty());
+        (is_scalar && self.op.results().into_iter().all(is_wide)).then_some(())?;
+        let operand = |number: usize| {
+            let (id, mut body) = (self.inputs[number], Body::default());
+            let term = self.load(&mut body, id, &[]);
+            let constant = body.as_constant(term).filter(|it| it.element.is_float());
+            self.ratios.get(&id).copied().or_else(|| Ratio::of_real(constant?.as_float()))
+        };
+        match self.op.name().as_str() {
+            "arith.sitofp" => self.size(self.inputs[0]).map(Ratio::from),
+            "arith.extf" | "arith.truncf" | "arith.fptosi" => operand(0),
+            "arith.addf" => operand(0)?.plus(operand(1)?),
+            "arith.subf" => operand(0)?.minus(operand(1)?),
+            "arith.mulf" => operand(0)?.times(operand(1)?),
+            "arith.divf" => operand(0)?.over(operand(1)?),
+            "math.floor" => Some(operand(0)?.floor().into()),
+            "math.ceil" => Some(operand(0)?.ceil().into()),
+            _ => None,
+        }
+    }
+
     /// The elements of a few integers that depend on shapes at most.
     pub(super) fn sizes_in(&self, id: TensorId) -> Option<Vec<Size>> {
         let ty = &self.tensors()[id].ty;

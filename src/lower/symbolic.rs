@@ -136,7 +136,12 @@ fn compare(predicate: i64, a: &Index, b: &Index) -> Option<Size> {
         3 => is_at_least(b, a)?,
         4 => not(is_at_least(b, a)?),
         5 => is_at_least(a, b)?,
-        _ if a.is_never_negative() && b.is_never_negative() => compare(predicate - 4, a, b)?,
+        6 => not(compare(9, a, b)?),
+        7 => compare(9, b, a)?,
+        8 => not(compare(9, b, a)?),
+        // Without its sign, a negative number is above all others.
+        9 if b.is_never_negative() => is_at_least(a, b)?.max(is_at_least(&(-1).into(), a)?),
+        9 if a.is_never_negative() => is_at_least(a, b)?.min(is_at_least(b, &0.into())?),
         _ => return None,
     })
 }

@@ -157,6 +157,9 @@ fn from_elements(l: &mut Lowering) -> Result<TensorId> {
 fn extract(l: &mut Lowering) -> Result<TensorId> {
     let (tensor, shape) = (l.inputs[0], l.shape(l.inputs[0]));
     let fixed = |&id: &TensorId| Some(Index::from(l.size(id)?.as_fixed()?));
+    for (&id, &size) in l.inputs[1..].iter().zip(&shape) {
+        l.size(id).and_then(Size::as_fixed).map_or(Ok(()), |index| l.check_index(index, size))?;
+    }
     let at: Option<Vec<Index>> = l.inputs[1..].iter().map(fixed).collect();
     let position = at.and_then(|at| Index::flatten(&at, &shape).as_constant());
     if let Some(size) = position.and_then(|at| l.sizes_in(tensor)?.get(at as usize).copied()) {

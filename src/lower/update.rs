@@ -10,7 +10,7 @@ use crate::graph::operation::{Operation, Repeats, Update};
 use crate::graph::scalar::Element;
 
 pub fn scatter(l: &mut Lowering) -> Result<TensorId> {
-    l.dimensions::<3>(0)?;
+    l.check_indices(l.inputs[1], l.dimensions::<3>(0)?[1])?;
     updated(l, 1, Repeats::Absent, true, &[0, 1])
 }
 

@@ -51,6 +51,8 @@ fn append(
     (part, own): (Manifest, Vec<Tensor>),
 ) -> Result<()> {
     let Manifest { entry, inputs, outputs, requirements, workspace_bytes, mut program, .. } = part;
+    let (input_names, output_names, narrowed) =
+        (part.input_names, part.output_names, part.narrowed);
     let mut numbers = Numbers { first_kernel: whole.kernels.len(), ..Numbers::default() };
     whole.kernels.extend(part.kernels);
 
@@ -77,7 +79,17 @@ fn append(
         }
     }
     numbers.apply(&mut program);
-    let entry = Entry { entry, inputs, outputs, requirements, workspace_bytes, program };
+    let entry = Entry {
+        entry,
+        inputs,
+        outputs,
+        input_names,
+        output_names,
+        narrowed,
+        requirements,
+        workspace_bytes,
+        program,
+    };
     whole.other_entries.push(entry);
     Ok(())
 }

@@ -19,7 +19,9 @@ use crate::generate::{
 use crate::graph::Origin;
 use crate::graph::size::{self, Factor};
 use crate::mlir::read::entry;
-use crate::mlir::write::{COUNTER, INTERNAL, RUNS_AHEAD, SIGNATURE, STATE, requirements};
+use crate::mlir::write::{
+    COUNTER, INTERNAL, NAMES, NARROWED, RUNS_AHEAD, SIGNATURE, STATE, requirements,
+};
 use crate::mlir::{Attr, BlockRef, Memref, Op, SIZE, Value, describe_tensor, function_types};
 use crate::session::Session;
 
@@ -67,6 +69,8 @@ pub fn read<'c>(
         holds: holds.expression(),
         otherwise,
     };
+    let [input_names, output_names] = names(function, [inputs.len(), outputs.len()])?;
+    let narrowed = function.attr(NARROWED).and_then(Attr::list).unwrap_or_default();
     let read = || {
         Some(Manifest {
             format_version: FORMAT_VERSION,
@@ -76,6 +80,9 @@ pub fn read<'c>(
             entry: function.symbol(),
             inputs: inputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
             outputs: outputs.into_iter().map(tensor_type).collect::<Option<_>>()?,
+            input_names,
+            output_names,
+            narrowed: narrowed.into_iter().filter_map(Attr::string).collect(),
             weights: globals.iter().map(|global| global.symbol()).collect(),
             state: variables.map(variable).collect::<Option<_>>()?,
             requirements: requirements(function).into_iter().map(requirement).collect(),
@@ -91,6 +98,19 @@ pub fn read<'c>(
         read().ok_or_else(|| Error::internal("the host function has an unexpected form"))?,
         weights,
     ))
+}
+
+fn names(function: Op, counts: [usize; 2]) -> Result<[Vec<String>; 2]> {
+    let Some(given) = function.attr(NAMES) else { return Ok(Default::default()) };
+    let strings = |list: Attr| list.list()?.into_iter().map(Attr::string).collect();
+    let lists: Option<Vec<Vec<String>>> =
+        given.list().and_then(|it| it.into_iter().map(strings).collect());
+    let lists = lists.and_then(|lists| <[Vec<String>; 2]>::try_from(lists).ok());
+    lists.filter(|lists| lists.each_ref().map(Vec::len) == counts).ok_or_else(|| {
+        let message =
+            format!("{NAMES} must list a name for each argument, and then for each result");
+        Error::invalid(message).or_at(function.place())
+    })
 }
 
 fn nested_deeper(op: Op, levels: usize) -> Option<Op> {

@@ -89,6 +89,20 @@ fn the_bytecode_reader_survives() {
 }
 
 #[test]
+fn the_onnx_reader_survives() {
+    let field = |tag: u8, parts: &[&[u8]]| {
+        let contents = parts.concat();
+        [&[tag << 3 | 2, contents.len() as u8], &contents[..]].concat()
+    };
+    let location = field(13, &[&field(1, &[b"location"]), &field(2, &[b"w.bin"])]);
+    let weight = field(5, &[b"\x08\x02\x10\x01\x70\x01", &field(8, &[b"w"]), &location]);
+    let branch = field(5, &[&field(1, &[b"then_branch"]), &field(6, &[&weight])]);
+    let node = field(1, &[&field(1, &[b"c"]), &field(4, &[b"If"]), &branch]);
+    let model = [&b"\x08\x0a"[..], &field(7, &[&node, &weight])].concat();
+    survives(checks::onnx, &[model], 10_000);
+}
+
+#[test]
 fn the_manifest_reader_survives() {
     let json = bundles().map(|bundle| serde_json::to_vec(bundle.manifest()).unwrap());
     let sizes = [b"arg0[1] * 4 + 12".to_vec()];

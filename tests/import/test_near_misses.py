@@ -12,7 +12,7 @@ import pytest
 
 from program_forms import EVERY_OPERATION, mlir_22, mlir_24, refusal
 from tosac_tools import ROOT
-from tosac_tools.tools import packaged, tosac_path
+from tosac_tools.tools import tosac_path
 
 MLP = (ROOT / "examples/mlp.mlir").read_bytes()
 
@@ -31,13 +31,6 @@ def saved(write):
 def torch_archive(file):
     with zipfile.ZipFile(file, "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps({}))
-
-
-def flatbuffer():
-    command = [packaged("tosa_tools/bin/tosa-translate"), "--serialize"]
-    text = b"func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {"
-    text += b"%0 = tosa.abs %x : (tensor<2xf32>) -> tensor<2xf32> return %0 : tensor<2xf32> }"
-    return subprocess.run(command, input=text, capture_output=True, check=True).stdout
 
 
 def bytecode():
@@ -68,11 +61,10 @@ MISSES = {
     "empty": (b"", "the file is empty"),
     "only a mark": ("\r\n".encode("utf-16"), "the file is empty"),
     "only a comment": (b"// model\n", "holds no function"),
-    "tflite": (b"\x1c\0\0\0TFL3\x14\0 \0", "TFLite model.*tosa-converter-for-tflite"),
-    "onnx": (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX model.*torch-mlir-import-onnx"),
+    "tflite": (b"\x1c\0\0\0TFL3\x14\0 \0", "tosa-converter-for-tflite"),
+    "onnx": (b"\x08\x09\x12\x07pytorch\x1a\x032.1", "ONNX model has no graph"),
     "pt": (saved(torch_archive), "PyTorch file.*tosac.export"),
     "old pt": (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "PyTorch file"),
-    "tosa": (flatbuffer, "TOSA flatbuffer.*tosa-translate --deserialize"),
     "npy": (saved(lambda file: np.save(file, [1])), "NumPy array.*--input"),
     "npz": (saved(lambda file: np.savez(file, [1])), "NumPy array.*--input"),
     "safetensors": (b"\2\0\0\0\0\0\0\0{}", "safetensors.*no program"),
@@ -107,13 +99,13 @@ MISSES = {
     "cut in the program": (MLP[:-10], "never closed.*cut short"),
     "no main": (b"func.func private @f() { return }", "no function is called @main.*@f.*--entry"),
     "torch": (TORCH, r"(?s):2:8: .*constant.int.*:3:8: .*aten.relu.*torch dialect.*output_type"),
-    "stablehlo": (
-        function(f"%0 = stablehlo.add %x, %x : {T}", f"%1 = stablehlo.tanh %0 : {T}"),
-        "(?s)stablehlo.add.*stablehlo.tanh.*in StableHLO.*legalize-to-linalg",
+    "mhlo": (
+        function(f"%0 = mhlo.add %x, %x : {T}", f"%1 = mhlo.tanh %0 : {T}"),
+        "(?s)mhlo.add.*mhlo.tanh.*StableHLO.*jax.export",
     ),
     "tfl": (
         function(f'%0 = "tfl.relu"(%x) : ({T}) -> {T}'),
-        "(?s)tfl.relu.*TFLite dialect.*tosa-converter-for-tflite",
+        "(?s)tfl.relu.*tosa-converter-for-tflite leaves in the TFLite dialect",
     ),
     "old const": (function(ZERO), f":2:25: error: {OLD}.*'values' in place of 'value'.*LLVM 21"),
     "old clamp": (

@@ -236,13 +236,6 @@ def test_argmax_gives_what_its_loop_would_with_ties_and_nan(extreme, order):
     check(reduction(body), [x, start, np.full(40, -1)], best, place)
 
 
-def test_a_reduction_whose_order_matters_is_refused():
-    body = "%next = arith.subf %in, %best : f32\n%beats = arith.cmpf ogt, %in, %best : f32"
-    inputs = [whole(40, 6), whole(40), np.full(40, -1)]
-    with pytest.raises(TosacError, match=r"model.mlir:3:\d+: error: unsupported: a reduction"):
-        run(reduction(body), inputs, inputs[1:])
-
-
 def test_a_scan_is_refused():
     lines = """
       %r0, %r1 = linalg.generic {

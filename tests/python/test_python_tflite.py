@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tosac
+from tosac_tools.program import tosac as command
 
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 BIAS = np.array([0.5, -1, 2], np.float32)
@@ -102,10 +103,10 @@ def test_a_damaged_model_is_an_error():
     assert raised.value.kind == "invalid"
 
 
-def test_a_missing_converter_names_the_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "tosa_converter_for_tflite", None)
-    with pytest.raises(tosac.Error, match=r"pip install 'tosac\[tflite\]'"):
-        tosac.compile(dense_layer())
+def test_the_command_converts_a_model_as_python_does(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOSAC_PYTHON", sys.executable)
+    (tmp_path / "model.tflite").write_bytes(dense_layer())
+    assert command(tmp_path / "model.tflite") == tosac.compile(dense_layer(), device="sim").source
 
 
 def test_quantize_saturates_and_rounds_ties_to_even():

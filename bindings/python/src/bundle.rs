@@ -96,6 +96,16 @@ impl Bundle {
     }
 
     #[getter]
+    fn input_names(&self) -> Vec<String> {
+        self.0.manifest().input_names.clone()
+    }
+
+    #[getter]
+    fn output_names(&self) -> Vec<String> {
+        self.0.manifest().output_names.clone()
+    }
+
+    #[getter]
     fn outputs(&self) -> Vec<Type> {
         self.0.manifest().outputs.iter().map(describe).collect()
     }

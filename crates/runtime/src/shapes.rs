@@ -85,6 +85,25 @@ fn check_sizes(name: fn(usize) -> Buffer, types: &[TensorType]) -> Result<(), Er
 }
 
 impl Manifest {
+    fn differing_axis(&self, input: usize, found: &TensorType) -> Option<usize> {
+        let wanted = &self.inputs[input].shape;
+        let differs = |(wanted, found): (&Size, _)| wanted.as_fixed().is_some() && wanted != found;
+        wanted
+            .iter()
+            .zip(&found.shape)
+            .position(differs)
+            .filter(|_| wanted.len() == found.shape.len())
+    }
+
+    /// The end of a message about an input that misfits a dimension which the program declares dynamic.
+    #[doc(hidden)]
+    pub fn why_fixed(&self, input: usize, found: &TensorType) -> String {
+        let axis = self.differing_axis(input, found);
+        let own = axis.map(|axis| format!("dimension {axis} of input {input} "));
+        let why = own.and_then(|own| self.narrowed.iter().find(|it| it.contains(&own)));
+        why.map_or(String::new(), |why| format!("; {why}"))
+    }
+
     /// Whether some dimension of an input is known only when the program is called.
     pub fn is_dynamic(&self) -> bool {
         self.inputs.iter().any(|ty| ty.dimensions().is_none())
@@ -137,16 +156,11 @@ impl Manifest {
                     && wanted.shape.iter().zip(shape).all(agrees)
             };
             let Some(shape) = found.dimensions().filter(fits) else {
-                let differs = |axis: &usize| {
-                    wanted.shape[*axis].as_fixed().is_some()
-                        && found.shape.len() == wanted.shape.len()
-                        && found.shape[*axis] != wanted.shape[*axis]
-                };
-                let axis = (0..wanted.shape.len()).find(differs);
+                let axis = self.differing_axis(index, found);
                 let which = axis.map(|axis| format!(": dimension {axis} differs"));
-                let which = which.unwrap_or_default();
+                let (which, why) = (which.unwrap_or_default(), self.why_fixed(index, found));
                 return refuse(format!(
-                    "input {index} is {found}, but @{entry} takes {wanted} there{which}"
+                    "input {index} is {found}, but @{entry} takes {wanted} there{which}{why}"
                 ));
             };
             shapes.push(shape);

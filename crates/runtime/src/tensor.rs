@@ -45,6 +45,12 @@ impl Tensor {
         Err(Error::new(ErrorKind::Tensor, problem))
     }
 
+    /// Its bytes, which are not copied.
+    #[doc(hidden)]
+    pub fn shared_bytes(&self) -> Bytes {
+        self.data.clone()
+    }
+
     /// Copies `values`, given in row-major order.
     ///
     /// ```

@@ -8,6 +8,7 @@
 
 pub mod bytecode;
 pub mod limits;
+pub mod onnx;
 pub mod operations;
 
 mod encoding;
@@ -19,7 +20,7 @@ mod scan;
 
 pub use encoding::{Decoded, decode};
 pub use error::{Error, ErrorKind};
-pub use formats::{HEAD_LENGTH, check_format, is_packed};
+pub use formats::{Format, HEAD_LENGTH, check_format, is_packed};
 pub use lex::{quote, unescape};
 pub use place::{Excerpt, Position, excerpt, with_line_feeds};
 pub use scan::{

@@ -15,6 +15,9 @@ pub const MAX_NESTING: usize = 200;
 /// In the file, and in any function once its calls are inlined.
 pub const MAX_OPERATIONS: usize = 250_000;
 
+/// Strings, lists and messages in an ONNX file.
+pub const MAX_FIELDS: usize = 4_000_000;
+
 /// Of one operation, under one name.
 pub const MAX_RESULTS: u64 = 10_000;
 

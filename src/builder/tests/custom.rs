@@ -1,7 +1,7 @@
 use super::*;
 
 /// The results of a program of one f32 matrix, as f32.
-fn run(
+pub(super) fn run(
     values: [[f32; 4]; 2],
     build: impl FnOnce(&Builder, Value) -> Outcome<Vec<Value>>,
 ) -> Outcome<Vec<Vec<f32>>> {
@@ -14,7 +14,7 @@ fn run(
     Ok(outputs.iter().map(|it| it.to_vec().expect("they are f32")).collect())
 }
 
-const X: [[f32; 4]; 2] = [[3.0, 1.0, 3.0, 2.0], [-1.0, 4.0, 0.0, 5.0]];
+pub(super) const X: [[f32; 4]; 2] = [[3.0, 1.0, 3.0, 2.0], [-1.0, 4.0, 0.0, 5.0]];
 
 #[test]
 fn scans_and_reductions_compute() -> Outcome {

@@ -12,6 +12,7 @@ macro_rules! assert_mistake {
     };
 }
 
+mod beyond;
 mod control;
 mod custom;
 mod dynamic;

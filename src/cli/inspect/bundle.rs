@@ -34,12 +34,16 @@ fn weight_bytes(bundle: &Bundle) -> usize {
 
 pub fn as_text(bundle: &Bundle, interfaces: &[Interface]) -> String {
     let manifest = bundle.manifest();
-    let types = |types: &[TensorType]| join(types.iter().map(with_sizes));
+    let types = |types: &[TensorType], names: &[String]| {
+        let name =
+            |number: usize| names.get(number).map_or(String::new(), |it| format!("{it:?}: "));
+        join(types.iter().enumerate().map(|(number, ty)| name(number) + &with_sizes(ty)))
+    };
     let summary = [
         ("entry", format!("@{}", manifest.entry)),
         ("target", format!("{} for {}", manifest.target, manifest.arch)),
-        ("inputs", types(&manifest.inputs)),
-        ("outputs", types(&manifest.outputs)),
+        ("inputs", types(&manifest.inputs, &manifest.input_names)),
+        ("outputs", types(&manifest.outputs, &manifest.output_names)),
         ("weights", format!("{}, {} bytes", manifest.weights.len(), weight_bytes(bundle))),
         ("workspace", format!("{} bytes", manifest.workspace_bytes)),
         ("launches", manifest.launch_count().to_string()),
@@ -48,8 +52,8 @@ pub fn as_text(bundle: &Bundle, interfaces: &[Interface]) -> String {
     for other in manifest.each_entry().skip(1) {
         let summary = [
             ("entry", format!("@{}", other.entry)),
-            ("inputs", types(&other.inputs)),
-            ("outputs", types(&other.outputs)),
+            ("inputs", types(&other.inputs, &other.input_names)),
+            ("outputs", types(&other.outputs, &other.output_names)),
             ("workspace", format!("{} bytes", other.workspace_bytes)),
             ("launches", other.launch_count().to_string()),
         ];

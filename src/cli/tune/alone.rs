@@ -50,6 +50,8 @@ pub fn bundle(whole: &Bundle, name: &str, types: &[TensorType]) -> Result<Option
     let alone = Manifest {
         inputs,
         outputs,
+        input_names: Vec::new(),
+        output_names: Vec::new(),
         weights: Vec::new(),
         state: Vec::new(),
         workspace_bytes: Size::Fixed(0),

@@ -8,6 +8,7 @@ mod empty;
 mod kept;
 mod order;
 mod polynomial;
+mod ratio;
 mod text;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 pub use empty::Witnesses;
 use kept::{Question, remembered};
 use polynomial::Polynomial;
+pub use ratio::Ratio;
 pub use tosac_runtime::manifest::Operator;
 
 /// `Ord` only sorts them canonically. [`Size::is_at_most`] compares values.

@@ -19,6 +19,12 @@ pub use meaning::OPERATION;
 /// Holds the types of the source function, which may be unsigned where ours are not.
 pub const SIGNATURE: &str = "tosac.signature";
 
+/// Two lists of strings: the names of the arguments, and of the results.
+pub const NAMES: &str = "tosac.names";
+
+/// A sentence for each dimension that is dynamic in the source, and that an operation fixes.
+pub const NARROWED: &str = "tosac.narrowed";
+
 /// Says that the last arguments and results are variables, and which weight each starts as. The one
 /// that keeps a failed assertion has the list of messages instead.
 pub const STATE: &str = "tosac.state";
@@ -51,7 +57,7 @@ pub fn replace_entry<'c>(b: Builder<'c>, module: Op<'c>, old: Op<'c>, mut graph:
         declare_weight(b, name, ty);
     }
     let function = write_function(b.located_as(old), &old.symbol(), &graph, &live, &[]);
-    for name in [SIGNATURE, STATE, REQUIREMENTS] {
+    for name in [SIGNATURE, NAMES, NARROWED, STATE, REQUIREMENTS] {
         old.attr(name).into_iter().for_each(|value| function.set_attr(name, value.0));
     }
     stale.into_iter().chain([old]).for_each(Op::erase);

@@ -7,6 +7,8 @@ from ._child import PROGRAM
 
 
 def main() -> None:
+    # The converters of other formats are installed beside this package.
+    os.environ.setdefault("TOSAC_PYTHON", sys.executable)
     try:
         os.execv(PROGRAM, ["tosac", *sys.argv[1:]])
     except OSError as error:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, TypeAlias
 
@@ -33,7 +34,7 @@ def compile(
     """Compiles a program in a child process, and returns it ready to call. Raises `Error`.
 
     Args:
-        path_or_text: The path of an MLIR or TFLite file, its text or bytes, or an MLIR module.
+        path_or_text: The path, text or bytes of MLIR, ONNX, TFLite, TOSA or StableHLO; or a module.
         target: The language to generate: "ptx", unless `device` names one that runs none.
         device: "auto", "sim", "cuda", "hip", "metal" or "vulkan"; "cuda:1" is the second GPU.
         arch: Such as "sm_90". By default the best that the device runs.
@@ -96,7 +97,13 @@ def _run_compiler(
     naming = [f"--name={source.name}"] if source.name else []
     locating = ["--locate"] if locate else []
     command = [_child.PROGRAM, "embedded", *naming, *locating, *flags, "--", source.file]
-    with _child.run(command, source.text, writes_much=source.is_long) as ended:
+    # A converter finds the modules that this process would.
+    python = {
+        "TOSAC_PYTHON": sys.executable or "",
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
+    }
+    environment = {**os.environ} if os.environ.get("TOSAC_PYTHON") else {**os.environ, **python}
+    with _child.run(command, source.text, environment, source.is_long) as ended:
         try:
             answer = json.loads(ended.output.readline())
         except ValueError:

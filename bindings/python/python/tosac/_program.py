@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _checked, _child, _native
@@ -61,6 +61,16 @@ class Program:
     def outputs(self) -> tuple[TensorType, ...]:
         """The types of the results, in order."""
         return self._outputs
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """One for each argument, or none if the model has no names."""
+        return tuple(self._bundle.input_names)
+
+    @property
+    def output_names(self) -> tuple[str, ...]:
+        """One for each result, or none if the model has no names."""
+        return tuple(self._bundle.output_names)
 
     @property
     def target(self) -> str:
@@ -124,6 +134,7 @@ class Program:
     ) -> tuple[Any, ...]:
         """Returns the results, as the kind of tensor that the arguments are.
 
+        Arguments that have names may come as one mapping from those.
         `stream` is a CUDA or HIP stream's handle, for GPU arrays of other libraries than PyTorch.
         `out` has, for each result, None or a tensor of NumPy or PyTorch to fill. That may be one of
         the arguments, which on a GPU is then updated where it is if the program allows that.
@@ -160,6 +171,8 @@ class Program:
         # NumPy is slow to import, and the `tosac` command passes through this package.
         from . import _tensors
 
+        if len(arguments) == 1 and isinstance(arguments[0], Mapping) and self.input_names:
+            arguments = self._in_order(arguments[0])
         if len(arguments) != len(self._inputs):
             raise self._wrong_count(len(arguments))
         home = _tensors.home_of(arguments, stream)
@@ -214,6 +227,11 @@ class Program:
 
     def _load(self, is_repeated: bool = False) -> _native.Program:
         return self._loaded.selecting(self._entry, is_repeated)
+
+    def _in_order(self, named: Mapping[str, Any]) -> tuple[Any, ...]:
+        if {*named} != {*self.input_names}:
+            raise Error(f"@{self._entry} takes {[*self.input_names]}, not {[*named]}", "argument")
+        return tuple(named[name] for name in self.input_names)
 
     def _wrong_count(self, given: int) -> Error:
         wanted = len(self._inputs)

@@ -1,10 +1,9 @@
-"""Works out what `compile` was given: a path, text, or a TFLite model."""
+"""Works out what `compile` was given: a path, text or bytes."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import _tflite
 from ._errors import Error
 
 _LONG_FILE = 32 << 20
@@ -23,7 +22,7 @@ class Source:
 
 def identify(given: object) -> Source:
     if isinstance(given, bytes | bytearray | memoryview):
-        return _from_bytes(bytes(given), "<bytes>")
+        return Source("-", bytes(given), "<bytes>")
     if isinstance(given, os.PathLike):
         return _from_file(os.fsdecode(given))
     # A module of any MLIR's Python bindings, such as torch-mlir's.
@@ -44,23 +43,16 @@ def _is_text(given: str) -> bool:
     return ("{" in given or given.startswith(("func.", "module "))) and not os.path.exists(given)
 
 
-def _from_bytes(data: bytes, name: str) -> Source:
-    if _tflite.is_tflite(data):
-        return Source("-", _tflite.to_tosa(data, name), f"<{name} as TOSA>")
-    return Source("-", data, name)
-
-
 def _from_file(path: str) -> Source:
     try:
         if os.path.isdir(path):
             raise Error(f"{path} is a folder; tosac.load reads a bundle", "usage")
         # A pipe can be read only once, and `/dev/stdin` is another file in the child.
         if not os.path.isfile(path) or path.startswith(("/dev/", "/proc/")):
-            return _from_bytes(Path(path).read_bytes(), path)
+            return Source("-", Path(path).read_bytes(), path)
         with open(path, "rb") as file:
-            if _tflite.is_tflite(start := file.read(8)):
-                return _from_bytes(start + file.read(), path)
-            is_long = os.fstat(file.fileno()).st_size >= _LONG_FILE
+            # An ONNX model may have its weights in other files.
+            is_long = os.fstat(file.fileno()).st_size >= _LONG_FILE or path.endswith(".onnx")
     except (OSError, ValueError) as error:
         why = getattr(error, "strerror", None) or error
         raise Error(f"cannot read {path:.300}: {why}", "io") from None

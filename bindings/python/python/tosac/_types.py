@@ -57,4 +57,9 @@ def refused(index: int, problem: str) -> Error:
 
 
 def wrong_dtype(index: int, given: object, wanted: str, fix: str) -> Error:
+    if str(given).removeprefix("torch.") == f"u{wanted}":
+        why = (
+            "which cannot hold all its values; if the model takes it, export that with tosac.export"
+        )
+        return refused(index, f"is {given}, but the program takes {wanted}, {why}")
     return refused(index, f"is {given}, but the program takes {wanted}; convert it with {fix}")

@@ -12,6 +12,12 @@ pub struct Entry {
     pub entry: String,
     pub inputs: Vec<TensorType>,
     pub outputs: Vec<TensorType>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_names: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_names: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub narrowed: Vec<String>,
     #[serde(default)]
     pub requirements: Vec<Requirement>,
     pub workspace_bytes: Size,
@@ -65,6 +71,9 @@ impl Manifest {
             std::mem::swap(&mut turned.entry, &mut other.entry);
             std::mem::swap(&mut turned.inputs, &mut other.inputs);
             std::mem::swap(&mut turned.outputs, &mut other.outputs);
+            std::mem::swap(&mut turned.input_names, &mut other.input_names);
+            std::mem::swap(&mut turned.output_names, &mut other.output_names);
+            std::mem::swap(&mut turned.narrowed, &mut other.narrowed);
             std::mem::swap(&mut turned.requirements, &mut other.requirements);
             std::mem::swap(&mut turned.workspace_bytes, &mut other.workspace_bytes);
             std::mem::swap(&mut turned.program, &mut other.program);

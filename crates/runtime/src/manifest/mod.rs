@@ -58,6 +58,16 @@ pub struct Manifest {
     pub inputs: Vec<TensorType>,
     /// [`output_types`](Self::output_types) gives their dynamic sizes for a call.
     pub outputs: Vec<TensorType>,
+    /// One for each input, or none if the source program has no names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub input_names: Vec<String>,
+    /// Likewise for the outputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub output_names: Vec<String>,
+    /// For people: why a dimension that is dynamic in the source program is fixed here.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[doc(hidden)]
+    pub narrowed: Vec<String>,
     /// Checked in order, before a call.
     #[serde(default)]
     #[doc(hidden)]

@@ -180,6 +180,8 @@ impl<'b> Entries<'b> {
             19 => passed_over(data, "#bytecode.strings")?,
             20 => passed_over(data, "#bytecode.sparse")?,
             21 => format!("distinct[{}]<{}>", data.range().start, self.attribute(data)?),
+            23 => super::affine::map(data)?,
+            24 => passed_over(data, "#bytecode.integer_set")?,
             _ => return Err(data.damaged("an unknown kind of attribute")),
         })
     }
@@ -240,6 +242,10 @@ impl<'b> Entries<'b> {
             18 => format!("tensor<*x{}>", self.ty(data)?),
             19 => format!("vector<{}{}>", self.shape(data)?, self.ty(data)?),
             20 => passed_over(data, "!bytecode.scalable_vector")?,
+            22 => "f8E5M2".into(),
+            24 => "f8E4M3FN".into(),
+            29 => "f4E2M1FN".into(),
+            32 => "f8E8M0FNU".into(),
             _ => return Err(data.damaged("an unknown kind of type")),
         })
     }

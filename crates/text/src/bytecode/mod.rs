@@ -3,6 +3,7 @@
 //! MLIR's own reader trusts the counts and sizes in a file, so a damaged one can crash it, and it
 //! runs the verifiers before any limit could be checked.
 
+mod affine;
 mod attributes;
 mod cursor;
 mod regions;

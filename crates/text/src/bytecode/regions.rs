@@ -261,6 +261,10 @@ impl Lister<'_> {
             let sizes = segments(&mut data, operation.operands.len())?;
             entries.push(format!("{SEGMENTS} = array<i32: {}>", sizes.join(", ")));
         }
+        // Where it is left unset, the operation means what it did.
+        if GAINED_AN_ATTRIBUTE.contains(&operation.name) && data.clone().finish().is_err() {
+            data.number().ok().filter(|&unset| unset == 0).ok_or_else(differs)?;
+        }
         data.finish().map_err(|_| differs())?;
         Ok(if entries.is_empty() {
             String::new()
@@ -269,6 +273,17 @@ impl Lister<'_> {
         })
     }
 }
+
+/// LLVM 24 gives each of these one more, which is optional and sorts last: `roundingmode` or `nonNeg`.
+const GAINED_AN_ATTRIBUTE: [&str; 7] = [
+    "arith.addf",
+    "arith.divf",
+    "arith.extui",
+    "arith.index_castui",
+    "arith.mulf",
+    "arith.subf",
+    "arith.uitofp",
+];
 
 /// The first sizes, or those that are not zero, each with its index in its low bits.
 fn segments(data: &mut Cursor, length: usize) -> Result<Vec<String>> {

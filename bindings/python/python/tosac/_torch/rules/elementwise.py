@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import SymInt, Tensor
+from torch import Tensor
 
 from ..ir import control, emit
 from ..unsupported import UnsupportedError
@@ -283,33 +283,10 @@ def _widened(x: Any, y: Any) -> tuple[Tensor, Tensor]:
     return as_tensor(common, x).to(wide(common)), as_tensor(common, y).to(wide(common))
 
 
-def _float_remainder(x: Tensor, y: Tensor, divisor: Any) -> Tensor:
-    """C's `fmod`, which is exact. It takes off multiples of `y` times ever lesser powers of two."""
-    limits = torch.finfo(x.dtype)
-    digits = round(-math.log2(limits.eps)) - 2
-    is_known = isinstance(divisor, int | float) and 0 < abs(divisor) < math.inf
-    least = (
-        abs(divisor) if is_known else 1 if isinstance(divisor, SymInt) else limits.tiny * limits.eps
-    )
-    units = [y.abs()]
-    for _ in range(int(math.log2(limits.max) - math.log2(least)) // digits):
-        units.append(units[-1] * 2.0**digits)
-    rest = x.abs()
-    for unit in reversed(units):
-        # The rounded quotient may be one too many.
-        less = fused_multiply_add(-(rest / unit).floor(), unit, rest)
-        rest = torch.where(rest >= unit, torch.where(less < 0, less + unit, less), rest)
-    return torch.where(y.isnan() | x.isinf(), math.nan, rest.copysign(x))
-
-
 @RULES.rewrite(*_overloads("fmod"))
 def truncated_remainder(x: Any, y: Any) -> Tensor:
     a, b = _widened(x, y)
-    rest = (
-        _float_remainder(a, b, y)
-        if a.is_floating_point()
-        else emit.elementwise("arith.remsi", a, b)
-    )
+    rest = emit.elementwise("arith.remf" if a.is_floating_point() else "arith.remsi", a, b)
     return rest.to(common_type(x, y))
 
 
@@ -330,7 +307,7 @@ def divide(x: Any, y: Any, *, rounding_mode: str | None) -> Tensor:
         return emit.elementwise(operation, *_widened(x, y)).to(common)
     # As Python does it, which takes the remainder off first.
     a, b = as_tensor(wide(common), x), as_tensor(wide(common), y)
-    rest = _float_remainder(a, b, y)
+    rest = emit.elementwise("arith.remf", a, b)
     near = (a - rest) / b - ((rest != 0) & ((rest < 0) != (b < 0))).to(a.dtype)
     whole = near.floor() + (near - near.floor() > 0.5).to(a.dtype)
     return torch.where(b == 0, a / b, torch.where(near == 0, near.copysign(a / b), whole)).to(

@@ -15,7 +15,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .._errors import Error
+from ..refusal import unsupported
 from .model import Operator, results
 
 _FLOATS = ("f16", "bf16", "f32", "f64")
@@ -75,9 +75,9 @@ class _Writer:
         return "\n".join(self._lines)
 
 
-def corrected(text: str, model: bytes, file: str) -> str:
+def corrected(text: str, model: bytes) -> str:
     """`text` has locations."""
-    by_name = _operators_by_name(model, file)
+    by_name = _operators_by_name(model)
     makers = {alias: by_name.get(_unescaped(name)) for alias, name in _ALIAS.findall(text)}
     makers["#loc"] = by_name.get(b"")
     return "\n".join(_lines(text, makers))
@@ -168,7 +168,7 @@ def _narrows(source: str, result: str) -> bool:
     return source == "i32" and result in ("i8", "i16")
 
 
-def _operators_by_name(model: bytes, file: str) -> dict[bytes, Operator]:
+def _operators_by_name(model: bytes) -> dict[bytes, Operator]:
     """Those that need correcting, or that must not be taken for a QUANTIZE."""
     makers = defaultdict(set)
     for name, maker in results(model):
@@ -187,7 +187,7 @@ def _operators_by_name(model: bytes, file: str) -> dict[bytes, Operator]:
                     why = "cannot be told from other operators; give its result a name of its own"
             if why:
                 result = name.decode(errors="replace")
-                raise Error(f"{file}: the {maker.kind} that makes {result!r} {why}", "unsupported")
+                raise unsupported(f"the {maker.kind} that makes {result!r} {why}")
     return found
 
 
