@@ -33,6 +33,14 @@ class Counting(nn.Module):
         }
 
 
+def test_a_group_norm_keeps_its_sizes_dynamic(tmp_path):
+    model, x = nn.GroupNorm(2, 4), torch.randn(2, 4, 8, 14)
+    nn.init.normal_(model.weight), nn.init.normal_(model.bias)
+    sizes = (dict.fromkeys((0, 2, 3), Dim.DYNAMIC),)
+    tosac.export(model, (torch.randn(3, 4, 10, 12),), tmp_path / "model.mlir", sizes)
+    same(tosac.compile(tmp_path / "model.mlir")(x), (model(x),))
+
+
 def test_buffers_are_variables_sizes_dynamic_and_weights_stored_once(tmp_path):
     model, path = Counting(), tmp_path / "model.mlir"
     before = copy.deepcopy(model.state_dict())

@@ -74,6 +74,28 @@ def rms_norm(
     return (x * scale if weight is None else x * scale * weight).to(input.dtype), scale
 
 
+@RULES.rewrite(aten.native_group_norm.default)
+def group_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    n: Any,
+    c: Any,
+    _: Any,
+    groups: int,
+    eps: float,
+) -> tuple[Tensor, ...]:
+    """PyTorch's decomposition goes through `as_strided`, which fixes the sizes."""
+    x = input.to(wide(input.dtype)).unflatten(1, (groups, c // groups))
+    variance, mean = torch.var_mean(x, [*range(2, x.ndim)], correction=0, keepdim=True)
+    scale = (variance + eps).rsqrt()
+    y, per_channel = ((x - mean) * scale).flatten(1, 2), (c, *[1] * (input.ndim - 2))
+    y = y if weight is None else y * weight.view(per_channel)
+    y = y if bias is None else y + bias.view(per_channel)
+    kept = (input if weight is None else weight).dtype
+    return y.to(input.dtype), *(it.view(n, groups).to(kept) for it in (mean, scale))
+
+
 for _operation, _rule in {
     aten._native_multi_head_attention.default: multi_head_attention,
     aten._transformer_encoder_layer_fwd.default: encoder_layer,
