@@ -8,15 +8,15 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   // CHECK: tensorflow.mlir:[[@LINE+1]]:8: error: unsupported: operation 'tf.Softplus', which is not part of TOSA
   %0 = "tf.Softplus"(%x) : (tensor<4xf32>) -> tensor<4xf32>
   %1 = "tf.Softplus"(%0) : (tensor<4xf32>) -> tensor<4xf32>
-  // CHECK: tensorflow.mlir:[[@LINE+1]]:8: error: unsupported: operation 'math.cbrt'
-  %2 = math.cbrt %1 : tensor<4xf32>
+  // CHECK: tensorflow.mlir:[[@LINE+1]]:8: error: unsupported: operation 'tensor.bitcast'
+  %2 = tensor.bitcast %1 : tensor<4xf32> to tensor<4xf32>
   return %2 : tensor<4xf32>
 }
 
 //--- tosa.mlir
 // RUN: exits 1 tosac %t/tosa.mlir | FileCheck %t/tosa.mlir
 func.func @main(%x: tensor<1x8x8xf32>) -> tensor<1x8x8xf32> {
-  // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the TOSA operation 'tosa.custom'
+  // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the custom operator "f"
   %3 = tosa.custom %x {operator_name = "f", domain_name = "d", implementation_attrs = ""}
       : (tensor<1x8x8xf32>) -> tensor<1x8x8xf32>
   return %3 : tensor<1x8x8xf32>
@@ -43,8 +43,8 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 // MLIR stops at the first of these, since it has no parser for them.
 // RUN: exits 1 tosac %t/custom-syntax.mlir | FileCheck %t/custom-syntax.mlir --implicit-check-not=error:
 func.func @main(%x: tensor<4xf32>) -> tensor<i32> {
-  // CHECK: custom-syntax.mlir:[[@LINE+1]]:8: error: unsupported: operation 'math.cbrt'
-  %0 = math.cbrt %x : tensor<4xf32>
+  // CHECK: custom-syntax.mlir:[[@LINE+1]]:8: error: unsupported: operation 'tensor.bitcast'
+  %0 = tensor.bitcast %x : tensor<4xf32> to tensor<4xf32>
   // CHECK: custom-syntax.mlir:[[@LINE+1]]:8: error: unsupported: operation 'my.first', which is not part of TOSA
   %1 = my.first %0 {my.tag} : tensor<4xf32>
   %2 = my.first %1 : tensor<4xf32>

@@ -17,8 +17,8 @@ func.func @main() -> tensor<2xi8> {
 //--- unchecked.mlir
 // RUN: exits 1 tosac opt %t/unchecked.mlir --pass-pipeline tosac-tosa-to-linalg | FileCheck %t/unchecked.mlir
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  // CHECK: unchecked.mlir:[[@LINE+1]]:8: error: unsupported: operation 'math.cbrt'
-  %0 = math.cbrt %x : tensor<4xf32>
+  // CHECK: unchecked.mlir:[[@LINE+1]]:8: error: unsupported: operation 'tensor.bitcast'
+  %0 = tensor.bitcast %x : tensor<4xf32> to tensor<4xf32>
   return %0 : tensor<4xf32>
 }
 
