@@ -43,6 +43,13 @@ IMAGES = {
         {"s": f32(1, 1, 2, 1.5)},
     ),
     "cubic": ('y = Resize<mode="cubic">(x, "", s)', {"s": f32(1, 1, 0.5, 2.25)}),
+    "by tenths": ('y = Resize<mode="linear">(x, "", s)', {"s": f32(1, 1, 1.1, 1 / 3)}),
+    "as TensorFlow": (
+        """s = Shape(x) f = Cast<to=1>(s) half = Div(f, two) up = Ceil(half) all = Mul(up, two)
+        more = Sub(all, f) some = Clip(more, zero) i = Cast<to=7>(some) p = Concat<axis=0>(i, i)
+        y = Pad(x, p)""",
+        {"two": np.float32(2), "zero": np.float32(0)},
+    ),
     "to a size": ('y = Resize<mode="linear", axes=[2,3]>(x, "", "", s)', {"s": [5, 9]}),
     "size in floats": (
         """s = Shape<start=2>(x) f = Cast<to=1>(s) m = Mul(f, k) d = Floor(m) i = Cast<to=7>(d)
@@ -69,6 +76,68 @@ def test_one_compile_serves_each_size_of_image(name):
     nodes, weights = IMAGES[name]
     model = model_of(f"g (float[n,4,h,w] x) => (float[?,?,?,?] y) {{ {nodes} }}", **weights)
     check(model, *({"x": floats(n, 4, h, w)} for n, h, w in [(1, 8, 9), (2, 7, 12), (4, 13, 5)]))
+
+
+@pytest.mark.parametrize("length", ["10", "n"])
+@pytest.mark.parametrize("scale", [0.7, 0.9])
+def test_a_scale_that_a_float_rounds_down(length, scale):
+    text = f'g (float[1,{length}] x) => (float[] y) {{ y = Resize<mode="linear">(x, "", s) }}'
+    check(model_of(text, s=f32(1, scale)), {"x": floats(1, 10)})
+
+
+def test_roots_of_fixed_sizes_are_sizes():
+    text = """g (float[16] x) => (float[4,4] y) {
+        s = Shape(x) f = Cast<to=1>(s) a = Pow(f, half) b = Sqrt(f) c = Concat<axis=0>(a, b)
+        r = Round(c) i = Cast<to=7>(r) y = Reshape(x, i) }"""
+    check(model_of(text, half=np.float32(0.5)), {"x": floats(16)})
+
+
+def test_integers_at_the_ends_of_their_ranges():
+    text = "g (uint8[3] u, int32[2] i) => (uint8[3] a, int32[1] m) { a = Abs(u) m = ReduceMean(i) }"
+    check(model_of(text), {"u": np.uint8([0, 1, 200]), "i": np.int32([2e9, 2e9])})
+
+
+def test_branches_whose_sizes_cannot_agree_are_refused():
+    text = """g (bool c, float[p] past, float[s] x) => (float[?] y) {
+        y = If(c) <then_branch = t () => (float[?] a) { a = Concat<axis=0>(past, x) },
+                   else_branch = e () => (float[?] b) { b = Identity(x) }> }"""
+    with pytest.raises(tosac.Error, match="a shape that differs between its branches"):
+        tosac.compile(model_of(text).SerializeToString())
+
+
+def test_a_causal_mask_needs_as_many_keys_as_queries():
+    text = """g (float[1,s,8] q, float[1,t,8] k) => (float[1,s,8] y) {
+        y = com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>(q, k, k) }"""
+    program = check(model_of(text), {"q": floats(1, 3, 8), "k": floats(1, 3, 8)})
+    with pytest.raises(tosac.Error, match="is 5, but must be 2"):
+        program(floats(1, 2, 8), floats(1, 5, 8))
+
+
+QUANTIZED = {
+    "QLinearAdd(x, s, z, x, t, z, u, z)": "uint8",
+    "QLinearMul(x, s, z, x, t, z, u, z)": "uint8",
+    "QLinearSigmoid(x, s, z, t, z)": "uint8",
+    "QLinearLeakyRelu<alpha=0.3>(x, s, z, t, z)": "uint8",
+    "QLinearConcat<axis=1>(u, z, x, s, z, x, t, z)": "uint8",
+    "QLinearGlobalAveragePool<channels_last=1>(x, s, z, t, z)": "uint8",
+    "QGemm<transB=1, alpha=0.25>(m, s, z, w, each, zeros, sums, u, z)": "uint8",
+    "MatMulIntegerToFloat(x, w, s, each, z, zeros, each)": "float",
+    "DynamicQuantizeMatMul(f, w, each, zeros, each)": "float",
+}
+
+
+def test_what_onnx_runtimes_quantizers_write():
+    nodes = " ".join(f"y{n} = com.microsoft.{node}" for n, node in enumerate(QUANTIZED))
+    results = ", ".join(f"{own}[] y{n}" for n, own in enumerate(QUANTIZED.values()))
+    text = f"g (uint8[2,3,4] x, uint8[3,4] m, float[3,4] f) => ({results}) {{ {nodes} }}"
+    rng = np.random.default_rng(0)
+    x, m, w, zeros = (
+        rng.integers(256, size=it, dtype="u1") for it in [(2, 3, 4), (3, 4), (4, 4), 4]
+    )
+    scales = dict(zip("stu", f32(0.0317, 0.0113, 0.0719), strict=True))
+    weights = {"z": np.uint8(120), "w": w, "zeros": zeros, "sums": np.int32([5, -900, 0, 70])}
+    model = model_of(text, each=f32(0.011, 0.02, 0.037, 0.005), **scales, **weights)
+    check(model, {"x": x, "m": m, "f": rng.standard_normal((3, 4), np.float32)})
 
 
 def test_arithmetic_on_shapes_launches_nothing():

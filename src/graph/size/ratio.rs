@@ -20,6 +20,19 @@ impl Ratio {
         (value.abs() <= GREATEST_SCALE as f64).then_some(Ratio { size, by })
     }
 
+    /// A simple fraction, whose product with a size rounds down as the product with `scale` does in f32.
+    pub fn of_scale(scale: f64) -> Option<Ratio> {
+        let near = |by: i64| {
+            let size = (scale * by as f64).round();
+            let error = scale * by as f64 / size - 1.0;
+            // With a scale further below the fraction, a product that should be whole may fall short.
+            let rounds_alike = (-(0.5f64.powi(25))..0.5f64.powi(24)).contains(&error);
+            let ratio = Ratio { size: Size::Fixed(size as i64), by };
+            (rounds_alike && size <= GREATEST_SCALE as f64).then_some(ratio)
+        };
+        Ratio::of_real(scale).or_else(|| (1..=100).find_map(near))
+    }
+
     pub fn plus(self, other: Ratio) -> Option<Ratio> {
         self.exact(other, self.size * other.by + other.size * self.by, self.by * other.by)
     }

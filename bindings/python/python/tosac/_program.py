@@ -171,7 +171,8 @@ class Program:
         # NumPy is slow to import, and the `tosac` command passes through this package.
         from . import _tensors
 
-        if len(arguments) == 1 and isinstance(arguments[0], Mapping) and self.input_names:
+        is_named = self.input_names or self.output_names
+        if len(arguments) == 1 and isinstance(arguments[0], Mapping) and is_named:
             arguments = self._in_order(arguments[0])
         if len(arguments) != len(self._inputs):
             raise self._wrong_count(len(arguments))

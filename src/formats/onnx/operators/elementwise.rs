@@ -66,12 +66,12 @@ pub fn rule(name: &str) -> Option<Rule> {
         "Not" => One(|n| n.input(0)?.not()),
         "Or" => binary!(or),
         "Pow" => One(|n| power(n.input(0)?, n.input(1)?)),
-        "Reciprocal" => unary!(reciprocal),
-        "Round" => unary!(round_even),
+        "Reciprocal" => One(|n| n.input(0)?.reciprocal()),
+        "Round" => One(|n| n.input(0)?.round_even()),
         "Sign" => One(sign),
         "Sin" => unary!(sin),
         "Sinh" => unary!(sinh),
-        "Sqrt" => unary!(sqrt),
+        "Sqrt" => One(|n| n.input(0)?.sqrt()),
         "Sub" => binary!(sub),
         "Sum" => One(|n| total(n)?.cast(n.input(0)?.element())),
         "Tan" => unary!(tan),
@@ -183,7 +183,7 @@ fn modulo<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
 
 pub fn power<'a>(x: Tensor<'a>, exponent: Tensor<'a>) -> Result<Tensor<'a>> {
     let element = x.element();
-    let real = |wide| x.cast(wide)?.binary(exponent.cast(wide)?, None, Builder::pow)?.cast(element);
+    let real = |wide| x.cast(wide)?.pow(exponent.cast(wide)?)?.cast(element);
     if x.is_float() {
         return real(x.wide()?.element());
     }

@@ -51,6 +51,7 @@ fn padded<'a>(
     operands: [Tensor<'a>; 3],
     padding: Option<Tensor<'a>>,
     bias: Option<Tensor<'a>>,
+    past: Size,
 ) -> Result<Tensor<'a>> {
     let ([batch, _, queries, _], keys) = (operands[0].dimensions()?, operands[1].size(2)?);
     let mut scoring =
@@ -71,6 +72,10 @@ fn padded<'a>(
         scoring.masks.push(is_hidden.select(hidden, 0)?);
     }
     if n.flag("unidirectional", false)? {
+        // Otherwise ONNX Runtime's kernels disagree on where the mask starts.
+        if queries != 1 {
+            n.w.same(keys - past, queries, "a causal mask needs a new key for each query")?;
+        }
         scoring.band(n.w.scalar(I64, keys - queries)?, [queries, keys], [None, Some(0)])?;
     }
     by_place(scoring.attend(operands)?[4].cast(operands[0].element())?)
@@ -87,7 +92,7 @@ fn projected<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
     let part = |number: usize| {
         by_head(all.slice(2, widths[..number].iter().sum::<i64>(), widths[number])?, heads)
     };
-    padded(n, [part(0)?, part(1)?, part(2)?], n.optional(3), n.optional(5))
+    padded(n, [part(0)?, part(1)?, part(2)?], n.optional(3), n.optional(5), 0.into())
 }
 
 fn multi_head<'a>(n: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
@@ -106,7 +111,8 @@ fn multi_head<'a>(n: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
         })
     };
     let operands = [operand(0, None)?, operand(1, n.optional(6))?, operand(2, n.optional(7))?];
-    Ok(vec![padded(n, operands, n.optional(4), n.optional(5))?, operands[1], operands[2]])
+    let past = n.optional(6).map_or(Ok(Size::Fixed(0)), |past| past.size(2))?;
+    Ok(vec![padded(n, operands, n.optional(4), n.optional(5), past)?, operands[1], operands[2]])
 }
 
 fn grouped<'a>(n: &Node<'a>) -> Result<Vec<Tensor<'a>>> {

@@ -6,6 +6,7 @@ mod control;
 mod convolutions;
 mod elementwise;
 mod fused_attention;
+mod fused_quantized;
 mod indexing;
 mod layout;
 mod losses;
@@ -34,13 +35,14 @@ pub enum Rule {
 }
 
 /// Each takes an operator's name, which outside ONNX's own domain starts with the domain.
-const TABLES: [fn(&str) -> Option<Rule>; 17] = [
+const TABLES: [fn(&str) -> Option<Rule>; 18] = [
     activations::rule,
     attention::rule,
     control::rule,
     convolutions::rule,
     elementwise::rule,
     fused_attention::rule,
+    fused_quantized::rule,
     indexing::rule,
     layout::rule,
     losses::rule,

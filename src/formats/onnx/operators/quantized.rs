@@ -15,7 +15,7 @@ pub fn rule(name: &str) -> Option<Rule> {
     Some(match name {
         "ConvInteger" => One(|n| integer_convolution(n, [0, 2], [1, 3])),
         "DequantizeLinear" | "com.microsoft.DequantizeLinear" => One(dequantize),
-        "DynamicQuantizeLinear" => Many(quantize_by_range),
+        "DynamicQuantizeLinear" => Many(|n| by_range(n.input(0)?).map(Vec::from)),
         "MatMulInteger" => One(|n| integer_product(n, [0, 2], [1, 3])),
         "QLinearConv" => One(|n| {
             let sums = biased(integer_convolution(n, [0, 2], [3, 5])?, n.optional(8))?;
@@ -56,7 +56,7 @@ fn dequantize<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
 }
 
 /// Rounds, adds the zero point, and saturates at its type.
-fn rounded<'a>(x: Tensor<'a>, zero: Tensor<'a>, is_uint4: bool) -> Result<Tensor<'a>> {
+pub fn rounded<'a>(x: Tensor<'a>, zero: Tensor<'a>, is_uint4: bool) -> Result<Tensor<'a>> {
     let (least, most) = if is_uint4 { (0, 15) } else { zero.element().range() };
     x.cast(F32)?.round_even()?.add(zero.cast(F32)?)?.clamp(least, most)?.cast(zero.element())
 }
@@ -80,13 +80,14 @@ fn quantize<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
     }
 }
 
-fn quantize_by_range<'a>(n: &Node<'a>) -> Result<Vec<Tensor<'a>>> {
-    let (x, all) = (n.input(0)?, Vec::from_iter(0..n.input(0)?.rank()));
+/// As `ui8`, with the scale and the zero point that fit its range.
+pub fn by_range(x: Tensor) -> Result<[Tensor; 3]> {
+    let all = Vec::from_iter(0..x.rank());
     let least = x.reduce(&all, Combiner::Min)?.without(&all)?.min(0)?;
     let range = x.reduce(&all, Combiner::Max)?.without(&all)?.max(0)?.sub(least)?;
     let scale = range.equal(0)?.not()?.select(range.div(255)?, 1)?;
-    let zero = rounded(least.neg()?.div(scale)?, n.w.scalar(Ui8, 0)?, false)?;
-    Ok(vec![rounded(x.div(scale)?, zero, false)?, scale, zero])
+    let zero = rounded(least.neg()?.div(scale)?, x.w.scalar(Ui8, 0)?, false)?;
+    Ok([rounded(x.div(scale)?, zero, false)?, scale, zero])
 }
 
 /// A vector has one for each row of a matrix.

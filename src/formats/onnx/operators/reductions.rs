@@ -22,7 +22,9 @@ pub fn rule(name: &str) -> Option<Rule> {
         "ReduceLogSum" => One(|n| reduce(n, |x, axes| real(x.sum(axes)?)?.log())),
         "ReduceLogSumExp" => One(|n| reduce(n, |x, axes| log_sum(real(x)?, axes))),
         "ReduceMax" => One(|n| reduce_as_it_is(n, |x, axes| x.reduce(axes, Combiner::Max))),
-        "ReduceMean" => One(|n| reduce(n, |x, axes| x.mean(axes))),
+        "ReduceMean" => {
+            One(|n| reduce(n, |x, axes| if x.is_float() { x } else { x.cast(I64)? }.mean(axes)))
+        }
         "ReduceMin" => One(|n| reduce_as_it_is(n, |x, axes| x.reduce(axes, Combiner::Min))),
         "ReduceProd" => One(|n| reduce(n, |x, axes| x.reduce(axes, Combiner::Mul))),
         "ReduceSum" => One(|n| reduce(n, |x, axes| x.sum(axes))),

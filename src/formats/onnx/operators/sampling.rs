@@ -8,7 +8,7 @@ use super::layout::axes_or_first;
 use super::{Node, Tensor};
 use crate::error::{Error, Result};
 use crate::graph::scalar::ElementExt;
-use crate::graph::size::Size;
+use crate::graph::size::{Ratio, Size};
 use crate::runtime::ElementType::{F32, F64, I64};
 
 /// Along one axis, and at one place of a grid.
@@ -80,8 +80,9 @@ struct Axis {
 fn resized_axes(n: &Node, x: Tensor) -> Result<Vec<Axis>> {
     let given = |number| n.optional(number).filter(|it| !it.is_empty());
     let is_old = n.opset() < 11 || n.operator() == "Upsample";
+    let listed = n.floats("scales")?.map(|it| n.w.vector(F32, &it)).transpose()?;
     let (region, scales, sizes) =
-        if is_old { (None, given(1), None) } else { (given(1), given(2), given(3)) };
+        if is_old { (None, given(1).or(listed), None) } else { (given(1), given(2), given(3)) };
     let numbers = axes_or_first(x, n.ints("axes")?, x.rank())?;
     let (from, count) = (numbers.iter().map(|&axis| x.shape()[axis]).collect_vec(), numbers.len());
     let policy = n.choice("keep_aspect_ratio_policy", &["stretch", "not_larger", "not_smaller"])?;
@@ -92,11 +93,14 @@ fn resized_axes(n: &Node, x: Tensor) -> Result<Vec<Axis>> {
                 scales.iter().all(|it| it.is_finite() && *it > 0.0),
                 "its scales must be positive"
             );
-            let size = |(&size, &scale): (&Size, &f64)| {
-                n.w.scalar(F64, size)?.mul(scale)?.cast(I64)?.sizes("result's size")
+            // In f32, as in ONNX Runtime and so that 10 by 0.7 is 7.
+            let size = |(&size, &scale): (&Size, &f64)| match (size, Ratio::of_scale(scale)) {
+                (Size::Fixed(size), _) => Ok(Size::Fixed((size as f32 * scale as f32) as i64)),
+                (_, Some(ratio)) => Ok(Ratio { size: size * ratio.size, ..ratio }.floor()),
+                _ => unsupported!("the scale {} of a dynamic size; give it sizes", scale as f32),
             };
             (
-                from.iter().zip(&scales).map(size).flatten_ok().try_collect()?,
+                from.iter().zip(&scales).map(size).try_collect()?,
                 scales.into_iter().map(Some).collect(),
             )
         }
@@ -192,11 +196,7 @@ fn resize<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
         (if filter == Filter::Nearest { given } else { given.cast(real)? }, Vec::new());
     for axis in resized_axes(n, given)? {
         let Axis { number, from, to, scale, region } = axis;
-        if from == to
-            && scale.is_none_or(|it| it == 1.0)
-            && region == [0.0, 1.0]
-            && mode != "tf_half_pixel_for_nn"
-        {
+        if from == to && scale.is_none_or(|it| it == 1.0) && region == [0.0, 1.0] {
             continue;
         }
         if is_old && filter == Filter::Nearest && scale.is_some_and(|it| it < 1.0) {

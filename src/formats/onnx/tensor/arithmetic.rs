@@ -64,7 +64,25 @@ impl<'a> Tensor<'a> {
         greater_equal: GreaterEqual, Builder::greater_equal;
     }
 
-    unary!(exp, expm1, log, log1p, sqrt, rsqrt, tanh, sigmoid, erf, round_even);
+    unary!(exp, expm1, log, log1p, rsqrt, tanh, sigmoid, erf);
+
+    pub fn sqrt(self) -> Result<Self> {
+        self.real(f64::sqrt, Builder::sqrt)
+    }
+
+    pub fn round_even(self) -> Result<Self> {
+        self.real(f64::round_ties_even, Builder::round_even)
+    }
+
+    pub fn reciprocal(self) -> Result<Self> {
+        self.real(f64::recip, Builder::reciprocal)
+    }
+
+    /// Of floats.
+    pub fn pow(self, exponent: Self) -> Result<Self> {
+        let fold = |a: Number, b: Number| Some(a.as_real()?.powf(b.as_real()?).into());
+        self.pair(exponent, self.element(), fold, Builder::pow)
+    }
 
     pub fn less(self, other: impl Operand<'a>) -> Result<Self> {
         other.beside(self)?.greater(self)
@@ -110,7 +128,11 @@ impl<'a> Tensor<'a> {
     }
 
     pub fn abs(self) -> Result<Self> {
-        if self.is_float() { self.unary(Builder::abs) } else { self.max(self.neg()?) }
+        match self.element() {
+            Ui8 | Ui16 => Ok(self),
+            _ if self.is_float() => self.real(f64::abs, Builder::abs),
+            _ => self.max(self.neg()?),
+        }
     }
 
     pub fn floor(self) -> Result<Self> {
@@ -261,6 +283,12 @@ impl<'a> Tensor<'a> {
             |at| fold(x.at(at)?, y.at(at)?),
             || build(&w.b, x.value()?, y.value()?),
         )
+    }
+
+    /// A function of floats that exporters apply to sizes too.
+    fn real(self, fold: fn(f64) -> f64, build: Unary) -> Result<Self> {
+        let number = |x| if let Number::Real(x) = x { Some(fold(x).into()) } else { None };
+        self.each(self.element(), number, build)
     }
 
     fn each(

@@ -3,7 +3,7 @@
 use super::{Tensor, Writer};
 use crate::builder::Value;
 use crate::error::Result;
-use crate::graph::size::Size;
+use crate::graph::size::{Factor, Size};
 use crate::runtime::ElementType::{I1, I64};
 
 type Tensors<'a> = Vec<Tensor<'a>>;
@@ -16,12 +16,20 @@ fn like<'a>(tensors: &[Tensor<'a>], values: &[Value]) -> Result<Tensors<'a>> {
     tensors.iter().zip(values).map(|(tensor, &value)| tensor.like(value)).collect()
 }
 
+/// Of dimensions and positive numbers alone.
+fn is_sum(size: Size) -> bool {
+    let is_dimension = |it: Factor| matches!(it.measured().unwrap_or(it), Factor::Dimension(..));
+    size.factors().all(is_dimension) && size.terms().iter().all(|it| it.1 > 0)
+}
+
 fn conformed(given: &[Tensor], wanted: &[Tensor], between: &str) -> Result<Vec<Value>> {
     ensure!(given.len() == wanted.len(), "the number of values differs between its {between}");
     let own = |(given, wanted): (&Tensor, &Tensor)| {
         let (shape, other) = (given.shape(), wanted.shape());
         ensure!(given.element() == wanted.element(), "a type differs between its {between}");
-        let differs = |(a, b): (&Size, &Size)| (*a - b).as_fixed().is_some_and(|it| it != 0);
+        // One that has grown by a dimension, such as a cache's, is equal only if that is empty.
+        let is_more = |more: Size| more.as_fixed().map_or_else(|| is_sum(more), |it| it > 0);
+        let differs = |(a, b): (&Size, &Size)| is_more(*a - b) || is_more(*b - a);
         if shape.len() != other.len() || shape.iter().zip(&other).any(differs) {
             unsupported!("a shape that differs between its {between}: {other:?} and {shape:?}")
         }

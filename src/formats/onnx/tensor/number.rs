@@ -190,10 +190,9 @@ fn real(operation: Operation, a: f64, b: f64) -> Option<Number> {
         Operation::Sub => Number::Real(a - b),
         Operation::Mul => Number::Real(a * b),
         Operation::Div => Number::Real(a / b),
+        Operation::Min | Operation::Max if a.to_bits() == b.to_bits() => Number::Real(a),
         // NaNs and the signs of zeros are left to the compiler.
-        Operation::Min | Operation::Max if a.is_nan() || b.is_nan() || (a == 0.0 && b == 0.0) => {
-            return None;
-        }
+        Operation::Min | Operation::Max if a.is_nan() || b.is_nan() || a == b => return None,
         Operation::Min => Number::Real(a.min(b)),
         Operation::Max => Number::Real(a.max(b)),
         Operation::Equal => i64::from(a == b).into(),
@@ -208,7 +207,11 @@ fn ratio(operation: Operation, a: Ratio, b: Ratio) -> Option<Number> {
         Operation::Sub => a.minus(b),
         Operation::Mul => a.times(b),
         Operation::Div => a.over(b),
-        _ => None,
+        Operation::Min | Operation::Max => {
+            let excess = a.minus(b)?;
+            b.plus(Ratio { size: dynamic(operation, excess.size, 0.into())?, ..excess })
+        }
+        _ => return dynamic(operation, a.minus(b)?.size, 0.into()).map(Into::into),
     }
     .map(Number::Ratio)
 }
