@@ -33,6 +33,14 @@ class Counting(nn.Module):
         }
 
 
+def test_pytorchs_own_exporter_works_afterwards(tmp_path):
+    torch._export.utils._collect_all_valid_cia_ops_for_aten_namespace.cache_clear()
+    model, x = nn.Linear(2, 2).eval(), torch.ones(1, 2)
+    tosac.export(model, (x,), tmp_path / "model.mlir")
+    torch.onnx.export(model, (x,), tmp_path / "model.onnx", verbose=False)
+    same(tosac.compile(tmp_path / "model.onnx")(x), (model(x),))
+
+
 def test_a_group_norm_keeps_its_sizes_dynamic(tmp_path):
     model, x = nn.GroupNorm(2, 4), torch.randn(2, 4, 8, 14)
     nn.init.normal_(model.weight), nn.init.normal_(model.bias)

@@ -38,6 +38,9 @@ _EXPANSIONS: dict[Any, Callable[..., Any] | None] = {
 @contextmanager
 def as_in_eager() -> Iterator[None]:
     """The tables are global, but only tracing reads them, and Dynamo holds its lock meanwhile."""
+    # PyTorch lists its composite operations once, for good. A list made meanwhile would lack these,
+    # and break every later `torch.onnx.export`.
+    torch.export.default_decompositions()
     saved = {operation: dict(operation.py_kernels) for operation in _EXPANSIONS}
     try:
         for operation, expansion in _EXPANSIONS.items():
