@@ -186,6 +186,21 @@ def windows(x, i):
     )
 
 
+def pools(x, i):
+    def pooled(x):
+        highs = lax.reduce_window(x, -jnp.inf, lax.max, (2, 3), (1, 2), "SAME")
+        lows = lax.reduce_window(x, jnp.inf, lax.min, (2, 2), (2, 2), "VALID")
+        return (highs * jnp.arange(3)).sum() + lows.sum()
+
+    # Their windows are those of cumulative operations, but their starts are no identities.
+    long = [
+        lax.reduce_window(x, start, combiner, (4, 1), (1, 1), [(0, 3), (0, 0)])
+        for start, combiner in [(0.5, lax.max), (-0.5, lax.min)]
+    ]
+    ties = jnp.round(x).at[0].set(-jnp.inf)
+    return jax.grad(pooled)(x), jax.grad(pooled)(ties), long
+
+
 def integers(x, i):
     u, small = i.astype(jnp.uint32) - 2, (x * 200).astype(jnp.uint8)
     bits = (
@@ -236,7 +251,7 @@ def draws(x, i):
 
 
 @pytest.mark.parametrize(
-    "function", [orders, scans, updates, branches, windows, integers, functions, draws]
+    "function", [orders, scans, updates, branches, windows, pools, integers, functions, draws]
 )
 def test_operations(function):
     check(function, floats(4, 6), np.int32([3, 1, 0, 1]))
@@ -262,9 +277,47 @@ def test_it_compiles_once_for_each_signature():
         assert again.programs[0].cached == is_cached
 
 
+def test_under_a_transformation_jax_runs_it():
+    x, key = np.float32([1, 2]), jax.random.key(0)
+    assert jax.grad(lambda w: jit(lambda x: (x * w).sum())(x))(2.0) == 3
+    assert jax.jit(lambda w: w * jit(jax.random.normal)(key))(2.0) == 2 * jax.random.normal(key)
+
+
+def test_results_keep_weak_types_and_float0():
+    weak, none = jit(jax.grad(lambda a, n: a * n, (0, 1), allow_int=True), device="sim")(1.0, 2)
+    assert (weak, (weak * jnp.ones(2, jnp.bfloat16)).dtype) == (2, jnp.bfloat16)
+    assert none.dtype == jax.dtypes.float0
+
+
+def test_stablehlo_that_jax_does_not_write():
+    text = """func.func @main(%a: tensor<3xui8>, %b: tensor<3xui8>)
+        -> (tensor<3xui8>, tensor<1xf32>) {
+      %power = stablehlo.power %a, %b : tensor<3xui8>
+      %w = stablehlo.constant dense_resource<w> : tensor<2xf32>
+      %greatest = stablehlo.constant dense<255> : tensor<ui8>
+      %start = stablehlo.convert %greatest : (tensor<ui8>) -> tensor<i8>
+      %first = stablehlo.dynamic_slice %w, %start, sizes = [1]
+          : (tensor<2xf32>, tensor<i8>) -> tensor<1xf32>
+      return %power, %first : tensor<3xui8>, tensor<1xf32>
+    } {-# dialect_resources: { builtin: { w: "0x040000000000803F00000040" } } #-}"""
+    powers, first = tosac.compile(text, device="sim")(np.uint8([3, 2, 2]), np.uint8([200, 128, 7]))
+    assert (powers.tolist(), first.tolist()) == ([3**200 % 256, 0, 128], [1])
+
+
+def test_an_export_that_cannot_compile_says_what_to_do():
+    export = jax.export.export(jax.jit(jnp.sin))
+    symbolic = export(jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32))
+    with pytest.raises(tosac.Error, match="symbolic shapes; export"):
+        tosac.compile(symbolic.mlir_module())
+    with pytest.raises(tosac.Error, match="save its `mlir_module_serialized`"):
+        tosac.compile(bytes(export(floats(2)).serialize()))
+
+
 def test_what_cannot_compile_is_named_with_its_line():
     with pytest.raises(tosac.Error, match=r"(?s)StableHLO's fft \(2 of them\) at test_jax.py:\d+"):
         jit(lambda x: jnp.fft.irfft(jnp.fft.rfft(x)))(floats(8))
+    with pytest.raises(tosac.Error, match="JAX cannot lower"):
+        jit(lambda x: jax.pure_callback(np.sin, x, x))(floats(8))
     with pytest.raises(tosac.Error, match="effects"):
         jit(lambda x: jax.debug.print("{}", x))(floats(8))
 

@@ -24,6 +24,10 @@ STARTS = {
 
 def test_a_tosa_flatbuffer_runs_and_a_damaged_one_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("TOSAC_PYTHON", sys.executable)
+    # What Python prints as it starts is no part of the program.
+    (tmp_path / "site").mkdir(), (tmp_path / "site/sitecustomize.py").write_text("print('hello')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")
     # Nothing in the working folder is imported.
     (tmp_path / "subprocess.py").write_text("raise SystemExit(9)")
     monkeypatch.chdir(tmp_path)

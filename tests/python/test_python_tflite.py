@@ -169,14 +169,35 @@ def test_round_takes_ties_to_even():
 @pytest.mark.parametrize("dtype", ["float32", "int32"])
 def test_floor_div_is_exact_at_multiples_and_for_large_operands(dtype):
     x = np.array([[41, 100000, -7], [-82, -100000, 7]], dtype)
-    # The converter cannot broadcast an integer dividend.
-    by = np.array([[41, 30001, 2]] * 2 if dtype == "int32" else [41, 30001, 2], dtype)
+    by = np.array([41, 30001, 2], dtype)
     tensors = [Tensor("x", x.shape, dtype), Tensor("by", by.shape, dtype, data=by)]
     tensors += [Tensor(name, x.shape, dtype) for name in ("forward", "backward")]
     steps = [(FLOOR_DIV, [0, 1], 2), (FLOOR_DIV, [1, 0], 3)]
     forward, backward = tosac.compile(model(tensors, steps, [2, 3]))(x)
     np.testing.assert_array_equal(forward, x // by, strict=True)
     np.testing.assert_array_equal(backward, by // x, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int32"])
+def test_floor_div_with_a_constant_that_the_converter_would_fold(dtype):
+    x, numbers = np.array([41, 82, -7, -1], dtype), [np.array(it, dtype) for it in (1, 2, 41)]
+    tensors = [Tensor("x", (4,), dtype), *(Tensor(f"c{it}", (), dtype, data=it) for it in numbers)]
+    pairs = [pair for n in (1, 2, 3) for pair in ([0, n], [n, 0])]
+    tensors += [Tensor(f"y{n}", (4,), dtype) for n in range(6)]
+    steps = [(FLOOR_DIV, pair, 4 + n) for n, pair in enumerate(pairs)]
+    got = tosac.compile(model(tensors, steps, range(4, 10)))(x)
+    np.testing.assert_array_equal(got, [it for n in numbers for it in (x // n, n // x)])
+
+
+def test_a_round_of_a_constant_is_refused():
+    tensors = [
+        Tensor("x", (3,)),
+        Tensor("c", (3,), data=BIAS),
+        Tensor("r", (3,)),
+        Tensor("y", (3,)),
+    ]
+    with pytest.raises(tosac.Error, match=r"the ROUND that makes 'r'.*folds"):
+        tosac.compile(model(tensors, [(ROUND, [1], 2), (ADD, [0, 2], 3)], [3]))
 
 
 def test_floor_mod_is_refused():

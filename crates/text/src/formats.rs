@@ -15,6 +15,8 @@ pub const HEAD_LENGTH: usize = 4096;
 /// How far down a program is looked for, in a file that starts with something else.
 const MAX_PREAMBLE: usize = 1 << 20;
 
+const JAX_EXPORT: &str =
+    "what an export of JAX serializes to; save its `mlir_module_serialized` instead";
 const FLATBUFFER: &str = "a damaged file: a .tflite or .tosa model has its kind in bytes 4 to 7";
 const PYTORCH: &str = "a PyTorch file, not MLIR; load the model in Python, and call \
     `tosac.export(model, inputs, \"model.mlir\")`";
@@ -157,6 +159,7 @@ fn by_content(head: &[u8]) -> Option<&'static str> {
         [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..] | [0xFD, b'7', b'z', ..] => ARCHIVE,
         [0x03, 0x02, 0x23, 0x07, ..] => SPIRV,
         [b'M', b'L', 0x80.. | b'?', ..] if has("MLIR") => MANGLED,
+        _ if has("StableHLO_v") && head.contains(&0) => JAX_EXPORT,
         _ if head.starts_with(b"version https://git-lfs") => POINTER,
         _ if ["\n.target sm_", "\n#include <"].into_iter().any(has) => GENERATED,
         _ if after_brace.is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\"")) => JSON,

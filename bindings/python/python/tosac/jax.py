@@ -74,7 +74,7 @@ class Function:
         ]
         static = {place: given.pop(place) for place in places if place in given}
         leaves, structure = jax.tree.flatten([*given.values()])
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+        if not jax.core.trace_ctx.is_top_level():
             return self._function(*arguments, **keywords)
         types = tuple(map(jax.typeof, leaves))
         fixed = tuple((place, type(value), value) for place, value in static.items())
@@ -105,9 +105,15 @@ class Function:
         def carried(*bits: Any) -> list[Any]:
             return [*map(_as_bits, run(*map(_from_bits, bits, types)))]
 
-        # For a TPU, JAX calls no library, and unrolls the rounds of its random numbers.
         bits = [jax.eval_shape(_as_bits, shape) for shape in shapes]
-        lowered = jax.jit(carried, keep_unused=True).trace(*bits).lower(lowering_platforms=("tpu",))
+        whole = jax.jit(carried, keep_unused=True).trace(*bits)
+        try:
+            # Where a function depends on the platform, it then does what it does on a GPU.
+            lowered = whole.lower(lowering_platforms=("cuda",))
+        except (NotImplementedError, ValueError) as error:
+            raise Error(
+                f"JAX cannot lower the function for tosac: {error}", "unsupported"
+            ) from error
         return _Version(compile(lowered.as_text(debug_info=True), **self._options), traced.out_info)
 
 
@@ -135,12 +141,16 @@ def _is_key(dtype: Any) -> bool:
 
 
 def _as_bits(x: Any) -> Any:
-    """tosac's arguments are never keys, nor unsigned beyond 16 bits."""
+    """tosac's arguments are never keys, nor of float0, nor unsigned beyond 16 bits."""
+    if x.dtype == jax.dtypes.float0:
+        return np.zeros(x.shape, bool)
     x = jax.random.key_data(x) if _is_key(x.dtype) else x
     return x.view(f"int{8 * x.dtype.itemsize}") if x.dtype in (np.uint32, np.uint64) else x
 
 
 def _from_bits(bits: Any, like: Any) -> Any:
+    if like.dtype == jax.dtypes.float0:
+        return np.zeros(like.shape, like.dtype)
     if _is_key(like.dtype):
         return jax.random.wrap_key_data(bits.view(np.uint32), impl=like.dtype._impl)
     return bits if bits.dtype == like.dtype else bits.view(like.dtype)
@@ -157,9 +167,10 @@ def _lent(leaf: Any, like: Any) -> Any:
 
 def _result(made: Any, like: Any) -> Any:
     array = jnp.asarray(made) if isinstance(made, np.ndarray) else jnp.from_dlpack(made)
+    if not jnp.issubdtype(array.dtype, jnp.floating):
+        array = _from_bits(array, like)
     # tosac gives bf16 as f32, unless an argument is of ml_dtypes.
-    return (
-        array.astype(like.dtype)
-        if jnp.issubdtype(array.dtype, jnp.floating)
-        else _from_bits(array, like)
-    )
+    if array.dtype != like.dtype or like.weak_type:
+        cast = jax.extend.core.primitives.convert_element_type_p
+        array = cast.bind(array, new_dtype=like.dtype, weak_type=like.weak_type, sharding=None)
+    return array

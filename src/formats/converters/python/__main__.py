@@ -1,4 +1,4 @@
-"""Takes a format's name and a file, and prints the program, or else why there is none."""
+"""Takes a format's name and a file, and writes to a third the program, or why there is none."""
 
 import subprocess
 import sys
@@ -12,11 +12,13 @@ from .refusal import INVALID, RefusalError, require
 def from_flatbuffer(model: Path) -> str:
     require("a .tosa file", "tosa_tools", "tosa-tools")
     tool = str(distribution("tosa-tools").locate_file("tosa_tools/bin/tosa-translate"))
-    done = subprocess.run([tool, "--deserialize", model], capture_output=True)
+    # It prints its notes about versions to standard output.
+    text = model.with_suffix(".mlir")
+    done = subprocess.run([tool, "--deserialize", model, "-o", text], capture_output=True)
     if done.returncode:
         said = done.stderr.decode(errors="replace").replace(str(model), "the file")
         raise RefusalError(INVALID, f"tosa-translate exited with status {done.returncode}: {said}")
-    return done.stdout.decode()
+    return text.read_text("utf-8")
 
 
 def from_stablehlo(model: Path) -> str:
@@ -28,8 +30,9 @@ def from_stablehlo(model: Path) -> str:
 
 CONVERTERS = {"stablehlo": from_stablehlo, "tflite": tflite.convert, "tosa": from_flatbuffer}
 
+answer = Path(sys.argv[3])
 try:
-    sys.stdout.buffer.write(CONVERTERS[sys.argv[1]](Path(sys.argv[2])).encode())
+    answer.write_bytes(CONVERTERS[sys.argv[1]](Path(sys.argv[2])).encode())
 except RefusalError as refusal:
-    sys.stdout.buffer.write("\0".join(refusal.messages).encode(errors="replace"))
+    answer.write_bytes("\0".join(refusal.messages).encode(errors="replace"))
     sys.exit(refusal.status)

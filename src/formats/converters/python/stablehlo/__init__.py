@@ -69,6 +69,8 @@ def _located(op: Any, module: Any) -> str:
 
 def _refuse(module: Any) -> None:
     lacking = _lacking(module)
+    if any(name_of(op) == "custom_call @shape_assertion" for op in lacking):
+        raise unsupported("symbolic shapes; export the function for fixed ones")
     first = {name_of(op): op for op in reversed(lacking)}
     counts = sorted(Counter(map(name_of, lacking)).items())
     if counts:
@@ -111,4 +113,5 @@ def _program(module: Any) -> str:
     head = ", ".join(f"{value.name}: {_declared(value)}" for value in declared)
     end = f'"func.return"({", ".join(names)}) : ({", ".join(types)}) -> ()'
     main = [f"func.func @main({head}) -> ({', '.join(types)}) {{", *w.lines, end, "}"]
-    return "\n".join([*main, *w.functions])
+    resources = str(module).rpartition("\n{-#")[1:] if w.has_resources else ("", "")
+    return "\n".join([*main, *w.functions, "".join(resources) if resources[0] else ""])

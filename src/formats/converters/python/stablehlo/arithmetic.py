@@ -46,7 +46,9 @@ def plain(w: Writer, name: str, x: Value, *others: Value | float) -> Value:
 def _constant(n: Node) -> Value:
     (like,), given = n.results, n.get("value")
     if not isinstance(given, ir.DenseElementsAttr):
-        raise unsupported("a constant whose elements are not in the file")
+        n.w.has_resources = True
+        literal = str(given).rpartition(" : ")[0]
+        return n.w.one("arith.constant", [], like, f"value = {literal} : {like.type}")
     if like.is_empty:
         return n.w.empty(like)
     literal = str(given).removeprefix("dense<").rpartition("> : ")[0]
@@ -106,6 +108,16 @@ def _quotient(n: Node, real: str, signed: str, unsigned: str, by_zero: Value | i
     x, y = n.operands
     made = n.w.apply(x.by_kind(real, signed, unsigned), x, y)
     return made if x.is_float else n.w.select(n.w.compare("eq", y, 0), by_zero, made)
+
+
+def _power(n: Node) -> Value:
+    (x, y), w = n.operands, n.w
+    if not x.is_unsigned:
+        return plain(w, "power", x, y)
+    # `ipowi` takes the top bit for a sign. To that power, an odd base gives 1 and an even one 0.
+    low = plain(w, "and", y, (1 << (y.bits - 1)) - 1)
+    factor = w.select(w.compare("eq", low, y), 1, plain(w, "and", x, 1))
+    return plain(w, "multiply", plain(w, "power", x, low), factor)
 
 
 def _shift(n: Node, name: str) -> Value:
@@ -169,6 +181,7 @@ RULES: dict[str, Rule] = {
     "logistic": lambda n: n.w.apply("tosa.sigmoid", *n.operands),
     "negate": lambda n: negated(n.w, n.operands[0]),
     "not": lambda n: plain(n.w, "xor", n.operands[0], 1 if n.operands[0].bits == 1 else -1),
+    "power": _power,
     "reduce_precision": _reduce_precision,
     "remainder": lambda n: _quotient(n, "arith.remf", "arith.remsi", "arith.remui", n.operands[0]),
     "select": lambda n: n.w.select(*n.operands),

@@ -26,13 +26,19 @@ def _clamped(w: Writer, indices: Value, most: int) -> Value:
     return plain(w, "minimum", plain(w, "maximum", _long(w, indices), 0), most)
 
 
+def _known(w: Writer, x: Value) -> int | None:
+    """A cast that changes only the sign keeps a splat's text."""
+    least = 0 if x.is_unsigned else -(1 << (x.bits - 1))
+    return (int(w.splats[x.name]) - least) % (1 << x.bits) + least if x.name in w.splats else None
+
+
 def _slice(
     n: Node, name: str, tensors: Sequence[Value], starts: Sequence[Value], shape: Shape
 ) -> Value:
     w, whole, offsets, places = n.w, tensors[-1], [], []
     for start, size, own in zip(starts, whole.shape, shape, strict=True):
-        known = "0" if size == own else w.splats.get(start.name)
-        offsets.append(_DYNAMIC if known is None else min(max(int(known), 0), size - own))
+        known = 0 if size == own else _known(w, start)
+        offsets.append(_DYNAMIC if known is None else min(max(known, 0), size - own))
         if known is None:
             place = w.scalar(_clamped(w, start, size - own))
             places.append((w.line(f"arith.index_cast {place} : i64 to index"), "index"))

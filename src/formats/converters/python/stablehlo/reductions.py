@@ -220,6 +220,12 @@ def _reduce(n: Node) -> Value | list[Value]:
     )
 
 
+def _is_identity(w: Writer, name: str, start: Value) -> bool:
+    """Of a sum, a product or an exclusive or."""
+    one = name == "multiply"
+    return w.splats.get(start.name) in (f"{one:d}", f"{one:e}", str(one).lower())
+
+
 def _reduce_window(n: Node) -> Value | list[Value]:
     w, values, like = n.w, n.operands[: len(n.operands) // 2], n.results[0]
     rank, sizes, starts = like.rank, n.numbers("window_dimensions"), n.operands[len(values) :]
@@ -235,10 +241,17 @@ def _reduce_window(n: Node) -> Value | list[Value]:
         (axis,) = long
         if sizes[axis] == like.shape[axis] and 0 in (low[axis], high[axis]):
             own = {"add": "add", "multiply": "mul", "maximum": "max", "minimum": "min"}.get(name)
-            if own is None or (like.is_unsigned and own in ("max", "min")):
+            if not name:
                 return _scanned(n, values, axis, high[axis] > 0)
-            options = f"axis={axis} combiner={own}" + " reverse" * (high[axis] > 0)
-            return w.custom("scan", options, values, values)
+            is_idempotent = name in ("maximum", "minimum", "and", "or")
+            if is_idempotent or _is_identity(w, name, starts[0]):
+                options = f"axis={axis} combiner={own}" + " reverse" * (high[axis] > 0)
+                (made,) = (
+                    _scanned(n, values, axis, high[axis] > 0)
+                    if own is None or (like.is_unsigned and is_idempotent)
+                    else w.custom("scan", options, values, values)
+                )
+                return plain(w, name, made, starts[0]) if is_idempotent else made
 
     gaps, at = [it - 1 for it in gaps], windowed(rank, range(rank), strides, dilations)
     values = [
@@ -252,10 +265,41 @@ def _reduce_window(n: Node) -> Value | list[Value]:
     )
 
 
+def _select_and_scatter(n: Node) -> Value:
+    """The gradient of a max-pool: each window's element of `source` goes to its first extreme."""
+    (x, source, start), w, rank = n.operands, n.w, n.operands[0].rank
+    relation = re.fullmatch(r"compare ([GL])E 0 1; return 2", _outline(n.op.regions[0]))
+    if not (relation and x.is_float and combiner_of(n.op.regions[1]) == "add"):
+        raise unsupported(f"{w.origin}: any but the gradient of a pool of floats")
+    if source.is_empty or x.is_empty:
+        return w.spread(start, x.shape)
+    ones = [1] * rank
+    sizes, strides = n.numbers("window_dimensions", ones), n.numbers("window_strides", ones)
+
+    def windows(of: Value, fill: int) -> Value:
+        whole = padded(w, of, w.full(of.shaped([]), fill), *_padding(n, rank), [0] * rank)
+        seen = w.viewed(whole, [*source.shape, *sizes], windowed(rank, range(rank), strides, ones))
+        return w.merged(seen, range(rank), range(rank, 2 * rank))
+
+    # As integers, so that padding is below every number. The sum makes -0 equal 0.
+    key = ordered(w, plain(w, "add", x if relation[1] == "G" else negated(w, x), 0))
+    flat, amounts = w.merged(w.spread(start, x.shape), range(rank)), w.merged(source, range(rank))
+    keys, places = (
+        windows(key, -(1 << (x.bits - 1))),
+        windows(w.reshaped(w.iota(flat, 0), x.shape), -1),
+    )
+    first = converted(w, w.one("tosa.argmax", [keys], amounts.of("i32"), "axis = 1 : i32"), places)
+    is_first = w.compare("eq", w.iota(places, 1), w.viewed(first, places.shape, ["d0"]))
+    chosen = _folded(w, "maximum", w.select(is_first, places, -1), loops([0, 1]), w.full(first, -1))
+    (sums,) = w.custom("update", "axis=0 combiner=add", [flat, chosen, amounts], [flat])
+    return w.reshaped(sums, x.shape)
+
+
 RULES: dict[str, Rule] = {
     "convolution": _convolution,
     "dot": _dot,
     "dot_general": _dot,
     "reduce": _reduce,
     "reduce_window": _reduce_window,
+    "select_and_scatter": _select_and_scatter,
 }

@@ -84,6 +84,7 @@ class Writer:
         # The combiners.
         self.functions: list[str] = []
         self.origin = ""
+        self.has_resources = False
         # By name: the one element of a constant that has no other, and the axis of an iota.
         self.splats: dict[str, str] = {}
         self.iotas: dict[str, int] = {}

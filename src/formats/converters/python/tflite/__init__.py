@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ..refusal import INVALID, RefusalError, require
-from .corrections import corrected
+from .corrections import corrected, with_stand_ins
 
 _MODULE, _PACKAGE = "tosa_converter_for_tflite", "tosa-converter-for-tflite"
 _START = f"from {_MODULE}.cli import main; main()"
@@ -21,7 +21,7 @@ def convert(file: Path) -> str:
     start = file.with_name("tflite_converter.py")
     start.write_text(_START)
     command = [sys.executable, str(start), "--text", "--emit-debug-info"]
-    done = subprocess.run(command, input=model, capture_output=True)
+    done = subprocess.run(command, input=with_stand_ins(model), capture_output=True)
     if done.returncode:
         said = re.sub(r"\[WARNING\] Debug info .*\n?", "", done.stderr.decode(errors="replace"))
         raise RefusalError(INVALID, f"{_PACKAGE} exited with status {done.returncode}: {said}")

@@ -11,12 +11,13 @@ The same text can come of several operators. Its location, the result's name, te
 """
 
 import re
-from collections import defaultdict
+import struct
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..refusal import unsupported
-from .model import Operator, results
+from ..refusal import RefusalError, unsupported
+from .model import Operator, results, with_codes_replaced
 
 _FLOATS = ("f16", "bf16", "f32", "f64")
 _ALIAS = re.compile(r'^(#loc\d*) = loc\("([^"]*)"\(#loc\d*\)\)$', re.MULTILINE)
@@ -30,11 +31,12 @@ _ADD = re.compile(
     r" : \(tensor<[^>]*>, tensor<(?P<y_shape>(?:1x)*)[a-z]+\d+>\)"
     r" -> (?P<type>tensor<[^>]*>) loc\((?P<location>#loc\d*)\)"
 )
-_STEP = re.compile(
-    r" *(?P<result>%\w+) = tosa\.(?P<operation>reciprocal|mul) (?P<operands>[^:]*)"
+_STAND_IN = re.compile(
+    r" *(?P<result>%\w+) = tosa\.(?:pow|sin) (?P<operands>[^:]*)"
     r" : \((?P<types>.*)\) -> tensor<(?P<shape>(?:[\d?*]+x)*)(?P<element>\w+)>"
     r" loc\((?P<location>#loc\d*)\)"
 )
+_REPLACED = ("FLOOR_DIV", "ROUND")
 
 
 @dataclass(frozen=True)
@@ -75,18 +77,30 @@ class _Writer:
         return "\n".join(self._lines)
 
 
+def with_stand_ins(model: bytes) -> bytes:
+    """FLOOR_DIV as POW and ROUND as SIN, which stay one operation, unless they are of constants."""
+    try:
+        return with_codes_replaced(model, {90: 78, 116: 66})
+    except struct.error:
+        # The converter says what is wrong with it.
+        return model
+
+
 def corrected(text: str, model: bytes) -> str:
-    """`text` has locations."""
+    """`text` has locations, and comes of `with_stand_ins(model)`."""
     by_name = _operators_by_name(model)
-    makers = {alias: by_name.get(_unescaped(name)) for alias, name in _ALIAS.findall(text)}
-    makers["#loc"] = by_name.get(b"")
-    return "\n".join(_lines(text, makers))
+    names = {alias: _unescaped(name) for alias, name in _ALIAS.findall(text)} | {"#loc": b""}
+    lost = Counter(name for name, maker in results(model) if maker and maker.kind in _REPLACED)
+    lost -= Counter(names.get(found["location"], b"\0") for found in _STAND_IN.finditer(text))
+    for name in lost:
+        why = "is one that the converter folds, and gets wrong; store its result in the model"
+        raise _refusal(by_name[name], name, why)
+    return "\n".join(_lines(text, {alias: by_name.get(name) for alias, name in names.items()}))
 
 
 def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
     # The line before, if it adds.
     added = None
-    divided = set()
     for line in text.split("\n"):
         if found := _CAST.fullmatch(line):
             operand = _Value(found["operand"], found["shape"], found["source"])
@@ -100,36 +114,31 @@ def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
             ):
                 rounded = _Value(added["x"], operand.shape, "i32")
                 line = _quantize(rounded, _Value(added["y"], added["y_shape"], "i32"), result)
-        step = _STEP.fullmatch(line)
-        if step and (maker := makers.get(step["location"])) and maker.kind == "FLOOR_DIV":
-            if step["operation"] == "reciprocal":
-                line = line.replace("tosa.reciprocal", "tosa.identity")
-            elif step["location"] not in divided:
-                divided.add(step["location"])
-                line = _floor_div_step(step)
+        found = _STAND_IN.fullmatch(line)
+        if found and (maker := makers.get(found["location"])) and maker.kind in _REPLACED:
+            line = _in_place_of(found)
         added = _ADD.fullmatch(line)
-        if added and (maker := makers.get(added["location"])) and maker.kind == "ROUND":
-            line = f"    {added['result']} = math.roundeven {added['x']} : {added['type']}"
         yield line
 
 
-def _floor_div_step(product: re.Match[str]) -> str:
-    """For its first product: the quotient of floats, or an integer with the quotient's sign."""
-    result = _Value(product["result"], product["shape"], product["element"])
-    shapes = re.findall(r"tensor<((?:[\d?*]+x)*)", product["types"])
-    names = product["operands"].split(", ")
-    x, y = (_Value(names[i], shapes[i], result.element) for i in range(2))
-    writer = _Writer(result)
-    if result.element not in _FLOATS:
-        writer.write("bitwise_xor", result.element, x, y, shape=result.shape)
+def _in_place_of(stand_in: re.Match[str]) -> str:
+    result = _Value(stand_in["result"], stand_in["shape"], stand_in["element"])
+    shapes = re.findall(r"tensor<((?:[\d?*]+x)*)", stand_in["types"])
+    names, element, writer = stand_in["operands"].split(", "), result.element, _Writer(result)
+    operands = [_Value(name, shape, element) for name, shape in zip(names, shapes, strict=True)]
+    if len(operands) == 1:
+        writer.write("math.roundeven", element, *operands)
         return writer.text()
     # Only TOSA's operations broadcast.
     true = writer.write("const", "i1", more="values = dense<true> : {type}")
     wide = [
-        writer.write("select", result.element, true, *pair, shape=result.shape)
-        for pair in ((x, y), (y, x))
+        writer.write("select", element, true, *pair, shape=result.shape)
+        for pair in (operands, operands[::-1])
     ]
-    writer.write("arith.divf", result.element, *wide)
+    if element in _FLOATS:
+        writer.write("floor", element, writer.write("arith.divf", element, *wide))
+    else:
+        writer.write("arith.floordivsi", element, *wide)
     return writer.text()
 
 
@@ -178,7 +187,7 @@ def _operators_by_name(model: bytes) -> dict[bytes, Operator]:
         for maker in filter(None, namesakes):
             why = _why_beyond_repair(maker)
             if (
-                maker.kind in ("FLOOR_DIV", "ROUND")
+                maker.kind in _REPLACED
                 or _is_miswritten(maker)
                 or _narrows(maker.source, maker.result)
             ):
@@ -186,9 +195,12 @@ def _operators_by_name(model: bytes) -> dict[bytes, Operator]:
                 if len(namesakes) > 1:
                     why = "cannot be told from other operators; give its result a name of its own"
             if why:
-                result = name.decode(errors="replace")
-                raise unsupported(f"the {maker.kind} that makes {result!r} {why}")
+                raise _refusal(maker, name, why)
     return found
+
+
+def _refusal(operator: Operator, result: bytes, why: str) -> RefusalError:
+    return unsupported(f"the {operator.kind} that makes {result.decode(errors='replace')!r} {why}")
 
 
 def _why_beyond_repair(operator: Operator) -> str | None:

@@ -30,7 +30,7 @@ class _Table:
         number: int = struct.unpack_from(f"<{form}", self.data, place)[0]
         return number
 
-    def _place(self, field: int) -> int | None:
+    def place(self, field: int) -> int | None:
         layout = self.start - self._read("i", self.start)
         entry = 4 + 2 * field
         offset = entry < self._read("H", layout) and self._read("H", layout + entry)
@@ -40,19 +40,19 @@ class _Table:
         return place + self._read("I", place)
 
     def _elements(self, field: int, size: int) -> range:
-        if (place := self._place(field)) is None:
+        if (place := self.place(field)) is None:
             return range(0)
         first = self._follow(place) + 4
         return range(first, first + size * self._read("I", first - 4), size)
 
     def number(self, field: int, form: str) -> int:
-        return 0 if (place := self._place(field)) is None else self._read(form, place)
+        return 0 if (place := self.place(field)) is None else self._read(form, place)
 
     def numbers(self, field: int, form: str) -> list[int]:
         return [self._read(form, place) for place in self._elements(field, struct.calcsize(form))]
 
     def table(self, field: int) -> "_Table | None":
-        place = self._place(field)
+        place = self.place(field)
         return None if place is None else _Table(self.data, self._follow(place))
 
     def tables(self, field: int) -> list["_Table"]:
@@ -74,6 +74,16 @@ def results(model: bytes) -> Iterator[tuple[bytes, Operator | None]]:
                 if kind := _KINDS.get(codes[operator.number(0, "I")]):
                     maker = _operator(kind, tensors[operator.numbers(1, "i")[0]], result)
                 yield bytes(result.numbers(3, "B")), maker
+
+
+def with_codes_replaced(model: bytes, codes: dict[int, int]) -> bytes:
+    """With each operator of one code as that of another. Both are below 127."""
+    changed = bytearray(model)
+    for code in _Table(model, int.from_bytes(model[:4], "little")).tables(1):
+        if new := codes.get(max(code.number(0, "b"), code.number(3, "i"))):
+            for place in filter(None, (code.place(0), code.place(3))):
+                changed[place] = new
+    return bytes(changed)
 
 
 def _operator(kind: str, source: _Table, result: _Table) -> Operator:
