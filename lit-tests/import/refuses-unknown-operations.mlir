@@ -16,7 +16,7 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
 //--- tosa.mlir
 // RUN: exits 1 tosac %t/tosa.mlir | FileCheck %t/tosa.mlir
 func.func @main(%x: tensor<1x8x8xf32>) -> tensor<1x8x8xf32> {
-  // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the custom operator "f"
+  // CHECK: tosa.mlir:[[@LINE+1]]:8: error: unsupported: the operator 'f' of a 'tosa.custom'
   %3 = tosa.custom %x {operator_name = "f", domain_name = "d", implementation_attrs = ""}
       : (tensor<1x8x8xf32>) -> tensor<1x8x8xf32>
   return %3 : tensor<1x8x8xf32>

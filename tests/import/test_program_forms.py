@@ -206,10 +206,11 @@ def test_attributes_of_exporters_change_nothing(tmp_path):
 def test_an_error_in_bytecode_has_its_line_in_the_listing_and_its_origin(tmp_path):
     text = EVERY_OPERATION.read_text().replace("@control", "@main")
     line = "%e = tosa.exp %u : (tensor<2xf32>) -> tensor<2xf32>"
-    text = text.replace(line, '%e = math.cbrt %u : tensor<2xf32> loc("root"("model.py":12:7))')
+    lacking = "%e = tensor.bitcast %u : tensor<2xf32> to tensor<2xf32>"
+    text = text.replace(line, lacking + ' loc("root"("model.py":12:7))')
     path = tmp_path / "model.mlirbc"
     path.write_bytes(mlir_22(text.encode(), BYTECODE))
     listing = mlir_22(path.read_bytes(), GENERIC, "--mlir-print-local-scope").decode()
-    number = listing[: listing.index("math.cbrt")].count("\n") + 1
-    wanted = rf"mlirbc:{number}:\d+: error: unsupported: .*math.cbrt.*model.py:12:7.*\n.*math.cbrt"
+    number = listing[: listing.index("tensor.bitcast")].count("\n") + 1
+    wanted = rf"mlirbc:{number}:\d+: error: unsupported: .*bitcast.*model.py:12:7.*\n.*bitcast"
     assert re.search(wanted, refusal(path))

@@ -309,8 +309,8 @@ def test_rank_zero_and_rank_six(p, given):
 
 
 @pytest.mark.parametrize("element", ["i32", "i64"])
-def test_gather_out_of_range_stays_inside_its_tensor(p, given, element):
-    indices = given(element, np.tile(special_values(element), (2, 1)))
+def test_gather_out_of_range_stays_inside_its_tensor(p, element):
+    indices = p.argument(element, np.tile(special_values(element), (2, 1)))
     outside = (indices.data < 0) | (indices.data >= 7)
     for make, channels in itertools.product((p.argument, p.constant), (1, 8)):
         rows = op.gather(make("f32", anything(p, "f32", (2, 7, channels))), indices)

@@ -12,7 +12,7 @@ def imports():
     source, used = ROOT / "src", defaultdict(set)
     for file in source.rglob("*.rs"):
         owner = file.relative_to(source).parts[0].removesuffix(".rs")
-        if not file.stem.endswith("tests"):
+        if not file.stem.endswith("tests") and file.parent.name != "tests":
             code = file.read_text().split("#[cfg(test)]\nmod tests {")[0]
             groups = re.findall(r"crate::(\w+|\{[^;]*\})", re.sub(r"//.*", "", code))
             used[owner].update(set(re.findall(r"\w+", " ".join(groups))) - {owner})
