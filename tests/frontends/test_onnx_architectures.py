@@ -78,6 +78,9 @@ def exported(name, folder, opset):
         }
         torch.onnx.export(model, (calls[0],), folder / "model.onnx", **options)
         tosac.export(model, (calls[0],), folder / "model.mlir", dynamic_shapes=shapes)
+    if opset >= 23:
+        # RotaryEmbedding is exported with one sequence's angles, which ONNX Runtime won't repeat.
+        calls = [[x[:1] for x in call] for call in calls]
     feeds = [{name: x.numpy() for name, x in zip(model.names, call, strict=True)} for call in calls]
     return folder / "model.onnx", folder / "model.mlir", feeds
 
