@@ -210,6 +210,24 @@ static void entries(void) {
   tosac_bundle_free(both), tosac_bundle_free(get);
 }
 
+static void names(void) {
+  /* ONNX's protobuf for y = Neg(x), on 3x2 floats. */
+#define TYPE "\x12\x0e\x0a\x0c\x08\x01\x12\x08\x0a\x02\x08\x03\x0a\x02\x08\x02"
+  const char onnx[] = "\x08\x08\x42\x02\x10\x0d\x3a\x37"
+                      "\x0a\x0b\x0a\x01x\x12\x01y\x22\x03Neg"
+                      "\x5a\x13\x0a\x01x" TYPE "\x62\x13\x0a\x01y" TYPE;
+  tosac_bundle *named;
+  OK(tosac_compile_text("negate.onnx", onnx, sizeof onnx - 1, options, &named));
+  REQUIRE(!strcmp(info_of(named)->input_names[0], "x"));
+  REQUIRE(!strcmp(info_of(named)->output_names[0], "y"));
+  REQUIRE(!info_of(bundle)->input_names && !info_of(bundle)->output_names);
+  tosac_program_free(program);
+  OK(tosac_program_load(device, named, &program));
+  OK(tosac_program_run(program, &input, 1, &output, 1, NULL));
+  REQUIRE(!memcmp(y, (float[]){-1, -2, -3, -4, -5, -6}, sizeof y));
+  tosac_bundle_free(named);
+}
+
 static int keep_until_third(void *kept, uint64_t rounds, const DLTensor *watched, size_t count) {
   REQUIRE(count == 1 && watched->ndim == 2 && watched->shape[0] == 3 && watched->dtype.bits == 32);
   ((float *)kept)[rounds - 1] = ((float *)watched->data)[2];
@@ -308,6 +326,7 @@ int main(int argc, char **argv) {
   CHECK(diagnostics);
   CHECK(strides);
   CHECK(entries);
+  CHECK(names);
   CHECK(streaming);
   CHECK(threads);
   CHECK(interrupt);

@@ -144,6 +144,8 @@ typedef struct {
   const tosac_diagnostic *const *notes; /* what the compiler said; they are not saved */
   size_t entry_count;
   const char *const *entries; /* the first is `entry`, whose inputs and outputs are above */
+  /* One for each input and output, or NULL if the program has no names. */
+  const char *const *input_names, *const *output_names;
 } tosac_bundle_info;
 
 tosac_error *tosac_bundle_load(const char *path, tosac_bundle **bundle);
@@ -222,7 +224,8 @@ tosac_error *tosac_options_set(tosac_options *options, const char *name, const c
 tosac_error *tosac_options_set_device(tosac_options *options, const tosac_device *device);
 void tosac_options_free(tosac_options *options);
 
-/* `text` is MLIR of `size` bytes, which needs no NUL. Diagnostics call it `name`. */
+/* `text` has the `size` bytes of a file, such as MLIR or ONNX, and needs no NUL. Diagnostics call it
+ * `name`. */
 tosac_error *tosac_compile_text(const char *name, const char *text, size_t size,
                                 const tosac_options *options, tosac_bundle **bundle);
 tosac_error *tosac_compile_file(const char *path, const tosac_options *options,

@@ -48,6 +48,8 @@ struct Info {
     notes: *const *const Diagnostic,
     entry_count: usize,
     entries: *const *const c_char,
+    input_names: *const *const c_char,
+    output_names: *const *const c_char,
 }
 
 impl Bundle {
@@ -75,6 +77,8 @@ impl Bundle {
             notes: store.array(kept_notes),
             entry_count: manifest.entries().len(),
             entries: store.array(entries),
+            input_names: names(&manifest.input_names, &mut store),
+            output_names: names(&manifest.output_names, &mut store),
         };
         Self { bundle, info, _store: store }
     }
@@ -88,6 +92,14 @@ fn types(types: &[TensorType], store: &mut Store) -> *const Type {
     };
     let types = types.iter().map(described).collect();
     store.array(types)
+}
+
+fn names(names: &[String], store: &mut Store) -> *const *const c_char {
+    if names.is_empty() {
+        return std::ptr::null();
+    }
+    let names = names.iter().map(|name| store.text(name)).collect();
+    store.array(names)
 }
 
 fn size(size: &Size) -> i64 {
