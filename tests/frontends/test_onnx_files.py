@@ -169,7 +169,7 @@ def test_one_run_lists_every_operator_that_is_lacking():
         ("y = Relu(x, x)", "its input 1"),
         ("y = LeakyRelu<alpha=1>(x)", "must be of the type Float"),
         ("y = Add(x, later) later = Abs(x)", '"later" is not defined'),
-        ("y = Reshape(x, shape)", "its shape depends on a tensor's values"),
+        ("y = Reshape(x, shape)", "its shape input depends on a tensor's values"),
         ("y = Cast<to=7>(x)", 'the output "y": it is declared as f32, but is i64'),
         ("i = Constant<value_int=2>() y = Gather(x, i)", "the index 2 is outside an axis of 2"),
     ],

@@ -158,6 +158,16 @@ def test_arithmetic_on_shapes_launches_nothing():
         program({"x": floats(1, 3, 12), "m": floats(1, 4)})
 
 
+@pytest.mark.parametrize("first", ["j", "flat"])
+def test_a_reshape_infers_a_fixed_size_beside_a_sum_of_sizes(first):
+    text = f"""g (float[B,P,6] past, float[B,L,6] x) => (y) {{
+        j = Concat<axis=1>(past, x) flat = Reshape(j, row) s = Shape<end=2>(j)
+        to = Concat<axis=0>(s, tail) y = Reshape({first}, to) }}"""
+    calls = [{"past": floats(2, size, 6), "x": floats(2, 3, 6)} for size in (0, 1, 4)]
+    program = check(model_of(text, row=[-1], tail=[-1, 3]), *calls)
+    assert program.outputs[0].shape[2:] == (2, 3)
+
+
 def test_a_comparison_of_a_size_holds_for_an_empty_tensor():
     text = """g (float[p] past, float[2] x) => (float[?] y, bool z) {
         n = Size(past) z = Greater(n, zero) all = Concat<axis=0>(past, x)

@@ -61,11 +61,19 @@ fn reshape<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
     }
     n.w.check(&shape.iter().copied().filter(|size| *size != -1).collect_vec())?;
     if let Ok(open) = shape.iter().positions(|size| *size == -1).exactly_one() {
-        let others = -shape.iter().product::<Size>();
-        ensure!(others != 0, "the -1 of {shape:?} has no one value");
-        shape[open] = x.count().floor_div(others);
+        let others = [&shape[..open], &shape[open + 1..]].concat();
+        ensure!(!others.contains(&Size::Fixed(0)), "the -1 of {shape:?} has no one value");
+        shape[open] = quotient(&x.shape(), &others);
     }
     x.reshape(&shape)
+}
+
+/// Of two shapes' counts. A size that is a sum, such as the past plus the length, cancels as a whole.
+fn quotient(whole: &[Size], part: &[Size]) -> Size {
+    let [count, by] = [whole, part].map(|it| it.iter().product::<Size>());
+    let factored = |shape: &[Size]| shape.iter().map(|it| it.to_dimension()).product::<Size>();
+    let by_factors = || Some(factored(whole).divided(factored(part))?.length().plain());
+    count.divided(by).or_else(by_factors).unwrap_or_else(|| count.floor_div(by))
 }
 
 fn squeeze<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {

@@ -294,7 +294,9 @@ impl<'a> Tensor<'a> {
     fn needed_numbers(self, what: &str) -> Result<Vec<Number>> {
         match self.numbers() {
             Some(numbers) => Ok(numbers),
-            None => unsupported!("its {what} depends on a tensor's values; make it a constant"),
+            None => {
+                unsupported!("its {what} input depends on a tensor's values; make it a constant")
+            }
         }
     }
 
