@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import flatbuffers
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 import tosac
 from tosac_tools.program import tosac as command
@@ -13,7 +14,8 @@ from tosac_tools.program import tosac as command
 WEIGHTS = np.random.default_rng(0).normal(size=(3, 4)).astype(np.float32)
 BIAS = np.array([0.5, -1, 2], np.float32)
 ADD, FULLY_CONNECTED, CAST, FLOOR_DIV, FLOOR_MOD, QUANTIZE, ROUND = 0, 9, 53, 90, 95, 114, 116
-OPTIONS, SCHEMA_VERSION = {ADD: 11, FULLY_CONNECTED: 8}, 3
+SEQUENCE_LSTM = 44
+OPTIONS, SCHEMA_VERSION = {ADD: 11, FULLY_CONNECTED: 8, SEQUENCE_LSTM: 71}, 3
 TYPES = {"float32": 0, "int32": 2, "uint8": 3, "int16": 7, "int8": 9, "uint16": 16}
 
 
@@ -25,19 +27,21 @@ class Tensor:
     scale: float = 0
     zero_point: int = 0
     data: np.ndarray | None = None
+    is_variable: bool = False
 
 
 def model(tensors, operators, results):
-    """The first tensor is the argument. An operator is its code, its operands and its result.
+    """The first tensor is the argument. An operator is its code, its operands and its result,
+    then perhaps its options and its intermediates.
 
     Fields go by their numbers in TFLite's schema.
     """
     builder = flatbuffers.Builder()
 
     def table(numbers=None, offsets=None):
-        builder.StartObject(5)
+        builder.StartObject(9)
         for field, value in (numbers or {}).items():
-            builder.PrependInt32Slot(field, value, 0)
+            builder.PrependInt32Slot(field, int(value), 0)
         for field, offset in (offsets or {}).items():
             builder.PrependUOffsetTRelativeSlot(field, offset, 0)
         return builder.EndObject()
@@ -59,14 +63,14 @@ def model(tensors, operators, results):
             scale, zero_point = vector([given.scale], "f4"), vector([given.zero_point], "i8")
             offsets[4] = table(offsets={2: scale, 3: zero_point})
         if given.data is None:
-            return table({1: TYPES[given.dtype]}, offsets)
+            return table({1: TYPES[given.dtype], 5: given.is_variable}, offsets)
         buffers.append(table(offsets={0: builder.CreateByteVector(given.data.tobytes())}))
         return table({1: TYPES[given.dtype], 2: len(buffers) - 1}, offsets)
 
-    def operator(index, code, operands, result):
-        offsets = {1: vector(operands), 2: vector([result])}
+    def operator(index, code, operands, result, options=None, intermediates=()):
+        offsets = {1: vector(operands), 2: vector([result]), 8: vector(intermediates)}
         if code in OPTIONS:
-            offsets[4] = table()
+            offsets[4] = table(options)
         return table({0: index, 3: OPTIONS.get(code, 0)}, offsets)
 
     values = tables([tensor(each) for each in tensors])
@@ -205,3 +209,53 @@ def test_floor_mod_is_refused():
     tensors = [Tensor("x", (3,)), Tensor("by", (3,), data=BIAS), Tensor("y", (3,))]
     with pytest.raises(tosac.Error, match="the FLOOR_MOD that makes 'y'"):
         tosac.compile(model(tensors, [(FLOOR_MOD, [0, 1], 2)], [2]))
+
+
+def lstm(dtype, is_time_major=False, clip=0, cell_bits=12, activation=4):
+    """Of 6 steps in a batch of 3, from 5 features to 8."""
+    rng, is_float = np.random.default_rng(1), dtype == "float32"
+    outer = (6, 3) if is_time_major else (3, 6)
+
+    def tensor(name, shape, own, scale, zero_point=0, **more):
+        quantization = ("float32", 0, 0) if is_float else (own, scale, zero_point)
+        return Tensor(name, shape, *quantization, **more)
+
+    def constant(name, shape, own, scale):
+        values = rng.integers(-127, 128, shape)
+        data = (values * scale).astype("f4") if is_float else values.astype(own)
+        return tensor(name, shape, own, scale, data=data)
+
+    tensors = [tensor("x", (*outer, 5), "int8", 0.02, 7)]
+    tensors += [constant(f"w{i}", (8, 5), "int8", 0.004 * (i + 1)) for i in range(4)]
+    tensors += [constant(f"r{i}", (8, 8), "int8", 0.003 * (i + 1)) for i in range(4)]
+    tensors += [constant(f"b{i}", (8,), "int32", 0.02 * 0.004 * (i + 1)) for i in range(4)]
+    tensors += [
+        tensor("hidden", (3, 8), "int8", 0.0075, -3, is_variable=True),
+        tensor("cell", (3, 8), "int16", 2.0**-cell_bits, is_variable=True),
+        tensor("y", (*outer, 8), "int8", 0.0075, -3),
+        *[Tensor(f"gate{i}", (0,)) for i in range(4)],
+        tensor("inner", (0,), "int8", 0.0075, -3),
+    ]
+    operands = [*range(9), -1, -1, -1, *range(9, 13), -1, -1, 13, 14, *[-1] * 4]
+    options = {0: activation, 1: np.float32(clip).view("i4"), 3: is_time_major}
+    inner = () if is_float else range(16, 21)
+    return model(tensors, [(SEQUENCE_LSTM, operands, 15, options, inner)], [15])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+@pytest.mark.parametrize("form", [(False, 0, 12), (True, 0.7, 11), (False, 10, 14)])
+def test_an_lstm_matches_litert_and_keeps_its_state(dtype, form):
+    file, rng = lstm(dtype, *form), np.random.default_rng(2)
+    program, litert = tosac.compile(file, device="sim"), Interpreter(model_content=file)
+    litert.allocate_tensors()
+    for _ in range(8):
+        x = rng.integers(-128, 128, program.inputs[0].shape)
+        x = (x / 50 if dtype == "float32" else x).astype(dtype)
+        litert.set_tensor(0, x)
+        litert.invoke()
+        np.testing.assert_allclose(program(x)[0], litert.get_tensor(15), atol=1e-5)
+
+
+def test_an_lstm_of_another_form_is_refused_by_its_name():
+    with pytest.raises(tosac.Error, match="unidirectional_sequence_lstm"):
+        tosac.compile(lstm("float32", activation=1))

@@ -16,12 +16,14 @@ macro_rules! files {
 }
 
 /// They are in the program, so that `cargo install` leaves nothing behind.
-const FILES: [(&str, &str); 13] = files![
+const FILES: [(&str, &str); 15] = files![
     "__init__.py",
     "__main__.py",
     "refusal.py",
     "tflite/__init__.py",
     "tflite/corrections.py",
+    "tflite/fixed_point.py",
+    "tflite/lstm.py",
     "tflite/model.py",
     "stablehlo/__init__.py",
     "stablehlo/arithmetic.py",

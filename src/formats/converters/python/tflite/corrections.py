@@ -17,7 +17,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..refusal import RefusalError, unsupported
-from .model import Operator, results, with_codes_replaced
+from .lstm import with_loops
+from .model import Operator, lstms, results, with_codes_replaced
 
 _FLOATS = ("f16", "bf16", "f32", "f64")
 _ALIAS = re.compile(r'^(#loc\d*) = loc\("([^"]*)"\(#loc\d*\)\)$', re.MULTILINE)
@@ -95,7 +96,9 @@ def corrected(text: str, model: bytes) -> str:
     for name in lost:
         why = "is one that the converter folds, and gets wrong; store its result in the model"
         raise _refusal(by_name[name], name, why)
-    return "\n".join(_lines(text, {alias: by_name.get(name) for alias, name in names.items()}))
+    text = "\n".join(_lines(text, {alias: by_name.get(name) for alias, name in names.items()}))
+    layers = lstms(model)
+    return with_loops(text, {alias: layers.get(name) for alias, name in names.items()})
 
 
 def _lines(text: str, makers: dict[str, Operator | None]) -> Iterator[str]:
