@@ -42,8 +42,8 @@ pub fn rule(name: &str) -> Option<Rule> {
         "SwiGLU" => {
             One(|n| widened(n, |x| swish(x, n.float("alpha", 1.0)?)?.mul(n.input(1)?.wide()?)))
         }
-        "com.microsoft.BiasGelu" => One(|n| widened(n, |x| gelu(biased(n, x)?))),
-        "com.microsoft.FastGelu" => One(|n| widened(n, |x| tanh_gelu(biased(n, x)?))),
+        "com.microsoft.BiasGelu" => One(|n| widened(n, |x| gelu(biased(x, n.optional(1))?))),
+        "com.microsoft.FastGelu" => One(|n| widened(n, |x| tanh_gelu(biased(x, n.optional(1))?))),
         "com.microsoft.Gelu" => One(|n| widened(n, gelu)),
         "com.microsoft.QuickGelu" => One(|n| widened(n, |x| swish(x, n.float("alpha", 1.702)?))),
         _ => return None,
@@ -73,8 +73,8 @@ pub fn swish(x: Tensor, alpha: f64) -> Result<Tensor> {
     x.mul(if alpha == 1.0 { x } else { x.mul(alpha)? }.sigmoid()?)
 }
 
-fn biased<'a>(n: &Node<'a>, x: Tensor<'a>) -> Result<Tensor<'a>> {
-    n.optional(1).map_or(Ok(x), |bias| x.add(bias.wide()?))
+pub fn biased<'a>(x: Tensor<'a>, bias: Option<Tensor<'a>>) -> Result<Tensor<'a>> {
+    bias.map_or(Ok(x), |bias| x.add(bias.wide()?))
 }
 
 fn approximated_gelu<'a>(n: &Node<'a>, x: Tensor<'a>) -> Result<Tensor<'a>> {

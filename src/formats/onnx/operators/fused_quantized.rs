@@ -2,7 +2,8 @@
 //! `QuantizeLinear`.
 
 use super::Rule::{self, One};
-use super::quantized::{by_range, rounded};
+use super::activations::biased;
+use super::quantized::{by_range, centred, of_rows, rounded};
 use super::{Node, Tensor};
 use crate::error::Result;
 use crate::runtime::ElementType::F32;
@@ -11,11 +12,11 @@ pub fn rule(name: &str) -> Option<Rule> {
     Some(match name.strip_prefix("com.microsoft.")? {
         "DynamicQuantizeMatMul" => One(|n| {
             let [x, scale, zero] = by_range(n.input(0)?)?;
-            let sums = less(x, Some(zero))?.matmul(less(n.input(1)?, n.optional(3))?)?;
+            let sums = x.wide()?.sub(zero.wide()?)?.matmul(centred(n, [1, 3], Ok)?)?;
             biased(sums.cast(F32)?.mul(scale.mul(n.input(2)?)?)?, n.optional(4))
         }),
         "MatMulIntegerToFloat" => One(|n| {
-            let [a, b] = [0, 1].map(|side| less(n.input(side)?, n.optional(4 + side)));
+            let [a, b] = [0, 1].map(|side| centred(n, [side, 4 + side], Ok));
             let scale = n.input(2)?.wide()?.mul(n.input(3)?.wide()?)?;
             let y = biased(a?.matmul(b?)?.cast(F32)?.mul(scale)?, n.optional(6))?;
             y.cast(n.input(2)?.element())
@@ -42,18 +43,11 @@ pub fn rule(name: &str) -> Option<Rule> {
     })
 }
 
-fn less<'a>(x: Tensor<'a>, zero: Option<Tensor<'a>>) -> Result<Tensor<'a>> {
-    zero.map_or(x.wide(), |zero| x.wide()?.sub(zero.wide()?))
-}
-
-fn biased<'a>(x: Tensor<'a>, bias: Option<Tensor<'a>>) -> Result<Tensor<'a>> {
-    bias.map_or(Ok(x), |bias| x.add(bias.wide()?))
-}
-
 /// Of the inputs from `first` on: a tensor, its scale and its zero point.
 fn real<'a>(n: &Node<'a>, first: usize) -> Result<Tensor<'a>> {
-    let zero = n.optional(first + 2).map(|it| it.reshape(&[])).transpose()?;
-    less(n.input(first)?, zero)?.cast(F32)?.mul(n.input(first + 1)?.reshape(&[])?)
+    centred(n, [first, first + 2], |it| it.reshape(&[]))?
+        .cast(F32)?
+        .mul(n.input(first + 1)?.reshape(&[])?)
 }
 
 /// By the inputs from `first` on: a scale and a zero point.
@@ -64,8 +58,11 @@ fn quantized<'a>(n: &Node<'a>, x: Tensor<'a>, first: usize) -> Result<Tensor<'a>
 
 fn gemm<'a>(n: &Node<'a>) -> Result<Tensor<'a>> {
     let side = |first: usize, name: &str| {
-        let x = n.input(first)?;
-        less(if n.flag(name, false)? { x.turned()? } else { x }, n.optional(first + 2))
+        // A zero point for each column goes by the turned operand's.
+        match n.flag(name, false)? {
+            true => centred(n, [first, first + 2], of_rows)?.turned(),
+            false => centred(n, [first, first + 2], Ok),
+        }
     };
     let sums = biased(side(0, "transA")?.matmul(side(3, "transB")?)?, n.optional(6))?;
     let y = sums.cast(F32)?.mul(n.input(1)?.mul(n.input(4)?)?.mul(n.float("alpha", 1.0)?)?)?;

@@ -91,7 +91,7 @@ pub fn by_range(x: Tensor) -> Result<[Tensor; 3]> {
 }
 
 /// A vector has one for each row of a matrix.
-fn of_rows(given: Tensor) -> Result<Tensor> {
+pub fn of_rows(given: Tensor) -> Result<Tensor> {
     match given.rank() {
         _ if given.count() == 1 => given.reshape(&[]),
         1 => given.unsqueeze(1),
@@ -100,7 +100,7 @@ fn of_rows(given: Tensor) -> Result<Tensor> {
 }
 
 /// One input less another, its zero point, which `placed` gives the shape for that.
-fn centred<'a>(
+pub fn centred<'a>(
     n: &Node<'a>,
     [x, zero]: [usize; 2],
     placed: impl Fn(Tensor<'a>) -> Result<Tensor<'a>>,

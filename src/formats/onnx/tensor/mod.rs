@@ -295,7 +295,9 @@ impl<'a> Tensor<'a> {
         match self.numbers() {
             Some(numbers) => Ok(numbers),
             None => {
-                unsupported!("its {what} input depends on a tensor's values; make it a constant")
+                unsupported!(
+                    "its {what} input depends on a tensor's values, or on a dynamic size in a way that tosac cannot follow; make it a constant"
+                )
             }
         }
     }

@@ -4,6 +4,7 @@ jaxlib's own passes to linalg leave loops, sorts and scatters as they are, and t
 sum into a quadratic window. So each operation has a rule here.
 """
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -113,5 +114,5 @@ def _program(module: Any) -> str:
     head = ", ".join(f"{value.name}: {_declared(value)}" for value in declared)
     end = f'"func.return"({", ".join(names)}) : ({", ".join(types)}) -> ()'
     main = [f"func.func @main({head}) -> ({', '.join(types)}) {{", *w.lines, end, "}"]
-    resources = str(module).rpartition("\n{-#")[1:] if w.has_resources else ("", "")
-    return "\n".join([*main, *w.functions, "".join(resources) if resources[0] else ""])
+    resources = re.findall(r"\n\{-#.*", str(module), re.DOTALL) if w.has_resources else []
+    return "\n".join([*main, *w.functions, *resources])
