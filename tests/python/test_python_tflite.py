@@ -232,7 +232,7 @@ def lstm(dtype, is_time_major=False, clip=0, cell_bits=12, activation=4):
     tensors += [
         tensor("hidden", (3, 8), "int8", 0.0075, -3, is_variable=True),
         tensor("cell", (3, 8), "int16", 2.0**-cell_bits, is_variable=True),
-        tensor("y", (*outer, 8), "int8", 0.0075, -3),
+        tensor("tfl.unidirectional_sequence_lstm", (*outer, 8), "int8", 0.0075, -3),
         *[Tensor(f"gate{i}", (0,)) for i in range(4)],
         tensor("inner", (0,), "int8", 0.0075, -3),
     ]

@@ -250,6 +250,6 @@ def with_loops(text: str, lstms: dict[str, Lstm | None]) -> str:
         return "\n".join(w.lines)
 
     text = _LINE.sub(replaced, text)
-    if text.count(' = "tfl.') == text.count(' = "tfl.no_value"'):
+    if not re.search(r'%[\w:]+ = "tfl\.(?!no_value)', text):
         text = re.sub(r'%\w+ = "tfl\.no_value".*\n', "", text)
     return text.replace("\n  func.func ", "\n".join(["", *variables, "  func.func "]), 1)
